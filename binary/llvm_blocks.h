@@ -27,7 +27,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LlvmBlocks, llvm_blocks_clear)
 
 /*
  * Reads the function at *at in a section of type SHT_LLVM_BB_ADDR_MAP, and moves past it. Appends
- * its LlvmBlock, whose `function` is 0. Fails on damage, and on a layout other than LLVM 17's to
- * 19's.
+ * its LlvmBlock, whose `function` is 0. Takes versions 2 to 5, and fails on others and on damage.
  */
-bool llvm_blocks_parse(const uint8_t **at, const uint8_t *end, GArray *blocks);
+bool llvm_blocks_parse(const uint8_t **at, const uint8_t *end, GArray *blocks, GError **error);

@@ -213,8 +213,8 @@ GBytes *propeller_write(const Feedback *feedback, const LlvmBlocks *map, GError 
 {
     if (map->blocks->len == 0) {
         fail(error,
-             "%s does not list the blocks of the code that ran; build it with Clang 19 and "
-             "-fbasic-block-address-map, and record that build",
+             "%s does not list the blocks of the code that ran; build it with Clang 19 or later "
+             "and -fbasic-block-address-map, and record that build",
              feedback->module->path);
         return NULL;
     }

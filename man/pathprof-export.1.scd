@@ -33,9 +33,10 @@ first. The same profile gives the same bytes, and an export is never empty.
 	For *llvm-bolt -pa -p* _FILE_. It needs no symbols.
 
 *propeller*
-	Block order and cloned paths for Clang 19's
-	*-fbasic-block-sections=list=*_FILE_. It needs the program itself, built with
-	*-fbasic-block-address-map*.
+	Block order and cloned paths for *-fbasic-block-sections=list=*_FILE_ of
+	Clang 19 or later. It needs the program itself, built by the same Clang with
+	*-fbasic-block-address-map*. Versions 2 to 5 of that map are read, which
+	Clang 19 to 23 write.
 
 *pprof*
 	For *pprof* and profile stores.

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/compare.h"
-#include "base/error.h"
 #include "binary/block_mark.h"
 #include "binary/symbols/mapped_elf.h"
 
@@ -57,8 +56,10 @@ bool llvm_blocks_read(Elf *elf, SymbolTable *symbols, const uint64_t *entries, s
             continue;
         for (const uint8_t *at = data->d_buf, *end = at + data->d_size; at < end;) {
             guint first = map->blocks->len;
-            if (!llvm_blocks_parse(&at, end, map->blocks))
-                return fail(error, "its list of blocks is damaged, or not that of Clang 19");
+            if (!llvm_blocks_parse(&at, end, map->blocks, error)) {
+                g_array_set_size(map->blocks, first); /* they have no name */
+                return false;
+            }
             keep_if_wanted(symbols, entries, count, first, map);
         }
     }
