@@ -1,18 +1,17 @@
 """python -m bench [NAME...]: measures each figure, and prints it beside its target."""
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from bench import estimation, export, fleet, importing, recording, scaling, service, speedup
 from bench import dependences, false_profiles, parallel, report, superblocks, survey
-from bench.figures import Figure
+from bench.runner import Benchmark, run_all
 from bench.session import Session
 from bench.workloads import missing_packages
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Benchmark] = {
     "figure5": estimation.figure5,
     "stacks": estimation.stacks,
     "model": scaling.model,
@@ -62,15 +61,6 @@ def parse_names() -> list[str]:
     return names or list(BENCHMARKS)
 
 
-def run_benchmark(session: Session, name: str) -> list[Figure]:
-    print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
-    figures = []
-    for figure in BENCHMARKS[name](session):
-        print(figure, flush=True)
-        figures.append(figure)
-    return figures
-
-
 def main() -> int:
     names = parse_names()
     if missing := missing_packages():
@@ -79,14 +69,8 @@ def main() -> int:
     if not (build / "pathprof").exists():
         sys.exit(f"bench: {build}/pathprof is missing; run make")
     with tempfile.TemporaryDirectory(prefix="bench-", dir=build) as folder:
-        session = Session(build, Path(folder))
-        try:
-            figures = [figure for name in names for figure in run_benchmark(session, name)]
-        except subprocess.CalledProcessError as failure:
-            sys.exit(f"bench: {' '.join(failure.cmd[:12])} failed:\n{failure.stderr or ''}")
-    verdicts = [figure.is_met() for figure in figures if figure.has_target()]
-    print(f"\n{sum(verdicts)} of {len(verdicts)} targets met")
-    return 0 if all(verdicts) else 1
+        chosen = {name: BENCHMARKS[name] for name in names}
+        return 0 if run_all(Session(build, Path(folder)), chosen) else 1
 
 
 if __name__ == "__main__":

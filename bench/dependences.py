@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench import inputs, speedup_programs
 from bench.figures import Figure, print_table, rounded
-from bench.session import PROGRAMS, Session, Usage
+from bench.session import PROGRAMS, NotMeasured, Session, Usage
 
 TECHNIQUES = ["filter", "classes", "strides", "inlining"]
 REPEATS = 2
@@ -181,6 +181,8 @@ def techniques(session: Session) -> Iterator[Figure]:
                                     *job.small.split())
             cells.append(f"{usage.cpu_seconds:.2f} ({usage.peak_mb:.0f})")
             found.append(verdicts(session, database))
+        if not found[0]:
+            raise NotMeasured(f"no loop of {job.name} was profiled")
         rows.append([job.name, str(len(found[0])), *cells])
         changed = {loop for other in found for loop, _ in other.items() ^ found[0].items()}
         yield Figure(f"{job.name}: verdicts that a technique changed", len(changed), at_most=0)

@@ -15,6 +15,12 @@ class Figure:
     unit: str = ""
     at_least: float = -math.inf
     at_most: float = math.inf
+    may_be_zero: bool = False
+
+    def is_measured(self) -> bool:
+        """A zero most often means that nothing ran, unless it is the target or misses it."""
+        return math.isfinite(self.value) and (self.value != 0 or self.may_be_zero
+                                              or self.at_most == 0 or not self.is_met())
 
     def has_target(self) -> bool:
         return math.isfinite(self.at_least) or math.isfinite(self.at_most)

@@ -26,7 +26,7 @@ def make_hosts(session: Session) -> list[Path]:
     """Copies of two real recordings, as two hours of 1970 with ids and a host name of their own."""
     model = session.new_database()
     for name in (INTERPRETER, "xz"):
-        session.run(*session.recorder(session.sources[0], model, "--overhead", 20),
+        session.run(*session.recorder("lookahead", model, "--overhead", 20),
                     *command(session, name))
     hosts = [session.new_database() for _ in range(HOSTS)]
     for number, host in enumerate(hosts):
@@ -90,4 +90,4 @@ def noise(session: Session) -> Iterator[Figure]:
         compared = moved + sum(answer["noise"] for answer in answers)
         yield Figure(f"{name}: paths compared in {len(answers)} diffs", compared)
         yield Figure(f"{name}: of 10,000, those said to have moved", 1e4 * moved / compared,
-                     at_most=1)
+                     at_most=1, may_be_zero=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.figures import Figure
-from bench.session import Session
+from bench.session import NotMeasured, Session
 from bench.workloads import command
 from tests import perf_records as perf
 from tests.stacks import Dump
@@ -43,7 +43,7 @@ def write_recording(path: Path, dump: Dump, size: int) -> None:
 def gigabyte(session: Session) -> Iterator[Figure]:
     """importing 1 GB of bzip2's stacks of depth 32, and a tenth of that"""
     if not shutil.which("perf"):
-        raise SystemExit("bench: first run: apt-get install linux-perf")
+        raise NotMeasured("perf is missing; run: apt-get install linux-perf")
     dump, recording = session.folder / "dump.txt", session.folder / "perf.data"
     session.run(*session.recorder("exact", session.new_database(), "--dump", dump, "--period", 499),
                 *command(session, "bzip2"))

@@ -11,7 +11,7 @@ from statistics import median
 
 from bench.estimation import score
 from bench.figures import Figure
-from bench.session import KB_PER_MB, Session
+from bench.session import KB_PER_MB, Session, check_messages
 from bench.workloads import repeated
 
 REPEATS = 5
@@ -63,9 +63,9 @@ def measured_overheads(session: Session, source: str, percent: float,
 
 def overhead(session: Session) -> Iterator[Figure]:
     """the overhead that the program itself measures, beside that asked for"""
+    session.require_lookahead()
     cases = [("stop", 1.0, "a busy thread")]
-    if "lookahead" in session.sources:
-        cases += [("lookahead", percent, load) for load in LOADS for percent in (0.5, 1, 5)]
+    cases += [("lookahead", percent, load) for load in LOADS for percent in (0.5, 1, 5)]
     for source, percent, load in cases:
         macro, arguments = LOADS[load]
         program = session.compile("lost_time", "-pthread", macro)
@@ -111,13 +111,16 @@ def memory(session: Session) -> Iterator[Figure]:
     for source in session.sources:
         words = list(map(str, [*session.recorder(source, session.new_database()), *command]))
         largest = 0
-        with subprocess.Popen(words, cwd=session.folder, stderr=subprocess.DEVNULL) as recorder:
+        log = session.folder / "memory.log"
+        with log.open("w") as errors, subprocess.Popen(words, cwd=session.folder,
+                                                       stderr=errors) as recorder:
             while recorder.poll() is None:
                 peaks = dict(peaks_of_our_processes(recorder.pid, session.pathprof))
                 largest = max(largest, sum(peaks.values()))
                 time.sleep(0.005)
         if recorder.returncode:
-            raise subprocess.CalledProcessError(recorder.returncode, words)
+            raise subprocess.CalledProcessError(recorder.returncode, words, stderr=log.read_text())
+        check_messages(log.read_text())
         yield Figure(f"{source}: peak memory of record and its workers", largest / KB_PER_MB, "MB",
                      at_most=150)
 
@@ -125,7 +128,7 @@ def memory(session: Session) -> Iterator[Figure]:
 def minute(session: Session) -> Iterator[Figure]:
     """a query of a minute of xz"""
     database = session.new_database()
-    session.run(*session.recorder(session.sources[0], database), *repeated(session, "xz", 60))
+    session.run(*session.recorder("lookahead", database), *repeated(session, "xz", 60))
     yield Figure("edges observed", session.query("status", database)["edges"])
     yield Figure("size of the database", database.stat().st_size / 1e6, "MB")
     usages = [session.measure(session.pathprof, "paths", "--db", database) for _ in range(REPEATS)]

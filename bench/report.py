@@ -65,4 +65,5 @@ def opening(session: Session) -> Iterator[Figure]:
         yield Figure("  peak memory", usage.peak_mb, "MB")
         yield Figure("  size", page.stat().st_size / BYTES_PER_MB, "MB")
         for name, values in times.items():
-            yield Figure(f"  time {name}", statistics.median(values), "ms", at_most=2000)
+            yield Figure(f"  time {name}", statistics.median(values), "ms", at_most=2000,
+                         may_be_zero=name in ACTIONS)

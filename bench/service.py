@@ -13,7 +13,7 @@ from statistics import median
 
 from bench.figures import Figure
 from bench.rig import Rig, cgroup_root, finish, other_builds
-from bench.session import KB_PER_MB, ROOT, Session
+from bench.session import KB_PER_MB, ROOT, NotMeasured, Session
 
 KILLS = 200
 SOAK_SECONDS = float(os.environ.get("SOAK_MINUTES", 20)) * 60
@@ -22,13 +22,19 @@ BRIEF_PROCESSES_A_SECOND = 4
 RUNS_OF_A_BUILD = 4
 
 
-def rigs(session: Session) -> Iterator[Rig]:
-    """One, or none without the rights."""
-    if "lookahead" not in session.sources or not cgroup_root():
-        print("  pathprofd is left out: it needs root")
-        return
-    with Rig(session.build, Path(tempfile.mkdtemp(dir=session.folder))) as rig:
-        yield rig
+def new_rig(session: Session) -> Rig:
+    session.require_lookahead()
+    if not cgroup_root():
+        raise NotMeasured("it cannot make cgroups, which needs root and a writable cgroup2 mount")
+    return Rig(session.build, Path(tempfile.mkdtemp(dir=session.folder)))
+
+
+def stop_and_check(rig: Rig) -> int:
+    """Returns the daemon's exit status."""
+    status = rig.stop()
+    if not rig.health()["samples"]:
+        raise NotMeasured(f"pathprofd took no sample\n{rig.log()}")
+    return status
 
 
 def compile_target(session: Session, name: str) -> Path:
@@ -40,7 +46,7 @@ def compile_target(session: Session, name: str) -> Path:
 def kills(session: Session) -> Iterator[Figure]:
     """pathprofd is killed 200 times, and the database is checked after each"""
     flush_seconds = 0.2
-    for rig in rigs(session):
+    with new_rig(session) as rig:
         target = rig.serve(compile_target(session, "server"), 2, 30, cgroup=rig.cgroup("target"))
         rig.configure(f"cgroup = /{rig.name}.slice", f"flush = {flush_seconds}s", "overhead = 5%",
                       "window = 1s", "max-size = 4M")
@@ -54,7 +60,7 @@ def kills(session: Session) -> Iterator[Figure]:
 def budget(session: Session) -> Iterator[Figure]:
     """the time that pathprofd takes from a busy cgroup, as the program itself measures it"""
     program = session.compile("lost_time")
-    for rig in rigs(session):
+    with new_rig(session) as rig:
         def lost_share(cgroup: str) -> float:
             run = rig.spawn(program, 10, cgroup=rig.cgroup(cgroup), stdout=subprocess.PIPE)
             return float(json.loads(run.communicate()[0])["lost_share"])
@@ -63,7 +69,7 @@ def budget(session: Session) -> Iterator[Figure]:
         rig.configure(f"cgroup = /{rig.name}.slice/target")
         rig.start()
         taken = median(lost_share("target") - lost_share("other") for _ in range(3))
-        rig.stop()
+        stop_and_check(rig)
         health = rig.health()
         yield Figure("overhead, measured", 100 * taken, "%", at_most=1.2)
         yield Figure("overhead, as reported", 100 * health["overhead"], "%", at_most=1.02)
@@ -106,7 +112,7 @@ def churn(rig: Rig, program: Path) -> Iterator[Footprint]:
 def soak(session: Session) -> Iterator[Figure]:
     """20 minutes of pathprofd on 200 threads and thousands of short-lived processes"""
     server, brief = compile_target(session, "server"), compile_target(session, "busy")
-    for rig in rigs(session):
+    with new_rig(session) as rig:
         target = rig.serve(server, 200, os.environ.get("SOAK_BUSY_PERCENT", 100))
         rig.configure(f"executable = {server}", f"cgroup = /{rig.name}.slice", "window = 1min",
                       f"max-size = {SOAK_LIMIT_MB}M", f"profile-folder = {rig.folder}/profiles",
@@ -114,7 +120,7 @@ def soak(session: Session) -> Iterator[Figure]:
         rig.start()
         start_ns = time.time_ns()
         looks = list(churn(rig, brief))
-        stopped, health = rig.stop(), rig.health()
+        stopped, health = stop_and_check(rig), rig.health()
         print("".join(f"  {line}\n" for line in itertools.islice(rig.log().splitlines(), 8)))
         wall_ns = time.time_ns() - start_ns
         first, second = looks[:len(looks) // 2], looks[len(looks) // 2:]
@@ -135,6 +141,6 @@ def soak(session: Session) -> Iterator[Figure]:
         yield Figure("overhead, as reported", 100 * health["overhead_ns"] / health["cpu_ns"], "%",
                      at_most=1.02)
         yield Figure("samples lost", 100 * health["lost"] / (health["samples"] + health["lost"]),
-                     "%")
+                     "%", may_be_zero=True)
         yield Figure("failures of the daemon or the target", stopped + finish(target) +
                      health["failed_commits"] + health["decoder_failures"], at_most=0)

@@ -1,7 +1,7 @@
 """Runs pathprof and other commands in one scratch folder."""
-import functools
 import itertools
 import json
+import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -11,6 +11,16 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "bench" / "programs"
 KB_PER_MB = 1024
+
+
+class NotMeasured(Exception):
+    """Says why a benchmark has no figure."""
+
+
+def check_messages(errors: str) -> None:
+    """`record` passes on its command's status, even if it caught nothing."""
+    if found := re.search("nothing was recorded.*", errors):
+        raise NotMeasured(found[0])
 
 
 @dataclass(frozen=True)
@@ -26,18 +36,24 @@ class Session:
         self.folder = folder
         self.pathprof = build / "pathprof"
         self.serials = itertools.count()
+        self.has_lookahead = False
 
     def new_database(self) -> Path:
         return self.folder / f"{next(self.serials)}.db"
 
+    def execute(self, command: tuple[object, ...],
+                stdout: int) -> "subprocess.CompletedProcess[str]":
+        result = subprocess.run(list(map(str, command)), cwd=self.folder, check=True, text=True,
+                                stdout=stdout, stderr=subprocess.PIPE)
+        check_messages(result.stderr)
+        return result
+
     def output(self, *command: object) -> str:
-        return subprocess.run(list(map(str, command)), cwd=self.folder, check=True, text=True,
-                              capture_output=True).stdout
+        return self.execute(command, subprocess.PIPE).stdout
 
     def run(self, *command: object) -> str:
         """Discards the output, and returns the standard error."""
-        return subprocess.run(list(map(str, command)), cwd=self.folder, check=True, text=True,
-                              stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr
+        return self.execute(command, subprocess.DEVNULL).stderr
 
     def measure(self, *command: object) -> Usage:
         """Through GNU time: a direct child would start out with this process's peak memory."""
@@ -65,13 +81,15 @@ class Session:
                  "-o", name)
         return self.folder / name
 
-    @functools.cached_property
-    def sources(self) -> list[str]:
-        """The sampling sources that this user can run."""
-        try:
+    def require_lookahead(self) -> None:
+        """Before long preparations, so that a refusal comes at once."""
+        if not self.has_lookahead:
             self.run(*self.recorder("lookahead", self.new_database()), "sh", "-c",
                      "i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done")
-        except subprocess.CalledProcessError as failure:
-            print(f"  lookahead is left out: {failure.stderr.strip()}")
-            return ["stop"]
+            self.has_lookahead = True
+
+    @property
+    def sources(self) -> list[str]:
+        """The sampling sources that need no hardware. None is ever left out."""
+        self.require_lookahead()
         return ["lookahead", "stop"]

@@ -145,8 +145,7 @@ def record(session: Session, command: list[str], *prefix: str) -> Recording:
 
 def survey(session: Session) -> Iterator[Figure]:
     """look-ahead at 1% overhead, for 10 s on each of many programs"""
-    if "lookahead" not in session.sources:
-        return
+    session.require_lookahead()
     fast, slow, scores = {}, {}, {}
     for name, program in SURVEYED.items():
         fast[name] = record(session, lasting(session, program, SECONDS))
@@ -171,7 +170,8 @@ def survey(session: Session) -> Iterator[Figure]:
     yield Figure("median overlap, top 1000", median(each["overlap"] for each in scores.values()))
     yield Figure("highest phantom share, deterministic programs",
                  100 * max(each["phantom"] for name, each in scores.items()
-                           if SURVEYED[name].is_deterministic), "%", at_most=0.1)
+                           if SURVEYED[name].is_deterministic), "%", at_most=0.1,
+                 may_be_zero=True)
     totals = [run.status for run in fast.values()]
     yield Figure("samples that held interrupts off for under 100 µs",
                  100 - 100 * sum(each["long_samples"] for each in totals)
@@ -180,9 +180,9 @@ def survey(session: Session) -> Iterator[Figure]:
 
 def rivals(session: Session) -> Iterator[Figure]:
     """what look-ahead and its rivals see of bzip2 in a CPU-second, at 1% overhead"""
+    session.require_lookahead()
     command = lasting(session, SURVEYED["bzip2"], 4)
-    if "lookahead" in session.sources:
-        yield Figure("look-ahead: edges", record(session, command).edges_per_second())
+    yield Figure("look-ahead: edges", record(session, command).edges_per_second())
     rates = json.loads(session.output(session.compile("traps", "-lZydis"), *command))
     yield Figure("single-stepping: edges", rates["stepping"] / 100)
     yield Figure("hardware breakpoints: edges, at most", rates["breakpoints"] / 100)
