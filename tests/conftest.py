@@ -1,4 +1,5 @@
 """Fixtures that every test shares, and the closing count."""
+import collections
 import os
 import signal
 
@@ -6,6 +7,8 @@ import pytest
 
 from bench.rig import Rig, cgroup_root
 from harness import SANITIZED, Pathprof, build, why_lookahead_is_missing
+
+pytest_plugins = ["retries", "skips"]
 
 # Tests that run make must not inherit the options of the make that runs them.
 for name in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL"):
@@ -68,4 +71,8 @@ def pytest_unconfigure(config):
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     passed, failed, errors, skipped = (
         len(stats.get(outcome, [])) for outcome in ("passed", "failed", "error", "skipped"))
+    retried = collections.Counter(report.nodeid.partition("@")[0]
+                                  for report in stats.get("retried", []))
+    names = ", ".join(f"{name} ({count})" for name, count in retried.items())
+    print(f"retries: {retried.total()}" + (f", of {names}" if names else ""))
     print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")

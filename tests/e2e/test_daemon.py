@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 
 from bench.rig import build_id, finish, wait_for
-from harness import ROOT, build, by_chance
+from harness import ROOT, build, stolen_ns
 
 FAST = ["flush = 100ms", "overhead = 10%"]
 
@@ -23,6 +23,13 @@ def builds_in(rig):
 
 def counts_of(rig, program):
     return [each["count"] for each in rig.query("branches", "--binary", program)["branches"]]
+
+
+def until_paths_show(rig, function, *options):
+    """A query fails while the database holds no path."""
+    command = [rig.programs / "pathprof", "paths", "--db", rig.database, *options]
+    wait_for(lambda: rig.until_more("commits", 1) and
+             function in subprocess.run(command, capture_output=True, text=True).stdout)
 
 
 def until_profiled(rig, program):
@@ -36,8 +43,7 @@ def test_one_process_needs_no_configuration(idle_rig, pathprof, server, source):
         idle_rig.programs / "pathprofd", "--db", idle_rig.database, "--pid", target.pid,
         "--flush", "0.1", "--overhead", "10", *(["--source", "stop"] if source == "stop" else []))
     idle_rig.until(lambda health: health["samples"] > 10)
-    with by_chance():
-        assert "handle_request" in pathprof.run("paths", "--db", idle_rig.database).stdout
+    until_paths_show(idle_rig, "handle_request")
     assert pathprof.query("status", "--db", idle_rig.database)["daemon"]["running"]
     assert finish(target) == 0
     assert daemon.wait(60) == 0
@@ -118,8 +124,7 @@ def test_profiles_a_container(rig, server):
                        server, inside, cgroup=rig.cgroup("box-1/payload"))
     until_profiled(rig, server)
     assert not (inside / "app").exists()
-    with by_chance():
-        assert "handle_request" in json.dumps(rig.query("paths", "--binary", server))
+    until_paths_show(rig, "handle_request", "--binary", server)
     assert finish(target) == 0
 
 
@@ -128,14 +133,14 @@ def test_a_thread_that_several_targets_name_is_sampled_once(rig, server):
     rig.configure(f"executable = {program}", f"unit = {rig.name}.slice",
                   f"cgroup = /{rig.name}.slice/*", *FAST)
     target = rig.serve(program, 1, 50, cgroup=rig.cgroup("inner"))
+    stolen_before = stolen_ns()
     rig.start()
     rig.until(lambda health: health["cpu_ns"] > 0.4e9)
     assert [each["matches"] for each in rig.health()["targets"]] == [1, 1, 1]
     assert rig.stop() == 0
     used_ns = sum(int(open(f"/proc/{target.pid}/task/{thread}/schedstat").read().split()[0])
                   for thread in os.listdir(f"/proc/{target.pid}/task"))
-    with by_chance():
-        assert rig.health()["cpu_ns"] < 1.3 * used_ns
+    assert rig.health()["cpu_ns"] < 1.3 * used_ns + stolen_ns() - stolen_before
 
 
 def test_reloads_and_survives_a_mistake(rig, pathprof, server, next_server):
@@ -167,12 +172,10 @@ def test_windows_follow_the_clock_and_old_ones_go(rig, server):
     wait_for(lambda: rig.until_more("commits", 3) and
              first["id"] not in [each["id"] for each in rig.query("status")["recordings"]])
     assert time.time_ns() > first["end_ns"] + 1e9
-    rig.until_more("commits", 2)
+    until_paths_show(rig, "handle_request")
     assert rig.stop() == 0
     for window in rig.query("status")["recordings"]:
         assert window["start_ns"] // 10**9 == window["end_ns"] // 10**9
-    with by_chance():
-        assert "handle_request" in json.dumps(rig.query("paths"))
 
 
 def test_publishes_the_profile_of_a_deleted_program_and_metrics(rig, pathprof, server):

@@ -8,7 +8,8 @@ import pytest
 
 from exports import (LLVM, OTHER, ROUNDS, build_feedback, count_of, export, export_json, line_of,
                      named, record_exactly, targets_of, tool)
-from harness import Pathprof, build, by_chance
+from harness import Pathprof, build
+from retries import by_chance
 
 
 @pytest.fixture(scope="module")
@@ -266,9 +267,10 @@ def test_sampled_counts_keep_their_proportions(pathprof, source):
     functions = export_json(pathprof, "--binary", "app")["functions"]
     one_round = named(functions, "one_round")
     assert count_of(one_round, "never") == 0
+    often, scaled = (named(functions, name)["head"] / one_round["head"]
+                     for name in ("often", "scaled"))
     with by_chance():
-        assert named(functions, "often")["head"] / one_round["head"] == pytest.approx(0.75, rel=0.1)
-        assert named(functions, "scaled")["head"] / one_round["head"] == pytest.approx(2, rel=0.1)
+        assert (often, scaled) == pytest.approx((0.75, 2), rel=0.1)
     # No sample saw main begin, but it must have.
     main = named(functions, "main")
     assert main["head"] > 0 and main["lines"][0]["count"] > 0

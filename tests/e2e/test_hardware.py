@@ -14,9 +14,11 @@ import pytest
 from fake_kernel.kernel import DATA_HEAD, Kernel
 from fake_kernel.machines import ATOM_TYPE, Machine, alder_lake, skylake, zen
 from fake_kernel.processor import Processor
-from harness import PROGRAMS, Pathprof, build, by_chance, why_lookahead_is_missing
+from harness import PROGRAMS, Pathprof, build, why_lookahead_is_missing
 from perf_records import (BRANCH_STACK, HARDWARE, KERNEL_ADDRESS, MISPREDICTED, RAW_EVENT,
                           REGS_USER, SOFTWARE, WRONG_PATH, entries)
+from retries import by_chance
+from skips import skip_for_missing_feature
 from stacks import branch_counts, by_offsets, counters, dump_exactly
 
 WAIT = ["cat"]
@@ -126,12 +128,21 @@ def test_paths_are_as_good_as_simulated_ones(pathprof, record, bzip2, machine):
     assert ring.control[DATA_HEAD] > 2 * ring.size
     pathprof.run("simulate", "--exact", bzip2.path.parent / "exact.db", "--db", "simulated.db",
                  "--depth", processor.kernel.machine.depth, "--samples", processor.samples)
+    sampled, simulated = (coverage(pathprof, bzip2, "--db", database)
+                          for database in ("pathprof.db", "simulated.db"))
     with by_chance():
-        assert coverage(pathprof, bzip2) >= coverage(pathprof, bzip2, "--db", "simulated.db") - 0.03
+        assert sampled >= simulated - 0.03
 
 
 def within(branches, extra):
     return entries(branches[10:]) + extra + entries(branches[:10])
+
+
+def misfit(branches):
+    """A jump to itself, by an instruction that was seen to go on to the next."""
+    start = next(target for (_, target), (origin, _) in zip(branches, branches[1:])
+                 if origin > target)
+    return start, start
 
 
 QUIRKS = {
@@ -139,7 +150,7 @@ QUIRKS = {
     "kernel_branch": lambda branches: within(branches, entries([(KERNEL_ADDRESS, branches[9][1])])),
     "foreign_branch": lambda branches: within(branches, entries([(0x1000, 0x2000)])),
     "wrong_path": lambda branches: within(branches, entries(branches[:1], WRONG_PATH)),
-    "misfit_branch": lambda branches: within(branches, entries([(min(branches)[0] & ~0xfff,) * 2])),
+    "misfit_branch": lambda branches: within(branches, entries([misfit(branches)])),
 }
 
 
@@ -280,12 +291,10 @@ def test_the_daemon_samples_with_lbr(pathprof, launcher, truth):
 def test_the_period_follows_the_program(pathprof, record, branches_per_ns, share):
     processor = record(skylake(), branches_per_ns=branches_per_ns)
     processor.run(lambda: processor.cpu_ns() > 1e9, share=share)
-    with by_chance():
-        assert processor.events(0)[1].period / branches_per_ns == pytest.approx(250_000, rel=0.35)
+    assert processor.events(0)[1].period / branches_per_ns == pytest.approx(250_000, rel=0.35)
     processor.kernel.finish()
-    with by_chance():
-        assert sum(branch_counts(pathprof, field="weight").values()) == pytest.approx(
-            processor.cpu_ns() * branches_per_ns, rel=0.25)
+    assert sum(branch_counts(pathprof, field="weight").values()) == pytest.approx(
+        processor.cpu_ns() * branches_per_ns, rel=0.25)
 
 
 def test_a_seldom_running_counter_is_sampled(record):
@@ -293,8 +302,7 @@ def test_a_seldom_running_counter_is_sampled(record):
     processor = record(skylake(), branches_per_ns=0.3)
     processor.run(lambda: processor.cpu_ns() > 7e8, seldom_on=1)
     sampler = processor.events(1)[1]
-    with by_chance():
-        assert processor.samples_on[1] >= sampler.count // sampler.period - 2 >= 1
+    assert processor.samples_on[1] >= sampler.count // sampler.period - 2 >= 1
 
 
 def test_threads_with_an_old_period_are_paused(pathprof, record):
@@ -302,8 +310,7 @@ def test_threads_with_an_old_period_are_paused(pathprof, record):
     processor = record(skylake(), "--overhead", 1)
     processor.run(lambda: processor.cpu_ns() > 1.5e9, fixed_period=30011)
     processor.kernel.finish()
-    with by_chance():
-        assert processor.samples * 3000 / processor.cpu_ns() < 0.015
+    assert processor.samples * 3000 / processor.cpu_ns() < 0.015
 
 
 @pytest.mark.parametrize("machine, probe_stack, advice", [
@@ -337,8 +344,9 @@ def test_bts_takes_wrapped_and_truncated_bursts(pathprof, record, bzip2):
     assert found["buffer_full"] == processor.truncations >= sizes.count(9000)
     assert found["bad_range"] == 0
     assert pathprof.query("status")["weightings"] == ["time"]
+    covered = coverage(pathprof, bzip2)
     with by_chance():
-        assert coverage(pathprof, bzip2) >= 0.9
+        assert covered >= 0.9
 
 
 def test_bts_drops_kernel_addresses_and_keeps_to_its_share(pathprof, record):
@@ -348,8 +356,7 @@ def test_bts_drops_kernel_addresses_and_keeps_to_its_share(pathprof, record):
     processor = record(skylake(has_bts=True), "--source", "bts", "--overhead", 2, command=SPIN)
     processor.run_bursts([3000] * 20, leak)
     assert check_delivery(pathprof, processor)["kernel_branch"] == processor.samples
-    with by_chance():
-        assert 0 < pathprof.query("status")["overhead"] <= 0.022
+    assert 0 < pathprof.query("status")["overhead"] <= 0.022
 
 
 def to_clock(attributes):
@@ -371,12 +378,10 @@ def test_lbr_on_the_real_kernels_rings(pathprof, boot):
     kernel.to_real_event = to_clock
     kernel.finish()
     branch = pathprof.query("branches")["branches"][0]
-    with by_chance():
-        assert branch["from_position"]["function"] == "spin" and branch["count"] > 200
     status = pathprof.query("status")
-    with by_chance():
-        assert branch["count"] == pytest.approx(2 * status["samples"], rel=0.2)
-        assert status["cpu_ns"] > 5e7
+    assert branch["from_position"]["function"] == "spin" and branch["count"] > 200
+    assert branch["count"] == pytest.approx(2 * status["samples"], rel=0.2)
+    assert status["cpu_ns"] > 5e7
 
 
 @pytest.mark.parametrize("options, weighting", [([], "count"), (["--event", "cpu-clock"], "time")])
@@ -390,18 +395,32 @@ def test_lookahead_triggers_on_a_branch_counter(pathprof, boot, tools, truth, op
         to_clock(attributes)
 
     kernel = boot(skylake(depth=0), "record", "--source", "lookahead", *options, "--",
-                  tools / "truth", "alone", 5000)
+                  tools / "truth", "alone", 16000)
     kernel.to_real_event = note_trigger
     kernel.finish(status=7)
     assert ((RAW_EVENT, 0x20c4) in triggers) == (weighting == "count")
     assert pathprof.query("status")["weightings"] == [weighting]
+    covered = coverage(pathprof, truth, "--binary", tools / "truth")
     with by_chance():
-        assert coverage(pathprof, truth, "--binary", tools / "truth") >= 0.9
+        assert covered >= 0.9
 
 
-def test_self_test_passes_on_this_machine(pathprof):
-    tested = {source["name"]: source["self_test"]
-              for source in pathprof.query("doctor", "--self-test")["sources"] if source["works"]}
-    assert all(test["passed"] for test in tested.values()) and "stop" in tested
-    assert tested["exact"]["edges"] == 200 * (200 * 4 + 1)
-    assert tested["exact"]["false_share"] == 0
+@pytest.fixture(scope="module")
+def checkup(tools):
+    return {source["name"]: source
+            for source in Pathprof(tools).query("doctor", "--self-test")["sources"]}
+
+
+@pytest.mark.parametrize("name", ["lbr", "lookahead", "stop", "bts", "exact"])
+def test_self_test_passes_on_this_machine(checkup, name):
+    source = checkup[name]
+    if name == "lookahead" and why_lookahead_is_missing():
+        pytest.skip(why_lookahead_is_missing())
+    if name in ("lbr", "bts") and not source["works"]:
+        # An ordinary user may lack only the rights.
+        (skip_for_missing_feature if os.geteuid() == 0 else pytest.skip)(source["detail"])
+    assert source["works"], source["detail"]
+    assert source["self_test"]["passed"], source
+    if name == "exact":
+        assert source["self_test"]["edges"] == 200 * (200 * 4 + 1)
+        assert source["self_test"]["false_share"] == 0

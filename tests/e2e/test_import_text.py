@@ -52,7 +52,7 @@ def test_a_whole_run_survives_the_round_trip(pathprof, flags):
 def test_samples_keep_their_weights(pathprof, source):
     program = build(pathprof.folder, "truth.c")
     pathprof.run("record", "--source", source, "--db", "live.db", "--dump", "dump.txt", "--",
-                 program, "threads", 3000, status=TRUTH_STATUS)
+                 program, "threads", 16000, status=TRUTH_STATUS)
     with open(pathprof.folder / "dump.txt") as text:
         pathprof.run("import", "-", stdin=text)
     assert branch_counts(pathprof) == branch_counts(pathprof, "--db", "live.db")

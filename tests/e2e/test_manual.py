@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import manual
-from harness import BUILD, NO_SAMPLES, PROGRAMS, ROOT, TIMEOUT_SECONDS, Pathprof, Unlucky
+from harness import BUILD, PROGRAMS, ROOT, TIMEOUT_SECONDS, Pathprof
 from perf_files import plain_file
 from stacks import dump_exactly
 
@@ -24,16 +24,25 @@ RUN_ELSEWHERE = {
 }
 # Pages name the places of a real host, which are moved into the test's folder.
 HOST_FOLDERS = r"(?<![\w.])/(opt|var/lib)/"
+# A sampled run must outlast the first decoding on a busy machine. An exact one must be short.
+PRELUDE = """
+sudo() { "$@"; }
+pathprof() {
+    case "$*" in
+    *"--source exact"*) LETTERS=3000000 command pathprof "$@" ;;
+    record*) LETTERS=300000000 command pathprof "$@" ;;
+    *) command pathprof "$@" ;;
+    esac
+}
+"""
 SHORT_RUN = {"LETTERS": "3000000"}
 
 
 def shell(folder, script, environment, prefix=()):
     path = f"{BUILD}:{os.environ['PATH']}:/usr/lib/llvm-19/bin"
-    result = subprocess.run([*prefix, "bash", "-exc", f'sudo() {{ "$@"; }}\n{script}'], cwd=folder,
+    result = subprocess.run([*prefix, "bash", "-exc", PRELUDE + script], cwd=folder,
                             env={**os.environ, "PATH": path, **environment}, text=True,
                             stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT_SECONDS)
-    if result.returncode and re.search(NO_SAMPLES, result.stderr):
-        raise Unlucky(result.stderr)
     assert result.returncode == 0, result.stderr
 
 
@@ -60,7 +69,7 @@ PREPARATIONS = {
     "docs/import.md": f"{SERVER}; mkdir -p build; cp server build",
     "docs/superblocks.md": f"make CFLAGS='-O2 -g'; {RECORDED}",
 }
-SLOWED_DOWN = {"docs/accuracy.md", "docs/import.md", "docs/parallel.md", "docs/dependences.md"}
+SLOWED_DOWN = {"docs/parallel.md", "docs/dependences.md"}
 
 
 @pytest.mark.parametrize("page", [page for page in manual.PAGES if manual.blocks(page)])
@@ -79,7 +88,7 @@ def test_commands_work(tmp_path, page):
                             "--depth", 32, "--period", 101)
         (tmp_path / "perf.data").write_bytes(plain_file(dump))
     prefix = ["pg_virtualenv"] if "psql" in script else []
-    if prefix and not list(Path("/usr/lib/postgresql").glob("*/bin/initdb")):
+    if prefix and not (shutil.which("jq") and any(Path("/usr/lib/postgresql").glob("*/*/initdb"))):
         shell(tmp_path, re.sub(HOST_FOLDERS, r"\1/", script.split("psql")[0]), environment)
         pytest.skip("the rest needs the packages postgresql and jq")
     shell(tmp_path, re.sub(HOST_FOLDERS, rf"{tmp_path}/\1/", script), environment, prefix)

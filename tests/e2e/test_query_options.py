@@ -55,7 +55,7 @@ def test_the_daemons_database_stands_in_for_a_missing_one(pathprof):
     """/var/lib is replaced, in a mount namespace, by a folder of the test's."""
     def run(*arguments):
         return subprocess.run(
-            ["unshare", "--map-root-user", "--mount", "sh", "-c",
+            ["unshare", "-m" if os.geteuid() == 0 else "-rm", "sh", "-c",
              'mount --bind lib /var/lib && exec "$@"', "sh", *arguments],
             cwd=pathprof.folder, capture_output=True, text=True)
 

@@ -12,7 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT_SECONDS, build, by_chance, why_lookahead_is_missing
+from bench.rig import wait_for
+from harness import (TIMEOUT_SECONDS, Pathprof, await_state, beside_a_busy_shell, build, stolen_ns,
+                     why_lookahead_is_missing)
+from retries import by_chance
 
 FOREVER = 100_000
 
@@ -22,22 +25,28 @@ def busy(tmp_path_factory):
     return build(tmp_path_factory.mktemp("busy"), "busy.c")
 
 
-def functions(pathprof, *options):
-    branches = pathprof.query("branches", *options)["branches"]
+@pytest.fixture(scope="module")
+def database(tmp_path_factory, busy):
+    recorder = Pathprof(tmp_path_factory.mktemp("recorded"))
+    recorder.record_some(busy, "plain", 150)
+    return recorder.folder / "pathprof.db"
+
+
+@pytest.fixture
+def earlier(pathprof, database):
+    """The status of a recording that the test's database starts with."""
+    for file in database.parent.glob("pathprof.db*"):
+        shutil.copy(file, pathprof.folder)
+    return pathprof.query("status")
+
+
+def functions(pathprof):
+    branches = pathprof.query("branches", "--top", 100_000)["branches"]
     return {branch["from_position"].get("function") for branch in branches}
 
 
 def samples(pathprof, *options):
     return pathprof.query("status", *options)["samples"]
-
-
-def wait_for_samples(pathprof, more_than=0):
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    while time.monotonic() < deadline:
-        if pathprof.run("status", status=None).returncode == 0 and samples(pathprof) > more_than:
-            return
-        time.sleep(0.1)
-    pytest.fail("no samples were committed")
 
 
 @contextlib.contextmanager
@@ -53,15 +62,17 @@ def started(command, **options):
 
 def test_recordings_add_up_and_outlive_the_program(pathprof, source, busy, tmp_path):
     copy = shutil.copy(busy, tmp_path / "copy")
-    result = pathprof.run("record", "--source", source, "--", copy, "plain", 300)
+    result = pathprof.record_until(lambda: "first_work" in pathprof.run("paths").stdout,
+                                   "--source", source, "--", copy, "plain", 300)
     assert result.stdout == "ready\ndone\n"
     assert f"the {source} source" in result.stderr
     first = samples(pathprof)
-    assert pathprof.run("record", "-q", "--source", source, copy, "plain", 300).stderr == ""
+    assert pathprof.record_until(lambda: samples(pathprof) != first,
+                                 "-q", "--source", source, copy, "plain", 300).stderr == ""
     os.remove(copy)
-    with by_chance():
-        assert samples(pathprof) > first > 0
-        assert "first_work" in pathprof.run("paths").stdout
+    each = [recording["samples"] for recording in pathprof.query("status")["recordings"]]
+    assert len(each) == 2 and first in each and samples(pathprof) == sum(each) > first
+    assert "first_work" in pathprof.run("paths").stdout
     assert (tmp_path / "pathprof.db").stat().st_mode & 0o777 == 0o600
 
 
@@ -70,36 +81,37 @@ def test_the_loop_for_older_kernels(pathprof, busy):
         pytest.skip(why_lookahead_is_missing())
     older = {**os.environ, "PATHPROF_BPF_LOOP": "1"}
     assert "bpf_loop" in pathprof.run("doctor", env=older).stdout
-    pathprof.run("record", "--source", "lookahead", busy, "plain", 300, env=older)
-    with by_chance():
-        assert "first_work" in functions(pathprof)
+    pathprof.record_until(lambda: "first_work" in functions(pathprof),
+                          "--source", "lookahead", busy, "plain", 300, env=older)
 
 
 @pytest.mark.parametrize("mode", ["thread", "child"])
 def test_a_running_process_with_what_it_has_started(pathprof, source, busy, mode):
     with started([busy, mode, FOREVER]) as target:
         target.stdout.readline()
-        pathprof.run("record", "--source", source, "--pid", target.pid, "--duration", "1.5")
+        pathprof.record_until(lambda: {"first_work", "second_work"} <= functions(pathprof),
+                              "--source", source, "--pid", target.pid)
         assert target.poll() is None
-    with by_chance():
-        assert {"first_work", "second_work"} <= functions(pathprof)
+
+
+def test_a_duration_ends_the_recording_but_not_the_process(pathprof, source, busy):
+    with started([busy, "plain", FOREVER]) as target:
+        target.stdout.readline()
+        pathprof.run("record", "--source", source, "--pid", target.pid, "--duration", "2.5")
+        assert target.poll() is None
+    assert "first_work" in functions(pathprof)
 
 
 @pytest.mark.parametrize("mode,loss", [("generated", "no_file"), ("patched", "modified_code")])
 def test_code_that_no_file_describes_is_counted(pathprof, source, busy, mode, loss):
-    script = f"{busy} {mode} 400; i=0; while [ $i -lt 99999 ]; do i=$((i + 1)); done"
-    pathprof.run("record", "--source", source, "sh", "-c", script)
-    with by_chance():
-        assert pathprof.query("status")["lost_by"][loss] > 0
+    pathprof.record_until(lambda: pathprof.lost(loss) >= 5,
+                          "--source", source, *beside_a_busy_shell(busy, mode, 400))
     assert "first_work" not in functions(pathprof)
 
 
 @pytest.mark.parametrize("arguments,status,message", [
     (["no-such-command"], 127, "cannot run 'no-such-command': command not found"),
     (["/etc/passwd"], 126, "not an executable file"),
-    (["true"], 0, "too short to sample"),
-    (["sh", "-c", "exit 7"], 7, "the program failed after"),
-    (["sh", "-c", "kill $$"], -signal.SIGTERM, "a signal ended the program"),
     (["--pid", 2**22 + 1], 1, "there is no process"),
     ([], 2, "give a command"),
     (["--pid", 1, "true"], 2, "not both"),
@@ -111,12 +123,24 @@ def test_code_that_no_file_describes_is_counted(pathprof, source, busy, mode, lo
     (["--overhead", "nan", "true"], 2, "percentage from"),
     (["--source", "psychic", "true"], 2, "the choices are"),
 ])
-def test_a_failure_is_explained_and_loses_nothing(pathprof, busy, arguments, status, message):
-    pathprof.run("record", busy, "plain", 150)
-    before = samples(pathprof)
-    with by_chance():
-        assert message in pathprof.run("record", *arguments, status=status).stderr
-        assert samples(pathprof) == before
+def test_a_failure_is_explained_and_loses_nothing(pathprof, earlier, arguments, status, message):
+    assert message in pathprof.run("record", *arguments, status=status).stderr
+    assert pathprof.query("status")["recordings"] == earlier["recordings"]
+    assert samples(pathprof) == earlier["samples"]
+
+
+@pytest.mark.parametrize("command,status,message", [
+    (["true"], 0, "too short to sample"),
+    (["sh", "-c", "exit 7"], 7, "the program failed after"),
+    (["sh", "-c", "kill $$"], -signal.SIGTERM, "a signal ended the program"),
+])
+def test_a_brief_command_is_explained_and_loses_nothing(pathprof, earlier, command, status,
+                                                        message):
+    errors = pathprof.run("record", "--overhead", 0.1, *command, status=status).stderr
+    assert earlier["recordings"][0] in pathprof.query("status")["recordings"]
+    assert (samples(pathprof) == earlier["samples"]) == ("nothing was recorded" in errors)
+    with by_chance():  # a sample may land in it
+        assert message in errors
 
 
 def test_a_damaged_program_is_named(pathprof, source, busy, tmp_path):
@@ -125,10 +149,10 @@ def test_a_damaged_program_is_named(pathprof, source, busy, tmp_path):
     damaged = tmp_path / "damaged"
     damaged.write_bytes(contents)
     damaged.chmod(0o755)
-    result = pathprof.run("record", "--source", source, damaged, "plain", 300, status=None)
+    result = pathprof.record_until(lambda: pathprof.lost("bad_file") > 0,
+                                   "--source", source, *beside_a_busy_shell(damaged, "plain", 300))
     assert result.stdout == "ready\ndone\n"
-    with by_chance():
-        assert str(damaged) in result.stderr and "its samples are lost" in result.stderr
+    assert str(damaged) in result.stderr and "its samples are lost" in result.stderr
 
 
 @pytest.mark.parametrize("kind,message", [
@@ -148,27 +172,27 @@ def test_a_file_that_is_not_ours_is_refused_before_the_command_runs(pathprof, bu
     assert path.read_bytes() == before
 
 
-def test_a_full_disk_stops_the_recording_but_not_the_command(pathprof, busy, tmp_path):
-    if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode:
+def test_a_full_disk_stops_the_recording_but_not_the_command(pathprof, busy, earlier, tmp_path):
+    unshare = ["unshare", "-m" if os.geteuid() == 0 else "-rm"]
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
         pytest.skip("a small disk needs a mount namespace")
     program = pathprof.program
     script = f"""mkdir disk && mount -t tmpfs -o size=1m none disk || exit
-        {program} record -q --db disk/p.db {busy} plain 200 >/dev/null
-        {program} status --db disk/p.db --json >before
+        {program} merge -o disk/p.db pathprof.db >/dev/null
         {program} record --db disk/p.db sh -c 'cat /dev/zero >disk/filler; {busy} plain 1500'
         echo status $?; rm disk/filler; cp disk/p.db* ."""
-    result = subprocess.run(["unshare", "-m" if os.geteuid() == 0 else "-rm", "sh", "-c", script],
-                            cwd=tmp_path, capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
+    result = subprocess.run([*unshare, "sh", "-c", script], cwd=tmp_path, capture_output=True,
+                            text=True, timeout=TIMEOUT_SECONDS)
     assert result.stdout == "ready\ndone\nstatus 1\n", result.stderr
     assert "full" in result.stderr and "is kept" in result.stderr
-    assert samples(pathprof, "--db", "p.db") > 0
+    assert samples(pathprof, "--db", "p.db") >= earlier["samples"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_command_keeps_its_samples(pathprof, source, busy, number):
     with started(pathprof.command("record", "--source", source, busy, "plain", FOREVER),
                  cwd=pathprof.folder, stderr=subprocess.PIPE) as recorder:
-        wait_for_samples(pathprof)
+        wait_for(pathprof.has_recording)
         before = samples(pathprof)
         recorder.send_signal(number)
         assert recorder.wait(TIMEOUT_SECONDS) == -number
@@ -185,7 +209,7 @@ def test_progress_and_ctrl_c_on_a_terminal(pathprof, busy):
         shown = b""
         while b"edges" not in shown:
             shown += os.read(terminal, 1000)
-        wait_for_samples(pathprof)
+        wait_for(pathprof.has_recording)
         os.write(terminal, b"\x03")
         with contextlib.suppress(OSError):
             while more := os.read(terminal, 1000):
@@ -209,7 +233,7 @@ def test_the_command_inherits_only_what_it_would_have(pathprof):
 def test_doctor_agrees_with_record(pathprof, busy):
     checkup = pathprof.query("doctor")
     assert checkup["automatic"] in pathprof.run("doctor").stdout.splitlines()[-1]
-    pathprof.run("record", busy, "plain", 150)
+    pathprof.record_some(busy, "plain", 150)
     assert pathprof.query("status")["sources"] == [checkup["automatic"]]
 
 
@@ -222,10 +246,11 @@ def test_every_command_has_help_with_an_example(pathprof):
 
 
 def test_an_idle_process_is_an_error(pathprof):
-    with started(["sleep", FOREVER]) as target:
+    with started(["sh", "-c", "echo; read line"], stdin=subprocess.PIPE) as target:
+        target.stdout.readline()
+        await_state(target.pid, "S")
         result = pathprof.run("record", "--pid", target.pid, "--duration", "200ms", status=1)
-    with by_chance():
-        assert "while it is busy" in result.stderr
+    assert "while it is busy" in result.stderr
 
 
 @pytest.mark.parametrize("prefix", [[], ["timeout", 100]])
@@ -235,41 +260,39 @@ def test_a_thread_that_keeps_starting_others_is_sampled(pathprof, source, busy, 
     for branch in pathprof.query("branches")["branches"]:
         if (name := branch["from_position"].get("function")) in weights:
             weights[name] += branch["weight"]
-    with by_chance():
-        assert weights["between_spawns"] > weights["first_work"] / 8
+    assert weights["between_spawns"] > weights["first_work"] / 8 > 0
 
 
 @pytest.mark.parametrize("source", ["lookahead"], indirect=True)
 def test_a_program_that_switches_often_is_sampled_in_bursts(pathprof, source, busy):
-    command = pathprof.command("record", "--source", source, "--overhead", 2, busy, "switching",
-                               1500)
-    counts = []
-    with subprocess.Popen(command, cwd=pathprof.folder, stdout=subprocess.PIPE) as recorder:
+    with started(pathprof.command("record", "--source", source, "--overhead", 2, busy, "switching",
+                                  FOREVER), cwd=pathprof.folder) as recorder:
         recorder.stdout.readline()
-        for _ in range(100):
-            counts.append(open_perf_events(recorder.pid))
-            time.sleep(0.01)
-        recorder.communicate(timeout=TIMEOUT_SECONDS)
-    assert recorder.returncode == 0
-    with by_chance():
-        assert counts.count(0) > len(counts) / 4
-        assert "take_turns" in functions(pathprof)
-        assert 1e9 < pathprof.query("status")["cpu_ns"] < 2.2e9
+        # Whole cycles, from the end of one burst to the end of a later one.
+        looks_until_a_burst_ends(recorder.pid)
+        looks = [look for _ in range(4) for look in looks_until_a_burst_ends(recorder.pid)]
+        assert looks.count(0) > len(looks) / 4
+        wait_for(lambda: pathprof.has_recording() and "take_turns" in functions(pathprof))
+
+
+@pytest.mark.parametrize("source", ["lookahead"], indirect=True)
+def test_the_time_between_bursts_is_counted_once(pathprof, source, busy):
+    stolen_before = stolen_ns()
+    pathprof.run("record", "--source", source, "--overhead", 2, busy, "switching", 3000)
+    assert 2e9 < pathprof.query("status")["cpu_ns"] < 4.4e9 + stolen_ns() - stolen_before
 
 
 @pytest.mark.parametrize("source", ["lookahead"], indirect=True)
 def test_a_light_thread_is_sampled_in_bursts(pathprof, source, busy):
-    pathprof.run("record", "--source", source, "--overhead", 5, busy, "switching", 1500)
-    with by_chance():
-        assert "work_lightly" in functions(pathprof, "--top", 1000)
+    pathprof.record_until(lambda: "work_lightly" in functions(pathprof),
+                          "--source", source, "--overhead", 5, busy, "switching", 1500)
 
 
 @pytest.mark.parametrize("source", ["lookahead"], indirect=True)
 def test_few_samples_wait_for_a_debug_register_that_is_not_free(pathprof, source, busy):
-    pathprof.run("record", "--source", source, "--overhead", 20, busy, "breakpoints", 500)
-    status = pathprof.query("status")
-    with by_chance():
-        assert 0 < status["lost_by"]["deferred"] < status["samples"] / 10
+    pathprof.record_until(lambda: samples(pathprof) >= 1000,
+                          "--source", source, "--overhead", 20, busy, "breakpoints", 500)
+    assert 0 < pathprof.lost("deferred") < samples(pathprof) / 10
 
 
 def open_perf_events(pid):
@@ -280,19 +303,29 @@ def open_perf_events(pid):
     return count
 
 
+def looks_until_a_burst_ends(pid):
+    """The number of its perf events at each look."""
+    looks = []
+
+    def has_ended():
+        looks.append(open_perf_events(pid))
+        return any(looks) and looks[-1] == 0
+
+    wait_for(has_ended)
+    return looks
+
+
 @pytest.mark.parametrize("source", ["lookahead"], indirect=True)
 def test_an_orphan_keeps_its_timer_while_others_switch_often(pathprof, source, busy):
-    pathprof.run("record", "--source", source, busy, "orphan", 1000)
-    with by_chance():
-        assert "second_work" in functions(pathprof)
+    pathprof.record_until(lambda: "second_work" in functions(pathprof),
+                          "--source", source, busy, "orphan", 1000)
 
 
 def test_memory_that_is_mapped_twice_is_not_guessed(pathprof, source, busy):
-    pathprof.run("record", "--source", source, busy, "mirrored", 800)
+    pathprof.record_until(lambda: pathprof.query("status")["ended_by"]["alias"] >= 5,
+                          "--source", source, *beside_a_busy_shell(busy, "mirrored", 800))
     assert "never_runs" not in functions(pathprof)
     status = pathprof.query("status")
-    with by_chance():
-        assert status["ended_by"]["alias"] > 0
     blamed = next(each for each in status["ended_at"] if each["reason"] == "alias")
     assert 0 < blamed["samples"] <= status["ended_by"]["alias"]
     assert blamed["module"] == str(busy) and blamed["file"].endswith("busy.c")

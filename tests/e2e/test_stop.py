@@ -1,12 +1,17 @@
 """Whom the stop source finds, how it weighs them, and what it says when it cannot."""
 import collections
+import errno
+import re
 import shlex
 import shutil
 import subprocess
 
 import pytest
 
-from harness import SANITIZED, TIMEOUT_SECONDS, build, by_chance
+from bench.rig import build_id
+from harness import SANITIZED, TIMEOUT_SECONDS, beside_a_busy_shell, build, until_enough
+from retries import by_chance
+from skips import skip_for_missing_feature
 from users import ordinary_user
 
 
@@ -35,27 +40,28 @@ def weights(user, *arguments):
 
 
 def test_an_ordinary_user_gets_the_stop_source(user, habits):
-    result = user.run("record", "--", habits, "echo", input="text", status=42)
+    result = user.record_until(lambda: user.query("status")["cpu_ns"] > 600e6,
+                               "--", habits, "echo", input="text", status=42)
     assert result.stdout == "text"
     status = user.query("status")
     assert status["sources"] == ["stop"]
-    with by_chance():
-        assert 150e6 < status["cpu_ns"] < 300e6
+    used_ns = 1e6 * int(re.search(r"(\d+) ms, to standard error", result.stderr)[1])
+    assert 0.75 * used_ns < status["cpu_ns"] < 1.1 * used_ns
     assert status["overhead_ns"] > 0
     assert "pathprof" not in [module["path"].split("/")[-1] for module in status["modules"]]
-    with by_chance():
-        assert weights(user)["work"] > 0
+    assert weights(user)["work"] > 0
 
 
 def test_threads_weigh_as_much_as_they_run(user, habits):
     user.run("record", "--overhead", "30", "--", habits, "crowd")
     found = weights(user)
+    assert found["work"] > 0 and found["work_aside"] > 0
     with by_chance():
         assert 2 < found["work"] / found["work_aside"] < 4.5
 
 
 def test_a_pool_of_idle_threads_is_sampled_as_it_runs(user, habits):
-    user.run("record", "--overhead", "20", "--", habits, "pool")
+    user.record_some("--overhead", "20", "--", habits, "pool")
     status = user.query("status")
     with by_chance():
         assert status["samples"] >= 10
@@ -64,16 +70,16 @@ def test_a_pool_of_idle_threads_is_sampled_as_it_runs(user, habits):
 @pytest.mark.parametrize("addressee, time_limit",
                          [("second", -1), ("resize", -1), ("first", 60000), ("none", 60000)])
 def test_an_ignored_signal_ends_no_other_threads_wait(user, habits, addressee, time_limit):
-    result = user.run("record", "--overhead", "50", "--", habits, "strays", addressee, time_limit)
+    def has_seen_both_threads():
+        found = weights(user)
+        first = user.lost("would_disturb") if addressee == "first" else found["work"]
+        return first > 0 and found["work_aside"] > 0
+
+    result = user.record_until(has_seen_both_threads,
+                               "--overhead", "50", "--", habits, "strays", addressee, time_limit)
     assert result.stdout == "0 waits ended\n"
-    found = weights(user)
-    with by_chance():
-        assert found["work_aside"] > 0
-        if addressee != "first":
-            assert found["work"] > 0
-        else:
-            assert user.query("status")["lost_by"]["would_disturb"] > 0
-            assert result.stderr.count("skipping samples") == 1
+    if addressee == "first":
+        assert result.stderr.count("skipping samples") == 1
 
 
 def test_the_recorder_leaves_itself_out(pathprof, built_habits):
@@ -91,9 +97,8 @@ def test_the_recorder_leaves_itself_out(pathprof, built_habits):
 
 @pytest.mark.parametrize("habit", ["orphan", "vfork"])
 def test_awkward_families(user, habits, habit):
-    user.run("record", "--overhead", "30", "--", habits, habit)
-    with by_chance():
-        assert weights(user)["work_aside"] > 0
+    user.record_until(lambda: weights(user)["work_aside"] > 0,
+                      "--overhead", "30", "--", habits, habit)
 
 
 @pytest.mark.parametrize("refused", ["nothing", "map_query"])
@@ -102,41 +107,49 @@ def test_libraries_that_share_an_address_are_never_confused(user, habits, refuse
     libraries = {name: build(user.folder, "swapped.c", "-shared", "-fPIC", *flags, name=name)
                  for name, flags in [("even.so", ["-DEVEN=runs", "-DODD=never"]),
                                      ("odd.so", ["-DEVEN=never", "-DODD=runs"])]}
-    user.run("record", "--overhead", "50", "--", habits, "swap", *libraries.values())
+
+    def has_seen_both():
+        return set(libraries) <= {module["path"].split("/")[-1]
+                                  for module in user.query("status")["modules"]
+                                  if module["edges"] >= 1000}
+
+    user.record_until(has_seen_both, "--overhead", "50", "--", habits, "swap", *libraries.values())
     for library in libraries.values():
         found = weights(user, "--binary", library)
-        assert "never" not in found
-        with by_chance():
-            assert "runs" in found
+        assert "never" not in found and "runs" in found
 
 
 def test_a_program_rewritten_in_place_is_a_new_module(user, habits):
     other = build(user.folder, "habits.c", "-O1", name="other")
-    script = 'for version; do cat $version > p; chmod +x p; ./p echo; done; true'
-    user.run("record", "--overhead", "30", "--", "sh", "-c", script, "sh", habits, other, input="")
-    modules = [module for module in user.query("status")["modules"] if module["path"][-2:] == "/p"]
-    with by_chance():
-        assert len({module["build_id"] for module in modules}) == 2
+    script = until_enough('for version; do cat $version > p; chmod +x p; ENOUGH=/ ./p echo; done')
+
+    def builds():
+        return {module["build_id"] for module in user.query("status")["modules"]
+                if module["path"].endswith("/p")}
+
+    user.record_until(lambda: len(builds()) > 1, "--overhead", "30", "--", "sh", "-c",
+                      f"exec </dev/null; {script}; true", "sh", habits, other)
+    assert builds() == {build_id(habits), build_id(other)}
 
 
 def test_a_deleted_program_is_still_read(user, habits):
     script = 'exec 3< "$0"; rm "$0"; exec /proc/self/fd/3 echo'
-    user.run("record", "--", "sh", "-c", script, habits, input="", status=42)
-    with by_chance():
-        assert weights(user)["work"] > 0
+    user.record_until(lambda: weights(user)["work"] > 0, "--", "sh", "-c", script, habits,
+                      status=42)
 
 
-def test_32_bit_code_is_counted(user, habits):
+def test_32_bit_code_is_counted(user):
     program = build(user.folder, "spin32.s", "-m32", "-nostdlib", "-static")
     try:
         subprocess.run([program], check=True)
-    except OSError:
-        pytest.skip("this kernel runs no 32-bit programs")
-    result = user.run("record", "--", "sh", "-c", '"$0"; "$1" echo', program, habits, input="",
-                      status=42)
-    with by_chance():
-        assert result.stderr.count("runs 32-bit code") == 1
-        assert user.query("status")["lost_by"]["not_64_bit"] > 0
+    except OSError as failure:
+        if failure.errno != errno.ENOEXEC:
+            raise
+        skip_for_missing_feature("32-bit programs")
+    script = until_enough('"$0" || true')  # the user's seccomp filter kills it as it exits
+    result = user.record_until(lambda: user.lost("not_64_bit") > 0,
+                               "--", *beside_a_busy_shell("sh", "-c", script, program))
+    assert result.stderr.count("runs 32-bit code") == 1
 
 
 def test_refused_ptrace_is_explained_before_the_command_runs(user):

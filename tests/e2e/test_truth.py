@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
-from harness import PROGRAMS, build, by_chance
+from harness import PROGRAMS, build
 from profiles import Place, Profile
+from retries import by_chance
 
 EXACT_ROUNDS = 9
 SAMPLED_ROUNDS = 16000  # long enough to outlast the first decoding on a busy machine
@@ -46,16 +47,15 @@ def check_against_exact_run(folder, modules, inside=lambda address: True):
     ran = {Place(first.module, address) for first, last in exact.ranges if is_compared(first)
            for address in range(first.address, last.address + 1)}
     assert {place for ends in sampled.ranges for place in ends if is_compared(place)} - ran == set()
-    with by_chance():
-        for module in modules:
-            assert sum(sampled.counts[each] for each in reported
-                       if each.origin.module == module) >= LEAST_STEPS
+    steps = {module: sum(sampled.counts[each] for each in reported if each.origin.module == module)
+             for module in modules}
+    assert steps and all(steps.values()), steps
 
     letters = {transfer: chr(1 + index) for index, transfer in enumerate(reported)}
     runs = ELSEWHERE.join(spell(exact, letters))
     pieces = {piece for path in spell(sampled, letters) for piece in path.split(ELSEWHERE)}
     with by_chance():
-        assert max(map(len, pieces)) > 20
+        assert min(steps.values()) >= LEAST_STEPS and max(map(len, pieces)) > 20
     for piece in pieces:
         if piece not in runs:
             raise AssertionError(
@@ -127,13 +127,13 @@ def test_numbers_that_stay_in_vector_registers(pathprof, tmp_path, source):
 
 def test_a_signal_handler_is_not_given_the_registers_of_what_it_interrupts(pathprof, tmp_path,
                                                                            source):
-    pathprof.run("record", "--source", source, "--overhead", 20,
-                 build(tmp_path, "truth_floats.c", "-lm"))
-    reached = {branch["to_position"].get("function")
-               for branch in pathprof.query("branches", "--top", 1000)["branches"]}
-    assert "never_runs" not in reached
-    with by_chance():
-        assert "keep" in reached
+    def reached():
+        return {branch["to_position"].get("function")
+                for branch in pathprof.query("branches", "--top", 1000)["branches"]}
+
+    pathprof.record_until(lambda: "keep" in reached(), "--source", source, "--overhead", 20,
+                          build(tmp_path, "truth_floats.c", "-lm"))
+    assert "never_runs" not in reached()
 
 
 def test_calls_of_the_vdso_are_passed(pathprof, tmp_path, source):
@@ -143,8 +143,7 @@ def test_calls_of_the_vdso_are_passed(pathprof, tmp_path, source):
     check_against_exact_run(tmp_path, ["truth"])
     status = pathprof.query("status")
     assert status["ended_by"].get("foreign_code", 0) == 0
-    with by_chance():
-        assert status["cut_by"]["bad_range"] > 0
+    assert status["cut_by"]["bad_range"] > 0
 
 
 def test_the_check_notices_paths_of_other_data(pathprof, tmp_path):

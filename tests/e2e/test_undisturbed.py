@@ -10,7 +10,8 @@ import time
 
 import pytest
 
-from harness import TIMEOUT_SECONDS, build, by_chance
+from bench.rig import wait_for
+from harness import SHELL_WORK, TIMEOUT_SECONDS, await_state, build, until_enough
 from users import ordinary_user
 
 CALLS = ["epoll_wait", "pipe_write", "pipe_writev", "recv_all", "sigtimedwait", "read_zero"]
@@ -26,24 +27,26 @@ def blocking_calls(tmp_path_factory):
     return build(tmp_path_factory.mktemp("calls"), "blocking_calls.c")
 
 
+def sampling_hard(source, *command):
+    """So that any race is likely to be lost."""
+    return ["--source", source, "--overhead", "50", "--", *command]
+
+
 def record(source, *command):
-    """Samples as hard as it can, so that any race is likely to be lost."""
-    return ["record", "--source", source, "--overhead", "50", "--", *command]
+    return ["record", *sampling_hard(source, *command)]
 
 
 def test_streams_and_exit_status(pathprof, source, habits):
-    result = pathprof.run(*record(source, habits, "echo"), input="some\ninput", status=42)
+    result = pathprof.record_some(*sampling_hard(source, habits, "echo"), input="some\ninput",
+                                  status=42)
     assert result.stdout == "some\ninput"
     assert "to standard error\n" in result.stderr
-    with by_chance():
-        assert pathprof.query("status")["samples"] > 0
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL, signal.SIGTRAP])
 def test_death_by_signal(pathprof, source, habits, number):
-    pathprof.run(*record(source, habits, "die", int(number)), status=-number)
-    with by_chance():
-        assert pathprof.query("status")["samples"] > 0
+    pathprof.record_some(*sampling_hard(source, habits, "die", int(number)), status=-number)
+    assert pathprof.has_recording()
 
 
 def test_each_signal_arrives_once_with_its_value(pathprof, source, habits):
@@ -70,11 +73,11 @@ def test_exec_from_a_second_thread(pathprof, source, habits):
 
 def test_leak_sanitizer_still_reports(pathprof, source, tmp_path):
     program = build(tmp_path, "leaks.c", "-fsanitize=address", "-static-libasan")
-    script = 'for i in 1 2 3 4; do "$0"; done'
-    result = pathprof.run(*record(source, "sh", "-c", script, program), status=1)
+    script = f'{until_enough(SHELL_WORK)} & for i in 1 2 3 4; do "$0"; done'
+    result = pathprof.record_until(lambda: source != "stop" or pathprof.lost("untraceable") > 0,
+                                   *sampling_hard(source, "sh", "-c", script, program), status=1)
     assert result.stderr.count("detected memory leaks") == 4, result.stderr
-    with by_chance():
-        assert result.stderr.count("uses LeakSanitizer") == (source == "stop")
+    assert result.stderr.count("uses LeakSanitizer") == (source == "stop")
 
 
 def make_setuid(folder):
@@ -103,10 +106,13 @@ def test_setuid_under_a_privileged_recorder(pathprof, source):
 
 def test_setuid_under_an_ordinary_recorder(pathprof):
     with ordinary_user(pathprof.program) as user:
-        result = user.run(*record("auto", "sh", "-c", SETUID_SCRIPT, make_setuid(user.folder)))
-        with by_chance():
-            assert result.stderr.count("is setuid") == 1
-            assert user.query("status")["lost_by"]["untraceable"] > 0
+        def has_refused_it():
+            return "is setuid" in (user.folder / "record.stderr").read_text()
+
+        result = user.record_until(lambda: has_refused_it() and user.lost("untraceable") > 0,
+                                   *sampling_hard("auto", "sh", "-c", SETUID_SCRIPT,
+                                                  make_setuid(user.folder)))
+        assert result.stderr.count("is setuid") == 1
 
 
 class Terminal:
@@ -135,13 +141,6 @@ class Terminal:
         os.waitpid(self.pid, 0)
 
 
-def await_state(pid, state):
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    while f"\nState:\t{state}" not in (status := open(f"/proc/{pid}/status").read()):
-        assert time.monotonic() < deadline, status
-        time.sleep(0.005)
-
-
 def test_job_control(pathprof, source, habits):
     terminal = Terminal(pathprof.folder)
     try:
@@ -155,13 +154,12 @@ def test_job_control(pathprof, source, habits):
             terminal.type("fg\n")
             terminal.expect("continued")
             time.sleep(0.03)
+        wait_for(pathprof.has_recording)
         terminal.type("\x03")
         terminal.type("echo status $?\n")
         assert terminal.expect(r"status (\d+)\s")[1] == str(128 + signal.SIGINT)
     finally:
         terminal.close()
-    with by_chance():
-        assert pathprof.query("status")["samples"] > 0
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTSTP])

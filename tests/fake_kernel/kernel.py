@@ -61,6 +61,7 @@ class Event:
         self.period = attributes.sample_period
         self.count = self.running_ns = 0
         self.progress = 0  # towards the next sample
+        self.read_at_ns = 0  # the running time that pathprof last read
         self.ring = None
 
     def is_tracker(self):
@@ -144,6 +145,7 @@ class Kernel:
             return None
         assert event.attributes.read_format == 2
         call.write(call.arguments[1], words(event.count, event.running_ns))
+        event.read_at_ns = event.running_ns
         return 16
 
     def ioctl(self, call):

@@ -9,6 +9,7 @@ from perf_records import ENTRY_BYTES, entries, words
 
 BTS_BRANCH_NS = 100
 BTS_SAFETY_MARGIN = 4080
+LONGEST_UPDATE_NS = 130_000_000  # of the lbr source, when it gets a CPU at once
 
 
 class Processor:
@@ -58,8 +59,18 @@ class Processor:
         before, self.clock_ns = self.clock_ns, time.monotonic_ns()
         return min(self.clock_ns - before, 5_000_000)
 
+    def is_ahead(self):
+        events = [event for event in self.kernel.target_events() if event.ring]
+        unread_ns = sum(event.running_ns - event.read_at_ns for event in events
+                        if not event.is_tracker())
+        return (unread_ns > LONGEST_UPDATE_NS
+                or any(event.ring.room() < event.ring.size / 4 for event in events))
+
     def run(self, is_done, fixed_period=None, share=1, seldom_on=None):
-        """In real time, hopping between CPUs. The PMU is ours for `share` of that."""
+        """In real time, hopping between CPUs. The PMU is ours for `share` of that.
+
+        Time stands still while pathprof is late, so that a busy machine changes no figure.
+        """
         turn = 0
         while not is_done():
             assert not self.kernel.has_ended(), self.kernel.errors.read_text()
@@ -70,6 +81,8 @@ class Processor:
                 continue
             tracker, sampler = self.events(cpu)
             elapsed_ns = self.elapsed_ns() // (500 if cpu == seldom_on else 1)
+            if sampler.is_enabled and self.is_ahead():
+                continue
             tracker.running_ns += elapsed_ns
             if sampler.is_enabled:
                 period = fixed_period or sampler.period

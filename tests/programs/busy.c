@@ -12,6 +12,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "enough.h"
+
 static long milliseconds;
 static volatile unsigned long sink;
 
@@ -19,7 +21,7 @@ static int has_time(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000 < milliseconds;
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000 < milliseconds || wants_more_samples();
 }
 
 #define WORKER(name, step)                                                                         \

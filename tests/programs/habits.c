@@ -13,6 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "enough.h"
+
 enum {
     SIGNALS = 3000,
     SLEEPERS = 300,
@@ -42,6 +44,12 @@ static double milliseconds(clockid_t clock)
 WORKER(work)
 WORKER(work_aside)
 
+static void at_least(void (*worker)(double), double cpu_ms)
+{
+    for (worker(cpu_ms); wants_more_samples();)
+        worker(10);
+}
+
 static void start_thread(void *(*body)(void *))
 {
     pthread_t thread;
@@ -51,16 +59,16 @@ static void start_thread(void *(*body)(void *))
 
 static int echo_and_exit(void)
 {
-    work(200);
+    at_least(work, 200);
     for (int byte; (byte = getchar()) != EOF;)
         putchar(byte);
-    fputs("to standard error\n", stderr);
+    fprintf(stderr, "%.0f ms, to standard error\n", milliseconds(CLOCK_PROCESS_CPUTIME_ID));
     return 42;
 }
 
 static int die(void)
 {
-    work(200);
+    at_least(work, 200);
     return raise(strtol(arguments[2], NULL, 10));
 }
 
@@ -164,7 +172,9 @@ static int idle_in_a_pool(void)
 {
     for (uintptr_t i = 0; i < SLEEPERS; i++)
         pthread_create(&(pthread_t){0}, NULL, work_now_and_then, (void *)(i * 2654435761U));
-    return sleep(3);
+    for (sleep(3); wants_more_samples();)
+        usleep(100000);
+    return 0;
 }
 
 static void *wait_for_events(void *unused)
@@ -177,7 +187,7 @@ static void *wait_for_events(void *unused)
 
 static void *start_children(void *unused)
 {
-    for (int i = 0; i < 300; i++) {
+    for (int i = 0; i < 300 || wants_more_samples(); i++) {
         if (fork() == 0) {
             usleep(300);
             _exit(0);
@@ -191,7 +201,7 @@ static void *start_children(void *unused)
 
 static void *work_for_a_while(void *unused)
 {
-    work_aside(200);
+    at_least(work_aside, 200);
     return unused;
 }
 
@@ -203,7 +213,7 @@ static void work_while_resized(void)
             usleep(500);
         _exit(0);
     }
-    work(500);
+    at_least(work, 500);
 }
 
 /* strays first|second|resize|none LIMIT   Signals that it ignores arrive while a thread waits. */
@@ -218,7 +228,7 @@ static int ignore_signals(void)
     if (strcmp(arguments[2], "first") == 0)
         start_children(NULL);
     else if (strcmp(arguments[2], "none") == 0)
-        work(500);
+        at_least(work, 500);
     else if (strcmp(arguments[2], "resize") == 0)
         work_while_resized();
     else if (pthread_create(&parent, NULL, start_children, NULL) == 0)
@@ -241,7 +251,7 @@ static int leave_an_orphan(void)
         }
         while (getppid() == parent)
             usleep(1000);
-        work_aside(200);
+        at_least(work_aside, 200);
         _exit(0);
     }
     close(ends[1]);
@@ -284,14 +294,14 @@ static void *keep_vforking(void *unused)
 static int work_beside_vfork(void)
 {
     start_thread(keep_vforking);
-    work_aside(400);
+    at_least(work_aside, 400);
     return 0;
 }
 
 /* The libraries take turns at one address, and each is run only in its own way. */
 static int swap_libraries(void)
 {
-    for (int i = 0; i < 400; i++) {
+    for (int i = 0; i < 400 || wants_more_samples(); i++) {
         void *library = dlopen(arguments[2 + i % 2], RTLD_NOW);
         void (*spin)(int) = library ? dlsym(library, "spin") : NULL;
         if (!spin)

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <sys/time.h>
 
+#include "enough.h"
+
 static volatile unsigned marks[4];
 
 static __attribute__((noinline)) double wander(double x)
@@ -67,7 +69,9 @@ static void run_with_signals(void)
     signal(SIGALRM, interrupt);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 250}, {0, 250}}, NULL);
     volatile double twin = 0.5;
-    keep(twin, &twin, 600000000);
+    do
+        keep(twin, &twin, 600000000);
+    while (wants_more_samples());
 }
 
 int main(int argc, char **argv)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "collector/x86/emulator.h"
+#include "tests/support/skip.h"
 #include "tests/support/toolchain.h"
 
 enum {
@@ -61,10 +62,8 @@ static void check_layout(bool compacts)
 {
     unsigned features = 0, unused = 0;
     __get_cpuid_count(0xd, 1, &features, &unused, &unused, &unused);
-    if (!__builtin_cpu_supports("avx") || (compacts && !(features & XSAVEC_BIT))) {
-        print_message("this CPU lacks AVX or xsavec\n");
-        skip();
-    }
+    if (!__builtin_cpu_supports("avx") || (compacts && !(features & XSAVEC_BIT)))
+        skip_for_missing_feature("AVX or xsavec");
     Contents contents = {.mxcsr = ROUND_DOWN, .x87_control = X87_SINGLE_PRECISION};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (size_t i = 0; i < offsetof(Contents, mxcsr); i++)

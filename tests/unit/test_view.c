@@ -9,6 +9,7 @@
 
 #include "base/fd.h"
 #include "collector/stop/view.h"
+#include "tests/support/skip.h"
 
 static Files *files;
 static View *view;
@@ -148,6 +149,8 @@ static void memory_is_read_afresh_but_never_faulted_in(G_GNUC_UNUSED void **stat
 static void an_unserved_userfault_page_does_not_hang(G_GNUC_UNUSED void **state)
 {
     AUTO_FD int fd = syscall(SYS_userfaultfd, O_CLOEXEC);
+    if (fd < 0 && errno == ENOSYS)
+        skip_for_missing_feature("userfaultfd");
     if (fd < 0) {
         print_message("this user may not use userfaultfd\n");
         skip();

@@ -154,7 +154,6 @@ static void *start_with_signals_blocked(void *data G_GNUC_UNUSED)
 
 static void the_kernel_shows_it_confined(void **state G_GNUC_UNUSED)
 {
-    AUTO_FD int inheritable = fcntl(STDOUT_FILENO, F_DUPFD, 40);
     g_autoptr(Worker) worker = g_thread_join(g_thread_new(NULL, start_with_signals_blocked, NULL));
     pid_t pid = pid_of(worker);
     assert_int_equal(getsid(pid), pid);
@@ -163,9 +162,18 @@ static void the_kernel_shows_it_confined(void **state G_GNUC_UNUSED)
                            "SigBlk:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"};
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
         assert_non_null(strstr(status, lines[i]));
-    if (geteuid() != 0)
-        return;
+}
 
+static void roots_worker_keeps_nothing_of_roots(void **state G_GNUC_UNUSED)
+{
+    if (geteuid() != 0) {
+        print_message("it needs root\n");
+        skip();
+    }
+    AUTO_FD int inheritable = fcntl(STDOUT_FILENO, F_DUPFD, 40);
+    g_autoptr(Worker) worker = worker_start("test", PATIENCE_MS, NULL);
+    pid_t pid = pid_of(worker);
+    g_autofree char *status = read_proc(pid, "status");
     assert_non_null(strstr(status, "Uid:\t65534\t65534\t65534\t65534\nGid:\t65534\t65534\t65534"));
     assert_true(g_regex_match_simple("Groups:\\s*\n", status, 0, 0));
     g_autofree char *environment = read_proc(pid, "environ");
@@ -248,6 +256,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(passed_files_can_be_read_and_mapped),
         cmocka_unit_test(forbidden_calls_are_refused),
         cmocka_unit_test(the_kernel_shows_it_confined),
+        cmocka_unit_test(roots_worker_keeps_nothing_of_roots),
         cmocka_unit_test(death_and_silence_are_errors),
         cmocka_unit_test(an_oversized_message_is_refused),
         cmocka_unit_test(a_busy_worker_ends_with_its_parent),
