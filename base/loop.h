@@ -13,6 +13,7 @@
 #include <stdint.h>
 
 #include "base/loop_flags.h"
+#include "base/source_hash.h"
 
 /* A loop is hot if it has at least this part of a run. */
 #define HOT_LOOP_SHARE 0.01
@@ -90,6 +91,3 @@ void loops_normalize(GPtrArray *loops);
 
 /* In a normalized array; NULL if it is not there. */
 Loop *loops_find(const GPtrArray *loops, const LoopId *id);
-
-/* XXH3 of the bytes, as 16 hex digits, interned. */
-const char *loop_source_hash(const void *contents, size_t size);

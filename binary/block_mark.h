@@ -9,7 +9,11 @@
 #define BLOCK_MARK_SECTION ".debug_pathprof"
 
 typedef enum {
-    BLOCK_MARK_FUNCTION, /* opens a run, at the function's entry; `number` is the layout */
+    /*
+     * Opens a run, at the function's entry. `number` is the layout. In place of a checksum it has
+     * GCC's major version, where 0 stands for 12.
+     */
+    BLOCK_MARK_FUNCTION,
     BLOCK_MARK_BLOCK,
     BLOCK_MARK_LAST_BLOCK, /* one from which control can only leave its function */
     BLOCK_MARK_CALL,       /* ahead of an indirect call */

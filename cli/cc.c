@@ -4,6 +4,7 @@
 #include "compiler/cc_flags.h"
 #include "compiler/cc_loops.h"
 #include "compiler/cc_run.h"
+#include "compiler/cc_tool.h"
 
 static int run(int argc, char **argv);
 
@@ -41,6 +42,9 @@ static int run(int argc, char **argv)
 
     g_autoptr(GError) error = NULL;
     g_autoptr(CompilerCall) call = compiler_call_new(argv + 1);
+    /* It would wait for the plugin that it is helping to build. */
+    if (is_inside_tool())
+        return compiler_run(call, (char *[]){NULL});
     g_auto(GStrv) flags = mark   ? flags_to_mark(call, &error)
                           : deps ? flags_for_dependences(call, &error)
                                  : flags_with_loops(call, profile, trusts, &error);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "compiler/feedback.h"
-
-#define OLDEST_GCC 12
+#include "compiler/gcc_versions.h"
 
 /* For GCC of that major version. `unit` is as for feedback_by_name(). */
 GBytes *afdo_write(const Feedback *feedback, unsigned gcc_version, const char *unit,

@@ -1,9 +1,11 @@
 #include "compiler/cc_cache.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/compare.h"
 #include "base/error.h"
@@ -60,6 +62,29 @@ static void trim(const char *folder, int folder_fd, uint64_t limit)
         if (size > limit && entry->used < idle)
             unlinkat(folder_fd, entry->name, 0);
     }
+}
+
+static bool is_writable(const char *folder)
+{
+    return g_mkdir_with_parents(folder, 0700) == 0 && access(folder, W_OK) == 0;
+}
+
+/* Compilers load code from the cache, and anyone may have made a folder in /tmp. */
+static bool is_private(const char *folder)
+{
+    struct stat status;
+    return (mkdir(folder, 0700) == 0 || errno == EEXIST) && lstat(folder, &status) == 0 &&
+           S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & 0077);
+}
+
+char *cache_folder(const char *name)
+{
+    g_autofree char *usual = g_build_filename(g_get_user_cache_dir(), "pathprof", name, NULL);
+    g_autofree char *spare = g_strdup_printf("%s/pathprof-cache-%u", g_get_tmp_dir(), geteuid());
+    if (is_writable(usual) || !is_private(spare))
+        return g_canonicalize_filename(usual, NULL);
+    g_autofree char *inside = g_build_filename(spare, name, NULL);
+    return g_canonicalize_filename(inside, NULL);
 }
 
 char *cache_obtain(const char *folder, uint64_t limit, const char *name, CacheMaker make,

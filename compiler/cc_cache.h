@@ -4,6 +4,9 @@
 #include <glib.h>
 #include <stdint.h>
 
+/* The absolute path for `name` in the user's cache or, if that cannot be written, in TMPDIR. */
+char *cache_folder(const char *name);
+
 typedef GBytes *(*CacheMaker)(void *context, GError **error);
 
 /*

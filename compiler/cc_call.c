@@ -3,10 +3,10 @@
 #include <libiberty/libiberty.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/error.h"
-
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+#include "compiler/cc_tool.h"
 
 static const char *const launchers[] = {"buildcache", "ccache", "distcc", "icecc", "sccache", NULL};
 
@@ -73,7 +73,7 @@ static void read_option(CompilerCall *call, const char *option)
     g_autofree char *name = g_strndup(option, strcspn(option, "="));
     if (g_str_has_prefix(option, "-O"))
         call->optimizes = strcmp(option, "-O0") != 0;
-    else if (g_strv_contains(LIST("-flto", "-fno-lto"), name))
+    else if (g_strv_contains(WORDS("-flto", "-fno-lto"), name))
         call->uses_lto = strcmp(name, "-flto") == 0;
     else if (!call->own_profile && g_strv_contains(profile_options, name))
         call->own_profile = g_strdup(option);
@@ -96,15 +96,16 @@ static void read_arguments(CompilerCall *call, char **arguments)
             call->output = g_strdup(word[2] || !at[1] ? word + 2 : *++at);
         } else if (g_strv_contains(options_with_value, word)) {
             at += at[1] != NULL;
-        } else if (g_strv_contains(LIST("-E", "-M", "-MM", "-fsyntax-only"), word)) {
+        } else if (g_strv_contains(WORDS("-E", "-M", "-MM", "-fsyntax-only"), word)) {
             makes_code = false;
-        } else if (g_strv_contains(LIST("-c", "-S"), word)) {
+        } else if (g_strv_contains(WORDS("-c", "-S"), word)) {
             stops_early = true;
         } else {
             read_option(call, word);
         }
     }
-    call->links = has_input && makes_code && !stops_early;
+    call->makes_code = has_input && makes_code;
+    call->links = call->makes_code && !stops_early;
     if (!makes_code)
         g_ptr_array_set_size(call->sources, 0);
 }
@@ -164,6 +165,27 @@ GStrv compiler_call_with(const CompilerCall *call, const char *const *flags)
     return g_strv_builder_end(builder);
 }
 
+const char *compiler_call_program(const CompilerCall *call)
+{
+    return call->words[call->program_size - 1];
+}
+
+static bool is_file_of_probe(const char *path)
+{
+    for (const char *const *part = WORDS("conftest", "cmTC_", "CompilerId.", "meson-private/");
+         *part; part++)
+        if (strstr(path, *part))
+            return true;
+    return false;
+}
+
+bool compiler_call_is_probe(const CompilerCall *call)
+{
+    const char *source = call->sources->len == 1 ? call->sources->pdata[0] : "";
+    return is_file_of_probe(call->output) || is_file_of_probe(source) ||
+           strcmp(source, "/dev/null") == 0;
+}
+
 /* 0 if it is not defined. */
 static unsigned macro_value(const char *macros, const char *name)
 {
@@ -172,39 +194,34 @@ static unsigned macro_value(const char *macros, const char *name)
     return found ? (unsigned)strtoul(found + strlen(start), NULL, 10) : 0;
 }
 
-/* Preprocesses nothing, with one more option. `status` may be NULL. */
-static bool ask(const CompilerCall *call, const char *option, char **answer, int *status,
-                GError **error)
+/* `report` is the output of -v. Its other lines depend on the driver's name and place. */
+static void read_gcc_build(const char *report, Compiler *gcc)
 {
-    char *question[] = {
-        call->words[call->program_size - 1], (char *)option, "-E", "-xc", "/dev/null", NULL};
-    /* With these set, GCC would add our question to the build's dependency file. */
-    g_auto(GStrv) environment = g_environ_unsetenv(
-        g_environ_unsetenv(g_get_environ(), "DEPENDENCIES_OUTPUT"), "SUNPRO_DEPENDENCIES");
-    return g_spawn_sync(NULL, question, environment,
-                        G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, answer, NULL,
-                        status, error);
-}
-
-bool compiler_accepts(const CompilerCall *call, const char *option)
-{
-    g_autofree char *answer = NULL;
-    int status = 0;
-    return ask(call, option, &answer, &status, NULL) && status == 0;
+    g_auto(GStrv) lines = g_strsplit(report, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        bool is_configuration = g_str_has_prefix(*line, "Configured with:");
+        if (is_configuration || g_str_has_prefix(*line, "gcc version "))
+            gcc->build_hash = XXH3_64bits_withSeed(*line, strlen(*line), gcc->build_hash);
+        gcc->has_plugins_disabled |= is_configuration && strstr(*line, " --disable-plugin");
+        gcc->has_sysroot |= is_configuration && strstr(*line, " --with-sysroot=");
+    }
 }
 
 bool compiler_identify(const CompilerCall *call, Compiler *compiler, GError **error)
 {
-    const char *program = call->words[call->program_size - 1];
-    g_autofree char *macros = NULL;
-    if (!ask(call, "-dM", &macros, NULL, error))
+    const char *program = compiler_call_program(call);
+    g_auto(ToolResult) answer = {0};
+    if (!tool_run(WORDS(program, "-dM", "-v", "-E", "-xc", "/dev/null"), &answer, error))
         return false;
 
     /* Clang defines GCC's macros too. */
-    unsigned clang = macro_value(macros, "__clang_major__"), gcc = macro_value(macros, "__GNUC__");
+    unsigned clang = macro_value(answer.output, "__clang_major__");
+    unsigned gcc = macro_value(answer.output, "__GNUC__");
     if (!clang && !gcc)
         return fail(error, "%s is neither GCC nor Clang; name the compiler first, then its options",
                     program);
-    *compiler = clang ? (Compiler){COMPILER_CLANG, clang} : (Compiler){COMPILER_GCC, gcc};
+    *compiler = (Compiler){clang ? COMPILER_CLANG : COMPILER_GCC, .version = clang ?: gcc};
+    if (!clang)
+        read_gcc_build(answer.messages, compiler);
     return true;
 }

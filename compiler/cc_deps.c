@@ -1,6 +1,7 @@
 #include "compiler/cc_deps.h"
 
 #include "base/error.h"
+#include "compiler/cc_plugin.h"
 #include "compiler/companion.h"
 
 static bool has_option(const CompilerCall *call, const char *option)
@@ -9,7 +10,7 @@ static bool has_option(const CompilerCall *call, const char *option)
 }
 
 /* Our options come before the objects, where the linker would drop a library as unused. */
-static bool add_runtime(const CompilerCall *call, GStrvBuilder *flags, GError **error)
+static bool add_runtime(const CompilerCall *call, Compiler gcc, GStrvBuilder *flags, GError **error)
 {
     bool is_static = has_option(call, "-static") || has_option(call, "-static-pie");
     g_autofree char *library =
@@ -21,6 +22,10 @@ static bool add_runtime(const CompilerCall *call, GStrvBuilder *flags, GError **
                             library, "-Wl,--pop-state", NULL);
     if (!is_static)
         g_strv_builder_add_many(flags, "-Xlinker", "-rpath", "-Xlinker", folder, NULL);
+    /* The program runs with the system's glibc, which may be newer than the one it is linked with.
+     */
+    if (!is_static && gcc.has_sysroot)
+        g_strv_builder_add(flags, "-Wl,--allow-shlib-undefined");
     return true;
 }
 
@@ -33,13 +38,15 @@ GStrv flags_for_dependences(const CompilerCall *call, GError **error)
         fail(error, "--deps works through a plugin of GCC; build with gcc, g++ or gfortran");
         return NULL;
     }
-    g_autofree char *plugin = companion_path(COMPANION_PLUGIN, error);
-    if (!plugin)
-        return NULL;
-    g_autofree char *load = g_strconcat("-fplugin=", plugin, NULL);
     g_autoptr(GStrvBuilder) flags = g_strv_builder_new();
-    g_strv_builder_add_many(flags, load, "-fplugin-arg-pathprof-deps", NULL);
-    if (call->links && !has_option(call, "-r") && !add_runtime(call, flags, error))
+    if (!call->makes_code)
+        return g_strv_builder_end(flags);
+    if (!plugin_require(flags, call, compiler, error)) {
+        g_prefix_error(error, "--deps needs the plugin: ");
+        return NULL;
+    }
+    g_strv_builder_add(flags, "-fplugin-arg-pathprof-deps");
+    if (call->links && !has_option(call, "-r") && !add_runtime(call, compiler, flags, error))
         return NULL;
     return g_strv_builder_end(flags);
 }

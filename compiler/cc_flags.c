@@ -1,32 +1,20 @@
 /* A run that has no use for an option must not get it: Clang warns, and -Werror fails. */
 #include "compiler/cc_flags.h"
 
-#include <sys/stat.h>
-
 #include "base/error.h"
+#include "base/log.h"
+#include "compiler/cc_plugin.h"
 #include "compiler/cc_profile.h"
-#include "compiler/companion.h"
 
 /* Inference fills in the blocks that have no line of their own, of which C++ has many. */
 #define FIRST_CLANG_THAT_INFERS_COUNTS 16
 
-/* `*loaded` stays false for a compiler that cannot load the plugin. */
-static bool add_marking(GStrvBuilder *flags, const CompilerCall *call, bool *loaded, GError **error)
-{
-    g_autofree char *plugin = companion_path(COMPANION_PLUGIN, error);
-    if (!plugin)
-        return false;
-    g_autofree char *load = g_strconcat("-fplugin=", plugin, NULL);
-    *loaded = compiler_accepts(call, load);
-    if (*loaded)
-        g_strv_builder_add_many(flags, load, PLUGIN_MARKS, NULL);
-    return true;
-}
+#define BY_LINE "using counts by line, which gain less"
 
 GStrv flags_to_mark(const CompilerCall *call, GError **error)
 {
     g_autoptr(GStrvBuilder) flags = g_strv_builder_new();
-    bool compiles = call->sources->len > 0, loaded = false;
+    bool compiles = call->sources->len > 0;
     if (!compiles && !(call->links && call->uses_lto))
         return g_strv_builder_end(flags);
     Compiler compiler;
@@ -36,21 +24,37 @@ GStrv flags_to_mark(const CompilerCall *call, GError **error)
         g_strv_builder_add(flags, "-g");
     if (compiler.family == COMPILER_CLANG && compiles)
         g_strv_builder_add(flags, "-fdebug-info-for-profiling");
-    if (compiler.family == COMPILER_GCC && !add_marking(flags, call, &loaded, error))
-        return NULL;
+    if (compiler.family == COMPILER_GCC &&
+        plugin_add_or_warn(flags, call, compiler,
+                           "making no marks, so this build can get counts only by line"))
+        g_strv_builder_add(flags, PLUGIN_MARKS);
     return g_strv_builder_end(flags);
 }
 
-/* The new build is marked too, if it has debug information, and so can be profiled in its turn. */
-static bool add_block_counts(GStrvBuilder *flags, const CompilerCall *call, const char *json_path,
-                             bool *added, GError **error)
+/* Each version of GCC has other blocks, so only counts by line carry over. */
+static void warn_of_other_version(const CompilerCall *call, Compiler gcc, GccVersions marked_by)
 {
-    g_autofree char *path = profile_for_plugin(json_path, error);
-    struct stat status;
-    if (!path || stat(path, &status) != 0 || status.st_size == 0)
+    if (!compiler_call_is_probe(call))
+        log_line(BY_LINE ": the profile has the marks of GCC %d, and %s is GCC %u; record a build "
+                         "that this compiler marked",
+                 __builtin_ctzll(marked_by), compiler_call_program(call), gcc.version);
+}
+
+/* The new build is marked too, if it has debug information, and so can be profiled in its turn. */
+static bool add_block_counts(GStrvBuilder *flags, const CompilerCall *call, Compiler gcc,
+                             const char *json_path, bool *added, GError **error)
+{
+    GccVersions marked_by = 0;
+    g_autofree char *path = profile_for_plugin(json_path, &marked_by, error);
+    if (!path || !marked_by)
         return path;
-    if (!add_marking(flags, call, added, error))
-        return false;
+    if (!(marked_by & gcc_versions_of(gcc.version))) {
+        warn_of_other_version(call, gcc, marked_by);
+        return true;
+    }
+    *added = plugin_add_or_warn(flags, call, gcc, BY_LINE);
+    if (*added)
+        g_strv_builder_add(flags, PLUGIN_MARKS);
     if (*added && call->sources->len > 0) {
         g_autofree char *counts = g_strconcat("-fplugin-arg-pathprof-counts=", path, NULL);
         g_strv_builder_add_many(flags, counts, "-fbranch-probabilities", GCC_REPORTS_CRASHES, NULL);
@@ -74,7 +78,7 @@ GStrv flags_to_optimize(const CompilerCall *call, const char *json_path, GError 
         return NULL;
     bool by_blocks = false;
     if (compiler.family == COMPILER_GCC &&
-        !add_block_counts(flags, call, json_path, &by_blocks, error))
+        !add_block_counts(flags, call, compiler, json_path, &by_blocks, error))
         return NULL;
     /* GCC keeps the counts in its objects, whereas Clang's ThinLTO reads them again. */
     if (by_blocks || (!compiles && compiler.family == COMPILER_GCC))

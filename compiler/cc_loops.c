@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "compiler/cc_flags.h"
+#include "compiler/cc_plugin.h"
 #include "compiler/cc_profile.h"
-#include "compiler/companion.h"
 #include "compiler/independent.h"
 #include "compiler/json_profile.h"
 #include "compiler/loop_list.h"
@@ -44,17 +44,20 @@ static GBytes *list_loops(void *json_path, GError **error)
 static bool add_plugin(GStrvBuilder *flags, const CompilerCall *call, const char *list, bool trusts,
                        GError **error)
 {
-    g_autofree char *plugin = companion_path(COMPANION_PLUGIN, error);
     Compiler compiler;
-    if (!plugin || !compiler_identify(call, &compiler, error))
+    if (!compiler_identify(call, &compiler, error))
         return false;
-    g_autofree char *load = g_strconcat("-fplugin=", plugin, NULL);
-    if (compiler.family != COMPILER_GCC || !compiler_accepts(call, load))
-        return !trusts ||
-               fail(error, "--trust-dependences needs the GCC that pathprof was built with");
+    if (compiler.family != COMPILER_GCC)
+        return !trusts || fail(error, "--trust-dependences works through a plugin of GCC; build "
+                                      "with gcc, g++ or gfortran");
+    if (trusts && !plugin_require(flags, call, compiler, error)) {
+        g_prefix_error(error, "--trust-dependences needs the plugin: ");
+        return false;
+    }
+    if (!trusts && !plugin_add_or_warn(flags, call, compiler, "giving no notes on loops"))
+        return true;
     g_autofree char *loops = g_strconcat("-fplugin-arg-pathprof-loops=", list, NULL);
-    g_strv_builder_add_many(flags, load, loops, trusts ? "-fplugin-arg-pathprof-trust" : NULL,
-                            NULL);
+    g_strv_builder_add_many(flags, loops, trusts ? "-fplugin-arg-pathprof-trust" : NULL, NULL);
     return true;
 }
 

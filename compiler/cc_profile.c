@@ -132,7 +132,8 @@ static GBytes *list_facts(void *context, GError **error)
     Conversion *conversion = context;
     if (!load(conversion, error))
         return NULL;
-    return mark_facts_for_plugin(conversion->feedback->facts, conversion->feedback->scale);
+    const Feedback *feedback = conversion->feedback;
+    return mark_facts_for_plugin(feedback->facts, feedback->scale, feedback->marked_by);
 }
 
 /* Another pathprof may convert differently, so this program is part of the key. */
@@ -145,8 +146,7 @@ static bool find_key(const char *json_path, XXH64_hash_t *key, GError **error)
 static char *obtain(XXH64_hash_t key, const char *suffix, CacheMaker make, void *context,
                     GError **error)
 {
-    g_autofree char *cache = g_build_filename(g_get_user_cache_dir(), "pathprof", "cc", NULL);
-    g_autofree char *folder = g_canonicalize_filename(cache, NULL);
+    g_autofree char *folder = cache_folder("cc");
     g_autofree char *name = g_strdup_printf("%016" PRIx64 ".%s", key, suffix);
     return cache_obtain(folder, CACHE_LIMIT_BYTES, name, make, context, error);
 }
@@ -176,12 +176,19 @@ void profile_check_program(const char *json_path, const char *program)
                  program, json_path, conversion.feedback->module->path, program);
 }
 
-char *profile_for_plugin(const char *json_path, GError **error)
+char *profile_for_plugin(const char *json_path, GccVersions *marked_by, GError **error)
 {
     XXH64_hash_t key = 0;
     g_auto(Conversion) conversion = {.json_path = json_path};
-    return find_key(json_path, &key, error) ? obtain(key, "marks", list_facts, &conversion, error)
-                                            : NULL;
+    if (!find_key(json_path, &key, error))
+        return NULL;
+    g_autofree char *path = obtain(key, "marks", list_facts, &conversion, error);
+    g_autoptr(GMappedFile) file = path ? g_mapped_file_new(path, FALSE, error) : NULL;
+    if (!file)
+        return NULL;
+    const MarkFact *first = (const MarkFact *)g_mapped_file_get_contents(file);
+    *marked_by = g_mapped_file_get_length(file) >= sizeof *first ? first->function : 0;
+    return g_steal_pointer(&path);
 }
 
 char *profile_convert(const char *json_path, const char *suffix, CacheMaker make, GError **error)

@@ -3,13 +3,14 @@
 
 #include "compiler/cc_cache.h"
 #include "compiler/cc_call.h"
+#include "compiler/gcc_versions.h"
 
 /* Returns a path in the user's cache. `source` is the one file being compiled, or NULL. */
 char *profile_for_compiler(const char *json_path, Compiler compiler, const char *source,
                            GError **error);
 
-/* The same for the plugin. The file is empty if the profiled build had no marks. */
-char *profile_for_plugin(const char *json_path, GError **error);
+/* The same for the plugin. `marked_by` is empty if the profiled build had no marks. */
+char *profile_for_plugin(const char *json_path, GccVersions *marked_by, GError **error);
 
 /* The same for any other conversion, whose context is `json_path`. */
 char *profile_convert(const char *json_path, const char *suffix, CacheMaker make, GError **error);

@@ -90,18 +90,9 @@ int compiler_run(const CompilerCall *call, char **flags)
     return become(call, (char *[]){NULL});
 }
 
-/* The tests of Autoconf and CMake may take any message for a failure. */
-static bool is_probe(const CompilerCall *call)
-{
-    g_autofree char *name = g_path_get_basename(call->output);
-    return !can_repeat(call) || g_str_has_prefix(name, "conftest") ||
-           g_str_has_prefix(name, "cmTC_") ||
-           (call->sources->len == 1 && strstr(call->sources->pdata[0], "conftest"));
-}
-
 int compiler_run_with_profile(const CompilerCall *call, char **flags, const char *json_path)
 {
-    if (!call->links || is_probe(call))
+    if (!call->links || !can_repeat(call) || compiler_call_is_probe(call))
         return compiler_run(call, flags);
     int status = survives_crashes(call, flags) ? compiler_run(call, flags) : attempt(call, flags);
     if (status == 0)

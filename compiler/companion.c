@@ -11,7 +11,7 @@ char *companion_path(const char *name, GError **error)
     g_autofree char *folder = g_path_get_dirname(self);
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
         g_autofree char *path = g_build_filename(folder, places[i], name, NULL);
-        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        if (g_file_test(path, G_FILE_TEST_EXISTS))
             return g_canonicalize_filename(path, NULL);
     }
     fail(error, "cannot find %s in %s/../lib/pathprof; run `make` or `make install` again", name,

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/module.h"
+#include "compiler/gcc_versions.h"
 #include "compiler/instance.h"
 #include "estimator/hot_path.h"
 #include "estimator/superblock.h"
@@ -47,6 +48,7 @@ typedef struct {
     struct json_object *loops; /* as schemas/loops.schema.json has them, or NULL */
     GArray *superblocks;       /* Superblock, the most entered first */
     GArray *facts;             /* MarkFact, sorted; empty unless GCC marked the build */
+    GccVersions marked_by;
 } Feedback;
 
 Feedback *feedback_new(void);

@@ -183,6 +183,12 @@ static void read_facts(const Node *root, Feedback *feedback)
         }
     }
     mark_facts_sort(feedback->facts);
+    if (field_is_present(root, "marked_by")) {
+        FOR_EACH_ITEM (item, root, "marked_by")
+            feedback->marked_by |= gcc_versions_of(field_count(&item, "gcc", HIGHEST_GCC_IN_SET));
+    }
+    if (!feedback->marked_by && feedback->facts->len > 0)
+        feedback->marked_by = gcc_versions_of(OLDEST_GCC);
 }
 
 static const char *read_id(const Node *node, const char *key)

@@ -212,6 +212,17 @@ static void put_facts(GString *text, const GArray *facts)
     }
 }
 
+static void put_versions(GString *text, GccVersions versions)
+{
+    for (uint32_t major = 0; major <= HIGHEST_GCC_IN_SET; major++) {
+        if (!(versions & gcc_versions_of(major)))
+            continue;
+        begin(text, NULL, "{");
+        put_count(text, "gcc", major);
+        g_string_append_c(text, '}');
+    }
+}
+
 static void put_header(GString *text, const Feedback *feedback)
 {
     put_text(text, "format", PROFILE_FORMAT);
@@ -236,6 +247,8 @@ GBytes *json_profile_write(const Feedback *feedback)
         const Function *function = &g_array_index(feedback->functions, Function, i);
         put_instance(text, function->body, function->unit);
     }
+    g_string_append(text, "],\n\"marked_by\":[");
+    put_versions(text, feedback->marked_by);
     g_string_append(text, "],\n\"marks\":[");
     put_facts(text, feedback->facts);
     g_string_append(text, "],\n\"edges\":[");

@@ -20,7 +20,8 @@ typedef enum {
     FACT_CALL,    /* indirect call `from` led to the function whose name has the hash `to` */
     FACT_STEP,    /* superblock `from` was followed as far as its step `to`, which is `block` */
     FACT_KINDS,
-    FACT_PEAK, /* only in that file, as its first: the highest count */
+    /* Only in that file, as its first: the highest count. `function` holds its GccVersions. */
+    FACT_PEAK,
 } FactKind;
 
 typedef struct {

@@ -30,7 +30,7 @@ void mark_facts_sort(GArray *facts)
     g_array_set_size(facts, kept);
 }
 
-GBytes *mark_facts_for_plugin(const GArray *facts, double scale)
+GBytes *mark_facts_for_plugin(const GArray *facts, double scale, GccVersions marked_by)
 {
     if (facts->len == 0)
         return g_bytes_new(NULL, 0);
@@ -39,7 +39,7 @@ GBytes *mark_facts_for_plugin(const GArray *facts, double scale)
         peak = fmax(peak, (double)g_array_index(facts, MarkFact, i).count);
     double factor = fmin(OBSERVATION / scale, MOST_COUNT / peak);
     MarkFact *scaled = g_new(MarkFact, facts->len + 1);
-    scaled[0] = (MarkFact){.kind = FACT_PEAK, .count = (uint64_t)ceil(peak * factor)};
+    scaled[0] = (MarkFact){marked_by, FACT_PEAK, .count = (uint64_t)ceil(peak * factor)};
     for (guint i = 0; i < facts->len; i++) {
         scaled[i + 1] = g_array_index(facts, MarkFact, i);
         scaled[i + 1].count = (uint64_t)ceil((double)scaled[i + 1].count * factor);

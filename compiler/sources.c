@@ -105,6 +105,12 @@ static bool add_facts(ModuleFile *file, const SourceMap *map, Feedback *feedback
     if (!marks)
         return false;
     g_array_set_size(feedback->facts, 0);
+    feedback->marked_by = 0;
+    for (guint i = 0; i < marks->len; i++) {
+        const BlockMark *mark = &g_array_index(marks, BlockMark, i);
+        if (mark->kind == BLOCK_MARK_FUNCTION)
+            feedback->marked_by |= gcc_versions_of((uint32_t)mark->function ?: OLDEST_GCC);
+    }
     if (marks->len > 0) {
         g_autoptr(MarkedCode) code = marked_code_new(feedback, marks);
         passages_count(code, feedback->facts);

@@ -13,10 +13,14 @@ INSTALL_DATA := install -D -m 644
 
 .PHONY: install uninstall deb test-install
 
-# The programs look for the plugin and the run-time library in ../lib/pathprof.
+# The programs look for the plugins and the run-time library in ../lib/pathprof.
 install: all
 	install -D -t '$(DEST)/bin' $(BUILD)/pathprof $(BUILD)/pathprofd
-	$(INSTALL_DATA) -t '$(DEST)/lib/pathprof' $(BUILD)/lib/pathprof/*
+	$(RM) -r $(addprefix '$(DEST)/lib/pathprof'/,pathprof.so plugin-source plugins)
+	find $(BUILD)/lib/pathprof -type f \( ! -path '*/lib/pathprof/plugins/*' -o -name pathprof.so \) \
+		-printf '%P\n' | xargs -I{} $(INSTALL_DATA) $(BUILD)/lib/pathprof/{} '$(DEST)/lib/pathprof/{}'
+	find '$(DEST)/lib/pathprof' -name pathprof.so -printf '%h\n' | \
+		xargs -d '\n' -I{} ln -s ../../libpathprof-plugin.so {}
 	$(foreach s,$(MAN_SECTIONS),\
 		$(INSTALL_DATA) -t '$(DEST)/share/man/man$(s)' $(filter %.$(s),$(MAN_PAGES)) &&) true
 	$(INSTALL_DATA) -t '$(DEST)/share/pathprof/schemas' schemas/*.json

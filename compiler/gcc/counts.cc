@@ -37,7 +37,7 @@ static bool calls_sampled_function(basic_block block)
  */
 static bool leads_to_overflow(edge way)
 {
-    const gcond *test = safe_dyn_cast<gcond *>(last_stmt(way->src));
+    const gcond *test = safe_dyn_cast<gcond *>(last_nondebug_stmt(way->src));
     tree limit = test ? gimple_cond_rhs(test) : NULL_TREE;
     if (!limit || TREE_CODE(limit) != INTEGER_CST || TYPE_UNSIGNED(TREE_TYPE(limit)) ||
         gimple_cond_code(test) != (way->flags & EDGE_TRUE_VALUE ? EQ_EXPR : NE_EXPR))
@@ -141,7 +141,7 @@ static unsigned counted_functions, changed_functions;
 
 static void apply_profile()
 {
-    static gcov_summary summary = {1, (gcov_type)profile_peak()};
+    static gcov_summary summary = summary_of_one_run((gcov_type)profile_peak());
     profile_info = &summary;
     Numbering numbering;
     cgraph_node *node = cgraph_node::get(current_function_decl);
@@ -205,7 +205,7 @@ static void finish()
         fnotice(
             stderr,
             "pathprof: %s: no function of this file is as it was profiled, so none gets counts; "
-            "record a build of this source with these options\n",
+            "record a build of this source with this compiler and these options\n",
             main_input_filename);
 }
 
@@ -221,7 +221,7 @@ static void keep_early_passes(void *gate, void * /*unused*/)
         *static_cast<bool *>(gate) = flag_partial_inlining;
 }
 
-static void install()
+void install_counts()
 {
     if (!plugin_option("counts"))
         return;
@@ -229,5 +229,3 @@ static void install()
                             finish);
     register_callback(PLUGIN_NAME, PLUGIN_OVERRIDE_GATE, keep_early_passes, nullptr);
 }
-
-static PassInstaller installer(install);

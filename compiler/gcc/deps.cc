@@ -89,7 +89,8 @@ static void instrument_header(const Plan &plan, SourceLoop &loop)
 /* The block that stands for longjmp(), and holds no code. */
 static bool is_dispatcher(basic_block block)
 {
-    return last_stmt(block) && gimple_call_internal_p(last_stmt(block), IFN_ABNORMAL_DISPATCHER);
+    return last_nondebug_stmt(block) &&
+           gimple_call_internal_p(last_nondebug_stmt(block), IFN_ABNORMAL_DISPATCHER);
 }
 
 static void instrument_exits(Plan &plan)
@@ -208,8 +209,11 @@ struct Pass : gimple_opt_pass {
     }
 };
 
-static void install()
+} // namespace deps
+
+void install_deps()
 {
+    using namespace deps;
     if (!plugin_option("deps"))
         return;
     std::string without = std::string(",") + (plugin_option("deps-without") ?: "") + ",";
@@ -234,7 +238,3 @@ static void install()
     register_pass_info position = {new Pass, "nothrow", 1, PASS_POS_INSERT_AFTER};
     register_callback(PLUGIN_NAME, PLUGIN_PASS_MANAGER_SETUP, nullptr, &position);
 }
-
-static PassInstaller installer(install);
-
-} // namespace deps

@@ -5,12 +5,6 @@
  */
 #pragma once
 
-#define INCLUDE_ALGORITHM
-#define INCLUDE_LIST
-#define INCLUDE_MAP
-#define INCLUDE_SET
-#define INCLUDE_STRING
-#define INCLUDE_VECTOR
 #include "compiler/gcc/passes.h"
 
 // clang-format off
@@ -24,7 +18,6 @@
 #include <langhooks.h>
 #include <tree-cfg.h>
 #include <attribs.h>
-#include <c-family/c-common.h>
 #include <cfganal.h>
 #include <cfgloopmanip.h>
 #include <cgraph.h>

@@ -250,7 +250,7 @@ void sign_returns()
         !DECL_EXTERNAL(function) && (node->address_taken || DECL_VIRTUAL_P(function) ||
                                      (TREE_PUBLIC(function) && !DECL_COMDAT(function)));
     for (edge exit : EXIT_BLOCK_PTR_FOR_FN(cfun)->preds) {
-        gimple *last = last_stmt(exit->src);
+        gimple *last = last_nondebug_stmt(exit->src);
         if (!last || gimple_code(last) != GIMPLE_RETURN)
             continue;
         Emitter end = Emitter::before(last);

@@ -139,22 +139,23 @@ void find_inductions(const Plan &plan, SourceLoop &loop)
 
 static gcond *test_of(edge exit)
 {
-    return safe_dyn_cast<gcond *>(last_stmt(exit->src));
+    return safe_dyn_cast<gcond *>(last_nondebug_stmt(exit->src));
 }
 
 /* The way to abort(), a failed assertion or a throw. It counts as an exit only if it is taken. */
 static bool is_fatal(const SourceLoop &loop, edge exit)
 {
     basic_block block = exit->dest;
-    if (safe_dyn_cast<geh_dispatch *>(last_stmt(exit->src)))
+    if (safe_dyn_cast<geh_dispatch *>(last_nondebug_stmt(exit->src)))
         return true;
     for (unsigned length = 0; length < 16; length++) {
         for (edge in : block->preds)
             if (in != exit && !(length == 0 && flow_bb_inside_loop_p(loop.loop, in->src) &&
                                 !std::count(loop.tests.begin(), loop.tests.end(), in)))
                 return false;
-        gcall *call = safe_dyn_cast<gcall *>(last_stmt(block));
-        if ((call && gimple_call_noreturn_p(call)) || safe_dyn_cast<gresx *>(last_stmt(block)))
+        gcall *call = safe_dyn_cast<gcall *>(last_nondebug_stmt(block));
+        if ((call && gimple_call_noreturn_p(call)) ||
+            safe_dyn_cast<gresx *>(last_nondebug_stmt(block)))
             return true;
         exit = find_fallthru_edge(block->succs);
         if (!exit)

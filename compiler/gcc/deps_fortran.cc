@@ -48,7 +48,7 @@ tree elements_of(tree allocatable)
 
 static bool reports_an_error(edge arm)
 {
-    gcall *call = safe_dyn_cast<gcall *>(last_stmt(arm->dest));
+    gcall *call = safe_dyn_cast<gcall *>(last_nondebug_stmt(arm->dest));
     tree callee = call ? gimple_call_fndecl(call) : nullptr;
     return callee && startswith(name_of(callee).c_str(), "_gfortran_runtime_error");
 }

@@ -1,7 +1,9 @@
 /* Places in the source, and the list of its files and loops that each unit gives the run-time. */
 #include "compiler/gcc/deps.h"
 
-#include <xxhash.h>
+extern "C" {
+#include "base/source_hash.h"
+}
 
 namespace deps
 {
@@ -32,17 +34,14 @@ static std::string contents_of(const char *path)
     return contents;
 }
 
-/* The hash is that of loop_source_hash(). */
 static const std::string &file_named(const char *name)
 {
     static std::map<std::string, std::string> known;
     std::string &text = known[name];
     if (text.empty()) {
         std::string contents = contents_of(name);
-        char hash[17], *path = lrealpath(name);
-        snprintf(hash, sizeof hash, "%016llx",
-                 static_cast<unsigned long long>(XXH3_64bits(contents.data(), contents.size())));
-        text = hash + ("\t" + std::string(path));
+        char *path = lrealpath(name);
+        text = loop_source_hash(contents.data(), contents.size()) + ("\t" + std::string(path));
         free(path);
     }
     return text;
@@ -56,8 +55,7 @@ tree file_of(location_t place)
 /* In lower case, between spaces, and without anything but its words. */
 static std::string words_of_line(const char *file, int number)
 {
-    char_span span = location_get_source_line(file, number);
-    std::string line(span.get_buffer() ?: "", span.length());
+    std::string line = source_line(file, number);
     line = " " + line.substr(0, line.find(lang_GNU_Fortran() ? "!" : "//")) + " ";
     for (char &letter : line)
         letter = ISIDNUM(letter) ? TOLOWER(letter) : ' ';

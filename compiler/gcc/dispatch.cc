@@ -58,7 +58,7 @@ static int likeliest_first(const void *left, const void *right)
 /* The hot cases of a switch in a loop, the hottest first; none unless it has several. */
 static void list_handlers(basic_block block, vec<edge> *ways)
 {
-    if (!safe_dyn_cast<gswitch *>(last_stmt(block)) || !loop_outer(block->loop_father))
+    if (!safe_dyn_cast<gswitch *>(last_nondebug_stmt(block)) || !loop_outer(block->loop_father))
         return;
     for (edge way : block->succs)
         if (share_of(way) * 2 * MAX_HANDLERS >= 1 && maybe_hot_edge_p(way))

@@ -102,9 +102,9 @@ static void repeat_vectorized_marks()
             if (gimple_debug_begin_stmt_p(gsi_stmt(at)) && record_at(gimple_location(gsi_stmt(at))))
                 marks.safe_push(gsi_stmt(at));
         gimple_stmt_iterator start = gsi_after_labels(loop->header);
-        for (long lane = 1; lane < __builtin_lround(lanes); lane++)
+        for (int lane = 1; lane < __builtin_lround(lanes); lane++)
             for (gimple *mark : marks)
-                gsi_insert_before(&start, gimple_copy(mark), GSI_SAME_STMT);
+                gsi_insert_before(&start, distinct_copy(mark, lane), GSI_SAME_STMT);
     }
 }
 
@@ -126,8 +126,8 @@ static void open_run()
         fputs("\t.pushsection " BLOCK_MARK_SECTION ",\"\",@progbits\n", asm_out_file);
     uint32_t name_hash = cgraph_node::get(current_function_decl)->profile_id;
     fprintf(asm_out_file, "\t.quad .LFB%d, %#" PRIx64 "; .long %d; .short %d, 0\n",
-            current_function_funcdef_no, function_key(name_hash, 0), BLOCK_MARK_LAYOUT,
-            BLOCK_MARK_FUNCTION);
+            current_function_funcdef_no, function_key(name_hash, GCCPLUGIN_VERSION_MAJOR),
+            BLOCK_MARK_LAYOUT, BLOCK_MARK_FUNCTION);
 }
 
 static void write_marks()
@@ -152,7 +152,7 @@ static void write_marks()
         fputs("\t.popsection\n", asm_out_file);
 }
 
-static void install()
+void install_marks()
 {
     if (!plugin_option("mark"))
         return;
@@ -163,5 +163,3 @@ static void install()
     add_pass<gimple_opt_pass>(GIMPLE_PASS, repeat_vectorized_marks, "vect", PASS_POS_INSERT_AFTER);
     add_pass<rtl_opt_pass>(RTL_PASS, write_marks, "shorten", PASS_POS_INSERT_BEFORE);
 }
-
-static PassInstaller installer(install);

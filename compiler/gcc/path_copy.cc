@@ -33,7 +33,7 @@ bool can_copy(basic_block block)
         if (way->flags & EDGE_ABNORMAL)
             return false;
     /* The labels of these belong to their region, which a copy would share. */
-    gimple *last = last_stmt(block);
+    gimple *last = last_nondebug_stmt(block);
     if (last && (gimple_code(last) == GIMPLE_EH_DISPATCH || gimple_code(last) == GIMPLE_RESX))
         return false;
     /* Each copy could find its own constant, and then lead to code that needs a single one. */
@@ -55,7 +55,7 @@ bool can_follow(basic_block from, basic_block to)
 
 dump_user_location_t place_of(basic_block block)
 {
-    gimple *last = last_stmt(block);
+    gimple *last = last_nondebug_stmt(block);
     return last && gimple_has_location(last)
                ? dump_user_location_t(last)
                : dump_user_location_t::from_function_decl(current_function_decl);
@@ -153,7 +153,7 @@ static tree build_guard(gimple_seq *code, location_t place, tree name, IntegerTy
 static void add_guard(const Path &path, const PathBlock &planned, basic_block block,
                       basic_block fallback)
 {
-    location_t place = gimple_location(last_stmt(fallback));
+    location_t place = gimple_location(last_nondebug_stmt(fallback));
     gimple_seq code = nullptr;
     tree passes = build_guard(&code, place, path.names[planned.guarded_value],
                               path.values[planned.guarded_value].type, planned.guard);

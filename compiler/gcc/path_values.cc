@@ -143,7 +143,7 @@ static tree only_case(const gswitch *choice, edge way)
 
 void Path::describe_branch(edge way, PathBlock *block)
 {
-    gimple *last = last_stmt(way->src);
+    gimple *last = last_nondebug_stmt(way->src);
     bool understood = false;
     if (const gcond *test = safe_dyn_cast<gcond *>(last)) {
         tree_code code = gimple_cond_code(test);

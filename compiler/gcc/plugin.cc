@@ -2,17 +2,10 @@
 #include "compiler/gcc/passes.h"
 
 #include <diagnostic-core.h>
-#include <plugin-version.h>
 
 __attribute__((visibility("default"))) int plugin_is_GPL_compatible;
 
 static const plugin_name_args *arguments;
-static const PassInstaller *installers;
-
-PassInstaller::PassInstaller(void (*function)()) noexcept : install(function), next(installers)
-{
-    installers = this;
-}
 
 const char *plugin_option(const char *key)
 {
@@ -31,12 +24,22 @@ static bool is_option(const char *key)
     return false;
 }
 
+/*
+ * Leaves out the configuration, whose paths conda rewrites in the headers but not in the compiler.
+ * `pathprof cc` keeps a plugin for each configuration.
+ */
+static bool was_built_for(plugin_gcc_version loader)
+{
+    loader.configuration_arguments = gcc_version.configuration_arguments;
+    return plugin_default_version_check(&loader, &gcc_version);
+}
+
 int plugin_init(plugin_name_args *plugin_info, plugin_gcc_version *version)
 {
-    if (!plugin_default_version_check(version, &gcc_version)) {
-        error("the pathprof plugin was built for another GCC (version %s); use that compiler, "
-              "or build pathprof again with this one",
-              gcc_version.basever);
+    if (!was_built_for(*version)) {
+        error("%qs was built with the plugin headers of another GCC (%s of %s); install those "
+              "of this one, and delete that file",
+              plugin_info->full_name, gcc_version.basever, gcc_version.datestamp);
         return 1;
     }
     for (int i = 0; i < plugin_info->argc; i++)
@@ -45,7 +48,10 @@ int plugin_init(plugin_name_args *plugin_info, plugin_gcc_version *version)
                         "the pathprof plugin has no option %qs; see pathprof-cc(1)",
                         plugin_info->argv[i].key);
     arguments = plugin_info;
-    for (const PassInstaller *installer = installers; installer; installer = installer->next)
-        installer->install();
+    install_deps();
+    install_trust();
+    install_superblocks();
+    install_marks();
+    install_counts();
     return 0;
 }

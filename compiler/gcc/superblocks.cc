@@ -182,11 +182,9 @@ static void form_superblocks()
     copier.finish();
 }
 
-static void install()
+void install_superblocks()
 {
     if (growth_percent() > 0 && plugin_option("counts"))
         add_pass_over_functions("pathprof-superblocks", form_superblocks, "profile",
                                 PASS_POS_INSERT_AFTER);
 }
-
-static PassInstaller installer(install);

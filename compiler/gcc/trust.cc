@@ -3,10 +3,6 @@
  * while loops are those of the source, and watches what the vectorizer makes of them. Only with the
  * option `trust` does it change anything: it then marks them as `#pragma GCC ivdep` would.
  */
-#define INCLUDE_MAP
-#define INCLUDE_SET
-#define INCLUDE_STRING
-#define INCLUDE_VECTOR
 #include "compiler/gcc/passes.h"
 
 /* clang-format off */
@@ -198,7 +194,9 @@ void report(void *, void *)
     }
 }
 
-void install()
+} // namespace
+
+void install_trust()
 {
     const char *path = plugin_option("loops");
     if (!path)
@@ -213,7 +211,3 @@ void install()
     add_pass<gimple_opt_pass>(GIMPLE_PASS, look_after_vectorizer, "vect", PASS_POS_INSERT_AFTER);
     register_callback(PLUGIN_NAME, PLUGIN_FINISH_UNIT, report, nullptr);
 }
-
-PassInstaller installer(install);
-
-} // namespace

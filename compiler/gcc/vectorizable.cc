@@ -4,7 +4,7 @@
 
 enum {
     MAX_BLOCKS = 16,
-    MAX_DEPTH = 16,
+    MAX_RECURRENCE_DEPTH = 16,
 };
 
 namespace
@@ -12,7 +12,7 @@ namespace
 
 /* What becomes, within one round, of a value that the round before handed on. */
 struct Recurrence {
-    bool reaches(tree name, int depth = MAX_DEPTH);
+    bool reaches(tree name, int depth = MAX_RECURRENCE_DEPTH);
 
     class loop *loop;
     tree start;

@@ -7,6 +7,9 @@
 #include "depprof/runtime/stack.h"
 #include "depprof/runtime/trackers.h"
 
+/* A compiler may link statically with a glibc of its own, from before 2.35. */
+#pragma weak _dl_find_object
+
 typedef struct {
     Site *first, *second;
     uintptr_t a, b, c, result;
@@ -68,9 +71,10 @@ static uint64_t block_size(uintptr_t block)
     } answer;
     if (answer == UNASKED) {
         struct dl_find_object freeing, measuring;
-        bool same = _dl_find_object(free, &freeing) == 0 &&
-                    _dl_find_object(malloc_usable_size, &measuring) == 0 &&
-                    freeing.dlfo_link_map == measuring.dlfo_link_map;
+        /* In a static program, an allocator that lacks it would clash with glibc's. */
+        bool same = !_dl_find_object || (_dl_find_object(free, &freeing) == 0 &&
+                                         _dl_find_object(malloc_usable_size, &measuring) == 0 &&
+                                         freeing.dlfo_link_map == measuring.dlfo_link_map);
         answer = same ? CAN_ASK : CANNOT_ASK;
     }
     return answer == CAN_ASK ? malloc_usable_size((void *)block) : 1;

@@ -259,7 +259,13 @@ def test_mistakes_are_explained(pathprof, cache, line, status, complaint):
     assert not (pathprof.folder / "a.o").exists() and not list(cache.glob("*"))
 
 
-def test_a_cache_that_cannot_be_made_is_explained(pathprof, profiles, cache):
+def test_a_cache_that_cannot_be_made_gives_way_to_a_private_one(pathprof, profiles, cache,
+                                                                monkeypatch):
     cache.parent.parent.touch()
-    result = pathprof.run("cc", "--profile", profiles["gcc"], "gcc", "-O2", "-c", "a.c", status=1)
-    assert "XDG_CACHE_HOME" in result.stderr
+    monkeypatch.setenv("TMPDIR", str(pathprof.folder))
+    command = ["cc", "--profile", profiles["gcc"], "gcc", "-O2", "-c", SOURCES / "main.c"]
+    assert pathprof.run(*command).stderr == ""
+    spare = pathprof.folder / f"pathprof-cache-{os.geteuid()}"
+    assert list(spare.glob("cc/*.gcc-*"))
+    spare.chmod(0o777)
+    assert "XDG_CACHE_HOME" in pathprof.run(*command, status=1).stderr

@@ -22,7 +22,9 @@ def about(value):
 
 @pytest.fixture(scope="module")
 def cycle(tmp_path_factory):
-    cycle = MarkedCycle(tmp_path_factory.mktemp("marks"), [SOURCE], ROUNDS)
+    # Only a build id ties a debug file to its program, and not every GCC adds one by itself.
+    cycle = MarkedCycle(tmp_path_factory.mktemp("marks"), [SOURCE], ROUNDS,
+                        flags=["-Wl,--build-id"])
     cycle.rebuild(COUNTS_DUMP, "-g")
     assert cycle.output("./better", 777) == cycle.output("./plain", 777)
     return cycle
@@ -124,14 +126,36 @@ def test_cxx(tmp_path):
         assert functions[name].share("mark") == about(share), name
 
 
+def compile_by_line(pathprof, profile, compiler):
+    """Checks that GCC applies counts by line, and returns the messages."""
+    result = pathprof.run("cc", "--profile", profile, compiler, "-O2", "-fdump-ipa-afdo", "-c",
+                          SOURCE, env={**os.environ, "XDG_CACHE_HOME": str(pathprof.folder)})
+    assert functions_in(pathprof.folder, SOURCE.name)["in_switch"].head > 0
+    return result.stderr
+
+
 def test_a_gcc_that_cannot_load_the_plugin_gets_line_counts(cycle, pathprof):
     other = pathprof.folder / "other-gcc"
     other.write_text('#!/bin/sh\ncase "$*" in *-fplugin*) exit 1;; esac\nexec gcc "$@"\n')
     other.chmod(0o755)
-    pathprof.run("cc", "--mark", other, "-O2", "-c", SOURCE)
-    pathprof.run("cc", "--profile", cycle.folder / "app.json", other, "-O2", "-fdump-ipa-afdo",
-                 "-c", SOURCE, env={**os.environ, "XDG_CACHE_HOME": str(pathprof.folder)})
-    assert functions_in(pathprof.folder, SOURCE.name)["in_switch"].head > 0
+    said = pathprof.run("cc", "--mark", other, "-O2", "-c", SOURCE).stderr
+    assert re.search("making no marks.*other-gcc refuses -fplugin", said)
+    said = compile_by_line(pathprof, cycle.folder / "app.json", other)
+    assert re.search("using counts by line.*other-gcc refuses -fplugin", said)
+
+
+def test_the_marks_of_another_version_of_gcc_give_line_counts(cycle, pathprof):
+    profile, version = cycle.profile(), int(cycle.output("gcc", "-dumpversion").split(".")[0])
+    assert profile["marked_by"] == [{"gcc": version}]
+    profile["marked_by"] = [{"gcc": version + 1}]
+    (pathprof.folder / "app.json").write_text(json.dumps(profile))
+    said = compile_by_line(pathprof, "app.json", "gcc")
+    assert re.search(f"by line.*marks of GCC {version + 1}, and gcc is GCC {version}", said)
+
+    profile["marked_by"].append({"gcc": version})
+    (pathprof.folder / "app.json").write_text(json.dumps(profile))
+    assert "counts set for in_switch" in cycle.cc("-c", SOURCE, "-o", pathprof.folder / "a.o",
+                                                  profile=pathprof.folder / "app.json")
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang-19"])

@@ -110,7 +110,7 @@ def test_a_changed_file_is_not_trusted(project):
 def test_trust_needs_loops_and_gcc(project):
     project.run("cc", "--mark", "--trust-dependences", "gcc", status=2)
     write(project, "none.json", '{"format": "pathprof-loops", "loops": []}')
-    for name, compiler, cause in [("none", "gcc", "no loops"), ("loops", "clang", "needs the GCC")]:
+    for name, compiler, cause in [("none", "gcc", "no loops"), ("loops", "clang", "of GCC")]:
         assert cause in project.run("cc", "--profile", f"{name}.json", "--trust-dependences",
                                     compiler, "-O2", "-c", project.sources[0], status=1).stderr
 

@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     g_bytes_unref(afdo_write(feedback, OLDEST_GCC + size % 5, NULL, NULL));
     g_bytes_unref(llvm_write(feedback, NULL, NULL));
-    g_bytes_unref(mark_facts_for_plugin(feedback->facts, feedback->scale));
+    g_bytes_unref(mark_facts_for_plugin(feedback->facts, feedback->scale, feedback->marked_by));
     g_bytes_unref(foreign_summarize(feedback));
     g_bytes_unref(bolt_write(feedback, NULL));
     g_bytes_unref(pprof_write(feedback, NULL));

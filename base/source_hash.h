@@ -1,0 +1,7 @@
+/* Apart from loop.h, because the GCC plugin is compiled without the headers of any library. */
+#pragma once
+
+#include <stddef.h>
+
+/* XXH3 of the bytes, as 16 hex digits, interned. */
+const char *loop_source_hash(const void *contents, size_t size);
