@@ -22,9 +22,18 @@ may follow *ccache*, *sccache*, *buildcache*, *distcc* or *icecc*.
 Runs that make no code from C or C++ pass through unchanged: preprocessing,
 assembling, linking without *-flto*, and questions such as *--version*.
 
-The GCC that pathprof was built for also gets a plugin, which marks its basic
-blocks, gives each its count, and forms superblocks. Any other GCC, and any
-profile of a build without marks, uses counts by source line instead.
+GCC 12 to 16 also get a plugin, which marks their basic blocks, gives each its
+count, and forms superblocks. A profile of a build without marks gives counts by
+source line instead. So does one that another major version of GCC marked, with
+a warning.
+
+*cc* builds the plugin when a GCC first needs it, and again after an update of
+that GCC or of pathprof. That takes some seconds, and needs a C++ compiler and
+the plugin headers: *gcc-*_N_*-plugin-dev* on Debian and Ubuntu, and
+*gcc-plugin-devel* on Fedora and RHEL. If the plugin cannot be had, *cc* names
+the cause and the remedy. *--mark* and *--profile* then go on without it, and
+*--deps* and *--trust-dependences* fail. The tests of Autoconf, CMake and Meson
+get no warnings.
 
 # OPTIONS
 
@@ -34,8 +43,8 @@ profile of a build without marks, uses counts by source line instead.
 	to the debug section _.debug_pathprof_. The machine code is unchanged.
 
 *--deps*
-	Build a program for *pathprof-deps*(1), from C, C++ or Fortran, with the GCC
-	that pathprof was built for. Use it for linking too, which adds the run-time
+	Build a program for *pathprof-deps*(1), from C, C++ or Fortran, with GCC's
+	plugin. Use it for linking too, which adds the run-time
 	library; without that, the linker reports an undefined reference to
 	*pathprof_work*.
 
@@ -80,7 +89,8 @@ profile of a build without marks, uses counts by source line instead.
 	Mark those loops as independent, as *\#pragma GCC ivdep* would. *An input
 	that adds a dependence may then give wrong results.* Loops of a changed file
 	are not marked; nor those that hold other loops, need a clause for a variable
-	in memory, or read or overwrite what the same iteration wrote. It needs the GCC that pathprof was built for.
+	in memory, or read or overwrite what the same iteration wrote.
+	It needs GCC's plugin.
 
 # FILES
 
@@ -90,10 +100,26 @@ _$XDG_CACHE_HOME/pathprof/cc_, by default _~/.cache/pathprof/cc_
 	recently used go, unless they were used in the last ten minutes. The folder
 	may be deleted between builds.
 
+_$XDG_CACHE_HOME/pathprof/plugins_
+	A folder of under 2 MB for each GCC and each release of pathprof, unless the
+	installation has that plugin in _lib/pathprof/plugins_. *cc* deletes none; you
+	may, between builds. After a failed compilation the folder has _build.log_,
+	and the next attempt waits for ten minutes or until that file is deleted.
+
+_$TMPDIR/pathprof-cache-UID_
+	Holds both instead if the cache cannot be written, provided that it is the
+	user's own and closed to others.
+
+# ENVIRONMENT
+
+*PATHPROF_CC_NESTED*
+	Set for the compilers that *cc* runs for its own purposes. Should one be a
+	wrapper that calls *cc* again, that call adds no options.
+
 # EXIT STATUS
 
-That of the compiler. Otherwise 1 if the profile cannot be used, 2 on wrong use,
-and 127 if the compiler is not found.
+That of the compiler. Otherwise 1 if the profile cannot be used or a plugin that
+is needed cannot be had, 2 on wrong use, and 127 if the compiler is not found.
 
 # EXAMPLES
 
