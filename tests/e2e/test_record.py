@@ -277,9 +277,15 @@ def test_a_program_that_switches_often_is_sampled_in_bursts(pathprof, source, bu
 
 @pytest.mark.parametrize("source", ["lookahead"], indirect=True)
 def test_the_time_between_bursts_is_counted_once(pathprof, source, busy):
+    """It is estimated from the bursts, which alone see a small part of the run."""
     stolen_before = stolen_ns()
-    pathprof.run("record", "--source", source, "--overhead", 2, busy, "switching", 3000)
-    assert 2e9 < pathprof.query("status")["cpu_ns"] < 4.4e9 + stolen_ns() - stolen_before
+    result = pathprof.record_until(lambda: samples(pathprof) >= 20,
+                                   "--source", source, "--overhead", 2, busy, "switching", 3000)
+    used_ns = 1e6 * int(result.stdout.split()[1])
+    counted_ns = pathprof.query("status")["cpu_ns"]
+    assert used_ns / 3 < counted_ns < 1.5 * used_ns + stolen_ns() - stolen_before
+    with by_chance():
+        assert counted_ns > used_ns * 2 / 3
 
 
 @pytest.mark.parametrize("source", ["lookahead"], indirect=True)

@@ -201,8 +201,10 @@ int main(int argc, char **argv)
     }
     if (strcmp(argv[1], "breakpoints") == 0)
         hold_breakpoints();
-    if (strcmp(argv[1], "switching") == 0)
+    if (strcmp(argv[1], "switching") == 0) {
         switch_often();
+        printf("%ld ms\n", clock() / (CLOCKS_PER_SEC / 1000));
+    }
     if (strcmp(argv[1], "orphan") == 0) {
         int orphan = leave_orphan();
         switch_often();
