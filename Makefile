@@ -1,5 +1,6 @@
 # make          builds the program and its man pages
 # make test     runs every test under ASan and UBSan; TESTS='-k name' picks some
+#               STRICT=1 fails each skip that an installation or root could have avoided
 # make lint     checks format and runs the static analysers
 # make bench    measures the figures in docs/performance.md; BENCH='name' picks some
 # make fuzz     fuzzes each parser for FUZZ_SECONDS
@@ -13,6 +14,7 @@ FUZZ_SECONDS ?= 20
 TEST_JOBS ?= 3
 MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 export PYTHONDONTWRITEBYTECODE = 1
+export PATHPROF_STRICT = $(STRICT)
 
 PACKAGES := glib-2.0 json-c libbpf libdeflate libdw libelf libseccomp libxxhash libzstd sqlite3
 INCLUDES := -I. -isystem $(BUILD)/generated \

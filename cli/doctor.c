@@ -1,7 +1,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/source_option.h"
 #include "daemon/checkup.h"
 #include "report/figure.h"
 #include "report/json.h"
@@ -53,6 +53,8 @@ static void print_text(const Checkup *checkup, const char *kernel)
         if (state->was_tested)
             print_test(&output, state);
     }
+    if (checkup->sources->len == 1)
+        return;
     if (checkup->automatic)
         output_line(&output, "'pathprof record' will use %s.", checkup->automatic);
     else
@@ -72,6 +74,8 @@ static void print_json(const Checkup *checkup, const char *kernel)
         put_text(source, "name", state->name);
         put_flag(source, "works", state->works);
         put_text(source, "detail", state->detail);
+        if (state->verified_instructions)
+            put_count(source, "verified_instructions", state->verified_instructions);
         if (state->was_tested)
             put_test(put_object(source, "self_test"), state);
     }
@@ -81,24 +85,31 @@ static void print_json(const Checkup *checkup, const char *kernel)
 static int run(int argc, char **argv)
 {
     gboolean json = FALSE, self_test = FALSE;
+    g_autofree char *source = NULL, *event = NULL;
     const GOptionEntry entries[] = {
+        TEXT_OPTION("source", &source, "Try only lbr, lookahead, stop, bts or exact", "NAME"),
+        EVENT_OPTION(&event),
         FLAG_OPTION("json", &json, "Print JSON"),
         FLAG_OPTION("self-test", &self_test,
                     "Profile a known program through each source, and score it"),
         G_OPTION_ENTRY_NULL,
     };
-    if (!command_parse(&command, entries, &argc, &argv))
+    const SourceType *only = NULL;
+    if (!command_parse(&command, entries, &argc, &argv) ||
+        !option_source(&command, source, event, &only))
         return EXIT_USAGE;
 
     g_autoptr(GError) error = NULL;
-    g_autoptr(Checkup) checkup = checkup_run(&error);
+    g_autoptr(Checkup) checkup = checkup_run(only, event, &error);
     if (!checkup)
         return command_failed(error);
     bool have_passed = !self_test || checkup_self_test(checkup);
     struct utsname system;
     uname(&system);
     (json ? print_json : print_text)(checkup, system.release);
-    return checkup->automatic && have_passed ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool can_record =
+        only ? g_array_index(checkup->sources, SourceState, 0).works : checkup->automatic != NULL;
+    return can_record && have_passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static const Command command = {

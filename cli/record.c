@@ -6,7 +6,7 @@
 #include "base/quantity.h"
 #include "base/signals.h"
 #include "cli/command.h"
-#include "daemon/recorder.h"
+#include "cli/source_option.h"
 #include "daemon/recording.h"
 
 #define DEFAULT_OVERHEAD "5"
@@ -23,20 +23,6 @@ static bool parse_number(const char *text, const char *unit, double low, double 
     char *end = NULL;
     *number = g_ascii_strtod(text, &end);
     return end != text && (!*end || strcmp(end, unit) == 0) && *number >= low && *number <= high;
-}
-
-static bool parse_source(const char *name, const SourceType **source)
-{
-    g_autoptr(GString) known = g_string_new("auto");
-    for (const SourceType *const *type = recorder_sources; *type; type++) {
-        if (g_ascii_strcasecmp(name, (*type)->name) == 0)
-            *source = *type;
-        g_string_append_printf(known, ", %s", (*type)->name);
-    }
-    if (*source || g_ascii_strcasecmp(name, "auto") == 0)
-        return true;
-    command_misused(&command, "there is no source '%s'; the choices are %s", name, known->str);
-    return false;
 }
 
 static bool parse_duration(const char *text, double *seconds)
@@ -114,7 +100,7 @@ static int run(int argc, char **argv)
     const GOptionEntry entries[] = {
         ADD_TO_DATABASE_OPTION(&database),
         TEXT_OPTION("source", &source, "auto, lbr, lookahead, stop, bts or exact (auto)", "NAME"),
-        TEXT_OPTION("event", &event, "What triggers lbr or lookahead (taken branches)", "NAME"),
+        EVENT_OPTION(&event),
         TEXT_OPTION("overhead", &overhead,
                     "CPU time to take from the program (" DEFAULT_OVERHEAD ")", "PERCENT"),
         {"pid", 'p', 0, G_OPTION_ARG_FILENAME, &pid, "Record a running process and its descendants",
@@ -146,10 +132,8 @@ static int run(int argc, char **argv)
         return command_misused(&command, "--overhead takes a percentage from %g to %g",
                                MIN_OVERHEAD_PERCENT, MAX_OVERHEAD_PERCENT);
     options.overhead /= 100;
-    if (source && !parse_source(source, &options.source))
+    if (!option_source(&command, source, event, &options.source))
         return EXIT_USAGE;
-    if (event && options.source != &lbr_source && options.source != &lookahead_source)
-        return command_misused(&command, "--event goes with --source lbr or --source lookahead");
     mistake = parse_dump(&options, depth, period);
     if (mistake)
         return command_misused(&command, "%s", mistake);

@@ -19,7 +19,7 @@ typedef struct {
     pid_t pid;
     bool before_exec;  /* it is our child, and waits to run the command */
     double overhead;   /* the share of its time that sampling may take, such as 0.05 */
-    const char *event; /* what triggers a sample, or NULL for the best */
+    const char *event; /* what triggers a sample, or NULL for the source's default */
     Roster *roster;    /* NULL, or what to follow in place of `pid`; it may change at any time */
 } Target;
 
@@ -27,6 +27,7 @@ typedef struct {
     const char *name;
     bool weights_by_count;
     bool follows_rosters;
+    bool takes_event;
     /*
      * Proves that the source works on this target, or says why not, then "; " and what would help.
      * The error's code is ENODEV where the machine lacks the hardware.
@@ -41,6 +42,8 @@ typedef struct {
 
     /* NULL, or a phrase on how it works here, for `doctor`. The caller frees it. */
     char *(*describe)(Source *source);
+    /* NULL, or how much work its BPF program gave the verifier, for `doctor`. */
+    uint32_t (*verified_instructions)(Source *source);
     /* NULL, or in place of weights_by_count, where that depends on the event. */
     bool (*counts_branches)(Source *source);
 

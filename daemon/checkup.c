@@ -12,14 +12,14 @@ static void state_clear(void *data)
     g_free(((SourceState *)data)->test_problem);
 }
 
-static bool try_source(const SourceType *type, pid_t child, SourceState *state, GError **error)
+static bool try_source(const SourceType *type, const Target *target, SourceState *state,
+                       GError **error)
 {
     Pipeline *pipeline = pipeline_new(error);
     if (!pipeline)
         return false;
     g_autoptr(GError) refusal = NULL;
-    Source *source =
-        type->open(&(Target){child, true, .overhead = USUAL_OVERHEAD}, pipeline, &refusal);
+    Source *source = type->open(target, pipeline, &refusal);
     pipeline_free(pipeline);
     *state = (SourceState){.name = type->name, .works = source != NULL};
     if (!source) {
@@ -27,11 +27,13 @@ static bool try_source(const SourceType *type, pid_t child, SourceState *state, 
         return true;
     }
     state->detail = type->describe ? type->describe(source) : g_strdup("");
+    state->verified_instructions =
+        type->verified_instructions ? type->verified_instructions(source) : 0;
     type->close(source);
     return true;
 }
 
-Checkup *checkup_run(GError **error)
+Checkup *checkup_run(const SourceType *only, const char *event, GError **error)
 {
     g_autoptr(Child) child = child_fork(error);
     if (!child)
@@ -39,12 +41,16 @@ Checkup *checkup_run(GError **error)
     g_autoptr(Checkup) checkup = g_new0(Checkup, 1);
     checkup->sources = g_array_new(FALSE, FALSE, sizeof(SourceState));
     g_array_set_clear_func(checkup->sources, state_clear);
+    checkup->event = event;
+    Target target = {child_pid(child), true, .overhead = USUAL_OVERHEAD, .event = event};
     for (int i = 0; recorder_sources[i]; i++) {
+        if (only && recorder_sources[i] != only)
+            continue;
         SourceState state;
-        if (!try_source(recorder_sources[i], child_pid(child), &state, error))
+        if (!try_source(recorder_sources[i], &target, &state, error))
             return NULL;
         g_array_append_val(checkup->sources, state);
-        if (state.works && !checkup->automatic && i < AUTOMATIC_SOURCES)
+        if (state.works && !only && !checkup->automatic && i < AUTOMATIC_SOURCES)
             checkup->automatic = state.name;
     }
     return g_steal_pointer(&checkup);
@@ -60,7 +66,7 @@ bool checkup_self_test(Checkup *checkup)
         log_progress("testing %s", state->name);
         g_autoptr(GError) error = NULL;
         state->was_tested = true;
-        if (!self_test_run(state->name, &state->test, &error))
+        if (!self_test_run(state->name, checkup->event, &state->test, &error))
             state->test_problem = g_strdup(error->message);
         have_passed &= state->test.has_passed;
     }

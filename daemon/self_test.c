@@ -1,7 +1,9 @@
 #include "daemon/self_test.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/scratch.h"
 #include "collector/source.h"
@@ -11,7 +13,8 @@
 #include "estimator/model.h"
 
 enum {
-    SAMPLED_ROUNDS = 800000,
+    TRIAL_ROUNDS = 10000,
+    SAMPLED_NS = 400000000,
     EXACT_ROUNDS = 200,
 };
 
@@ -27,16 +30,41 @@ typedef struct {
     uint64_t paths, false_paths;
 } Scoring;
 
-static bool record(const char *source, const char *program, const char *database, GError **error)
+static int64_t children_cpu_ns(void)
 {
-    uint32_t rounds = strcmp(source, exact_source.name) == 0 ? EXACT_ROUNDS : SAMPLED_ROUNDS;
-    const char *command[] = {"/proc/self/exe", "record", "--quiet", "--overhead", "20",
-                             "--source",       source,   "--db",    database,     "--",
-                             program,          NULL};
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_SECOND +
+           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
+}
+
+/* Sized by a trial, so that it gives as many samples on a fast machine as on an emulated one. */
+static bool write_for_sampling(const char *program, GError **error)
+{
+    int64_t before_ns = children_cpu_ns();
+    if (!specimen_write(program, TRIAL_ROUNDS, error) ||
+        !g_spawn_sync(NULL, (char *[]){(char *)program, NULL}, NULL, 0, NULL, NULL, NULL, NULL,
+                      NULL, error))
+        return false;
+    int64_t trial_ns = MAX(children_cpu_ns() - before_ns, NS_PER_MS);
+    return specimen_write(program, MAX((int64_t)TRIAL_ROUNDS * SAMPLED_NS / trial_ns, 1), error);
+}
+
+static bool record(const char *source, const char *event, const char *program, const char *database,
+                   GError **error)
+{
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add_many(words, "/proc/self/exe", "record", "--quiet", "--overhead", "20",
+                            "--source", source, "--db", database, NULL);
+    if (event)
+        g_strv_builder_add_many(words, "--event", event, NULL);
+    g_strv_builder_add_many(words, "--", program, NULL);
+    g_auto(GStrv) command = g_strv_builder_end(words);
     g_autofree char *messages = NULL;
     int status = 0;
-    return specimen_write(program, rounds, error) &&
-           g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL,
+    return (strcmp(source, exact_source.name) == 0 ? specimen_write(program, EXACT_ROUNDS, error)
+                                                   : write_for_sampling(program, error)) &&
+           g_spawn_sync(NULL, command, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL,
                         &messages, &status, error) &&
            (status == 0 || fail(error, "recording failed: %s", g_strstrip(messages)));
 }
@@ -120,12 +148,12 @@ static bool score(const char *database, SelfTest *result, GError **error)
     return true;
 }
 
-bool self_test_run(const char *source, SelfTest *result, GError **error)
+bool self_test_run(const char *source, const char *event, SelfTest *result, GError **error)
 {
     g_autoptr(Scratch) folder = scratch_new(error);
     if (!folder)
         return false;
     g_autofree char *program = g_build_filename(folder, "specimen", NULL);
     g_autofree char *database = g_build_filename(folder, "specimen.db", NULL);
-    return record(source, program, database, error) && score(database, result, error);
+    return record(source, event, program, database, error) && score(database, result, error);
 }

@@ -18,4 +18,4 @@ typedef struct {
     bool has_passed;
 } SelfTest;
 
-bool self_test_run(const char *source, SelfTest *result, GError **error);
+bool self_test_run(const char *source, const char *event, SelfTest *result, GError **error);

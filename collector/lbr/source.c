@@ -147,7 +147,7 @@ static void lbr_run(Source *source, int stop_fd)
     update(lbr);
     if (lbr->totals.sampled_ns == 0 && lbr->totals.cpu_ns > STARVED_NS)
         log_line("the branch counter never got onto the PMU; stop its other users, or use --source "
-                 "lookahead --event " TIMER_EVENT);
+                 "lookahead");
 }
 
 static char *lbr_describe(Source *source)
@@ -171,6 +171,7 @@ static bool lbr_counts_branches(Source *source)
 const SourceType lbr_source = {
     .name = "lbr",
     .follows_rosters = true,
+    .takes_event = true,
     .open = lbr_open,
     .run = lbr_run,
     .close = lbr_close,

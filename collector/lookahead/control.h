@@ -2,18 +2,20 @@
 #pragma once
 
 #include <linux/types.h>
+#include <stdbool.h>
 
 enum {
     ACCOUNTS = 256,
     PERIOD_GRAIN = 2 * ACCOUNTS,
     DEFERRALS = 256,
-    BELL_BYTES = 4096,     /* the smallest ring */
+    BELL_BYTES = 4096, /* the smallest ring */
+    EARLY_TICK_PLACES = 1 << 14,
     BREAKPOINT_PERIOD = 1, /* which no timer has */
 };
 
 /* Totals over the samples of the timers that one controller paces. */
 typedef struct {
-    __u64 samples, dropped, wakeups, run_ns, overlong;
+    __u64 samples, dropped, wakeups, ignored_ticks, run_ns, overlong;
     __u64 deferred, resumed;
     __s64 doubt; /* grows with samples that end at an unknown value, and falls with the rest */
     __s64 deferrals_owed;
@@ -40,6 +42,17 @@ static inline __u64 period_for_account(__u64 period, __u32 account)
     return period / PERIOD_GRAIN * PERIOD_GRAIN + 2 * (__u64)account + 1;
 }
 
+/* Every other period is odd. */
+static inline __u64 early_period(__u64 period, __u32 account)
+{
+    return period_for_account(period, account) - 1;
+}
+
+static inline bool period_is_early(__u64 period)
+{
+    return period % 2 == 0;
+}
+
 static inline __u32 account_of_period(__u64 period, __u32 is_shared)
 {
     return is_shared ? period / 2 % ACCOUNTS : 0;
@@ -54,6 +67,8 @@ typedef struct {
     __u32 spare_machine;
 
     Account accounts[ACCOUNTS];
+    /* By the thread's id. Threads that share a place share one sample. */
+    __u8 wants_early_tick[EARLY_TICK_PLACES];
 
     /* The question and the answer of `identify`, about the address space of its caller. */
     __u64 asked_address, answered_key;

@@ -15,7 +15,9 @@ bool hardware_counter_find(const char *name, HardwareCounter *counter, GError **
 {
     Pmu pmus[MAX_PMUS];
     if (pmu_list(pmus) != 1)
-        return fail(error, "--event needs a PMU with one kind of core; leave it out");
+        return fail(error,
+                    "the event %s needs a PMU with one kind of core; name none, for the timer",
+                    name);
     *counter = (HardwareCounter){
         .event = {.exclude_kernel = 1, .exclude_hv = 1, .exclude_guest = 1},
         .events_per_ns = USUAL_EVENTS_PER_NS,
@@ -26,7 +28,8 @@ bool hardware_counter_find(const char *name, HardwareCounter *counter, GError **
         return false;
     counter->counts_branches = event_counts_branches(&counter->event);
     counter->tick_ns = probe.sample_ns;
-    return probe.samples > 0 || fail(error, "the counter never interrupts; leave --event out");
+    return probe.samples > 0 ||
+           fail(error, "the counter never interrupts; name no event, for the timer");
 }
 
 void hardware_counter_aim(HardwareCounter *counter, double gap_ns, double events, double cpu_ns)

@@ -1,4 +1,4 @@
-/* A hardware counter in place of the timer, where the PMU has one but no branch stack. */
+/* A hardware counter in place of the timer, for a user who names an event. */
 #pragma once
 
 #include "collector/perf/kernel.h"

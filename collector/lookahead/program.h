@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 #include <sys/user.h>
 
 #include "collector/lookahead/control.h"
@@ -11,9 +12,10 @@
 
 typedef struct Program Program;
 
+/* The two forms of the interpreter's loop; see loops.bpf.h. */
 typedef enum {
-    LOOP_INLINE,
-    LOOP_CALLBACKS,
+    LOOP_MAY_GOTO,
+    LOOP_BOUNDED,
 } LoopKind;
 
 typedef enum {
@@ -21,18 +23,24 @@ typedef enum {
     PURPOSE_REPLAY,
 } Purpose;
 
-/* The faster loop if the kernel has it, unless PATHPROF_BPF_LOOP is set in the environment. */
-LoopKind program_best_loop(void);
-
-Program *program_load(LoopKind loop, Purpose purpose, GError **error);
+/* Takes LOOP_BOUNDED if the kernel refuses the other, or PATHPROF_BPF_LOOP asks for it. */
+Program *program_load(LoopKind preferred, Purpose purpose, GError **error);
 void program_free(Program *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
+
+LoopKind program_loop(const Program *program);
+/* What the verifier walked, in a loop that it refused too. It gives up on a program at a million.
+ */
+uint32_t program_verified_instructions(const Program *program);
 
 int program_fd(const Program *program);
 int program_traces_fd(const Program *program);
 int program_bells_fd(const Program *program);
 int program_code_cache_fd(const Program *program);
 volatile Control *program_control(Program *program);
+
+/* Of the thread's early ticks, only the next will take a sample. */
+void program_allow_early_tick(Program *program, pid_t thread);
 
 /* Says that the breakpoint of a deferred sample is set. Any thread may call it. */
 void program_confirm(const Program *program, const Nudge *nudge);

@@ -78,12 +78,12 @@ static void lookahead_close(Source *base)
     g_free(source);
 }
 
+/* A counter's interrupt is an NMI, and long ones make the kernel lower a limit of the whole host.
+ */
 static bool choose_trigger(Terms *terms, const char *event, GError **error)
 {
-    if (g_strcmp0(event, TIMER_EVENT) == 0)
-        return true;
-    terms->has_counter = hardware_counter_find(event, &terms->counter, event ? error : NULL);
-    return terms->has_counter || !event;
+    terms->has_counter = event && g_ascii_strcasecmp(event, TIMER_EVENT) != 0;
+    return !terms->has_counter || hardware_counter_find(event, &terms->counter, error);
 }
 
 static bool start_controller(Terms *terms, double overhead, GError **error)
@@ -160,9 +160,8 @@ static Source *lookahead_open(const Target *target, Pipeline *pipeline, GError *
     source->roster = target->roster;
     source->subjects = g_ptr_array_new();
     source->sampled_pids = g_hash_table_new(NULL, NULL);
-    terms->program = program_load(program_best_loop(), PURPOSE_SAMPLE, error);
-    terms->means = (TimerMeans){terms->program ? program_fd(terms->program) : -1, anchors_new(),
-                                list_sites, source};
+    terms->program = program_load(LOOP_MAY_GOTO, PURPOSE_SAMPLE, error);
+    terms->means = (TimerMeans){terms->program, anchors_new(), list_sites, source};
     if (terms->program && choose_trigger(terms, target->event, error) &&
         start_controller(terms, target->overhead, error) &&
         (target->roster || watch_family(source, target, error))) {
@@ -252,8 +251,13 @@ static char *lookahead_describe(Source *base)
         terms->has_counter ? pmu_describe_event(&terms->counter.event) : g_strdup("a timer");
     return g_strdup_printf(
         "on %s, with the %s; a tick costs %.1f us, and a context switch %.1f us more", event,
-        program_best_loop() == LOOP_INLINE ? "inlined loop" : "slower bpf_loop",
+        program_loop(terms->program) == LOOP_MAY_GOTO ? "may_goto loop" : "bounded loop",
         costs->tick_ns / NS_PER_US, costs->switch_ns / NS_PER_US);
+}
+
+static uint32_t lookahead_verified_instructions(Source *base)
+{
+    return program_verified_instructions(((Lookahead *)base)->terms.program);
 }
 
 static bool lookahead_counts_branches(Source *base)
@@ -265,9 +269,11 @@ static bool lookahead_counts_branches(Source *base)
 const SourceType lookahead_source = {
     .name = "lookahead",
     .follows_rosters = true,
+    .takes_event = true,
     .open = lookahead_open,
     .run = lookahead_run,
     .close = lookahead_close,
     .describe = lookahead_describe,
+    .verified_instructions = lookahead_verified_instructions,
     .counts_branches = lookahead_counts_branches,
 };

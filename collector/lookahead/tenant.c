@@ -56,7 +56,7 @@ static struct perf_event_attr trigger(const Tenant *tenant)
     const Terms *terms = &tenant->terms;
     struct perf_event_attr event =
         terms->has_counter ? terms->counter.event : timer_clock(tenant->controller.period_ns);
-    if (terms->is_shared)
+    if (terms->is_shared || !terms->has_counter)
         event.sample_period = period_for_account(event.sample_period, tenant->number);
     return event;
 }
@@ -133,7 +133,7 @@ static Activity end_run(Tenant *tenant)
     double running_threads = activity.cpu_ns / activity.wall_ns;
     int per_pause = tenant->has_bursts ? INTERRUPTS_PER_BURST : INTERRUPTS_PER_PAUSE;
     activity.other_interrupts =
-        now.wakeups - then.wakeups +
+        now.wakeups - then.wakeups + now.ignored_ticks - then.ignored_ticks +
         running_threads * (INTERRUPTS_PER_UPDATE + (tenant->paused_ns > 0) * per_pause);
     if (tenant->terms.has_counter)
         follow_counter(tenant, totals.events, &activity);
@@ -143,7 +143,7 @@ static Activity end_run(Tenant *tenant)
     double cost_ns = controller_cost_ns(controller, &activity) +
                      controller_paused_cost_ns(controller, &activity);
     pipeline_count(pipeline, COUNTER_CPU_NS,
-                   activity.cpu_ns - cost_ns + activity_paused_cpu_ns(&activity));
+                   MAX(activity.cpu_ns - cost_ns + activity_paused_cpu_ns(&activity), 0));
     pipeline_count(pipeline, COUNTER_OVERHEAD_NS, cost_ns);
     pipeline_count(pipeline, COUNTER_LOST_OVERFLOW, now.dropped - then.dropped);
     pipeline_count(pipeline, COUNTER_LONG_SAMPLES, now.overlong - then.overlong);

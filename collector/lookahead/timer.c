@@ -6,6 +6,8 @@
 #include "base/fd.h"
 #include "collector/lookahead/control.h"
 
+#define LEAST_EARLY_PART (1.0 / 16) /* bounds the rate of the ticks that are ignored */
+
 struct perf_event_attr timer_clock(uint64_t period_ns)
 {
     return (struct perf_event_attr){
@@ -49,12 +51,11 @@ bool timer_attach(const Timer *timer, int bpf_program_fd, GError **error)
 
 bool timer_add_early_tick(Timer *timer, pid_t thread, uint64_t period, int bpf_program_fd)
 {
-    /* The period's lowest bits name its account. */
-    uint64_t steps = period / PERIOD_GRAIN;
+    double first_ns = (double)period * MAX(g_random_double(), LEAST_EARLY_PART);
     struct perf_event_attr early =
-        timer_clock(period - (uint64_t)g_random_int_range(0, (int)steps) * PERIOD_GRAIN);
+        timer_clock(early_period((uint64_t)first_ns, account_of_period(period, true)));
     early.disabled = 1;
-    early.exclude_kernel = 0; /* or it would tick again and again until it met user code */
+    early.exclude_kernel = 0; /* or its first tick in user code would always count */
     timer->early_fd = perf_open(early, thread, -1, -1);
     return timer->early_fd < 0
                ? errno == ESRCH
@@ -63,9 +64,10 @@ bool timer_add_early_tick(Timer *timer, pid_t thread, uint64_t period, int bpf_p
 
 void timer_run(const Timer *timer, bool is_running)
 {
-    if (is_running && timer->early_fd >= 0)
-        ioctl(timer->early_fd, PERF_EVENT_IOC_REFRESH, 1);
-    ioctl(timer->clock_fd, is_running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    unsigned long request = is_running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+    if (timer->early_fd >= 0)
+        ioctl(timer->early_fd, request, 0);
+    ioctl(timer->clock_fd, request, 0);
 }
 
 void timer_read(const Timer *timer, uint64_t *cpu_ns, uint64_t *switches)

@@ -19,8 +19,12 @@ void timer_close(Timer *timer);
 bool timer_attach(const Timer *timer, int bpf_program_fd, GError **error);
 /*
  * A new timer runs for a whole period before it ticks, which a light thread may not in a burst.
- * This adds one tick after a random part of the period. It is not inherited, so it is an anchor
- * too.
+ * This adds a second timer, with a random part of the period. It is not inherited, so it is an
+ * anchor too.
+ *
+ * The BPF program ignores all its ticks but the first. The kernel must never be asked to stop a
+ * clock after one tick: Linux 6.16 to 6.17.7 then cancel its hrtimer from that timer's own handler,
+ * and the machine hangs.
  */
 bool timer_add_early_tick(Timer *timer, pid_t thread, uint64_t period, int bpf_program_fd);
 void timer_run(const Timer *timer, bool is_running);

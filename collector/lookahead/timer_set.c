@@ -2,9 +2,14 @@
 
 #include <errno.h>
 
+enum {
+    PERIODS_OF_BUSY_THREAD = 2,
+};
+
 typedef struct {
     Timer timer;
     const void *owner;
+    Site site;
     bool is_counter;
     TimerTotals totals; /* at the last reading */
 } OwnedTimer;
@@ -14,6 +19,9 @@ struct TimerSet {
     GArray *timers;
     GPtrArray *owners;
     GArray *sites; /* of all owners, when they were last listed */
+    GHashTable
+        *busy_threads; /* which ran long enough before the last closing to need no early tick */
+    uint64_t period;
     bool is_running, is_inherited;
     TimerTotals unclaimed;
 };
@@ -26,6 +34,7 @@ TimerSet *timer_set_new(TimerMeans means)
     g_array_set_clear_func(set->timers, (GDestroyNotify)timer_close);
     set->owners = g_ptr_array_new();
     set->sites = g_array_new(FALSE, FALSE, sizeof(Site));
+    set->busy_threads = g_hash_table_new(NULL, NULL);
     return set;
 }
 
@@ -36,6 +45,7 @@ void timer_set_free(TimerSet *set)
     g_array_unref(set->timers);
     g_ptr_array_unref(set->owners);
     g_array_unref(set->sites);
+    g_hash_table_unref(set->busy_threads);
     g_free(set);
 }
 
@@ -47,7 +57,8 @@ static OwnedTimer *timer_at(const TimerSet *set, guint index)
 static bool add_timer(TimerSet *set, const void *owner, Site site, struct perf_event_attr trigger,
                       GError **error)
 {
-    OwnedTimer added = {.owner = owner, .is_counter = trigger.type != PERF_TYPE_SOFTWARE};
+    OwnedTimer added = {
+        .owner = owner, .site = site, .is_counter = trigger.type != PERF_TYPE_SOFTWARE};
     g_autoptr(GError) refusal = NULL;
     if (!timer_open(&added.timer, site, trigger, &refusal)) {
         if (refusal->code == ESRCH || refusal->code == ENODEV)
@@ -56,8 +67,9 @@ static bool add_timer(TimerSet *set, const void *owner, Site site, struct perf_e
         return false;
     }
     g_array_append_val(set->timers, added);
+    set->period = trigger.sample_period;
     set->is_inherited |= site.kind != SITE_CGROUP;
-    if (!timer_attach(&added.timer, set->means.program_fd, error))
+    if (!timer_attach(&added.timer, program_fd(set->means.program), error))
         return false;
     if (set->is_running)
         timer_run(&added.timer, true);
@@ -148,16 +160,37 @@ bool timer_set_can_close(TimerSet *set)
     return true;
 }
 
-void timer_set_close(TimerSet *set)
+static void close_timers(TimerSet *set)
 {
     for (guint i = 0; i < set->sites->len; i++)
         anchors_drop(set->means.anchors, g_array_index(set->sites, Site, i).id);
     g_array_set_size(set->timers, 0);
 }
 
+void timer_set_close(TimerSet *set)
+{
+    g_hash_table_remove_all(set->busy_threads);
+    for (guint i = 0; i < set->timers->len; i++)
+        if (timer_at(set, i)->totals.cpu_ns >= PERIODS_OF_BUSY_THREAD * set->period)
+            g_hash_table_add(set->busy_threads, GINT_TO_POINTER(timer_at(set, i)->site.id));
+    close_timers(set);
+}
+
+/* A busy thread would pay for many ignored ticks, and its own timer finds it. */
+static bool prepare_for_burst(TimerSet *set, OwnedTimer *each)
+{
+    pid_t thread = each->site.id;
+    if (g_hash_table_contains(set->busy_threads, GINT_TO_POINTER(thread))) {
+        anchors_add(set->means.anchors, thread);
+        return true;
+    }
+    program_allow_early_tick(set->means.program, thread);
+    return timer_add_early_tick(&each->timer, thread, set->period, program_fd(set->means.program));
+}
+
 bool timer_set_open_again(TimerSet *set, struct perf_event_attr trigger, bool is_burst)
 {
-    timer_set_close(set); /* those of owners that came meanwhile */
+    close_timers(set); /* those of owners that came meanwhile */
     g_array_set_size(set->sites, 0);
     bool is_whole = true;
     for (guint owner = 0, i = 0; owner < set->owners->len; owner++) {
@@ -167,8 +200,7 @@ bool timer_set_open_again(TimerSet *set, struct perf_event_attr trigger, bool is
             guint index = set->timers->len;
             is_whole &= add_timer(set, set->owners->pdata[owner], site, trigger, NULL);
             if (is_burst && index < set->timers->len)
-                is_whole &= timer_add_early_tick(&timer_at(set, index)->timer, site.id,
-                                                 trigger.sample_period, set->means.program_fd);
+                is_whole &= prepare_for_burst(set, timer_at(set, index));
         }
     }
     return is_whole;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/lookahead/anchors.h"
+#include "collector/lookahead/program.h"
 #include "collector/lookahead/timer.h"
 
 enum {
@@ -9,7 +10,7 @@ enum {
 };
 
 typedef struct {
-    int program_fd;
+    Program *program;
     Anchors *anchors;
     /* Adds the Sites that an owner has now. Fails if they may not reach all its threads. */
     bool (*list_sites)(void *context, const void *owner, GArray *sites);

@@ -3,6 +3,8 @@
 
 #include "collector/perf/kernel.h"
 
+#define TAKEN_BRANCHES_EVENT "taken-branches"
+
 enum {
     MAX_PMUS = 3,
 };
@@ -20,7 +22,8 @@ size_t pmu_list(Pmu *pmus);
 
 /*
  * Sets the type and configuration to count taken branches, or all branches where no such event is
- * known. `name` may be NULL; else it overrides that, as libpfm4 or perf's rNNNN would spell it.
+ * known. A `name` other than NULL or TAKEN_BRANCHES_EVENT overrides that, as libpfm4 or perf's
+ * rNNNN would spell it.
  */
 bool pmu_encode(const Pmu *pmu, const char *name, struct perf_event_attr *attributes,
                 GError **error);

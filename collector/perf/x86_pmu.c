@@ -118,7 +118,7 @@ bool pmu_encode(const Pmu *pmu, const char *name, struct perf_event_attr *attrib
                 GError **error)
 {
     guint64 raw = 0;
-    if (!name) {
+    if (!name || g_ascii_strcasecmp(name, TAKEN_BRANCHES_EVENT) == 0) {
         encode_taken_branches(pmu, attributes);
     } else if (*name == 'r' &&
                g_ascii_string_to_unsigned(name + 1, 16, 0, UINT64_MAX, &raw, NULL)) {

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/quantity.h"
+#include "collector/perf/pmu.h"
 #include "daemon/recorder.h"
 #include "db/store.h"
 
@@ -78,6 +79,7 @@ void config_free(Config *config)
     if (!config)
         return;
     g_array_unref(config->rules);
+    g_free(config->event);
     g_free(config->database);
     g_free(config->profile_folder);
     g_free(config->metrics_file);
@@ -155,6 +157,16 @@ static bool set_source(Config *config, const char *value, GError **error)
     return fail(error, "source takes auto, lbr, lookahead or stop, not '%s'", value);
 }
 
+static bool set_event(Config *config, const char *value, GError **error)
+{
+    if (strpbrk(value, " \t,"))
+        return fail(error, "event takes one name, such as " TAKEN_BRANCHES_EVENT ", not '%s'",
+                    value);
+    g_free(config->event);
+    config->event = g_ascii_strcasecmp(value, "auto") == 0 ? NULL : g_ascii_strdown(value, -1);
+    return true;
+}
+
 static bool set_overhead(Config *config, const char *value, GError **error)
 {
     double percent = 0;
@@ -196,9 +208,11 @@ bool config_set(Config *config, const char *key, const char *value, GError **err
             return add_rule(config, kind, value, error);
     if (strcmp(key, "source") == 0)
         return set_source(config, value, error);
+    if (strcmp(key, "event") == 0)
+        return set_event(config, value, error);
     if (strcmp(key, "overhead") == 0)
         return set_overhead(config, value, error);
-    g_autoptr(GString) keys = g_string_new("unit, cgroup, executable, source, overhead");
+    g_autoptr(GString) keys = g_string_new("unit, cgroup, executable, source, event, overhead");
     for (const Setting *each = settings; each < settings + G_N_ELEMENTS(settings); each++) {
         if (strcmp(key, each->key) == 0)
             return set_value(config, each, value) ||
@@ -206,6 +220,13 @@ bool config_set(Config *config, const char *key, const char *value, GError **err
         g_string_append_printf(keys, ", %s", each->key);
     }
     return fail(error, "there is no key '%s'; the keys are %s", key, keys->str);
+}
+
+bool config_check(const Config *config, GError **error)
+{
+    return !config->event || (config->source && config->source->takes_event) ||
+           fail(error,
+                "an event goes with the source lbr or lookahead; name one of them, or no event");
 }
 
 /* In the largest unit that divides it. */
@@ -240,8 +261,9 @@ char *config_describe(const Config *config)
         const Rule *rule = &g_array_index(config->rules, Rule, i);
         g_string_append_printf(text, "%s = %s\n", rule_kind_names[rule->kind], rule->pattern);
     }
-    g_string_append_printf(text, "source = %s\noverhead = %g%%\n",
-                           config->source ? config->source->name : "auto", config->overhead * 100);
+    g_string_append_printf(text, "source = %s\nevent = %s\noverhead = %g%%\n",
+                           config->source ? config->source->name : "auto", config->event ?: "auto",
+                           config->overhead * 100);
     for (const Setting *each = settings; each < settings + G_N_ELEMENTS(settings); each++) {
         const void *field = (const char *)config + each->offset;
         g_string_append_printf(text, "%s = ", each->key);

@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     GArray *rules;
     const SourceType *source; /* NULL for the best that never stops a thread */
+    char *event;              /* NULL for the source's default */
     double overhead;          /* a share, such as 0.01 */
     char *database;
     int64_t flush_ns, window_ns;
@@ -46,6 +47,9 @@ bool config_set(Config *config, const char *key, const char *value, GError **err
 /* The error has a line of text for each mistake, which begins with NAME:LINE. */
 bool config_parse(Config *config, const char *name, const char *text, size_t size, GError **error);
 bool config_read(Config *config, const char *path, GError **error);
+
+/* Whether the settings go together, once all are given. */
+bool config_check(const Config *config, GError **error);
 
 /* Each rule and setting as a line that could stand in the file. The caller frees it. */
 char *config_describe(const Config *config);

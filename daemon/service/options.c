@@ -28,7 +28,8 @@ Config *service_configure(const ServiceOptions *options, GError **error)
         !override(config, "database", database, "", error) ||
         !override(config, "flush", options->flush, "s", error) ||
         !override(config, "overhead", options->overhead, "%", error) ||
-        !override(config, "source", options->source, "", error))
+        !override(config, "source", options->source, "", error) ||
+        !override(config, "event", options->event, "", error) || !config_check(config, error))
         return NULL;
     if (options->pid)
         g_array_set_size(config->rules, 0);

@@ -5,7 +5,7 @@
 
 /* The command line. Each may be NULL or 0. */
 typedef struct {
-    char *config, *database, *flush, *source, *overhead;
+    char *config, *database, *flush, *source, *event, *overhead;
     pid_t pid; /* the only target, in place of those in the file */
 } ServiceOptions;
 

@@ -24,6 +24,7 @@ static void options_clear(Options *options)
     g_free(options->service.database);
     g_free(options->service.flush);
     g_free(options->service.source);
+    g_free(options->service.event);
     g_free(options->service.overhead);
     g_free(options->pid);
 }
@@ -49,6 +50,7 @@ static bool parse(Options *options, int argc, char **argv)
         {"overhead", 0, 0, text, &service->overhead, "CPU time to take from the targets (1)",
          "PERCENT"},
         {"source", 0, 0, text, &service->source, "auto, lbr, lookahead or stop (auto)", "NAME"},
+        {"event", 0, 0, text, &service->event, "What triggers lbr or lookahead (auto)", "NAME"},
         {"version", 0, 0, G_OPTION_ARG_NONE, &options->shows_version, "Print the version", NULL},
         G_OPTION_ENTRY_NULL,
     };

@@ -89,7 +89,10 @@ bool shifts_start(Shifts *shifts, const Config *config, GError **error)
     g_clear_pointer(&shifts->state.problem, g_free);
     if (!shifts->pid && config->rules->len == 0)
         return true;
-    Target target = {.pid = shifts->pid, .overhead = config->overhead, .roster = shifts->roster};
+    Target target = {.pid = shifts->pid,
+                     .overhead = config->overhead,
+                     .event = config->event,
+                     .roster = shifts->roster};
     Outlet outlet = {(int)(MIN(config->flush_ns, config->window_ns) / NS_PER_MS), shifts->skipped,
                      deliver, shifts};
     shifts->cpus = online_cpus();

@@ -384,8 +384,9 @@ def test_lbr_on_the_real_kernels_rings(pathprof, boot):
     assert status["cpu_ns"] > 5e7
 
 
-@pytest.mark.parametrize("options, weighting", [([], "count"), (["--event", "cpu-clock"], "time")])
-def test_lookahead_triggers_on_a_branch_counter(pathprof, boot, tools, truth, options, weighting):
+@pytest.mark.parametrize("options, weighting", [
+    ([], "time"), (["--event", "cpu-clock"], "time"), (["--event", "taken-branches"], "count")])
+def test_lookahead_takes_a_counter_only_if_asked(pathprof, boot, tools, truth, options, weighting):
     if why_lookahead_is_missing():
         pytest.skip(why_lookahead_is_missing())
     triggers = set()

@@ -1,18 +1,21 @@
 #include "tests/support/test_bed.h"
 
 #include <elf.h>
+#include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "collector/lookahead/program.h"
 #include "collector/x86/code_writer.h"
 #include "collector/x86/emulator.h"
+#include "tests/support/skip.h"
 #include "tests/support/toolchain.h"
 
 struct TestBed {
@@ -73,21 +76,30 @@ static void start_cpu(TestBed *bed)
     assert_int_equal(ptrace(PTRACE_GETFPREGS, bed->cpu, 0, &bed->fp_registers), 0);
 }
 
+/* As the end-to-end tests ask it. Root in a container may lack the capability. */
+static bool may_load_bpf(void)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capget, &header, sets) == 0 && sets[0].effective >> CAP_SYS_ADMIN & 1 &&
+           access("/sys/kernel/btf/vmlinux", R_OK) == 0;
+}
+
 static Program *load_or_skip(Engine engine)
 {
-    if (geteuid() != 0 || access("/sys/kernel/btf/vmlinux", R_OK) != 0) {
+    if (!may_load_bpf()) {
         print_message("BPF needs root and a kernel with BTF\n");
         skip();
     }
-    LoopKind loop = engine == ENGINE_BPF_INLINE ? LOOP_INLINE : LOOP_CALLBACKS;
-    if (loop == LOOP_INLINE && program_best_loop() != LOOP_INLINE) {
-        print_message("this kernel has no may_goto\n");
-        skip();
-    }
+    LoopKind loop = engine == ENGINE_BPF_MAY_GOTO ? LOOP_MAY_GOTO : LOOP_BOUNDED;
     GError *error = NULL;
     Program *program = program_load(loop, PURPOSE_REPLAY, &error);
     if (!program)
         fail_msg("%s", error->message);
+    if (program_loop(program) != loop) {
+        program_free(g_steal_pointer(&program));
+        skip_for_missing_feature("a verifier that takes the may_goto loop");
+    }
     return program;
 }
 

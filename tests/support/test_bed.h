@@ -21,8 +21,8 @@ enum {
 
 typedef enum {
     ENGINE_USER_SPACE,
-    ENGINE_BPF_INLINE,
-    ENGINE_BPF_CALLBACKS,
+    ENGINE_BPF_MAY_GOTO,
+    ENGINE_BPF_BOUNDED,
 } Engine;
 
 typedef struct TestBed TestBed;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "tests/support/random_code.h"
+#include "tests/support/skip.h"
 #include "tests/support/test_bed.h"
 #include "tests/support/toolchain.h"
 
@@ -406,10 +407,8 @@ static bool compare(TestBed *bed, const Case *test, struct user_regs_struct regi
 
 static void agrees_with_the_cpu(void **state, Engine engine)
 {
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) {
-        print_message("the comparison needs a CPU with AVX2 and BMI2\n");
-        skip();
-    }
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2"))
+        skip_for_missing_feature("AVX2 and BMI2");
     TestBed *bed = *state = test_bed_new(engine, code->data, code->len);
     struct user_regs_struct registers = test_bed_registers(bed);
     if (engine == ENGINE_USER_SPACE)
@@ -443,22 +442,22 @@ static void user_space_agrees_with_the_cpu(void **state)
     agrees_with_the_cpu(state, ENGINE_USER_SPACE);
 }
 
-static void inline_bpf_agrees_with_the_cpu(void **state)
+static void may_goto_bpf_agrees_with_the_cpu(void **state)
 {
-    agrees_with_the_cpu(state, ENGINE_BPF_INLINE);
+    agrees_with_the_cpu(state, ENGINE_BPF_MAY_GOTO);
 }
 
-static void bpf_loop_agrees_with_the_cpu(void **state)
+static void bounded_bpf_agrees_with_the_cpu(void **state)
 {
-    agrees_with_the_cpu(state, ENGINE_BPF_CALLBACKS);
+    agrees_with_the_cpu(state, ENGINE_BPF_BOUNDED);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(user_space_agrees_with_the_cpu, test_bed_teardown),
-        cmocka_unit_test_teardown(inline_bpf_agrees_with_the_cpu, test_bed_teardown),
-        cmocka_unit_test_teardown(bpf_loop_agrees_with_the_cpu, test_bed_teardown),
+        cmocka_unit_test_teardown(may_goto_bpf_agrees_with_the_cpu, test_bed_teardown),
+        cmocka_unit_test_teardown(bounded_bpf_agrees_with_the_cpu, test_bed_teardown),
     };
     return cmocka_run_group_tests(tests, write_programs, free_programs);
 }

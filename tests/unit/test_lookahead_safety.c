@@ -20,7 +20,7 @@ enum {
 static void begin(void **state, const uint8_t *code, size_t size)
 {
     test_bed_teardown(state);
-    *state = test_bed_new(ENGINE_BPF_CALLBACKS, code, size);
+    *state = test_bed_new(ENGINE_BPF_BOUNDED, code, size);
 }
 
 static const Machine *run(void **state, const void *rdi)

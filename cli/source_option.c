@@ -1,0 +1,22 @@
+#include "cli/source_option.h"
+
+#include "daemon/recorder.h"
+
+bool option_source(const Command *command, const char *name, const char *event,
+                   const SourceType **source)
+{
+    *source = NULL;
+    g_autoptr(GString) known = g_string_new("auto");
+    for (const SourceType *const *type = recorder_sources; name && *type; type++) {
+        if (g_ascii_strcasecmp(name, (*type)->name) == 0)
+            *source = *type;
+        g_string_append_printf(known, ", %s", (*type)->name);
+    }
+    if (name && !*source && g_ascii_strcasecmp(name, "auto") != 0)
+        command_misused(command, "there is no source '%s'; the choices are %s", name, known->str);
+    else if (event && !(*source && (*source)->takes_event))
+        command_misused(command, "--event goes with --source lbr or --source lookahead");
+    else
+        return true;
+    return false;
+}

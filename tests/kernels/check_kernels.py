@@ -1,0 +1,140 @@
+"""Look-ahead on Debian's kernels. `make test-kernels` runs it; `make test` passes over this name."""
+import functools
+import json
+import os
+import shutil
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, build
+from kernels import qemu
+from kernels.debian_kernels import Archive, numbers
+
+FOLDER = BUILD / "kernels"
+CLANGS = os.environ["PATHPROF_CLANGS"].split()
+VERIFIER_LIMIT = 1_000_000
+
+
+@functools.cache
+def archive():
+    return Archive(FOLDER)
+
+
+def releases():
+    wanted = os.environ["PATHPROF_KERNELS"].split() or archive().series()
+    return sorted({archive().release(each) for each in wanted}, key=numbers)
+
+
+class Results:
+    """What the jobs in ./guest have left."""
+
+    def __init__(self, folder):
+        self.console = (folder / "console").read_text(errors="replace")
+        assert (folder / "results.tar").stat().st_size, f"the guest gave nothing:\n{self.console}"
+        with tarfile.open(folder / "results.tar") as results:
+            self.files = {Path(each.name).name: results.extractfile(each).read().decode()
+                          for each in results if each.isfile()}
+
+    def output(self, job, status=0):
+        assert int(self.files[f"{job}.status"]) == status, \
+            self.files[f"{job}.out"] + self.messages(job)
+        return self.files[f"{job}.out"]
+
+    def messages(self, job):
+        return self.files[f"{job}.err"]
+
+    def document(self, job, status=0):
+        return json.loads(self.output(job, status))
+
+    def recording(self, name):
+        """Its status, and the places of its branches."""
+        status = self.document(f"{name}-status")
+        assert status["sources"] == ["lookahead"] and status["weightings"] == ["time"]
+        return status, self.document(f"{name}-branches")["branches"]
+
+
+@pytest.fixture(scope="session")
+def boots(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kernels")
+    initramfs = qemu.make_initramfs(
+        folder / "initramfs", (Path(__file__).parent / "guest").read_text(),
+        {"pathprof": BUILD / "pathprof", "pathprofd": BUILD / "pathprofd",
+         **{f"pathprof-{clang}": FOLDER / clang / "pathprof" for clang in CLANGS},
+         "real-xz": shutil.which("xz"), "busy": build(folder, "busy.c"),
+         "truth_floats": build(folder, "truth_floats.c", "-Wl,-z,now", "-lm")})
+
+    def boot(release):
+        (folder / release).mkdir()
+        qemu.boot(archive().kernel(release), initramfs, folder / release)
+        return Results(folder / release)
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        yield {release: pool.submit(boot, release) for release in releases()}
+
+
+@pytest.fixture(params=releases(), scope="session")
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def results(boots, release):
+    return boots[release].result()
+
+
+def functions(branches):
+    return {branch["from_position"].get("function") for branch in branches}
+
+
+@pytest.mark.parametrize("loop", ["default", "bounded"])
+@pytest.mark.parametrize("clang", CLANGS)
+def test_the_program_loads_with_room_to_spare(results, release, clang, loop, capsys):
+    source, = results.document(f"{clang}-{loop}")["sources"]
+    taken = "may_goto" if "may_goto loop" in source["detail"] else "bounded"
+    with capsys.disabled():
+        print(f"\n{release:30} {clang:9} {loop:8} {taken:9} {source['verified_instructions']:7,}",
+              end=" ")
+    assert source["self_test"]["passed"] and source["self_test"]["false_share"] == 0
+    assert source["verified_instructions"] < VERIFIER_LIMIT / 2
+    # The faster loop may be refused, but is not to be lost unnoticed where it has always loaded.
+    if loop == "bounded" or numbers(release) >= (7, 0):
+        assert taken == {"default": "may_goto", "bounded": "bounded"}[loop]
+
+
+def test_record_takes_bpf_by_itself_and_follows_xz(results):
+    results.output("xz-record")
+    status, branches = results.recording("xz")
+    assert "liblzma" in branches[0]["from_position"]["module"]
+    assert status["ended_by"]["budget"] > status["samples"] / 2
+
+
+def test_the_vector_registers_are_found(results):
+    results.output("floats-record")
+    status, branches = results.recording("floats")
+    assert "wander" in functions(branches)
+    # Without them, every sample ends at once.
+    assert status["ended_by"]["budget"] > status["samples"] / 4
+
+
+def test_bursts_find_a_light_thread_and_do_not_hang_the_kernel(results):
+    results.output("bursts-record")
+    assert {"take_turns", "work_lightly"} <= functions(results.recording("bursts")[1])
+
+
+def test_the_daemon_samples_a_cgroup_with_its_defaults(results):
+    results.output("daemon")
+    assert "first_work" in functions(results.recording("daemon")[1])
+
+
+def test_lockdown_is_named_at_once(results):
+    source, = results.document("lockdown", status=1)["sources"]
+    assert "confidentiality lockdown" in source["detail"]
+    # The guest's clock counts instructions, so this does not depend on the host.
+    assert float(results.messages("lockdown").split()[-1]) < 0.5
+
+
+def test_the_kernel_has_no_complaint(results):
+    assert results.output("tainted") == "0\n", results.console
