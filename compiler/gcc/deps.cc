@@ -47,9 +47,9 @@ static void instrument_access(Plan &plan, MemoryAccess &access)
     std::vector<Emitter> places;
     /* A result is stored as the call returns, unless the callee builds it in place. */
     bool is_result = call && (access.traits & SITE_ACCESS) == ACCESS_WRITE;
-    if (!is_result || gimple_call_return_slot_opt_p(call))
+    if (!is_result || gimple_call_return_slot_opt_p(call) || gimple_call_must_tail_p(call))
         places.push_back(before);
-    if (is_result && !gimple_call_noreturn_p(call))
+    if (is_result && !gimple_call_noreturn_p(call) && !gimple_call_must_tail_p(call))
         places.push_back(Emitter::after(call));
 
     static const char *const names[] = {"", "read", "write", "update"};

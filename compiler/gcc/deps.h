@@ -255,6 +255,8 @@ tree descriptor_around(tree memory);
 tree elements_of(tree allocatable);
 /* A load by which ALLOCATE or DEALLOCATE only decides whether to end the program. */
 bool only_checks_status(gimple *load);
+/* Where the first loop of an inlined MINLOC or MAXLOC stopped, and the second goes on. */
+bool is_search_position(tree value);
 bool is_implied(const SourceLoop &loop);
 
 /* deps_sources.cc */

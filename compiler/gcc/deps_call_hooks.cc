@@ -210,7 +210,11 @@ void instrument_call(Plan &plan, const Call &call)
 {
     Instrumenter instrumenter{plan, call};
     int flags = gimple_call_flags(call.statement);
-    if (call.kind == CallKind::library) {
+    if (gimple_call_must_tail_p(call.statement)) {
+        /* No hook may follow it, so nothing can show what the callee was or did. */
+        if (call.kind != CallKind::instrumented)
+            instrumenter.report(instrumenter.before, {});
+    } else if (call.kind == CallKind::library) {
         instrumenter.instrument_library();
     } else if (!(flags & ECF_NORETURN)) {
         /* Its hooks have effects now. */
@@ -241,8 +245,22 @@ void instrument_described(Plan &plan, const Described &described)
     before.unless_quiet(plan, start).hook("access", {start, site, extent.size});
 }
 
+static bool has_forced_tail_call()
+{
+    basic_block block = nullptr;
+    FOR_EACH_BB_FN (block, cfun)
+        for (auto at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at))
+            if (gcall *call = dyn_cast<gcall *>(gsi_stmt(at));
+                call && gimple_call_must_tail_p(call))
+                return true;
+    return false;
+}
+
 void sign_returns()
 {
+    /* All returns share a block. Without a signature, callers in other units distrust it. */
+    if (has_forced_tail_call())
+        return;
     tree function = current_function_decl;
     cgraph_node *node = cgraph_node::get(function);
     /* To take its address would force out a copy of an inline function. */

@@ -75,17 +75,27 @@ bool only_checks_status(gimple *load)
            only_decides_an_error(gimple_assign_lhs(load));
 }
 
+/* Of an SSA name or a variable. It may be empty. */
+static const char *identifier_of(tree value)
+{
+    tree identifier = TREE_CODE(value) == SSA_NAME ? SSA_NAME_IDENTIFIER(value) : DECL_NAME(value);
+    return identifier ? IDENTIFIER_POINTER(identifier) : "";
+}
+
+/* It starts without a value, so it only seems to carry one from an earlier MINLOC or MAXLOC. */
+bool is_search_position(tree value)
+{
+    return lang_GNU_Fortran() && !is_users_value(value) && startswith(identifier_of(value), "idx");
+}
+
 /* By the names of the counters for array syntax, array constructors and inlined intrinsics. */
 bool is_implied(const SourceLoop &loop)
 {
     if (!lang_GNU_Fortran() || loop.counters.empty())
         return false;
-    tree counter = *loop.counters.begin();
-    tree identifier =
-        TREE_CODE(counter) == SSA_NAME ? SSA_NAME_IDENTIFIER(counter) : DECL_NAME(counter);
-    const char *name = identifier ? IDENTIFIER_POINTER(identifier) : "";
-    return startswith(name, "S.") || startswith(name, "shadow_loopvar.") ||
-           startswith(name, FRONT_END_PREFIX);
+    const char *name = identifier_of(*loop.counters.begin());
+    return startswith(name, "S.") || startswith(name, "Q.") ||
+           startswith(name, "shadow_loopvar.") || startswith(name, FRONT_END_PREFIX);
 }
 
 } // namespace deps

@@ -110,7 +110,8 @@ static void explain_phi(Plan &plan, SourceLoop &loop, gphi *phi, bool is_live_af
         add_fact(loop, name, USE_STEPPED, 0,
                  is_visible ? step_operand(name, TREE_TYPE(value), induction->second.step)
                             : NO_OPERAND);
-    } else if (Reach reach = reach_of(loop, phi); !reach.reader && !reach.next_iteration) {
+    } else if (Reach reach = reach_of(loop, phi);
+               (!reach.reader && !reach.next_iteration) || is_search_position(value)) {
         add_fact(loop, name, is_visible ? USE_REUSED | USE_COPY_OUT : 0);
     } else if (!variable || (reach.is_certain && !reach.next_iteration)) {
         loop.recurs = true;

@@ -54,6 +54,20 @@ def test_array_syntax_makes_no_loops_of_its_own(pathprof):
     assert set(profile(pathprof, instrument(pathprof, "verdicts.f90", "-O1"))) == written
 
 
+def test_inlined_searches_neither_add_loops_nor_block_them(pathprof):
+    loops = profile(pathprof, instrument(pathprof, "searches.f90", "-O2"))
+    assert mismatches("searches.f90", loops) == [] and len(loops) == 3
+    # Before GCC 15 this one calls the library.
+    assert loops[line_of("searches.f90", "two dimensions")]["verdict"] != "dependent"
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_forced_tail_calls_stay_tail_calls(pathprof, level):
+    loops = profile(pathprof, instrument(pathprof, "tail_calls.c", level))
+    assert mismatches("tail_calls.c", loops) == []
+    assert loops[line_of("tail_calls.c", "/* indirect */")]["verdict"] in ("dependent", "unknown")
+
+
 def test_a_settled_loop_suggests_no_clause_that_its_end_would_refute(shared):
     line = line_of("details.c", "/* late */")
     assert profile(shared, "./details", options=["--exhaustive"])[line]["clauses"] == [
