@@ -170,13 +170,12 @@ const char *compiler_call_program(const CompilerCall *call)
     return call->words[call->program_size - 1];
 }
 
+/* The names are those of Autoconf, CMake and Meson. */
 static bool is_file_of_probe(const char *path)
 {
-    for (const char *const *part = WORDS("conftest", "cmTC_", "CompilerId.", "meson-private/");
-         *part; part++)
-        if (strstr(path, *part))
-            return true;
-    return false;
+    g_autofree char *name = g_path_get_basename(path);
+    return g_str_has_prefix(name, "conftest") || strstr(path, "cmTC_") ||
+           strstr(name, "CompilerId.") || strstr(path, "meson-private/");
 }
 
 bool compiler_call_is_probe(const CompilerCall *call)
