@@ -19,7 +19,9 @@ export PATHPROF_STRICT = $(STRICT)
 PACKAGES := glib-2.0 json-c libbpf libdeflate libdw libelf libseccomp libxxhash libzstd sqlite3
 INCLUDES := -I. -isystem $(BUILD)/generated \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -pthread $(INCLUDES)
+# The oldest GLib that we build with, so that a later one deprecates nothing that we need.
+GLIB_VERSION := GLIB_VERSION_2_74
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DGLIB_VERSION_MIN_REQUIRED=$(GLIB_VERSION) -pthread $(INCLUDES)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes $(WERROR)
 # The GCC plugin links the same objects into a shared library.
 HARDENING := -fstack-protector-strong -fstack-clash-protection -fPIC -fno-semantic-interposition

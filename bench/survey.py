@@ -14,7 +14,7 @@ from bench.speedup_programs import fetch_sources, write_records
 from bench.workloads import COMMANDS, write_inputs
 
 SECONDS = 10
-OLDER_KERNEL = ["env", "PATHPROF_BPF_LOOP=1"]
+BOUNDED_LOOP = ["env", "PATHPROF_BPF_LOOP=1"]
 Command = Callable[[int], list[str]]  # of the number of rounds
 
 
@@ -149,9 +149,9 @@ def survey(session: Session) -> Iterator[Figure]:
     fast, slow, scores = {}, {}, {}
     for name, program in SURVEYED.items():
         fast[name] = record(session, lasting(session, program, SECONDS))
-        slow[name] = record(session, lasting(session, program, 3), *OLDER_KERNEL)
+        slow[name] = record(session, lasting(session, program, 3), *BOUNDED_LOOP)
         scores[name] = accuracy(session, name, fast[name].database)
-    print_table(["Program", "Edges a CPU-second", "With bpf_loop", "Reach the budget",
+    print_table(["Program", "Edges a CPU-second", "Bounded loop", "Reach the budget",
                  "Next reason", "Coverage", "Overlap", "Phantom"],
                 [[name, rounded(round(run.edges_per_second(), -3)),
                   rounded(round(slow[name].edges_per_second(), -3)), f"{run.full_share():.1%}",
@@ -160,7 +160,8 @@ def survey(session: Session) -> Iterator[Figure]:
                  for name, run in fast.items()])
     yield Figure("median edges a CPU-second",
                  median(run.edges_per_second() for run in fast.values()), at_least=60_000)
-    yield Figure("the same with bpf_loop", median(run.edges_per_second() for run in slow.values()))
+    yield Figure("the same with the bounded loop",
+                 median(run.edges_per_second() for run in slow.values()))
     yield Figure("lowest share that reach the budget, integer programs",
                  100 * min(run.full_share() for name, run in fast.items()
                            if SURVEYED[name].is_integer), "%", at_least=80)

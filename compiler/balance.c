@@ -15,9 +15,10 @@
 #define LEAST_KEPT 0.5  /* of an arc's observed weight */
 #define LEAK_COST 16.0  /* of leaving in the middle of a function, in unseen arcs */
 
+#define NO_LINK UINT32_MAX
+
 enum {
     MAX_SEARCH = 4096, /* blocks; past it the surplus leaks */
-    NO_LINK = UINT32_MAX,
 };
 
 typedef struct {

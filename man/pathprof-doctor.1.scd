@@ -6,7 +6,7 @@ pathprof-doctor - show which sources work on this machine
 
 # SYNOPSIS
 
-*pathprof doctor* [*--self-test*] [*--json*]
+*pathprof doctor* [*--source* _NAME_ [*--event* _NAME_]] [*--self-test*] [*--json*]
 
 # DESCRIPTION
 
@@ -15,6 +15,12 @@ rights of the user who runs it. For each that does not work, it gives the cause
 and the remedy. Then it names the one that *pathprof record* will take.
 
 # OPTIONS
+
+*--source* _NAME_
+	Try only this source of *pathprof-record*(1).
+
+*--event* _NAME_
+	With *--source lbr* or *lookahead*, try it on this event, as *record* would.
 
 *--self-test*
 	Record a built-in program, whose paths are known, through each source that
@@ -28,16 +34,19 @@ and the remedy. Then it names the one that *pathprof record* will take.
 	simulated kernel. Run this before you rely on them.
 
 *--json*
-	Print the document that _schemas/doctor.schema.json_ describes.
+	Print the document that _schemas/doctor.schema.json_ describes. For
+	*lookahead* it says how many instructions the BPF verifier walked.
 
 # EXIT STATUS
 
-0 if *pathprof record* has a source to take, 1 if it has none or a self-test
-fails, 2 on wrong use.
+0 if *pathprof record* has a source to take, or the one in *--source* works. 1 if
+not, or if a self-test fails. 2 on wrong use.
 
 # EXAMPLES
 
 	sudo pathprof doctor --self-test
+
+	sudo pathprof doctor --self-test --source lookahead --event taken-branches
 
 # SEE ALSO
 

@@ -40,9 +40,9 @@ message. The command runs on, and what was committed is kept.
 	*lbr* samples the processor's own branch stack: Intel LBR, or AMD BRS or
 	LbrExtV2. It needs _kernel.perf_event_paranoid_ at most 2, or root.
 
-	*lookahead* runs a BPF program at each tick of a thread's CPU clock, or
-	of a branch counter where there is one. The thread never stops.
-	It needs root, or CAP_BPF and CAP_PERFMON.
+	*lookahead* runs a BPF program at each tick of a thread's CPU clock. The
+	thread never stops. It needs Linux 6.1 or later, and root, or CAP_BPF and
+	CAP_PERFMON.
 
 	*stop* stops a thread briefly with *ptrace*(2), and needs no rights.
 
@@ -56,10 +56,15 @@ message. The command runs on, and what was committed is kept.
 	simulated kernel: check them with *pathprof doctor --self-test*.
 
 *--event* _NAME_
-	With *--source lbr* or *lookahead*, the event that triggers a sample: a
-	name of libpfm4, or a raw code such as *r20c4*. The default is taken
-	branches. The profile is weighted by count if it counts branches, and else
-	by time. *cpu-clock* makes *lookahead* use its timer.
+	With *--source lbr* or *lookahead*, the event that triggers a sample:
+	*taken-branches*, which is the default of *lbr*; *cpu-clock*, the timer that
+	is the default of *lookahead*; a name of libpfm4; or a raw code such as
+	*r20c4*. The profile is weighted by count if the event counts branches, and
+	else by time.
+
+	With *lookahead*, any event but the timer makes the kernel lower
+	_kernel.perf_event_max_sample_rate_ for the whole host, until you raise it
+	again.
 
 *--overhead* _PERCENT_
 	The CPU time to take from the program, from 0.01 to 50. The default is 5.
@@ -103,10 +108,11 @@ then 1. A command's success is still passed on, and it is the queries that fail.
 # ENVIRONMENT
 
 *PATHPROF_BPF_LOOP*
-	If set, *lookahead* uses the slower loop that kernels before 6.9 need.
+	If 1, *lookahead* uses the slower, bounded loop that every kernel accepts.
 
 *PATHPROF_BPF_LOG*
-	If set, the reasons for which the kernel refuses the BPF program are shown.
+	If 1, the messages of libbpf and the verifier about a refused BPF program
+	are shown.
 
 # EXAMPLES
 

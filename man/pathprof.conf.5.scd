@@ -50,6 +50,13 @@ several targets name is sampled once.
 *source* = *auto*|*lbr*|*lookahead*|*stop*
 	See *pathprofd*(8). The default is *auto*.
 
+*event* = *auto*|_NAME_
+	What triggers a sample, as *--event* in *pathprof-record*(1). A name needs
+	*source* = *lbr* or *lookahead*. The default is *auto*: taken branches for
+	*lbr*, and the timer for *lookahead*. On a counter, such as
+	*taken-branches*, *lookahead* makes the kernel lower
+	_kernel.perf_event_max_sample_rate_ for the whole host.
+
 # STORAGE
 
 The unit can write only below _/var/lib/pathprof_ and _/run/pathprof_. For any

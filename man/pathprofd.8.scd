@@ -51,6 +51,9 @@ Options override the configuration.
 	*auto* is the first of *lbr* and *lookahead* that works. *stop* needs no
 	rights, but stops threads, so it is never chosen for you. It needs *--pid*.
 
+*--event* _NAME_
+	As *event* in *pathprof.conf*(5).
+
 *--version*
 	Print the version.
 

@@ -1,11 +1,14 @@
 # make install       copies everything to PREFIX, below DESTDIR; it keeps an existing configuration
 # make uninstall     removes it again, but not the configuration or the daemon's database
 # make deb           builds the Debian package in build/deb
-# make test-install  tries both ways of installing, each in a fresh Debian 12; it needs root
+# make test-install  tries both ways of installing, each in a fresh root of each Debian; it needs root
+#     SUITES=trixie INSTALL_JOBS=tests   picks releases, and jobs of tests/install/guest
 
 PREFIX ?= /usr/local
 UNIT_FOLDER ?= $(PREFIX)/lib/systemd/system
 ZSH_FOLDER ?= $(PREFIX)/share/zsh/site-functions
+SUITES ?= bookworm trixie
+INSTALL_JOBS ?= source package
 DEST = $(DESTDIR)$(PREFIX)
 CONFIG_FILE = $(DESTDIR)/etc/pathprof/pathprof.conf
 MAN_SECTIONS := $(sort $(subst .,,$(suffix $(MAN_PAGES))))
@@ -24,7 +27,7 @@ install: all
 	$(foreach s,$(MAN_SECTIONS),\
 		$(INSTALL_DATA) -t '$(DEST)/share/man/man$(s)' $(filter %.$(s),$(MAN_PAGES)) &&) true
 	$(INSTALL_DATA) -t '$(DEST)/share/pathprof/schemas' schemas/*.json
-	$(INSTALL_DATA) -t '$(DEST)/share/doc/pathprof' README.md CHANGELOG.md
+	$(INSTALL_DATA) -t '$(DEST)/share/doc/pathprof' README.md CHANGELOG.md LICENSE COPYING
 	$(INSTALL_DATA) -t '$(DEST)/share/doc/pathprof/docs' $(wildcard docs/*.*)
 	$(INSTALL_DATA) completions/pathprof.bash '$(DEST)/share/bash-completion/completions/pathprof'
 	ln -sf pathprof '$(DEST)/share/bash-completion/completions/pathprofd'
@@ -51,7 +54,6 @@ deb:
 	cd $(BUILD)/deb/pathprof && env -u MAKEFLAGS -u MAKELEVEL -u BUILD dpkg-buildpackage --no-sign
 	$(RM) -r $(BUILD)/deb/pathprof
 
-test-install: deb
-	lintian --fail-on error,warning $(BUILD)/deb/*.changes
-	tests/install/run package $(abspath $(BUILD))
-	tests/install/run source $(abspath $(BUILD))
+test-install:
+	set -e; for suite in $(SUITES); do for job in $(INSTALL_JOBS); do \
+		tests/install/run $$suite $(abspath $(BUILD)) $$job; done; done

@@ -36,7 +36,7 @@ bool refusal_check_prerequisites(GError **error)
 /* The verifier's last word, which only its statistics follow. */
 static char *verifier_complaint(const char *log)
 {
-    const char *end = g_strrstr(log, "\nverification time") ?: log + strlen(log);
+    const char *end = g_strrstr(log, "verification time") ?: log + strlen(log);
     g_autofree char *text = g_strchomp(g_strndup(log, end - log));
     const char *line = strrchr(text, '\n');
     return g_strdup(line ? line + 1 : text);

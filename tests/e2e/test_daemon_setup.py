@@ -24,7 +24,7 @@ def test_the_shipped_file_states_the_real_defaults(pathprofd):
     shipped = check(pathprofd, SHIPPED.read_text())
     assert "no target is named" in shipped.stderr
     stated = re.findall(r"^#(\w.*)", SHIPPED.read_text().split("defaults")[1], re.M)
-    assert len(stated) == 9 and set(stated) < set(shipped.stdout.splitlines())
+    assert len(stated) == 10 and set(stated) < set(shipped.stdout.splitlines())
     assert check(pathprofd, shipped.stdout).stdout == shipped.stdout
 
 
@@ -41,6 +41,7 @@ def test_the_shipped_file_states_the_real_defaults(pathprofd):
     ("MAX_AGE = 1.5 Days", "max-age = 36h"),
     ("max-age = None", "max-age = none"),
     ("max-size = 0.5GB", "max-size = 512M"),
+    ("Event = Taken-Branches\nsource = lookahead", "event = taken-branches"),
     ("overhead = .5 %", "overhead = 0.5%"),
 ])
 def test_spellings(pathprofd, typed, meant):
@@ -68,6 +69,7 @@ def test_each_mistake_is_named_with_its_line(pathprofd):
         ("database = 'x.db", "quotes"),
         ("database = x.db", "absolute path"),
         ("source = exact", "auto, lbr, lookahead or stop"),
+        ("event = taken branches", "such as taken-branches"),
         ("flush = 2s", "already set on line 1"),
     ]
     text = "flush = 1s\r\n# fine\n\n" + "\n".join(line for line, _ in mistakes)
@@ -93,6 +95,7 @@ def test_files_that_are_refused(pathprofd, text, expected):
     (["--db", "a.db", "--pid", "2147483647"], 1, "there is no process"),
     (["--pid", "me"], 2, "--pid takes the id"),
     (["--config", "/dev/null", "--flush", "0"], 2, "--flush takes a time"),
+    (["--config", "/dev/null", "--event", "r20c4"], 1, "goes with the source lbr or lookahead"),
     (["start"], 2, "unexpected argument start"),
 ])
 def test_wrong_use(pathprofd, arguments, status, expected):

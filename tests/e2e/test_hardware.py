@@ -406,6 +406,28 @@ def test_lookahead_takes_a_counter_only_if_asked(pathprof, boot, tools, truth, o
         assert covered >= 0.9
 
 
+@pytest.mark.parametrize("settings, weighting", [
+    ("", "time"), ("source = lookahead\nevent = taken-branches", "count")])
+def test_the_daemon_takes_a_counter_only_if_asked(pathprof, launcher, tools, settings, weighting):
+    if why_lookahead_is_missing():
+        pytest.skip(why_lookahead_is_missing())
+    (pathprof.folder / "a.conf").write_text(settings)
+    daemon = Pathprof(pathprof.folder, pathprof.program.with_name("pathprofd"))
+    with subprocess.Popen([tools / "truth", "alone", "2000000000"]) as target:
+        kernel = Kernel(skylake(depth=0), launcher, daemon, "--config", "a.conf",
+                        "--db", "pathprof.db", "--flush", "0.1", "--pid", target.pid)
+        try:
+            kernel.to_real_event = to_clock
+            kernel.wait_until(pathprof.has_recording)
+            kernel.program.process.terminate()
+            kernel.finish()
+        finally:
+            target.kill()
+            kernel.close()
+    status = pathprof.query("status")
+    assert (status["sources"], status["weightings"]) == (["lookahead"], [weighting])
+
+
 @pytest.fixture(scope="module")
 def checkup(tools):
     return {source["name"]: source
