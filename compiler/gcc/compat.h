@@ -47,11 +47,11 @@ inline std::string source_line(const char *file, int number)
     return {line.get_buffer() ?: "", line.length()};
 }
 
-/* GCC 16 deletes a debug statement that repeats the location of a neighbour. */
+/* From version 15, GCC deletes a debug statement that repeats the location of a neighbour. */
 inline gimple *distinct_copy(gimple *debug_statement, [[maybe_unused]] int number)
 {
     gimple *copy = gimple_copy(debug_statement);
-#if GCCPLUGIN_VERSION_MAJOR >= 16
+#if GCCPLUGIN_VERSION_MAJOR >= 15
     gimple_set_location(copy, location_with_discriminator(gimple_location(copy), number));
 #endif
     return copy;
