@@ -17,7 +17,8 @@ export PYTHONDONTWRITEBYTECODE = 1
 export PATHPROF_STRICT = $(STRICT)
 
 PACKAGES := glib-2.0 json-c libbpf libdeflate libdw libelf libseccomp libxxhash libzstd sqlite3
-INCLUDES := -I. -isystem $(BUILD)/generated \
+# Debian gives libiberty's headers a folder of their own, and Fedora does not.
+INCLUDES := -I. -isystem $(BUILD)/generated -idirafter /usr/include/libiberty \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 # The oldest GLib that we build with, so that a later one deprecates nothing that we need.
 GLIB_VERSION := GLIB_VERSION_2_74

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Orders for sorting. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The enums of base/loop.h, apart so that the compiler plugin and the run-time need no GLib. */
 #pragma once
 

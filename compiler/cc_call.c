@@ -1,6 +1,6 @@
 #include "compiler/cc_call.h"
 
-#include <libiberty/libiberty.h>
+#include <libiberty.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The ways in which the run-time can follow memory. */
 #pragma once
 

@@ -116,7 +116,8 @@ static double grain_of(const DiffSide *side)
 /*
  * A side that saw a path seldom, by chance, also gives it too small an error. So this finds the
  * variance that the change would have if nothing had moved: share times grain, times a factor that
- * the better informed side measures. That is 1 if every sample is all this path or none of it.
+ * the better informed side measures. That is 1 if every sample is all this path or none of it,
+ * and at least the part of a sample that one path is: a rare path is seen whole or not at all.
  */
 static double variance_if_unmoved(const Diff *diff, const PathChange *change)
 {
@@ -127,6 +128,7 @@ static double variance_if_unmoved(const Diff *diff, const PathChange *change)
     double factor = 1;
     if (change->paths[side] && change->shares[side] > 0)
         factor = pow(change->errors[side], 2) / (change->shares[side] * (side == SIDE_A ? a : b));
+    factor = MAX(factor, 1 / MAX(diff->sides[side].view.sample_edges, 1));
     return factor * (change->shares[SIDE_A] * b + change->shares[SIDE_B] * a);
 }
 

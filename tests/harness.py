@@ -17,12 +17,7 @@ BUILD = Path(os.environ.get("PATHPROF_BUILD", ROOT / "build"))
 SANITIZED = BUILD / "sanitized"
 PROGRAMS = ROOT / "tests" / "programs"
 TIMEOUT_SECONDS = 120
-NO_SAMPLES = "holds no recording|no branch of .* was sampled|no taken branch was observed"
 SHELL_WORK = "i=0; while [ $i -lt 9999 ]; do i=$((i + 1)); done"
-
-
-class Unlucky(AssertionError):
-    """Fails its test at once, like any other error."""
 
 
 class WrongStatus(Exception):

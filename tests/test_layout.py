@@ -27,3 +27,12 @@ def test_each_command_and_option_is_in_the_man_pages(pathprof):
         page = (ROOT / f"man/pathprof-{name}.1.scd").read_text()
         options = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", pathprof.run(name, "--help").stdout, re.M)
         assert [each for each in options if each not in page and each != "--help"] == [], name
+
+
+def test_all_that_goes_into_users_programs_is_under_the_mit_licence():
+    runtime = set((ROOT / "depprof/runtime").glob("*.[ch]"))
+    linked = runtime | {ROOT / name for path in runtime
+                        for name in re.findall(r'#include "(.*)"', path.read_text())}
+    for path in linked:
+        assert path.read_text().startswith("/* SPDX-License-Identifier: MIT */"), path
+        assert {ROOT / name for name in re.findall(r'#include "(.*)"', path.read_text())} <= linked

@@ -1,7 +1,7 @@
 #include "binary/symbols/names.h"
 
+#include <demangle.h>
 #include <glib.h>
-#include <libiberty/demangle.h>
 #include <string.h>
 
 #include "binary/symbols/protocol.h"

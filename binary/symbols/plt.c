@@ -87,9 +87,12 @@ bool plt_find(Plt *plt, uint64_t address, SymbolTable *symbols, Symbol *stub)
     if (!plt->callees)
         read_relocations(plt);
     Callee callee = plt->callees[range->value];
-    Symbol resolver;
-    if (callee.resolver && symbol_table_find(symbols, callee.resolver, &resolver))
-        callee.name = resolver.name;
+    /* mold moves an indirect function's symbol from its resolver to its stub. */
+    Symbol found;
+    if (callee.resolver &&
+        ((symbol_table_find(symbols, range->end - 1, &found) && found.start == range->start) ||
+         symbol_table_find(symbols, callee.resolver, &found)))
+        callee.name = found.name;
     *stub = (Symbol){callee.name ?: "", range->start, range->end - range->start};
     return true;
 }

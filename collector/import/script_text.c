@@ -48,10 +48,13 @@ static inline const char *parse_address(const char *text, uint64_t *address)
     return digit > text + 2 && digit <= text + 18 ? digit : NULL;
 }
 
-/* The field `dso` puts a path in brackets after each address. A path may hold anything. */
+/*
+ * The field `dso` puts a path in brackets after each address, in later versions after a space. A
+ * path may hold anything.
+ */
 static const char *skip_file_name(const char *text)
 {
-    if (*text != '(')
+    if (text[*text == ' '] != '(')
         return text;
     for (const char *end = text; *end && end < text + PATH_MAX; end++)
         if (end[0] == ')' && end[1] == '/' && end[2] && strchr("0MP-", end[2]))

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * What instrumented code shares with the run-time library. The plugin lays these structures out
  * as arrays of 64-bit words, so every field that it fills is one.

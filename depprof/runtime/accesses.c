@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The hooks for memory, which lead each access to its tracker. */
 #include "depprof/runtime/shadow.h"
 #include "depprof/runtime/stack.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 #include "depprof/runtime/attention.h"
 
 #include "depprof/runtime/edges.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * What is worth watching. A loop that can no longer be parallel is settled once it has had its
  * share of checks. While all active loops are settled or not chosen, the code skips its hooks,

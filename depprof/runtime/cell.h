@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A memory tag: the last write to some bytes, and the last read since. Partial profiling forgets
  * the other reads, which alone would miss `a[i] = a[1] + 1`. So a bit for each level remembers a

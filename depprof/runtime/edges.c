@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 #include "depprof/runtime/edges.h"
 
 #include "depprof/runtime/stack.h"

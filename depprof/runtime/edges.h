@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The dependence graph: a hash table of edges between sites, in the record. */
 #pragma once
 

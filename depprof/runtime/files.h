@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The files in a run's folder. The settings go in. Each process maps a record, a sparse file that
  * is valid at every moment, so that no way of ending can lose it. Ids start at 1, and texts are

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The oracle: a hash table of addresses that keeps, for each byte, the last write and every read
  * that can still be told from the others. It shares nothing with the tags but the clock.

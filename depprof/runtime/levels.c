@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 #include "depprof/runtime/levels.h"
 
 #include <sys/mman.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Time, as the watched loops divide it. The clock ticks whenever one of them starts an iteration.
  * Level n, from 1, is the nth of those that are active: it was entered at bounds[2n - 1], and its

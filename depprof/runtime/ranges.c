@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Strides: an innermost loop whose accesses are all affine is checked before it runs, a range at a
  * time. What matters to each byte is the order of its own accesses. Where ranges of one stride

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 #include "depprof/runtime/record.h"
 
 #include <errno.h>

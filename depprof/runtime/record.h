@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* This process's record, and the ids that it gives to the code as that first runs. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The memory that libc's routines touch, worked out from their arguments and results. */
 #include <ctype.h>
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Where the tags live. A table with an entry for each 4 MB of the address space, whatever its
  * layout, leads to a chunk that has a cell at a fixed offset for each 4-byte word. One cell serves

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 #include "depprof/runtime/stack.h"
 
 #include <errno.h>

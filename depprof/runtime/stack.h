@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The active loops of the one thread that is profiled, and which of them are watched. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The tag tracker's general case: any range of bytes, over cells of any shape. */
 #include <errno.h>
 #include <linux/mman.h>

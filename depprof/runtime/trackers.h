@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * What remembers the past of each byte, and turns accesses into edges. A Touch is `count` items,
  * which need not be adjacent. Each dependence that an item meets is counted `repeats` times.

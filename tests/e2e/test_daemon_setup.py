@@ -69,7 +69,6 @@ def test_each_mistake_is_named_with_its_line(pathprofd):
         ("database = 'x.db", "quotes"),
         ("database = x.db", "absolute path"),
         ("source = exact", "auto, lbr, lookahead or stop"),
-        ("event = taken branches", "such as taken-branches"),
         ("flush = 2s", "already set on line 1"),
     ]
     text = "flush = 1s\r\n# fine\n\n" + "\n".join(line for line, _ in mistakes)
@@ -96,6 +95,7 @@ def test_files_that_are_refused(pathprofd, text, expected):
     (["--pid", "me"], 2, "--pid takes the id"),
     (["--config", "/dev/null", "--flush", "0"], 2, "--flush takes a time"),
     (["--config", "/dev/null", "--event", "r20c4"], 1, "goes with the source lbr or lookahead"),
+    (["--config", "/dev/null", "--event", "taken branches"], 2, "such as taken-branches"),
     (["start"], 2, "unexpected argument start"),
 ])
 def test_wrong_use(pathprofd, arguments, status, expected):

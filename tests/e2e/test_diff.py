@@ -133,6 +133,14 @@ def test_noise_is_told_from_a_move(lab):
     assert abs(path["change"] - (rare_share(40) - rare_share(10))) < 4 * path["error"]
 
 
+def test_a_path_too_rare_to_be_sampled_has_not_moved(lab):
+    for seed in range(1, 41):
+        lab.run("simulate", "--exact", "old10", "--unit", "edges", "--depth", 30, "--samples", 400,
+                "--seed", seed, "--db", f"seed{seed}")
+        answer = lab.query("diff", f"seed{seed}", "old10", "--length", 6, "--binary", "old")
+        assert (answer["rose"], answer["fell"]) == (0, 0), seed
+
+
 def test_wrong_use_is_explained(lab):
     record(lab.folder, [turn() * 8])
     for arguments, status, words in [

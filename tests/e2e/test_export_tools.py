@@ -59,7 +59,9 @@ def test_llvm_profgen_agrees_on_the_same_stacks(pathprof, source, flags):
 
 def test_bolt_applies_the_counts(pathprof):
     folder = pathprof.folder
-    build_feedback(folder, "-Wl,-q", "-fno-reorder-blocks-and-partition")
+    # A branch that GCC has copied would split its counts.
+    build_feedback(folder, "-Wl,-q", "-fno-reorder-blocks-and-partition", "-fno-thread-jumps",
+                   "-freorder-blocks-algorithm=simple")
     record_exactly(pathprof)
     profile = export(pathprof, "bolt", "--binary", "app")
     printed = tool(folder, LLVM / "llvm-bolt", "app", "-o", "bolted", "-pa", "-p", profile,

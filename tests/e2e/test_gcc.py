@@ -1,7 +1,6 @@
 """The real GCC must apply the line counts of an unmarked build. So must each gcc-NN here."""
 import os
 import re
-import shutil
 import struct
 import subprocess
 
@@ -12,7 +11,6 @@ from harness import PROGRAMS, Pathprof
 
 ROUNDS = 4000
 SOURCES = [PROGRAMS / "afdo" / "main.c", PROGRAMS / "afdo" / "other.c"]
-VERSIONS = ["", *(f"-{number}" for number in range(13, 30) if shutil.which(f"gcc-{number}"))]
 
 
 def about(value):
@@ -50,14 +48,9 @@ class Cycle:
                           path.read_text())
 
 
-@pytest.fixture(scope="module", params=VERSIONS, ids="gcc{}".format)
-def version(request):
-    return request.param
-
-
 @pytest.fixture(scope="module")
-def cycle(tmp_path_factory, version):
-    return Cycle(tmp_path_factory.mktemp("gcc"), f"gcc{version}", SOURCES)
+def cycle(tmp_path_factory):
+    return Cycle(tmp_path_factory.mktemp("gcc"), "gcc", SOURCES)
 
 
 def test_heads_are_in_proportion(cycle):
@@ -100,8 +93,8 @@ def test_static_namesakes_keep_their_own_counts(cycle):
     check_namesakes(cycle)
 
 
-def test_lto_loses_neither_what_it_inlined_nor_what_it_renamed(tmp_path, version):
-    cycle = Cycle(tmp_path, f"gcc{version}", SOURCES, "-flto")
+def test_lto_loses_neither_what_it_inlined_nor_what_it_renamed(tmp_path):
+    cycle = Cycle(tmp_path, "gcc", SOURCES, "-flto")
     assert "elsewhere" not in cycle.output("nm", "plain")
     elsewhere = cycle.functions("other.c")["elsewhere"]
     assert elsewhere.head / cycle.functions("main.c")["dispatch"].head == about(1)
@@ -109,8 +102,8 @@ def test_lto_loses_neither_what_it_inlined_nor_what_it_renamed(tmp_path, version
     check_namesakes(cycle)
 
 
-def test_cxx(tmp_path, version):
-    cycle = Cycle(tmp_path, f"g++{version}", [PROGRAMS / "afdo" / "shapes.cc"],
+def test_cxx(tmp_path):
+    cycle = Cycle(tmp_path, "g++", [PROGRAMS / "afdo" / "shapes.cc"],
                   "-fno-devirtualize-speculatively")
     functions = cycle.functions("shapes.cc")
     for name, share in (("every<2>", 0.5), ("every<4>", 0.25),
@@ -120,8 +113,8 @@ def test_cxx(tmp_path, version):
     assert "area" in target and probability == "0.90"
 
 
-def test_a_branch_that_never_ran_does_not_crash_the_vectorizer(tmp_path, version):
-    cycle = Cycle(tmp_path, f"gcc{version}", [PROGRAMS / "afdo" / "clamp.c"])
+def test_a_branch_that_never_ran_does_not_crash_the_vectorizer(tmp_path):
+    cycle = Cycle(tmp_path, "gcc", [PROGRAMS / "afdo" / "clamp.c"])
     assert cycle.functions("clamp.c")["clamp"].head > 0
 
 

@@ -418,7 +418,9 @@ def test_the_daemon_takes_a_counter_only_if_asked(pathprof, launcher, tools, set
                         "--db", "pathprof.db", "--flush", "0.1", "--pid", target.pid)
         try:
             kernel.to_real_event = to_clock
-            kernel.wait_until(pathprof.has_recording)
+            # The daemon waits for the fake kernel meanwhile, so this must take no lock.
+            health = pathprof.folder / "pathprof.db-daemon"
+            kernel.wait_until(lambda: health.exists() and json.loads(health.read_text())["samples"])
             kernel.program.process.terminate()
             kernel.finish()
         finally:

@@ -35,7 +35,7 @@ def perf_script(path, *options):
 def branches_by_perf(path):
     """perf works out the files and the offsets in them itself."""
     named = perf_script(path, "-F", "brstackoff,dso,ip", "--hide-call-graph")
-    found = re.findall(r"(0x\w+)\((/[^)]*)\)/(0x\w+)\((/[^)]*)\)", named)
+    found = re.findall(r"(0x\w+) ?\((/[^)]*)\)/(0x\w+) ?\((/[^)]*)\)", named)
     return collections.Counter(
         (Path(module).name, int(origin, 16), int(target, 16))
         for origin, module, target, other in found

@@ -68,7 +68,7 @@ def test_depth_and_period_are_in_taken_branches(run):
 
 
 def test_llvm_profgen_reads_the_dump(run, tmp_path):
-    tool = shutil.which("llvm-profgen") or shutil.which("llvm-profgen-14")
+    tool = shutil.which("llvm-profgen-19")
     if not tool:
         pytest.skip("llvm-profgen is not installed")
     result = subprocess.run([tool, f"--binary={run.program}", f"--perfscript={run.dump.path}",
@@ -87,6 +87,7 @@ FORMS = {
     "all fields": with_head("my prog 2     1/1  [003] 12.5: 1009 branches:u: 4011d6 f+0x6 (/a b)"),
     "call chains": with_head("truth 1 12.5: 1009 branches:u:\n\t4011d6 main (/bin/x)\n"),
     "dso": lambda text: re.sub(r"(0x\w+)/(0x\w+)/", r"\1(/a b/c (deleted))/\2([x])/", text),
+    "spaced dso": lambda text: re.sub(r"(0x\w+)/(0x\w+)/", r"\1 (/a b)/\2 ([x])/", text),
     "old entries": lambda text: text.replace("/-/-/-/0/", "/P/-/-"),
     "new entries": lambda text: text.replace("/-/-/-/0/", "/P/-/-/3/COND/NON_SPEC_CORRECT_PATH"),
     "old mappings": lambda text: re.sub(r"MMAP2(.*) <\w+>\]: r-xp", r"MMAP\1]: x", text),

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, NO_SAMPLES, PROGRAMS, ROOT, TIMEOUT_SECONDS, Unlucky, build
+from harness import BUILD, PROGRAMS, ROOT, TIMEOUT_SECONDS, build
 from harness import why_lookahead_is_missing
 
 
@@ -39,8 +39,6 @@ def test_jobs_run_with_the_checkout_hidden(prefix, tmp_path, jobs):
     hide = 'mount -t tmpfs none "$1" && mount -t tmpfs none "$2" && PATH=$3 exec ./jobs $4'
     result = subprocess.run(["unshare", "--mount", "sh", "-c", hide, "sh", BUILD, ROOT, path, jobs],
                             cwd=tmp_path, capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
-    if result.returncode and re.search(NO_SAMPLES, result.stderr):
-        raise Unlucky(result.stderr)
     assert f"passed: {jobs}" in result.stdout, result.stderr
 
 

@@ -38,6 +38,9 @@ class Machine:
             pmus["intel_bts"] = {"type": BTS_TYPE}
         if path.startswith("/sys/bus/event_source/devices/"):
             pmu, _, name = path.split("/", 5)[5].partition("/")
+            # libpfm lists the real folder, and crashes if one of its entries has no type.
+            if not pmu.startswith(("cpu", "intel_bts")):
+                return None
             return str(pmus.get(pmu, {}).get(name, ""))
         return {"/sys/devices/system/cpu/online": cpus(),
                 "/proc/sys/kernel/perf_event_paranoid": str(self.paranoia),

@@ -1,4 +1,4 @@
-"""Look-ahead on Debian's kernels. `make test-kernels` runs it; `make test` passes over this name."""
+"""Look-ahead on Debian's kernels, for `make test-kernels`. `make test` passes over this name."""
 import functools
 import json
 import os

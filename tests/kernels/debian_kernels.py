@@ -6,7 +6,8 @@ import subprocess
 SUITES = ("bookworm", "trixie", "trixie-backports")
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # From Linux 6.19 on, the image package only depends on the one that holds the kernel.
-PACKAGE = re.compile(r"^linux-(image|binary)-(\d+\.\d+\.\d+(?:-\d+|\+deb[\d.]+)-cloud-amd64)$", re.M)
+PACKAGE = re.compile(r"^linux-(image|binary)-(\d+\.\d+\.\d+(?:-\d+|\+deb[\d.]+)-cloud-amd64)$",
+                     re.M)
 
 
 def output(*command, **options):

@@ -17,7 +17,6 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/sem.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
@@ -418,7 +417,8 @@ static void call_read_zero(void)
 
 static void call_getrandom(void)
 {
-    expect(getrandom(received, SIZE, 0), SIZE);
+    /* glibc 2.41 would stay in the vDSO. */
+    expect(syscall(SYS_getrandom, received, SIZE, 0), SIZE);
 }
 
 /* This one is short by nature. Going on with it would join two datagrams. */

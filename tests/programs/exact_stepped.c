@@ -17,7 +17,7 @@ static void rare_branches(void)
                      "3:  loope 3b\n"
                      "    loopne 4f\n"
                      "    %{disp32%} jne 4f\n"
-                     "    bnd je 4f\n"
+                     "    .byte 0xf2; je 4f\n"
                      "    nop\n"
                      "4:  xor %%eax, %%eax\n" /* a branch that Valgrind can decide beforehand */
                      "    jz 5f\n"
@@ -27,7 +27,7 @@ static void rare_branches(void)
                      "6:  lea 8f(%%rip), %%r8\n"
                      "    push %%r8\n"
                      "    call *(%%rsp)\n"
-                     "    bnd call 7f\n"
+                     "    .byte 0xf2; call 7f\n"
                      "    jmp 9f\n"
                      "7:  rep ret\n"
                      "8:  ret $8\n"

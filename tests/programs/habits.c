@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -188,7 +189,8 @@ static void *wait_for_events(void *unused)
 static void *start_children(void *unused)
 {
     for (int i = 0; i < 300 || wants_more_samples(); i++) {
-        if (fork() == 0) {
+        /* fork() of glibc 2.41 blocks signals, which by itself lets SIGCHLD end another's wait. */
+        if (syscall(SYS_fork) == 0) {
             usleep(300);
             _exit(0);
         }

@@ -55,9 +55,9 @@ static void compressed_sections_are_read(void **state G_GNUC_UNUSED)
 
 static void separate_files_are_found_and_verified(void **state G_GNUC_UNUSED)
 {
-    const char *identities[] = {"-Wl,--build-id=0xabcdef0123", "-Wl,--build-id=none"};
+    const char *identities[] = {"-Wl,--build-id=0xabcdef0123456789", "-Wl,--build-id=none"};
     const char *places[] = {"bare.debug", ".debug/bare.debug", "debug/$PWD/bare.debug",
-                            "debug/.build-id/ab/cdef0123.debug"};
+                            "debug/.build-id/ab/cdef0123456789.debug"};
     for (size_t identity = 0; identity < 2; identity++) {
         g_autofree char *truth = build(identities[identity]);
         shell("objcopy --only-keep-debug full bare.debug; strip full -o bare;"

@@ -217,8 +217,8 @@ static void check_random_patch(GRand *random, const char *name, GString *patch)
 
 static void patches_apply(void **state G_GNUC_UNUSED)
 {
-    static const char *const names[] = {"a",      "two words", "-dash", "tab\t", "quote\"",
-                                        "back\\", "grüße",     "\xff",  "line\n"};
+    static const char *const names[] = {"a",       "two words", "-dash", "tab\t",
+                                        "quote\"", "back\\",    "grüße", "\xff"};
     shell("git init -q repository && mkdir repository/given wanted");
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     g_autoptr(GString) patch = g_string_new(NULL);
@@ -229,6 +229,12 @@ static void patches_apply(void **state G_GNUC_UNUSED)
     assert_true(g_file_set_contents("patch", patch->str, patch->len, NULL));
     shell("cp -r repository/given plain && cd plain && patch -s --binary -p1 <../patch && "
           "diff -r . ../wanted");
+    /* GNU patch 2.8 makes no file with a newline in its name. */
+    for (unsigned i = 0; i < 30; i++) {
+        g_autofree char *name = g_strdup_printf("line\n%u.c", i);
+        check_random_patch(random, name, patch);
+    }
+    assert_true(g_file_set_contents("patch", patch->str, patch->len, NULL));
     shell("cd repository/given && git apply --whitespace=nowarn ../../patch && "
           "diff -r . ../../wanted");
 }
