@@ -218,37 +218,27 @@ static void read_header(const Node *root, Feedback *feedback)
         field_reject(root, "scale", "above 0");
 }
 
-static size_t line_at(const char *text, size_t offset)
-{
-    size_t line = 1;
-    for (size_t i = 0; i < offset; i++)
-        line += text[i] == '\n';
-    return line;
-}
-
 static json_object *parse(const char *text, size_t size, GError **error)
 {
     json_tokener *tokener = json_tokener_new_ex(MAX_JSON_DEPTH);
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
+    /* In its strict mode, json-c 0.18 refuses every letter beyond ASCII. */
+    json_tokener_set_flags(tokener, JSON_TOKENER_VALIDATE_UTF8);
     json_object *document = json_tokener_parse_ex(tokener, text, (int)size);
     enum json_tokener_error problem = json_tokener_get_error(tokener);
     size_t end = MIN(json_tokener_get_parse_end(tokener), size);
     json_tokener_free(tokener);
-    /* json-c's own check of UTF-8 refuses valid text in version 0.18. */
-    const char *invalid = NULL;
-    bool is_utf8 = g_utf8_validate_len(text, end, &invalid);
-    if (json_object_is_type(document, json_type_object) && end == size && is_utf8)
+    if (json_object_is_type(document, json_type_object) && end == size)
         return document;
     json_object_put(document);
+    size_t line = 1;
+    for (size_t i = 0; i < end; i++)
+        line += text[i] == '\n';
     if (problem == json_tokener_continue)
         fail(error, "it is %s", size ? "cut short" : "empty");
-    else if (!is_utf8)
-        fail(error, "it is not JSON in UTF-8 (line %zu: a byte that is not UTF-8)",
-             line_at(text, invalid - text));
     else if (problem == json_tokener_success)
         fail(error, "it is not one JSON object");
     else
-        fail(error, "it is not JSON in UTF-8 (line %zu: %s)", line_at(text, end),
+        fail(error, "it is not JSON in UTF-8 (line %zu: %s)", line,
              json_tokener_error_desc(problem));
     return NULL;
 }

@@ -5,6 +5,7 @@ import errno
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import time
@@ -420,7 +421,8 @@ def test_the_daemon_takes_a_counter_only_if_asked(pathprof, launcher, tools, set
             kernel.to_real_event = to_clock
             # The daemon waits for the fake kernel meanwhile, so this must take no lock.
             health = pathprof.folder / "pathprof.db-daemon"
-            kernel.wait_until(lambda: health.exists() and json.loads(health.read_text())["samples"])
+            kernel.wait_until(lambda: health.exists()
+                              and re.search(r'"samples": ?[1-9]', health.read_text()))
             kernel.program.process.terminate()
             kernel.finish()
         finally:
