@@ -6,7 +6,7 @@
  *
  * The may_goto loop makes no calls, and is faster. But the verifier must walk it until its states
  * repeat, and whether they do depends on the kernel and on how Clang has used the stack. So the
- * loader only tries it.
+ * loader tries it only on recent kernels, and can do without it.
  */
 #pragma once
 

@@ -6,10 +6,6 @@
 
 #include "base/fd.h"
 
-enum {
-    MAY_GOTO = 0xe5,
-};
-
 static int try_program(const struct bpf_insn *instructions, size_t count)
 {
     AUTO_FD int fd =
@@ -38,15 +34,4 @@ bool probe_kernel_reads(void)
         {.code = BPF_JMP | BPF_EXIT},
     };
     return try_program(program, G_N_ELEMENTS(program)) != EINVAL;
-}
-
-bool probe_may_goto(void)
-{
-    static const struct bpf_insn program[] = {
-        {.code = MAY_GOTO, .off = 1},
-        {.code = BPF_ALU64 | BPF_MOV | BPF_K},
-        {.code = BPF_ALU64 | BPF_MOV | BPF_K},
-        {.code = BPF_JMP | BPF_EXIT},
-    };
-    return try_program(program, G_N_ELEMENTS(program)) == 0;
 }

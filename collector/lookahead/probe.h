@@ -8,6 +8,3 @@ int probe_empty_program(void);
 
 /* Whether a program may read the kernel's memory. */
 bool probe_kernel_reads(void);
-
-/* The instruction came in Linux 6.9. */
-bool probe_may_goto(void);

@@ -23,7 +23,12 @@ typedef enum {
     PURPOSE_REPLAY,
 } Purpose;
 
-/* Takes LOOP_BOUNDED if the kernel refuses the other, or PATHPROF_BPF_LOOP asks for it. */
+/* `release` is as uname() gives it. */
+LoopKind program_loop_for_kernel(const char *release);
+/* That for this kernel, unless PATHPROF_BPF_LOOP in the environment names one. */
+LoopKind program_best_loop(void);
+
+/* Takes LOOP_BOUNDED if the kernel refuses the other. */
 Program *program_load(LoopKind preferred, Purpose purpose, GError **error);
 void program_free(Program *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)

@@ -160,7 +160,7 @@ static Source *lookahead_open(const Target *target, Pipeline *pipeline, GError *
     source->roster = target->roster;
     source->subjects = g_ptr_array_new();
     source->sampled_pids = g_hash_table_new(NULL, NULL);
-    terms->program = program_load(LOOP_MAY_GOTO, PURPOSE_SAMPLE, error);
+    terms->program = program_load(program_best_loop(), PURPOSE_SAMPLE, error);
     terms->means = (TimerMeans){terms->program, anchors_new(), list_sites, source};
     if (terms->program && choose_trigger(terms, target->event, error) &&
         start_controller(terms, target->overhead, error) &&

@@ -50,10 +50,11 @@ class Results:
         return json.loads(self.output(job, status))
 
     def recording(self, name):
-        """Its status, and the places of its branches."""
+        """Its status, and the functions in which branches were seen."""
         status = self.document(f"{name}-status")
         assert status["sources"] == ["lookahead"] and status["weightings"] == ["time"]
-        return status, self.document(f"{name}-branches")["branches"]
+        return status, {branch["from_position"].get("function")
+                        for branch in self.document(f"{name}-branches")["branches"]}
 
 
 @pytest.fixture(scope="session")
@@ -85,10 +86,6 @@ def results(boots, release):
     return boots[release].result()
 
 
-def functions(branches):
-    return {branch["from_position"].get("function") for branch in branches}
-
-
 @pytest.mark.parametrize("loop", ["default", "bounded"])
 @pytest.mark.parametrize("clang", CLANGS)
 def test_the_program_loads_with_room_to_spare(results, release, clang, loop, capsys):
@@ -99,34 +96,41 @@ def test_the_program_loads_with_room_to_spare(results, release, clang, loop, cap
               end=" ")
     assert source["self_test"]["passed"] and source["self_test"]["false_share"] == 0
     assert source["verified_instructions"] < VERIFIER_LIMIT / 2
-    # The faster loop may be refused, but is not to be lost unnoticed where it has always loaded.
+    # The faster loop may be refused, but is not to be lost unnoticed where it is tried.
     if loop == "bounded" or numbers(release) >= (7, 0):
         assert taken == {"default": "may_goto", "bounded": "bounded"}[loop]
 
 
+def test_the_bounded_loop_stands_in_where_the_other_is_refused(results, release):
+    source, = results.document("fall-back")["sources"]
+    assert source["works"]
+    if numbers(release) < (6, 13):
+        assert "bounded loop" in source["detail"]
+
+
 def test_record_takes_bpf_by_itself_and_follows_xz(results):
     results.output("xz-record")
-    status, branches = results.recording("xz")
-    assert "liblzma" in branches[0]["from_position"]["module"]
+    status, _ = results.recording("xz")
+    assert "liblzma" in status["modules"][0]["path"]
     assert status["ended_by"]["budget"] > status["samples"] / 2
 
 
 def test_the_vector_registers_are_found(results):
     results.output("floats-record")
-    status, branches = results.recording("floats")
-    assert "wander" in functions(branches)
+    status, functions = results.recording("floats")
+    assert "wander" in functions
     # Without them, every sample ends at once.
     assert status["ended_by"]["budget"] > status["samples"] / 4
 
 
 def test_bursts_find_a_light_thread_and_do_not_hang_the_kernel(results):
     results.output("bursts-record")
-    assert {"take_turns", "work_lightly"} <= functions(results.recording("bursts")[1])
+    assert {"take_turns", "work_lightly"} <= results.recording("bursts")[1]
 
 
 def test_the_daemon_samples_a_cgroup_with_its_defaults(results):
     results.output("daemon")
-    assert "first_work" in functions(results.recording("daemon")[1])
+    assert "first_work" in results.recording("daemon")[1]
 
 
 def test_lockdown_is_named_at_once(results):

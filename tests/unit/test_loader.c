@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "collector/lookahead/program.h"
 #include "collector/lookahead/refusal.h"
 #include "tests/support/toolchain.h"
 
@@ -30,10 +31,24 @@ static void the_verifiers_own_reason_is_given(void **state G_GNUC_UNUSED)
     }
 }
 
+static void may_goto_is_tried_only_where_it_is_cheap(void **state G_GNUC_UNUSED)
+{
+    static const char *const bounded[] = {"6.1.0-50-amd64", "6.8.0-100-generic", "6.12.117+deb13",
+                                          "6.18.5",         "6.18.43",           "6.18+unreleased",
+                                          "6.19.44"};
+    static const char *const may_goto[] = {"6.18.44",   "6.18.100-1-lts", "7.0.0-14-generic",
+                                           "7.3-amd64", "7.10.1",         "10.0.1"};
+    for (size_t i = 0; i < G_N_ELEMENTS(bounded); i++)
+        assert_int_equal(program_loop_for_kernel(bounded[i]), LOOP_BOUNDED);
+    for (size_t i = 0; i < G_N_ELEMENTS(may_goto); i++)
+        assert_int_equal(program_loop_for_kernel(may_goto[i]), LOOP_MAY_GOTO);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_verifiers_own_reason_is_given),
+        cmocka_unit_test(may_goto_is_tried_only_where_it_is_cheap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
