@@ -261,6 +261,8 @@ TraceWorth tenant_weigh(Tenant *tenant, const Trace *trace)
         return (TraceWorth){.executions =
                                 hardware_counter_executions(&terms->counter, trace) / duty};
     /* An early tick stands for a whole period. */
-    double least_ns = terms->has_counter ? 0 : terms->bursts.period_ns;
-    return (TraceWorth){.cpu_ns = MAX((double)trace->period_ns, least_ns) / duty};
+    if (period_is_early(trace->period_ns))
+        return (TraceWorth){.cpu_ns = terms->bursts.period_ns / duty};
+    double periods = timer_set_weigh_tick(tenant->timers, (pid_t)trace->tid);
+    return (TraceWorth){.cpu_ns = periods * (double)trace->period_ns / duty};
 }

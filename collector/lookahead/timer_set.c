@@ -1,6 +1,9 @@
 #include "collector/lookahead/timer_set.h"
 
 #include <errno.h>
+#include <math.h>
+
+#define LEAST_WEIGHT 0.01 /* in periods; a sample must weigh something */
 
 enum {
     PERIODS_OF_BUSY_THREAD = 2,
@@ -14,13 +17,23 @@ typedef struct {
     TimerTotals totals; /* at the last reading */
 } OwnedTimer;
 
+/*
+ * A thread that runs for n periods in a burst gets floor(n) ticks, and their weights must add up to
+ * n. That is known only afterwards, so the burst before stands in, which is right in the mean.
+ * A busy thread's ticks share the part of a period that is left over. For any other, the early tick
+ * stands for the first period, and so the next tick for only that part.
+ */
+typedef struct {
+    bool is_busy;
+    double first_weight, later_weight;
+} BurstThread;
+
 struct TimerSet {
     TimerMeans means;
     GArray *timers;
     GPtrArray *owners;
-    GArray *sites; /* of all owners, when they were last listed */
-    GHashTable
-        *busy_threads; /* which ran long enough before the last closing to need no early tick */
+    GArray *sites;       /* of all owners, when they were last listed */
+    GHashTable *threads; /* BurstThread by id, for the burst under way or the next */
     uint64_t period;
     bool is_running, is_inherited;
     TimerTotals unclaimed;
@@ -34,7 +47,7 @@ TimerSet *timer_set_new(TimerMeans means)
     g_array_set_clear_func(set->timers, (GDestroyNotify)timer_close);
     set->owners = g_ptr_array_new();
     set->sites = g_array_new(FALSE, FALSE, sizeof(Site));
-    set->busy_threads = g_hash_table_new(NULL, NULL);
+    set->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return set;
 }
 
@@ -45,7 +58,7 @@ void timer_set_free(TimerSet *set)
     g_array_unref(set->timers);
     g_ptr_array_unref(set->owners);
     g_array_unref(set->sites);
-    g_hash_table_unref(set->busy_threads);
+    g_hash_table_unref(set->threads);
     g_free(set);
 }
 
@@ -167,12 +180,34 @@ static void close_timers(TimerSet *set)
     g_array_set_size(set->timers, 0);
 }
 
+/* As it was last seen with a tick of its own, or else halfway through a period. */
+static BurstThread light_thread(const TimerSet *set, pid_t id)
+{
+    const BurstThread *known = g_hash_table_lookup(set->threads, GINT_TO_POINTER(id));
+    return known && !known->is_busy ? *known : (BurstThread){false, 0.5, 1};
+}
+
+static void note_thread(GHashTable *threads, pid_t id, BurstThread thread)
+{
+    g_hash_table_insert(threads, GINT_TO_POINTER(id), g_memdup2(&thread, sizeof thread));
+}
+
 void timer_set_close(TimerSet *set)
 {
-    g_hash_table_remove_all(set->busy_threads);
-    for (guint i = 0; i < set->timers->len; i++)
-        if (timer_at(set, i)->totals.cpu_ns >= PERIODS_OF_BUSY_THREAD * set->period)
-            g_hash_table_add(set->busy_threads, GINT_TO_POINTER(timer_at(set, i)->site.id));
+    GHashTable *threads = g_hash_table_new_similar(set->threads);
+    for (guint i = 0; i < set->timers->len; i++) {
+        pid_t id = timer_at(set, i)->site.id;
+        double periods = (double)timer_at(set, i)->totals.cpu_ns / (double)set->period;
+        double ticks = floor(periods);
+        if (periods >= PERIODS_OF_BUSY_THREAD)
+            note_thread(threads, id, (BurstThread){true, periods / ticks, periods / ticks});
+        else if (ticks > 0)
+            note_thread(threads, id, (BurstThread){false, MAX(periods - ticks, LEAST_WEIGHT), 1});
+        else
+            note_thread(threads, id, light_thread(set, id));
+    }
+    g_hash_table_unref(set->threads);
+    set->threads = threads;
     close_timers(set);
 }
 
@@ -180,10 +215,12 @@ void timer_set_close(TimerSet *set)
 static bool prepare_for_burst(TimerSet *set, OwnedTimer *each)
 {
     pid_t thread = each->site.id;
-    if (g_hash_table_contains(set->busy_threads, GINT_TO_POINTER(thread))) {
+    const BurstThread *known = g_hash_table_lookup(set->threads, GINT_TO_POINTER(thread));
+    if (known && known->is_busy) {
         anchors_add(set->means.anchors, thread);
         return true;
     }
+    note_thread(set->threads, thread, light_thread(set, thread));
     program_allow_early_tick(set->means.program, thread);
     return timer_add_early_tick(&each->timer, thread, set->period, program_fd(set->means.program));
 }
@@ -192,6 +229,8 @@ bool timer_set_open_again(TimerSet *set, struct perf_event_attr trigger, bool is
 {
     close_timers(set); /* those of owners that came meanwhile */
     g_array_set_size(set->sites, 0);
+    if (!is_burst)
+        g_hash_table_remove_all(set->threads);
     bool is_whole = true;
     for (guint owner = 0, i = 0; owner < set->owners->len; owner++) {
         set->means.list_sites(set->means.context, set->owners->pdata[owner], set->sites);
@@ -204,4 +243,14 @@ bool timer_set_open_again(TimerSet *set, struct perf_event_attr trigger, bool is
         }
     }
     return is_whole;
+}
+
+double timer_set_weigh_tick(TimerSet *set, pid_t thread)
+{
+    BurstThread *found = g_hash_table_lookup(set->threads, GINT_TO_POINTER(thread));
+    if (!found)
+        return 1;
+    double weight = found->first_weight;
+    found->first_weight = found->later_weight;
+    return weight;
 }

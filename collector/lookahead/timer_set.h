@@ -46,3 +46,6 @@ bool timer_set_can_close(TimerSet *set);
 void timer_set_close(TimerSet *set);
 /* On the threads that the owners have now. Fails if any is left without one. */
 bool timer_set_open_again(TimerSet *set, struct perf_event_attr trigger, bool is_burst);
+
+/* How many periods a sample of that thread stands for. Call it once for each that is not early. */
+double timer_set_weigh_tick(TimerSet *set, pid_t thread);

@@ -295,6 +295,20 @@ def test_a_light_thread_is_sampled_in_bursts(pathprof, source, busy):
 
 
 @pytest.mark.parametrize("source", ["lookahead"], indirect=True)
+def test_threads_keep_their_shares_in_bursts(pathprof, source, tmp_path):
+    """Each helper runs for a little over one period in a burst, where the error was largest."""
+    result = pathprof.record_until(lambda: samples(pathprof) >= 1000, "--source", source,
+                                   "--overhead", 3, build(tmp_path, "paced.c"))
+    weights = {"busy_loop": 0, "helper_loop": 0}
+    for branch in pathprof.query("branches")["branches"]:
+        if (name := branch["from_position"].get("function")) in weights:
+            weights[name] += branch["weight"]
+    with by_chance():
+        assert weights["helper_loop"] / sum(weights.values()) == pytest.approx(
+            float(result.stdout), abs=0.07)
+
+
+@pytest.mark.parametrize("source", ["lookahead"], indirect=True)
 def test_few_samples_wait_for_a_debug_register_that_is_not_free(pathprof, source, busy):
     pathprof.record_until(lambda: samples(pathprof) >= 1000,
                           "--source", source, "--overhead", 20, busy, "breakpoints", 500)
