@@ -60,7 +60,8 @@ Options override the configuration.
 # SIGNALS
 
 *SIGHUP*
-	Read the configuration again. If it has a mistake, the old one stays.
+	Read the configuration again. If it has a mistake, or its source or event
+	does not work here, the old one stays.
 
 *SIGTERM*, *SIGINT*
 	Commit what has been sampled, and exit.

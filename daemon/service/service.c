@@ -156,6 +156,20 @@ static void store_harvests(Service *service)
         shifts_forget_locations(service->shifts);
 }
 
+/* Exchanges the service's configuration for `*other`, and samples by that. */
+static void swap_config(Service *service, Config **other)
+{
+    shifts_stop(service->shifts);
+    store_harvests(service);
+    shifts_pardon_files(service->shifts);
+    forget_targets(service);
+    Config *old = service->config;
+    service->config = *other;
+    *other = old;
+    find_targets(service);
+    shifts_work(service->shifts, service->config);
+}
+
 static void reload(Service *service)
 {
     sd_notify(false, "RELOADING=1");
@@ -163,20 +177,20 @@ static void reload(Service *service)
     g_autoptr(Config) config = service_configure(service->options, &error);
     if (config && strcmp(config->database, service->config->database) != 0)
         fail(&error, "another database needs a restart");
+    const ShiftState *shift = shifts_state(service->shifts);
+    bool was_sampling = shift->source != NULL;
+    if (!error)
+        swap_config(service, &config);
+    /* Only opening a source shows that the machine has it, and its event. */
+    if (!error && was_sampling && !shift->source && has_targets(service)) {
+        fail(&error, "with the new one, %s", shift->problem);
+        swap_config(service, &config);
+    }
     if (error && strchr(error->message, '\n'))
         service_log_error(error);
     set_problem(service, PROBLEM_RELOAD, "the old configuration stays", error);
-    if (!error) {
-        shifts_stop(service->shifts);
-        store_harvests(service);
-        shifts_pardon_files(service->shifts);
-        forget_targets(service);
-        config_free(service->config);
-        service->config = g_steal_pointer(&config);
-        find_targets(service);
-        shifts_work(service->shifts, service->config);
+    if (!error)
         log_line("reloaded the configuration");
-    }
     report(service);
     sd_notify(false, "READY=1");
 }

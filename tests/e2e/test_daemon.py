@@ -165,6 +165,16 @@ def test_reloads_and_survives_a_mistake(rig, pathprof, server, next_server):
     assert counts_of(rig, server) == before
 
 
+def test_sampling_goes_on_after_a_reload_with_an_event_that_does_not_exist(rig, server):
+    rig.configure(*FAST)
+    rig.start("--pid", rig.serve(server, 1, 30).pid)
+    rig.configure("source = lookahead", "event = no-such-event", *FAST)
+    rig.daemon.send_signal(signal.SIGHUP)
+    problem, = rig.until(lambda health: not health["healthy"])["problems"]
+    assert problem.startswith("the old configuration stays") and "no-such-event" in problem
+    rig.until_more("samples", 20)
+
+
 def test_windows_follow_the_clock_and_old_ones_go(rig, server):
     rig.configure("window = 1s", "max-age = 1s", *FAST)
     rig.start("--pid", rig.serve(server, 1, 30).pid)
