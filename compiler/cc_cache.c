@@ -64,12 +64,21 @@ static void trim(const char *folder, int folder_fd, uint64_t limit)
     }
 }
 
-static bool is_writable(const char *folder)
+/* Compilers load code from the cache, so no other user may be able to put any there. */
+static bool is_trusted(const char *folder)
 {
-    return g_mkdir_with_parents(folder, 0700) == 0 && access(folder, W_OK) == 0;
+    struct stat status;
+    return stat(folder, &status) == 0 && (status.st_uid == geteuid() || status.st_uid == 0) &&
+           !(status.st_mode & S_IWOTH);
 }
 
-/* Compilers load code from the cache, and anyone may have made a folder in /tmp. */
+static bool is_usable(const char *folder)
+{
+    return g_mkdir_with_parents(folder, 0700) == 0 && access(folder, W_OK) == 0 &&
+           is_trusted(folder);
+}
+
+/* Anyone may have made a folder or a link in /tmp. */
 static bool is_private(const char *folder)
 {
     struct stat status;
@@ -79,9 +88,10 @@ static bool is_private(const char *folder)
 
 char *cache_folder(const char *name)
 {
-    g_autofree char *usual = g_build_filename(g_get_user_cache_dir(), "pathprof", name, NULL);
+    g_autofree char *top = g_build_filename(g_get_user_cache_dir(), "pathprof", NULL);
+    g_autofree char *usual = g_build_filename(top, name, NULL);
     g_autofree char *spare = g_strdup_printf("%s/pathprof-cache-%u", g_get_tmp_dir(), geteuid());
-    if (is_writable(usual) || !is_private(spare))
+    if ((is_usable(top) && is_usable(usual)) || !is_private(spare))
         return g_canonicalize_filename(usual, NULL);
     g_autofree char *inside = g_build_filename(spare, name, NULL);
     return g_canonicalize_filename(inside, NULL);
@@ -96,6 +106,12 @@ char *cache_obtain(const char *folder, uint64_t limit, const char *name, CacheMa
     if (fd < 0) {
         fail(error, "cannot use the cache %s: %s; set XDG_CACHE_HOME to a writable folder", folder,
              g_strerror(errno));
+        return NULL;
+    }
+    if (!is_trusted(folder)) {
+        fail(error,
+             "other users can change the cache %s; set XDG_CACHE_HOME to a folder of your own",
+             folder);
         return NULL;
     }
     g_autofree char *path = g_build_filename(folder, name, NULL);

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* The absolute path for `name` in the user's cache or, if that cannot be written, in TMPDIR. */
+/* The absolute path for `name` in the user's cache or, if that is not safe to use, in TMPDIR. */
 char *cache_folder(const char *name);
 
 typedef GBytes *(*CacheMaker)(void *context, GError **error);

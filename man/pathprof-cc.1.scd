@@ -107,8 +107,8 @@ _$XDG_CACHE_HOME/pathprof/plugins_
 	and the next attempt waits for ten minutes or until that file is deleted.
 
 _$TMPDIR/pathprof-cache-UID_
-	Holds both instead if the cache cannot be written, provided that it is the
-	user's own and closed to others.
+	Holds both instead if the cache cannot be written, belongs to another user
+	or is open to all. It must be the user's own, and closed to others.
 
 # ENVIRONMENT
 

@@ -144,6 +144,18 @@ def test_an_installation_serves_an_ordinary_user_without_a_home(monkeypatch):
         assert mark(user, "gcc", env=environment) == ("", True)
 
 
+def test_a_cache_that_others_can_change_is_not_used(tmp_path):
+    pathprof = Pathprof(tmp_path, install(tmp_path / "prefix"))
+    shutil.rmtree(tmp_path / "prefix/lib/pathprof/plugins")
+    (tmp_path / "a.c").write_text(SOURCE)
+    (tmp_path / "open/pathprof").mkdir(parents=True)
+    (tmp_path / "open/pathprof").chmod(0o777)
+    environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "open"), "TMPDIR": str(tmp_path)}
+    assert mark(pathprof, "gcc", env=environment)[1]
+    assert [path.parts[-4] for path in tmp_path.rglob("pathprof.so")] == [
+        f"pathprof-cache-{os.geteuid()}"]
+
+
 def test_what_make_built_needs_no_headers_until_pathprof_changes(tmp_path, plugins):
     pathprof = Pathprof(tmp_path, install(tmp_path / "prefix"))
     compiler = tmp_path / "bare-gcc"
