@@ -298,7 +298,7 @@ def test_a_light_thread_is_sampled_in_bursts(pathprof, source, busy):
 def test_threads_keep_their_shares_in_bursts(pathprof, source, tmp_path):
     """Each helper runs for a little over one period in a burst, where the error was largest."""
     result = pathprof.record_until(lambda: samples(pathprof) >= 1000, "--source", source,
-                                   "--overhead", 3, build(tmp_path, "paced.c"))
+                                   "--overhead", 3, build(tmp_path, "paced.c", "-fno-ipa-icf"))
     weights = {"busy_loop": 0, "helper_loop": 0}
     for branch in pathprof.query("branches")["branches"]:
         if (name := branch["from_position"].get("function")) in weights:

@@ -134,7 +134,8 @@ class Processor:
         sizes = list(sizes)
 
         def end_burst(event):
-            if event.attributes.type == BTS_TYPE and sizes:
+            # A child of the command may be traced too, and does not have its mappings.
+            if event.attributes.type == BTS_TYPE and event.thread == self.pid and sizes:
                 self.position += 10007
                 self.store_trace(event, sizes.pop(0), distort)
 
