@@ -1,5 +1,6 @@
 """Answers another process's system calls, through seccomp's notifications."""
 import contextlib
+import ctypes
 import fcntl
 import os
 import select
@@ -12,6 +13,7 @@ import pytest
 RECEIVE, SEND, ADD_DESCRIPTOR = 0xc0502100, 0xc0182101, 0x40182103
 NAMES = {0: "read", 9: "mmap", 16: "ioctl", 257: "openat", 298: "perf_event_open"}
 LET_THROUGH = 1
+LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 class Call:
@@ -30,8 +32,13 @@ class Call:
             return os.pread(memory.fileno(), size, address)
 
     def write(self, address, data):
-        with open(f"/proc/{self.thread}/mem", "r+b", buffering=0) as memory:
-            os.pwrite(memory.fileno(), data, address)
+        """Not through /proc, which a chroot may have only for reading."""
+        buffer = ctypes.create_string_buffer(data, len(data))
+        ours, theirs = (struct.pack("<QQ", start, len(data))
+                        for start in (ctypes.addressof(buffer), address))
+        one, no_flags = ctypes.c_ulong(1), ctypes.c_ulong(0)
+        if LIBC.process_vm_writev(self.thread, ours, one, theirs, one, no_flags) != len(data):
+            raise OSError(ctypes.get_errno(), "process_vm_writev")
 
     def inode(self, descriptor):
         return os.stat(f"/proc/{self.thread}/fd/{descriptor}").st_ino
