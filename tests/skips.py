@@ -1,5 +1,6 @@
 """A pytest plugin: with PATHPROF_STRICT=1, a skip fails unless the machine lacks a feature."""
 import os
+import subprocess
 
 import pytest
 
@@ -11,6 +12,12 @@ def skip_for_missing_feature(feature):
     """Only for what no installation can supply: never for rights, BPF, a tool or a file."""
     __tracebackhide__ = True
     pytest.skip(MISSING_FEATURE + feature)
+
+
+def need_mount_namespace():
+    """Even root can make none in a chroot that is not a mount point."""
+    if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode:
+        pytest.skip("it needs a mount namespace")
 
 
 def fail_if_forbidden(report):

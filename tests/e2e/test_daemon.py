@@ -13,6 +13,7 @@ import pytest
 
 from bench.rig import build_id, finish, wait_for
 from harness import ROOT, build, stolen_ns
+from skips import need_mount_namespace
 
 FAST = ["flush = 100ms", "overhead = 10%"]
 
@@ -115,6 +116,7 @@ def test_follows_a_unit_through_a_restart_and_leaves_others_alone(rig, server, n
 
 
 def test_profiles_a_container(rig, server):
+    need_mount_namespace()
     inside = rig.folder / "inside"
     inside.mkdir()
     rig.configure(f"cgroup = /{rig.name}.slice/box-*", *FAST)

@@ -10,6 +10,7 @@ import pytest
 
 from harness import BUILD, PROGRAMS, ROOT, TIMEOUT_SECONDS, build
 from harness import why_lookahead_is_missing
+from skips import need_mount_namespace
 
 
 def make(goal, destination):
@@ -28,8 +29,7 @@ def prefix(tmp_path_factory):
 def test_jobs_run_with_the_checkout_hidden(prefix, tmp_path, jobs):
     if why_lookahead_is_missing():
         pytest.skip(why_lookahead_is_missing())
-    if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode:
-        pytest.skip("hiding the checkout needs a mount namespace")
+    need_mount_namespace()
     shutil.copy(PROGRAMS / "manual/app.c", tmp_path)
     shutil.copy(ROOT / "tests/install/jobs", tmp_path)
     build(tmp_path, tmp_path / "app.c")
