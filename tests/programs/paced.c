@@ -19,7 +19,7 @@ static sem_t partners[2], helpers[HELPERS];
 static _Atomic long rounds, helps;
 
 #define LOOP(name)                                                                                 \
-    __attribute__((noinline, aligned(64))) static void name(void)                                     \
+    __attribute__((noinline, aligned(64))) static void name(void)                                  \
     {                                                                                              \
         for (volatile long i = 0; i < TURNS; i++)                                                  \
             continue;                                                                              \
