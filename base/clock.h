@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <time.h>
 
@@ -31,6 +32,14 @@ static inline int64_t clock_read(clockid_t clock)
 static inline int64_t clock_now(void)
 {
     return clock_read(CLOCK_MONOTONIC);
+}
+
+/* Of the children that have ended and been waited for. */
+static inline int64_t clock_children_cpu(void)
+{
+    struct rusage ended = {0};
+    getrusage(RUSAGE_CHILDREN, &ended);
+    return clock_from_timeval(ended.ru_utime) + clock_from_timeval(ended.ru_stime);
 }
 
 static inline struct timespec clock_timespec(int64_t ns)

@@ -1,7 +1,6 @@
 #include "daemon/self_test.h"
 
 #include <string.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -30,23 +29,15 @@ typedef struct {
     uint64_t paths, false_paths;
 } Scoring;
 
-static int64_t children_cpu_ns(void)
-{
-    struct rusage usage;
-    getrusage(RUSAGE_CHILDREN, &usage);
-    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_SECOND +
-           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
-}
-
 /* Sized by a trial, so that it gives as many samples on a fast machine as on an emulated one. */
 static bool write_for_sampling(const char *program, GError **error)
 {
-    int64_t before_ns = children_cpu_ns();
+    int64_t before_ns = clock_children_cpu();
     if (!specimen_write(program, TRIAL_ROUNDS, error) ||
         !g_spawn_sync(NULL, (char *[]){(char *)program, NULL}, NULL, 0, NULL, NULL, NULL, NULL,
                       NULL, error))
         return false;
-    int64_t trial_ns = MAX(children_cpu_ns() - before_ns, NS_PER_MS);
+    int64_t trial_ns = MAX(clock_children_cpu() - before_ns, NS_PER_MS);
     return specimen_write(program, MAX((int64_t)TRIAL_ROUNDS * SAMPLED_NS / trial_ns, 1), error);
 }
 

@@ -1,7 +1,6 @@
 #include "daemon/service/ledger.h"
 
 #include <math.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -43,10 +42,7 @@ void ledger_add(Ledger *ledger, const Harvest *harvest, double budget, int64_t o
 
 int64_t own_cpu_ns(void)
 {
-    struct rusage ended = {0};
-    getrusage(RUSAGE_CHILDREN, &ended);
-    int64_t total = clock_read(CLOCK_PROCESS_CPUTIME_ID) + clock_from_timeval(ended.ru_utime) +
-                    clock_from_timeval(ended.ru_stime);
+    int64_t total = clock_read(CLOCK_PROCESS_CPUTIME_ID) + clock_children_cpu();
     g_autoptr(GArray) threads = process_list_threads(getpid());
     for (guint i = 0; i < threads->len; i++) {
         g_autoptr(GArray) children =

@@ -7,6 +7,7 @@ import pytest
 
 from harness import SANITIZED, build
 from made_profile import AGAIN, CALL_CHECK, CHECK_RETURNS, SPIN, SPUN, record, turn
+from skips import need_mount_namespace
 from users import ordinary_user
 
 QUERIES = ["status", "branches", "paths"]
@@ -75,8 +76,9 @@ def test_the_daemons_database_stands_in_for_a_missing_one(pathprof):
 
 
 def test_a_database_that_is_roots_names_the_remedy():
-    if os.geteuid() != 0 or subprocess.run(["unshare", "--mount", "true"]).returncode != 0:
+    if os.geteuid() != 0:
         pytest.skip("it needs root")
+    need_mount_namespace()
     with ordinary_user(SANITIZED / "pathprof") as user:
         (user.folder / "lib/pathprof").mkdir(0o750, parents=True)
         result = subprocess.run(
