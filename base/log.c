@@ -2,6 +2,8 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -45,6 +47,28 @@ void log_line(const char *format, ...)
 
     log_progress_clear();
     fprintf(stderr, "%s: %s\n", program, line);
+}
+
+void exit_out_of_memory(void)
+{
+    fprintf(stderr,
+            "%s: out of memory; free some, or raise the limit of 'ulimit -v' or of the container\n",
+            program);
+    _exit(EXIT_FAILURE);
+}
+
+static void on_fatal_error(const char *domain, GLogLevelFlags level, const char *message,
+                           void *context)
+{
+    if (strstr(message, "failed to allocate"))
+        exit_out_of_memory();
+    g_log_default_handler(domain, level, message, context);
+}
+
+void log_catch_out_of_memory(void)
+{
+    g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL | G_LOG_FLAG_RECURSION,
+                      on_fatal_error, NULL);
 }
 
 void log_progress(const char *format, ...)

@@ -62,6 +62,7 @@ int main(int argc, char **argv)
     if (argc == 3 && strcmp(argv[1], WORKER_ARGUMENT) == 0)
         worker_main(strcmp(argv[2], DECODER_ROLE) == 0 ? decoder_serve : symbolizer_serve);
 
+    log_catch_out_of_memory();
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         log_line("cannot write the output: %s", g_strerror(errno));

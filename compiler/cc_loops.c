@@ -13,31 +13,23 @@
 #define HAS_COUNTS 'c'
 #define HAS_LOOPS 'l'
 
-static GBytes *list_loops(void *json_path, GError **error)
+static void read_loops(const Node *root, void *text)
 {
-    g_autoptr(GError) problem = NULL;
-    Node root = {json_profile_parse(json_path), .error = &problem};
-    if (!root.value) {
-        /* The reader of counts says why. */
-        feedback_free(feedback_load(json_path, &problem));
-        fail(error, "%s", problem ? problem->message : "the profile changed while it was read");
-        return NULL;
-    }
-    json_object *loops = loop_list_read(&root);
-    json_object *ranges = json_object_object_get(root.value, "ranges");
-    bool has_counts = !loops || (json_object_is_type(ranges, json_type_array) &&
-                                 json_object_array_length(ranges) > 0);
+    json_object *loops = loop_list_read(root);
+    bool has_counts = !loops || field_has_items(root, "ranges");
     bool has_loops = loops && json_object_array_length(loops) > 0;
     g_autofree char *list = independent_list(loops);
-    char *text = g_strdup_printf("%c%c\n%s", has_counts ? HAS_COUNTS : '-',
-                                 has_loops ? HAS_LOOPS : '-', list);
+    g_string_printf(text, "%c%c\n%s", has_counts ? HAS_COUNTS : '-', has_loops ? HAS_LOOPS : '-',
+                    list);
     json_object_put(loops);
-    json_object_put(root.value);
-    g_autoptr(GBytes) bytes = g_bytes_new_take(text, strlen(text));
-    if (!problem)
-        return g_steal_pointer(&bytes);
-    fail(error, "%s is not a valid profile: %s", (const char *)json_path, problem->message);
-    return NULL;
+}
+
+static GBytes *list_loops(void *json_path, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    return json_profile_load(json_path, read_loops, text, error)
+               ? g_string_free_to_bytes(g_steal_pointer(&text))
+               : NULL;
 }
 
 /* A compiler that cannot load the plugin goes without the report, but cannot be told to trust. */

@@ -8,6 +8,11 @@
 #include "base/text.h"
 #include "base/transfer.h"
 
+Node field_root(JsonText *text, GError **error)
+{
+    return (Node){json_text_root(text), .index = -1, .error = error, .text = text};
+}
+
 void field_reject(const Node *node, const char *key, const char *expected)
 {
     if (*node->error)
@@ -43,9 +48,23 @@ bool field_is_present(const Node *node, const char *key)
     return member(node, key) != NULL;
 }
 
+Node field_items(const Node *node, const char *key)
+{
+    return (Node){NULL, node, key, -1, node->error, node->text, NULL, node->prepare};
+}
+
+static void prepare(const Node *object)
+{
+    if (object->prepare && !*object->error)
+        object->prepare(object);
+}
+
 Node field_object(const Node *node, const char *key)
 {
-    return (Node){typed(node, key, json_type_object, "an object"), node, key, -1, node->error};
+    Node object = field_items(node, key);
+    object.value = typed(node, key, json_type_object, "an object");
+    prepare(&object);
+    return object;
 }
 
 bool field_flag(const Node *node, const char *key)
@@ -114,14 +133,27 @@ uint32_t field_choice(const Node *node, const char *key, const char *const *choi
     return 0;
 }
 
+bool field_has_items(const Node *node, const char *key)
+{
+    Node item = field_items(node, key);
+    return json_object_is_type(member(node, key), json_type_array) && field_next(&item);
+}
+
+json_object *field_list(const Node *node, const char *key)
+{
+    json_object *list = typed(node, key, json_type_array, "a list");
+    return list ? json_text_tree(node->text, list, node->error) : NULL;
+}
+
 bool field_next(Node *item)
 {
     static const char expected[] = "a list of objects";
     json_object *list = typed(item->parent, item->key, json_type_array, expected);
-    if (!list || (size_t)++item->index >= json_object_array_length(list))
+    if (!list ||
+        !json_text_next(item->text, list, ++item->index, &item->cursor, &item->value, item->error))
         return false;
-    item->value = json_object_array_get_idx(list, item->index);
     if (!json_object_is_type(item->value, json_type_object))
         field_reject(item->parent, item->key, expected);
+    prepare(item);
     return !*item->error;
 }

@@ -4,10 +4,9 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <json.h>
-#include <stdbool.h>
 #include <stdint.h>
+
+#include "compiler/json_text.h"
 
 typedef struct Node {
     json_object *value;
@@ -15,7 +14,13 @@ typedef struct Node {
     const char *key;           /* under which the parent has it, or has the list that it is in */
     ssize_t index;             /* in that list, or -1 */
     GError **error;            /* never NULL */
+    JsonText *text;
+    const char *cursor; /* of json_text_next() */
+    void (*prepare)(
+        const struct Node *object); /* may be NULL; sees each object before it is read */
 } Node;
+
+Node field_root(JsonText *text, GError **error);
 
 /* Notes that the member "must be" something else. */
 void field_reject(const Node *node, const char *key, const char *expected);
@@ -34,8 +39,17 @@ const char *field_text(const Node *node, const char *key);
 uint32_t field_choice(const Node *node, const char *key, const char *const *choices,
                       uint32_t count);
 
-/* Moves to the next object of the list. */
+/* Whether it is a list that is not empty. */
+bool field_has_items(const Node *node, const char *key);
+
+/* A list as an ordinary tree, which the caller releases. NULL after an error. */
+json_object *field_list(const Node *node, const char *key);
+
+/* The place before the first object of the list. */
+Node field_items(const Node *node, const char *key);
+
+/* Moves to the next object of the list. The one before is then gone. */
 bool field_next(Node *item);
 
 #define FOR_EACH_ITEM(item, node, key)                                                             \
-    for (Node item = {NULL, (node), (key), -1, (node)->error}; field_next(&(item));)
+    for (Node item = field_items(node, key); field_next(&(item));)

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "compiler/feedback.h"
+#include "compiler/json_field.h"
 
 #define PROFILE_FORMAT "pathprof-profile"
 
 enum {
     PROFILE_VERSION = 1,
-    MAX_PROFILE_BYTES = 1 << 30,
 };
 
 GBytes *json_profile_write(const Feedback *feedback);
@@ -16,5 +16,6 @@ Feedback *json_profile_read(const char *text, size_t size, GError **error);
 /* The same from a file. "-" is standard input. */
 Feedback *feedback_load(const char *path, GError **error);
 
-/* The file as JSON, unchecked; NULL if it is no object. */
-struct json_object *json_profile_parse(const char *path);
+/* Lets `read` take what it needs from the file, of whatever version, and reports its mistakes. */
+typedef void (*ProfileReader)(const Node *root, void *context);
+bool json_profile_load(const char *path, ProfileReader read, void *context, GError **error);

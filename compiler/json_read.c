@@ -1,21 +1,10 @@
-#include <errno.h>
-#include <stdio.h>
-#include <string.h>
-
 #include "base/compare.h"
 #include "base/error.h"
-#include "base/text.h"
-#include "binary/source_map.h"
 #include "binary/symbols/protocol.h"
-#include "compiler/json_field.h"
 #include "compiler/json_profile.h"
+#include "compiler/json_upgrade.h"
 #include "compiler/loop_list.h"
 #include "compiler/mark_facts.h"
-
-enum {
-    MAX_JSON_DEPTH = 2 * MAX_INLINE_DEPTH + 16,
-    READ_BYTES = 64 << 10,
-};
 
 static Position read_position(const Node *node, const char *line_key)
 {
@@ -187,8 +176,6 @@ static void read_facts(const Node *root, Feedback *feedback)
         FOR_EACH_ITEM (item, root, "marked_by")
             feedback->marked_by |= gcc_versions_of(field_count(&item, "gcc", HIGHEST_GCC_IN_SET));
     }
-    if (!feedback->marked_by && feedback->facts->len > 0)
-        feedback->marked_by = gcc_versions_of(OLDEST_GCC);
 }
 
 static const char *read_id(const Node *node, const char *key)
@@ -203,10 +190,8 @@ static void read_header(const Node *root, Feedback *feedback)
 {
     static const char *const weightings[] = {"time", "count"};
     field_choice(root, "format", (const char *const[]){PROFILE_FORMAT}, 1);
-    uint64_t version = field_count(root, "version", UINT32_MAX);
-    if (version != PROFILE_VERSION)
-        field_reject(root, "version",
-                     version > PROFILE_VERSION ? "1; a later one needs a later pathprof" : "1");
+    if (field_count(root, "version", PROFILE_VERSION) == 0)
+        field_reject(root, "version", "1 or more");
     Node module = field_object(root, "module");
     feedback->module = module_new(field_text(&module, "path"), read_id(&module, "build_id"),
                                   read_id(&module, "code_hash"));
@@ -218,106 +203,55 @@ static void read_header(const Node *root, Feedback *feedback)
         field_reject(root, "scale", "above 0");
 }
 
-static json_object *parse(const char *text, size_t size, GError **error)
+static void read_feedback(const Node *root, void *context)
 {
-    json_tokener *tokener = json_tokener_new_ex(MAX_JSON_DEPTH);
-    /* In its strict mode, json-c 0.18 refuses every letter beyond ASCII. */
-    json_tokener_set_flags(tokener, JSON_TOKENER_VALIDATE_UTF8);
-    json_object *document = json_tokener_parse_ex(tokener, text, (int)size);
-    enum json_tokener_error problem = json_tokener_get_error(tokener);
-    size_t end = MIN(json_tokener_get_parse_end(tokener), size);
-    json_tokener_free(tokener);
-    if (json_object_is_type(document, json_type_object) && end == size)
-        return document;
-    json_object_put(document);
-    size_t line = 1;
-    for (size_t i = 0; i < end; i++)
-        line += text[i] == '\n';
-    if (problem == json_tokener_continue)
-        fail(error, "it is %s", size ? "cut short" : "empty");
-    else if (problem == json_tokener_success)
-        fail(error, "it is not one JSON object");
-    else
-        fail(error, "it is not JSON in UTF-8 (line %zu: %s)", line,
-             json_tokener_error_desc(problem));
-    return NULL;
+    Feedback *feedback = context;
+    read_header(root, feedback);
+    read_functions(root, feedback);
+    read_facts(root, feedback);
+    read_transfers(root, "edges", false, feedback);
+    read_transfers(root, "branches", true, feedback);
+    read_ranges(root, feedback);
+    read_paths(root, feedback);
+    feedback->loops = loop_list_read(root);
+    read_superblocks(root, feedback);
+    if (!*root->error)
+        feedback_sort(feedback);
 }
 
-static json_object *parse_document(const char *text, size_t size, GError **error)
+static bool read_bytes(GBytes *bytes, const char *name, ProfileReader read, void *context,
+                       GError **error)
 {
-    if (size > MAX_PROFILE_BYTES) {
-        fail(error, "it is larger than the limit of 1 GiB");
-        return NULL;
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(JsonText) text = json_text_new(bytes, &problem);
+    if (text) {
+        Node root = field_root(text, &problem);
+        if (!json_upgrade(&root, name, error))
+            return false;
+        read(&root, context);
     }
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    mark = size >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
-    return parse(text + mark, size - mark, error);
+    return !problem ||
+           fail(error, "%s is not a valid profile: %s; 'pathprof export --format json' makes one",
+                name, problem->message);
+}
+
+bool json_profile_load(const char *path, ProfileReader read, void *context, GError **error)
+{
+    g_autoptr(GBytes) bytes = json_file_read(path, error);
+    return bytes && read_bytes(bytes, path, read, context, error);
 }
 
 Feedback *json_profile_read(const char *text, size_t size, GError **error)
 {
-    GError *problem = NULL;
-    Node root = {parse_document(text, size, &problem), .error = &problem};
+    g_autoptr(GBytes) bytes = g_bytes_new_static(text, size);
     g_autoptr(Feedback) feedback = feedback_new();
-    read_header(&root, feedback);
-    read_functions(&root, feedback);
-    read_facts(&root, feedback);
-    read_transfers(&root, "edges", false, feedback);
-    read_transfers(&root, "branches", true, feedback);
-    read_ranges(&root, feedback);
-    read_paths(&root, feedback);
-    feedback->loops = loop_list_read(&root);
-    read_superblocks(&root, feedback);
-    json_object_put(root.value);
-    if (problem) {
-        g_propagate_error(error, problem);
-        return NULL;
-    }
-    feedback_sort(feedback);
-    return g_steal_pointer(&feedback);
-}
-
-/* Stops once it is past the limit, or has met a byte that no JSON holds. */
-static bool read_stream(FILE *stream, GString *text)
-{
-    char chunk[READ_BYTES];
-    size_t size = 0;
-    do {
-        size = fread(chunk, 1, sizeof chunk, stream);
-        g_string_append_len(text, chunk, (gssize)size);
-    } while (size == sizeof chunk && text->len <= MAX_PROFILE_BYTES && !memchr(chunk, 0, size));
-    return !ferror(stream);
-}
-
-static bool read_file(const char *path, GString *text)
-{
-    if (strcmp(path, "-") == 0)
-        return read_stream(stdin, text);
-    FILE *stream = fopen(path, "re");
-    if (!stream)
-        return false;
-    bool read = read_stream(stream, text);
-    (void)fclose(stream);
-    return read;
-}
-
-json_object *json_profile_parse(const char *path)
-{
-    g_autoptr(GString) text = g_string_new(NULL);
-    return read_file(path, text) ? parse_document(text->str, text->len, NULL) : NULL;
+    return read_bytes(bytes, "it", read_feedback, feedback, error) ? g_steal_pointer(&feedback)
+                                                                   : NULL;
 }
 
 Feedback *feedback_load(const char *path, GError **error)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (!read_file(path, text)) {
-        fail_errno(error, errno, "cannot read %s", path);
-        return NULL;
-    }
-    g_autoptr(GError) problem = NULL;
-    Feedback *feedback = json_profile_read(text->str, text->len, &problem);
-    if (!feedback)
-        fail(error, "%s is not a valid profile: %s; 'pathprof export --format json' makes one",
-             path, problem->message);
-    return feedback;
+    g_autoptr(Feedback) feedback = feedback_new();
+    return json_profile_load(path, read_feedback, feedback, error) ? g_steal_pointer(&feedback)
+                                                                   : NULL;
 }

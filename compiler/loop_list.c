@@ -16,8 +16,7 @@ json_object *loop_list_read(const Node *document)
         field_count(&loop, "column", UINT32_MAX);
         field_choice(&loop, "verdict", verdicts, G_N_ELEMENTS(verdicts));
     }
-    return *document->error ? NULL
-                            : json_object_get(json_object_object_get(document->value, "loops"));
+    return field_list(document, "loops");
 }
 
 void loop_list_write(GString *text, json_object *list)

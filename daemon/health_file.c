@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "binary/regular_file.h"
+#include "compiler/json_text.h"
 
 enum {
     ROOM_BYTES = 8192,
@@ -71,9 +72,11 @@ json_object *health_file_read(const char *database)
     /* A read may overlap a write, so two must agree. */
     for (int attempt = 0; fd >= 0 && attempt < READ_ATTEMPTS; attempt++) {
         g_autofree char *first = read_text(fd, size), *second = read_text(fd, size);
-        bool is_whole = strcmp(first, second) == 0 && g_utf8_validate(first, -1, NULL);
-        g_autoptr(json_object) health = is_whole ? json_tokener_parse(first) : NULL;
-        if (!json_object_is_type(health, json_type_object))
+        g_autoptr(GBytes) bytes = g_bytes_new_static(first, strlen(first));
+        g_autoptr(JsonText) text = strcmp(first, second) == 0 ? json_text_new(bytes, NULL) : NULL;
+        g_autoptr(json_object) health =
+            text ? json_text_tree(text, json_text_root(text), NULL) : NULL;
+        if (!health)
             continue;
         struct flock lock = {.l_type = F_RDLCK};
         put_flag(health, "running", fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK);

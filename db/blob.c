@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include "base/compare.h"
+#include "base/log.h"
 
 enum {
     COMPRESSION_LEVEL = 1,
@@ -34,7 +35,7 @@ static GBytes *pack(const uint8_t *start, const uint8_t *end)
     void *frame = g_malloc(capacity);
     ZSTD_CCtx *context = ZSTD_createCCtx();
     if (!context)
-        g_error("out of memory");
+        exit_out_of_memory();
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     size_t size = ZSTD_compress2(context, frame, capacity, start, end - start);

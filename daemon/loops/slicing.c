@@ -6,7 +6,6 @@
 #include "base/exit_status.h"
 #include "compiler/json_field.h"
 #include "compiler/output.h"
-#include "parallel/source_file.h"
 #include "report/json.h"
 
 enum {
@@ -117,19 +116,21 @@ static void read_document(Slicing *slicing, const Node *root)
 
 Slicing *slicing_load(const char *path, const char *scratch, GError **error)
 {
-    g_autoptr(SourceFile) file = source_file_load(path, error);
-    if (!file)
+    g_autoptr(GBytes) bytes = json_file_read(path, error);
+    if (!bytes)
         return NULL;
-    g_autoptr(json_object) document = json_tokener_parse(file->text + file->mark_size);
     g_autoptr(Slicing) slicing = slicing_begin(scratch);
     g_autoptr(GError) problem = NULL;
-    if (json_object_is_type(document, json_type_object))
-        read_document(slicing, &(Node){document, NULL, NULL, -1, &problem});
+    g_autoptr(JsonText) text = json_text_new(bytes, &problem);
+    if (text) {
+        Node root = field_root(text, &problem);
+        read_document(slicing, &root);
+    }
     if (slicing->plan)
         return g_steal_pointer(&slicing);
     fail(error,
          "%s is not a plan of slices (%s); make one with 'pathprof deps --plan FILE --slices N'",
-         path, problem ? problem->message : "it is not a JSON object");
+         path, problem->message);
     return NULL;
 }
 

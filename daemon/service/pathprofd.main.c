@@ -92,6 +92,7 @@ int main(int argc, char **argv)
         worker_main(strcmp(argv[2], DECODER_ROLE) == 0 ? decoder_serve : symbolizer_serve);
 
     log_set_program("pathprofd");
+    log_catch_out_of_memory();
     g_auto(Options) options = {0};
     if (!parse(&options, argc, argv))
         return EXIT_USAGE;
