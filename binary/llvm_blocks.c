@@ -10,9 +10,8 @@
  */
 #include "binary/llvm_blocks.h"
 
-#include <string.h>
-
 #include "base/error.h"
+#include "binary/byte_reader.h"
 
 enum {
     OLDEST_VERSION = 2,
@@ -39,11 +38,6 @@ static const uint64_t feature_limits[NEWEST_VERSION + 1] = {
     [5] = HAS_POST_LINK_COUNTS << 1,
 };
 
-typedef struct {
-    const uint8_t *at, *end;
-    bool sound;
-} Reader;
-
 LlvmBlocks llvm_blocks_new(void)
 {
     return (LlvmBlocks){g_ptr_array_new_with_free_func(g_free),
@@ -56,44 +50,19 @@ void llvm_blocks_clear(LlvmBlocks *map)
     g_clear_pointer(&map->blocks, g_array_unref);
 }
 
-static uint64_t read_fixed(Reader *reader, size_t size)
-{
-    uint64_t value = 0;
-    reader->sound &= (size_t)(reader->end - reader->at) >= size;
-    if (reader->sound) {
-        memcpy(&value, reader->at, size);
-        reader->at += size;
-    }
-    return value;
-}
-
-/* Unsigned LEB128. */
-static uint64_t read_number(Reader *reader)
-{
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-        uint64_t byte = read_fixed(reader, 1);
-        value |= (byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
-    }
-    reader->sound = false;
-    return 0;
-}
-
-static uint64_t read_offset_from(Reader *reader, uint64_t address)
+static uint64_t read_offset_from(ByteReader *reader, uint64_t address)
 {
     reader->sound &= !__builtin_add_overflow(address, read_number(reader), &address);
     return address;
 }
 
-static void skip_numbers(Reader *reader, uint64_t count)
+static void skip_numbers(ByteReader *reader, uint64_t count)
 {
     for (; count > 0 && reader->sound; count--)
         read_number(reader);
 }
 
-static LlvmBlock read_block(Reader *reader, uint64_t features, uint64_t previous_end)
+static LlvmBlock read_block(ByteReader *reader, uint64_t features, uint64_t previous_end)
 {
     LlvmBlock block = {.id = read_number(reader)};
     block.start = block.end = read_offset_from(reader, previous_end);
@@ -107,7 +76,7 @@ static LlvmBlock read_block(Reader *reader, uint64_t features, uint64_t previous
     return block;
 }
 
-static void read_range(Reader *reader, uint64_t features, GArray *blocks)
+static void read_range(ByteReader *reader, uint64_t features, GArray *blocks)
 {
     LlvmBlock block = {.end = read_fixed(reader, sizeof(uint64_t))};
     uint64_t left = read_number(reader);
@@ -117,7 +86,7 @@ static void read_range(Reader *reader, uint64_t features, GArray *blocks)
     }
 }
 
-static void skip_profile(Reader *reader, uint64_t features, guint block_count)
+static void skip_profile(ByteReader *reader, uint64_t features, guint block_count)
 {
     bool has_frequencies = features & HAS_FREQUENCIES;
     bool has_post_link_counts = features & HAS_POST_LINK_COUNTS;
@@ -133,7 +102,7 @@ static void skip_profile(Reader *reader, uint64_t features, guint block_count)
     }
 }
 
-static bool read_features(Reader *reader, uint64_t *features, GError **error)
+static bool read_features(ByteReader *reader, uint64_t *features, GError **error)
 {
     unsigned version = read_fixed(reader, 1);
     if (version > NEWEST_VERSION)
@@ -154,7 +123,7 @@ static bool read_features(Reader *reader, uint64_t *features, GError **error)
 
 bool llvm_blocks_parse(const uint8_t **at, const uint8_t *end, GArray *blocks, GError **error)
 {
-    Reader reader = {*at, end, true};
+    ByteReader reader = {*at, end, true};
     guint before = blocks->len;
     uint64_t features = 0;
     if (!read_features(&reader, &features, error))

@@ -14,8 +14,7 @@
 enum {
     MAX_NESTING = 1000,
     CACHE_BYTES = 16 << 20,
-    BYTES_PER_LINE = 64,    /* in libdw */
-    BYTES_PER_UNIT = 16384, /* its abbreviations and file names */
+    BYTES_PER_UNIT = 16384, /* its abbreviations */
     BYTES_PER_SPLIT_UNIT = 256 << 10,
     UNITS_BETWEEN_RELEASES = 16,
 };
@@ -32,6 +31,7 @@ struct DebugInfo {
     uint64_t code_start; /* linkers move the debug information of dropped code below this */
     Dwarf *dwarf, *alt;
     Index units;
+    GHashTable *line_tables; /* by the `addr` of their unit's entry */
     SplitFiles *split_files;
     const SplitUnit *split; /* of the unit that is being read, or NULL */
     size_t cached_bytes;
@@ -71,14 +71,12 @@ static void note_damage(DebugInfo *info)
 }
 
 /* Returns NULL if the entry has no code. */
-static Scope *index_add(DebugInfo *info, Index *index, Dwarf_Die *die, uint64_t *discarded_end)
+static Scope *index_add(DebugInfo *info, Index *index, Dwarf_Die *die)
 {
     Dwarf_Addr base = 0, start = 0, end = 0, entry = 0;
     ptrdiff_t at = 0;
     while ((at = split_unit_ranges(info->split, die, at, &base, &start, &end)) > 0) {
-        if (start < info->code_start) {
-            *discarded_end = MAX(*discarded_end, end);
-        } else if (start < end) {
+        if (start >= info->code_start && start < end) {
             /* Compilers list a function's main part before its cold one. */
             entry = entry ?: start;
             range_map_add(index->ranges, start, end, index->scopes->len);
@@ -112,8 +110,7 @@ static void collect(DebugInfo *info, Scope *owner, Seek seek, Dwarf_Die *parent,
     int result = dwarf_child(parent, &die);
     for (; result == 0; result = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
-        Scope *scope =
-            tag == wanted ? index_add(info, &owner->inner, &die, &owner->discarded_end) : NULL;
+        Scope *scope = tag == wanted ? index_add(info, &owner->inner, &die) : NULL;
         if (scope && seek == SEEK_INLINED_CALLS)
             scope->caller = caller;
         if (depth < MAX_NESTING && worth_entering(seek, tag))
@@ -140,6 +137,7 @@ static void close_dwarf(DebugInfo *info)
 {
     info->split = NULL;
     index_clear(&info->units);
+    g_hash_table_remove_all(info->line_tables);
     g_clear_pointer(&info->dwarf, dwarf_end);
     g_clear_pointer(&info->alt, dwarf_end);
 }
@@ -166,7 +164,7 @@ static void open_dwarf(DebugInfo *info)
         if (!die.addr || dwarf_tag(&die) == DW_TAG_invalid)
             info->damage = "a unit cannot be decoded";
         else if (type == DW_UT_compile || type == DW_UT_skeleton)
-            index_add(info, &info->units, &die, &(uint64_t){0});
+            index_add(info, &info->units, &die);
         touch_unit(info);
     }
     if (result < 0)
@@ -193,6 +191,7 @@ DebugInfo *debug_info_new(Elf *elf, Elf *alt, SplitOpener opener, GError **error
     info->elf = elf;
     info->alt_elf = alt;
     info->buffers = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    info->line_tables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)line_table_free);
     info->split_files = split_files_new(elf, opener);
     info->code_start = find_code_start(elf);
     if (!debug_sections_prepare(elf, info->buffers, error) ||
@@ -209,6 +208,7 @@ void debug_info_free(DebugInfo *info)
     if (!info)
         return;
     close_dwarf(info);
+    g_hash_table_unref(info->line_tables);
     split_files_free(info->split_files);
     g_ptr_array_unref(info->buffers);
     g_free(info);
@@ -224,6 +224,35 @@ size_t debug_info_bytes(const DebugInfo *info)
     return bytes;
 }
 
+/* libdw has inflated a section of the old compressed kind. */
+static ByteReader debug_section(Elf *elf, const char *suffix)
+{
+    GElf_Shdr header;
+    g_autofree char *plain = g_strconcat(".debug_", suffix, NULL);
+    g_autofree char *compressed = g_strconcat(".zdebug_", suffix, NULL);
+    const Elf_Data *data = elf_getdata(
+        section_named(elf, plain, &header) ?: section_named(elf, compressed, &header), NULL);
+    if (!data || !data->d_buf)
+        return (ByteReader){0};
+    return (ByteReader){data->d_buf, (const uint8_t *)data->d_buf + data->d_size, true};
+}
+
+const LineTable *debug_info_lines(DebugInfo *info, Dwarf_Die *unit)
+{
+    LineTable *table = NULL;
+    if (!dwarf_hasattr(unit, DW_AT_stmt_list) ||
+        g_hash_table_lookup_extended(info->line_tables, unit->addr, NULL, (void **)&table))
+        return table;
+    Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(unit->cu));
+    LineSections sections = {debug_section(elf, "line"), debug_section(elf, "line_str"),
+                             debug_section(elf, "str")};
+    table = line_table_read(sections, number_attribute(unit, DW_AT_stmt_list, UINT64_MAX),
+                            info->code_start);
+    g_hash_table_insert(info->line_tables, unit->addr, table);
+    info->cached_bytes += table ? line_table_bytes(table) : 0;
+    return table;
+}
+
 /* Without its split part, a unit still has its lines. */
 static void read_unit(DebugInfo *info, Scope *unit, GError **error)
 {
@@ -233,12 +262,9 @@ static void read_unit(DebugInfo *info, Scope *unit, GError **error)
         info->split = unit->split = split_unit_open(info->split_files, &unit->die, error);
         info->cached_bytes += BYTES_PER_SPLIT_UNIT;
     }
-    Dwarf_Lines *lines = NULL;
-    size_t count = 0;
-    if (dwarf_hasattr(&unit->die, DW_AT_stmt_list) &&
-        dwarf_getsrclines(&unit->die, &lines, &count) != 0)
-        note_damage(info);
-    info->cached_bytes += BYTES_PER_UNIT + count * BYTES_PER_LINE;
+    if (dwarf_hasattr(&unit->die, DW_AT_stmt_list) && !debug_info_lines(info, &unit->die))
+        info->damage = info->damage ?: "invalid .debug_line section";
+    info->cached_bytes += BYTES_PER_UNIT;
     build_index(info, unit, SEEK_OUTER_FUNCTIONS);
     touch_unit(info);
 }
@@ -267,44 +293,37 @@ static const char *function_name(Dwarf_Die die)
     return text_attribute(&die, DW_AT_name) ?: linkage;
 }
 
-Dwarf_Line *unit_row(Scope *unit, uint64_t address)
+static void move_to_line(SourceFrame *frame, const LineTable *lines, Scope *function,
+                         uint64_t address)
 {
-    /* libdw mixes the rows of dropped code with the real ones. */
-    return address < unit->discarded_end ? NULL : dwarf_getsrc_die(&unit->die, address);
-}
-
-static void move_to_line(SourceFrame *frame, Scope *unit, uint64_t address)
-{
-    Dwarf_Line *row = unit_row(unit, address);
-    int line = 0, column = 0;
-    if (!row || dwarf_lineno(row, &line) != 0 || dwarf_linecol(row, &column) != 0)
+    uint32_t decl_line = function ? number_attribute(&function->die, DW_AT_decl_line, 0) : 0;
+    const LineRow *row = line_table_find(lines, address, decl_line);
+    if (!row)
         return;
-    frame->file = dwarf_linesrc(row, NULL, NULL);
-    frame->line = line;
-    frame->column = column;
+    frame->file = line_table_file(lines, row->file);
+    frame->line = row->line;
+    frame->column = row->column;
 }
 
-static void move_to_call(SourceFrame *frame, Scope *unit, Dwarf_Die call)
+static void move_to_call(SourceFrame *frame, const LineTable *lines, Dwarf_Die call)
 {
-    Dwarf_Files *files = NULL;
-    dwarf_getsrcfiles(&unit->die, &files, NULL);
-    frame->file =
-        dwarf_filesrc(files, number_attribute(&call, DW_AT_call_file, SIZE_MAX), NULL, NULL);
+    frame->file = line_table_file(lines, number_attribute(&call, DW_AT_call_file, SIZE_MAX));
     frame->line = number_attribute(&call, DW_AT_call_line, 0);
     frame->column = number_attribute(&call, DW_AT_call_column, 0);
 }
 
-static void append_frames(Scope *unit, const Scope *function, uint64_t address, GArray *frames,
-                          uint64_t *function_start)
+static void append_frames(DebugInfo *info, Scope *unit, Scope *function, uint64_t address,
+                          GArray *frames, uint64_t *function_start)
 {
     SourceFrame frame = {.directory = text_attribute(&unit->die, DW_AT_comp_dir)};
-    move_to_line(&frame, unit, address);
+    const LineTable *lines = debug_info_lines(info, &unit->die);
+    move_to_line(&frame, lines, function, address);
     if (function) {
         const Scope *scope = index_find(&function->inner, address) ?: function;
         for (; scope != function; scope = scope->caller) {
             frame.function = function_name(scope->die);
             g_array_append_val(frames, frame);
-            move_to_call(&frame, unit, scope->die);
+            move_to_call(&frame, lines, scope->die);
         }
         frame.function = function_name(function->die);
         *function_start = function->entry;
@@ -347,6 +366,6 @@ bool debug_info_find(DebugInfo *info, uint64_t address, GArray *frames, uint64_t
     Scope *unit = NULL, *function = NULL;
     bool sound = debug_info_scopes(info, address, &unit, &function, error);
     if (unit)
-        append_frames(unit, function, address, frames, function_start);
+        append_frames(info, unit, function, address, frames, function_start);
     return sound;
 }

@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include "binary/symbols/debug_info.h"
+#include "binary/symbols/line_table.h"
 #include "binary/symbols/range_map.h"
 #include "binary/symbols/split_unit.h"
 
@@ -25,16 +26,15 @@ struct Scope {
     /* The rest is for a unit. */
     SplitUnit *split; /* what holds its entries, if `die` is a skeleton */
     bool damaged;
-    bool searched_deeply;   /* `inner` has the functions within types and functions */
-    uint64_t discarded_end; /* code that the linker dropped seems to reach this far */
+    bool searched_deeply; /* `inner` has the functions within types and functions */
 };
 
 /* Either may be set to NULL. They last until the next look-up. Fails as debug_info_find() does. */
 bool debug_info_scopes(DebugInfo *info, uint64_t address, Scope **unit, Scope **function,
                        GError **error);
 
-/* NULL if no row of the line table can be trusted to cover the address. */
-Dwarf_Line *unit_row(Scope *unit, uint64_t address);
+/* NULL if the unit has none that can be read. It lasts as long as the scopes do. */
+const LineTable *debug_info_lines(DebugInfo *info, Dwarf_Die *unit);
 
 static inline const char *text_attribute(Dwarf_Die *die, unsigned name)
 {

@@ -13,6 +13,7 @@ enum {
 
 typedef struct {
     SourceMap *map;
+    DebugInfo *info;
     Scope *unit, *function;
     GHashTable *indices; /* from a Scope to its index in the map */
 } Mapper;
@@ -72,10 +73,8 @@ static Dwarf_Die declaration_of(Dwarf_Die function)
 static SourceScope describe(const Mapper *mapper, const Scope *scope, const char *name)
 {
     Dwarf_Die die = declaration_of(scope->die), unit = declaring_unit(mapper, &die);
-    Dwarf_Files *files = NULL;
-    dwarf_getsrcfiles(&unit, &files, NULL);
-    const char *file =
-        dwarf_filesrc(files, number_attribute(&die, DW_AT_decl_file, SIZE_MAX), NULL, NULL);
+    const char *file = line_table_file(debug_info_lines(mapper->info, &unit),
+                                       number_attribute(&die, DW_AT_decl_file, SIZE_MAX));
     return (SourceScope){
         .entry = scope->entry,
         .caller = NO_SCOPE,
@@ -139,46 +138,40 @@ static void add_inlined(Mapper *mapper, const Scope *scope)
         add_scope(mapper, scope, &call);
 }
 
-static uint64_t row_address(Dwarf_Lines *rows, size_t index)
+static const LineTable *lines_of(const Mapper *mapper)
 {
-    Dwarf_Addr address = UINT64_MAX;
-    dwarf_lineaddr(dwarf_onesrcline(rows, index), &address);
-    return address;
+    return debug_info_lines(mapper->info, &mapper->unit->die);
 }
 
-static void add_row_starts(Scope *unit, uint64_t start, uint64_t end, GArray *cuts)
+static const LineRow *row_at(const Mapper *mapper, uint64_t address)
 {
-    Dwarf_Lines *rows = NULL;
-    size_t count = 0, low = 0;
-    if (dwarf_getsrclines(&unit->die, &rows, &count) != 0)
-        return;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (row_address(rows, middle) <= start)
-            low = middle + 1;
-        else
-            high = middle;
+    return line_table_find(lines_of(mapper), address,
+                           number_attribute(&mapper->function->die, DW_AT_decl_line, 0));
+}
+
+static void add_row_starts(const Mapper *mapper, uint64_t start, uint64_t end, GArray *cuts)
+{
+    while (start < end) {
+        const LineRow *row = row_at(mapper, start);
+        start = row ? MIN(row[1].address, end) : line_table_next(lines_of(mapper), start, end);
+        g_array_append_val(cuts, start);
     }
-    for (uint64_t address = 0; low < count && (address = row_address(rows, low)) < end; low++)
-        g_array_append_val(cuts, address);
 }
 
 static void add_span(const Mapper *mapper, uint64_t start, uint64_t end)
 {
-    Dwarf_Line *row = unit_row(mapper->unit, start);
-    int line = 0;
-    unsigned discriminator = 0;
-    if (dwarf_lineno(row, &line) != 0 || dwarf_linediscriminator(row, &discriminator) != 0)
+    const LineRow *row = row_at(mapper, start);
+    if (!row)
         return;
     const Index *inlined = &mapper->function->inner;
     const AddressRange *range = range_map_find(inlined->ranges, start);
     const Scope *scope = range ? inlined->scopes->pdata[range->value] : mapper->function;
-    SourceSpan span = {start, end, index_of(mapper, scope), line, discriminator, 0};
+    SourceSpan span = {start, end, index_of(mapper, scope), row->line, row->discriminator, 0};
 
     GArray *spans = mapper->map->spans;
     SourceSpan *last = spans->len ? &g_array_index(spans, SourceSpan, spans->len - 1) : NULL;
     if (last && last->end == start && last->scope == span.scope && last->line == span.line &&
-        last->discriminator == discriminator)
+        last->discriminator == span.discriminator)
         last->end = end;
     else
         g_array_append_val(spans, span);
@@ -189,7 +182,7 @@ static void add_spans(const Mapper *mapper, uint64_t start, uint64_t end)
 {
     g_autoptr(GArray) cuts = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_array_append_val(cuts, end);
-    add_row_starts(mapper->unit, start, end, cuts);
+    add_row_starts(mapper, start, end, cuts);
     const RangeMap *inlined = mapper->function->inner.ranges;
     for (guint i = 0; i < inlined->len; i++) {
         const AddressRange *range = &g_array_index(inlined, AddressRange, i);
@@ -206,10 +199,11 @@ static void add_spans(const Mapper *mapper, uint64_t start, uint64_t end)
     }
 }
 
-static void add_function(SourceMap *map, Scope *unit, Scope *function, const char *symbol)
+static void add_function(SourceMap *map, DebugInfo *info, Scope *unit, Scope *function,
+                         const char *symbol)
 {
     g_autoptr(GHashTable) indices = g_hash_table_new(NULL, NULL);
-    Mapper mapper = {map, unit, function, indices};
+    Mapper mapper = {map, info, unit, function, indices};
     add_outermost(&mapper, symbol);
     for (guint i = 0; i < function->inner.scopes->len; i++)
         add_inlined(&mapper, function->inner.scopes->pdata[i]);
@@ -232,7 +226,7 @@ bool function_map_add(SourceMap *map, GHashTable *mapped, DebugInfo *info, Symbo
     if (!entry || !g_hash_table_add(mapped, GSIZE_TO_POINTER(entry)))
         return sound;
     if (function) {
-        add_function(map, unit, function, symbol.name);
+        add_function(map, info, unit, function, symbol.name);
     } else {
         SourceScope bare = {entry, NO_SCOPE, .name = add_function_name(map, symbol.name)};
         g_array_append_val(map->scopes, bare);

@@ -52,7 +52,7 @@ void range_map_seal(RangeMap *map)
     }
 }
 
-const AddressRange *range_map_find(const RangeMap *map, uint64_t address)
+uint32_t range_map_begun(const RangeMap *map, uint64_t address)
 {
     uint32_t low = 0, high = map->len;
     while (low < high) {
@@ -62,6 +62,12 @@ const AddressRange *range_map_find(const RangeMap *map, uint64_t address)
         else
             high = middle;
     }
-    uint32_t index = low ? first_to_reach(map, low - 1, address) : NO_RANGE;
+    return low;
+}
+
+const AddressRange *range_map_find(const RangeMap *map, uint64_t address)
+{
+    uint32_t begun = range_map_begun(map, address);
+    uint32_t index = begun ? first_to_reach(map, begun - 1, address) : NO_RANGE;
     return index == NO_RANGE ? NULL : &g_array_index(map, AddressRange, index);
 }

@@ -74,13 +74,10 @@ static size_t obscurity(const SymbolTable *table, uint32_t index)
 
 static uint32_t best_alias(const SymbolTable *table, const AddressRange *found)
 {
-    const AddressRange *first = &g_array_index(table->ranges, AddressRange, 0);
     uint32_t best = found->value;
-    for (const AddressRange *alias = found; alias > first && alias[-1].start == found->start;) {
-        alias--;
-        if (alias->end == found->end && obscurity(table, alias->value) <= obscurity(table, best))
+    for (const AddressRange *alias = found; (alias = range_map_twin(table->ranges, alias));)
+        if (obscurity(table, alias->value) <= obscurity(table, best))
             best = alias->value;
-    }
     return best;
 }
 

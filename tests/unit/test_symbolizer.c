@@ -52,6 +52,16 @@ static void link_time_optimization_is_followed(void **state G_GNUC_UNUSED)
     assert_agrees_with_llvm("program");
 }
 
+static void every_form_of_line_table_is_read(void **state G_GNUC_UNUSED)
+{
+    const char *compilers[] = {"clang-19 -g -fpseudo-probe-for-profiling", "gcc -gdwarf-3",
+                               "clang -gdwarf-2", "clang -g -gdwarf64"};
+    for (size_t i = 0; i < G_N_ELEMENTS(compilers); i++) {
+        shell("%s -O2 $PROGRAMS/inlining.c -o program", compilers[i]);
+        assert_agrees_with_llvm("program");
+    }
+}
+
 static void assert_function(const char *path, uint64_t address, const char *name, uint64_t start)
 {
     shell("echo %lx > addresses", address);
@@ -209,6 +219,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(positions_agree_with_llvm_for_every_toolchain),
         cmocka_unit_test(link_time_optimization_is_followed),
+        cmocka_unit_test(every_form_of_line_table_is_read),
         cmocka_unit_test(a_cold_part_belongs_to_its_function),
         cmocka_unit_test(stripped_code_has_bounds_and_only_true_names),
         cmocka_unit_test(stubs_are_named_for_their_functions),

@@ -1,0 +1,58 @@
+/* Reads little-endian fields. After the first that does not fit, all read as 0. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef struct {
+    const uint8_t *at, *end;
+    bool sound;
+} ByteReader;
+
+/* Steps over the next bytes, and returns a reader of them alone. */
+static inline ByteReader read_bytes(ByteReader *reader, uint64_t size)
+{
+    const uint8_t *start = reader->at;
+    reader->sound = reader->sound && (uint64_t)(reader->end - start) >= size;
+    if (reader->sound)
+        reader->at += size;
+    return (ByteReader){start, reader->at, reader->sound};
+}
+
+/* Of up to 8 bytes. */
+static inline uint64_t read_fixed(ByteReader *reader, size_t size)
+{
+    uint64_t value = 0;
+    ByteReader field = read_bytes(reader, size);
+    if (field.sound)
+        memcpy(&value, field.at, size);
+    return value;
+}
+
+/* A signed number comes in two's complement. */
+static inline uint64_t read_leb128(ByteReader *reader, bool is_signed)
+{
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+        uint64_t byte = read_fixed(reader, 1);
+        value |= (byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return is_signed && (byte & 0x40) ? value | UINT64_MAX << shift << 7 : value;
+    }
+    reader->sound = false;
+    return 0;
+}
+
+static inline uint64_t read_number(ByteReader *reader)
+{
+    return read_leb128(reader, false);
+}
+
+/* Ended by a NUL. Never NULL. */
+static inline const char *read_text(ByteReader *reader)
+{
+    size_t length = reader->sound ? strnlen((const char *)reader->at, reader->end - reader->at) : 0;
+    ByteReader text = read_bytes(reader, length + 1);
+    return text.sound ? (const char *)text.at : "";
+}
