@@ -5,17 +5,6 @@
 
 #include "base/log.h"
 
-/* As an unset variable of the shell gives it. */
-static const char *find_empty_option(const GOptionEntry *options)
-{
-    for (const GOptionEntry *option = options; option->long_name; option++) {
-        const char *text = option->arg == G_OPTION_ARG_FILENAME ? *(char **)option->arg_data : NULL;
-        if (text && !*text)
-            return option->long_name;
-    }
-    return NULL;
-}
-
 bool command_parse(const Command *command, const GOptionEntry *options, int *argc, char ***argv)
 {
     g_autofree char *program = g_strconcat("pathprof ", command->name, NULL);
@@ -27,16 +16,10 @@ bool command_parse(const Command *command, const GOptionEntry *options, int *arg
     g_option_context_set_summary(context, command->summary);
     g_option_context_set_description(context, footer);
     g_option_context_set_strict_posix(context, command->options_end_at_operand);
-    g_option_context_add_main_entries(context, options, NULL);
 
     g_autoptr(GError) error = NULL;
-    if (!g_option_context_parse(context, argc, argv, &error)) {
+    if (!options_parse(context, options, command->conflicts, argc, argv, &error)) {
         command_misused(command, "%s", error->message);
-        return false;
-    }
-    const char *empty = find_empty_option(options);
-    if (empty) {
-        command_misused(command, "--%s was given an empty value", empty);
         return false;
     }
     /* GLib leaves the separator in when an operand looks like an option. */

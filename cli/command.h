@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/exit_status.h"
+#include "base/options.h"
 
 #define DEFAULT_DATABASE "pathprof.db"
 
@@ -29,6 +30,7 @@ typedef struct {
     const char *name;
     const char *arguments; /* what follows the options in the usage line, or NULL if nothing may */
     bool options_end_at_operand; /* the operands are a command, with options of its own */
+    const OptionConflict *conflicts;
     const char *summary;
     const char *example;
     int (*run)(int argc, char **argv); /* argv[0] is the command's name */
@@ -36,7 +38,7 @@ typedef struct {
 
 /*
  * Takes the options out of argv, which keeps argv[0] and the operands. Exits after --help.
- * Reports wrong use, which includes an empty value, and returns false.
+ * Reports wrong use, as options_parse() finds it, and returns false.
  */
 bool command_parse(const Command *command, const GOptionEntry *options, int *argc, char ***argv);
 

@@ -193,6 +193,7 @@ static int run(int argc, char **argv)
 
 static const Command command = {
     .name = "deps",
+    .conflicts = (const OptionConflict[]){{"db", "list"}, {0}},
     .arguments = "-- COMMAND...",
     .options_end_at_operand = true,
     .summary = "Run a program built with 'cc --deps', and store its loops' dependences",

@@ -70,6 +70,11 @@ static bool settle_sides(Options *options, int count, char **databases)
         return false;
     inherit(&a->times.until, options->at);
     inherit(&b->times.since, options->at);
+    if ((common->binary && a->binary && b->binary) ||
+        (common->times.since && a->times.since && b->times.since) ||
+        (common->times.until && a->times.until && b->times.until))
+        return !command_misused(&command, "--binary, --since or --until does nothing where each "
+                                          "side has its own; leave it out");
     for (int side = 0; side < SIDES; side++) {
         QueryOptions *own = &options->sides[side];
         inherit(&own->db, count == 0 ? common->db : databases[MIN(side, count - 1)]);

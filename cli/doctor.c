@@ -96,7 +96,7 @@ static int run(int argc, char **argv)
     };
     const SourceType *only = NULL;
     if (!command_parse(&command, entries, &argc, &argv) ||
-        !option_source(&command, source, event, &only))
+        !option_source(&command, source, &event, &only))
         return EXIT_USAGE;
 
     g_autoptr(GError) error = NULL;

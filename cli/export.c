@@ -212,6 +212,8 @@ static const char *misuse_of(const Options *options, const Format *format)
         return "choose a format with --format";
     if (format->write != as_gcc && options->gcc_version)
         return "--gcc-version goes with --format gcc";
+    if (options->small && !format->with_paths)
+        return "--low-memory goes with the formats that hold paths, json and propeller";
     if (options->gcc_version && gcc_major_version(options->gcc_version) < OLDEST_GCC)
         return "--gcc-version is 12 or later: pass $(gcc -dumpversion)";
     if (!options->output)
@@ -262,6 +264,7 @@ static int run(int argc, char **argv)
 
 static const Command command = {
     .name = "export",
+    .conflicts = (const OptionConflict[]){{"low-memory", "from"}, {0}},
     .summary = "Write a profile for a compiler, or for other tools",
     .example = "pathprof export --binary ./app --format llvm -o app.prof",
     .run = run,

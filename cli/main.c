@@ -42,13 +42,19 @@ static int dispatch(int argc, char **argv)
         return EXIT_USAGE;
     }
     const char *name = argv[1];
-    if (g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, name)) {
+    bool helps = g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, name);
+    bool shows_version = strcmp(name, "--version") == 0;
+    if ((helps && argc > 3) || (shows_version && argc > 2)) {
+        log_line("unexpected argument '%s'; see 'pathprof --help'", argv[argc - 1]);
+        return EXIT_USAGE;
+    }
+    if (helps) {
         if (argc > 2)
             return run_command(2, (char *[]){argv[2], "--help", NULL});
         print_usage(stdout);
         return EXIT_SUCCESS;
     }
-    if (strcmp(name, "--version") == 0) {
+    if (shows_version) {
         puts("pathprof " PATHPROF_VERSION);
         return EXIT_SUCCESS;
     }

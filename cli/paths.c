@@ -92,6 +92,7 @@ static int run(int argc, char **argv)
 
 static const Command command = {
     .name = "paths",
+    .conflicts = (const OptionConflict[]){{"addresses", "dot"}, {0}},
     .summary = "Show the hottest paths through the code",
     .example = "pathprof paths --function deflate --scope function --length 8",
     .run = run,

@@ -119,7 +119,6 @@ static int run(int argc, char **argv)
 
     RecordingOptions options = {
         .database = database ? database : DEFAULT_DATABASE,
-        .event = event,
         .dump.path = dump,
         .is_quiet = is_quiet,
         .command = argc > 1 ? argv + 1 : NULL,
@@ -132,8 +131,12 @@ static int run(int argc, char **argv)
         return command_misused(&command, "--overhead takes a percentage from %g to %g",
                                MIN_OVERHEAD_PERCENT, MAX_OVERHEAD_PERCENT);
     options.overhead /= 100;
-    if (!option_source(&command, source, event, &options.source))
+    if (!option_source(&command, source, &event, &options.source))
         return EXIT_USAGE;
+    options.event = event;
+    if (overhead && options.source == &exact_source)
+        return command_misused(&command, "--overhead does nothing with --source exact, which "
+                                         "traces every branch; leave one of them out");
     mistake = parse_dump(&options, depth, period);
     if (mistake)
         return command_misused(&command, "%s", mistake);

@@ -8,6 +8,6 @@
     TEXT_OPTION("event", target, "What triggers lbr (taken-branches) or lookahead (cpu-clock)",    \
                 "NAME")
 
-/* `*source` is NULL for "auto", or with no name. Reports wrong use, and returns false. */
-bool option_source(const Command *command, const char *name, const char *event,
+/* `*source` and `*event` become NULL for "auto". Reports wrong use, and returns false. */
+bool option_source(const Command *command, const char *name, char **event,
                    const SourceType **source);

@@ -59,8 +59,8 @@ message. The command runs on, and what was committed is kept.
 	With *--source lbr* or *lookahead*, the event that triggers a sample:
 	*taken-branches*, which is the default of *lbr*; *cpu-clock*, the timer that
 	is the default of *lookahead*; a name of libpfm4; or a raw code such as
-	*r20c4*. The profile is weighted by count if the event counts branches, and
-	else by time.
+	*r20c4*. *auto* is the same as no *--event*. The profile is weighted by count
+	if the event counts branches, and else by time.
 
 	With *lookahead*, any event but the timer makes the kernel lower
 	_kernel.perf_event_max_sample_rate_ for the whole host, until you raise it

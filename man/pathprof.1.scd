@@ -22,6 +22,9 @@ Commands that read or write profiles take *--db* _FILE_, and add to that file.
 Queries take *--json*. Results go to standard output, and progress and errors
 to standard error. Each command has *--help* and a page of its own.
 
+An option that takes one value is refused if it is given twice, and so is one
+that the other options would leave without effect.
+
 # COMMANDS
 
 *pathprof-doctor*(1)

@@ -6,6 +6,7 @@
 
 #include "base/exit_status.h"
 #include "base/log.h"
+#include "base/options.h"
 #include "base/version.h"
 #include "binary/symbolizer.h"
 #include "collector/decoder.h"
@@ -58,9 +59,8 @@ static bool parse(Options *options, int argc, char **argv)
     g_option_context_set_summary(context, "Profiles services for as long as they run.");
     g_option_context_set_description(context, "Example:\n  pathprofd --db app.db --pid 1234\n\n"
                                               "See pathprofd(8) and pathprof.conf(5).");
-    g_option_context_add_main_entries(context, entries, NULL);
     g_autoptr(GError) error = NULL;
-    if (!g_option_context_parse(context, &argc, &argv, &error))
+    if (!options_parse(context, entries, NULL, &argc, &argv, &error))
         return misused(error->message, "");
     if (argc == 2 && options->checks_config && !service->config)
         service->config = g_strdup(argv[1]);
@@ -68,8 +68,6 @@ static bool parse(Options *options, int argc, char **argv)
         return misused("unexpected argument ", argv[1]);
     if (options->checks_config && !service->config)
         service->config = g_strdup(DEFAULT_CONFIG);
-    if (service->database && !*service->database)
-        return misused("--db needs a name, but was given an empty one", "");
     guint64 pid = 0;
     if (options->pid && !g_ascii_string_to_unsigned(options->pid, 10, 1, INT32_MAX, &pid, NULL))
         return misused("--pid takes the id of a process, not ", options->pid);
