@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/query.h"
+#include "compiler/output.h"
 #include "report/branches.h"
 
 enum {
@@ -22,6 +23,7 @@ static bool show(const QueryOptions *options, uint32_t top, GError **error)
         return fail(error, "no taken branch was observed within %s; record a longer run",
                     options->binary ?: "any module");
 
+    output_narrow_stdout(INPUTS(query->path));
     Output output = output_for_stream(stdout);
     if (options->json)
         branches_print_json(&view, stdout);

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/query_paths.h"
+#include "compiler/output.h"
 #include "report/diff.h"
 #include "report/figure.h"
 
@@ -176,6 +177,7 @@ static bool show(const Options *options, const DiffSide *blank, GError **error)
         }
     }
     g_autoptr(Diff) diff = diff_new(sides);
+    output_narrow_stdout(INPUTS(a.query->path, b.query->path));
     Output output = output_for_stream(stdout);
     if (options->common.json)
         diff_print_json(diff, stdout);

@@ -195,7 +195,8 @@ static bool export(const Options *options, const Format *format, GError **error)
         log_line("%.0f%% of the code that ran has no source lines, so a compiler cannot use its "
                  "counts; build every file with -g",
                  100 * lacking);
-    return output_write(options->output, contents, error);
+    return output_write(options->output, contents,
+                        INPUTS(options->from ?: query_database(&options->query)), error);
 }
 
 /* NULL if there is none. */

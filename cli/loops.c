@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "cli/loops_query.h"
+#include "compiler/output.h"
 #include "report/dot_loops.h"
 #include "report/loops.h"
 
@@ -21,6 +22,7 @@ static bool show(const QueryOptions *options, const GArray *places, uint32_t top
         if (places->len == 0 || loop_is_named(finding_at(findings, i)->loop, places))
             g_ptr_array_add(shown, (void *)finding_at(findings, i));
 
+    output_narrow_stdout(INPUTS(query_database(options)));
     Output output = output_for_stream(stdout);
     if (options->json)
         loops_print_json(findings, shown, stdout);

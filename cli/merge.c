@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 #include "cli/query.h"
+#include "compiler/output.h"
+#include "daemon/health_file.h"
 #include "db/merge.h"
 #include "report/figure.h"
 
@@ -36,7 +38,9 @@ static MergeResult add_input(Merge *merge, const char *path, GError **error)
     if (!input)
         return MERGE_BAD_INPUT;
     merge->store = merge->store ?: store_open(merge->path, STORE_WRITE, error);
-    if (!merge->store)
+    /* The daemon's database is there for its group, which merging must not lock out. */
+    if (!merge->store ||
+        !(health_file_exists(merge->path) || output_narrow_database(merge->path, path, error)))
         return MERGE_BAD_OUTPUT;
     return store_merge(merge->store, input, &merge->filter, &merge->merged, error);
 }

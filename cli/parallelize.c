@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/signals.h"
 #include "cli/loops_query.h"
+#include "compiler/output.h"
 #include "parallel/plan.h"
 #include "parallel/verifier.h"
 #include "report/figure.h"
@@ -144,9 +145,10 @@ static bool parallelize(const QueryOptions *query, const GArray *places,
         verification ? verify(plan, verification, error) : choose(plan);
     if (!proposals)
         return false;
-    g_autoptr(GString) patch = proposals_patch(proposals);
-    fwrite(patch->str, 1, patch->len, stdout);
-    if (patch->len == 0)
+    g_autoptr(GBytes) patch = g_string_free_to_bytes(proposals_patch(proposals));
+    if (!output_write("-", patch, INPUTS(query_database(query)), error))
+        return false;
+    if (g_bytes_get_size(patch) == 0)
         log_line("the patch is empty; 'pathprof loops' shows what stops each loop");
     else
         log_line("the directives are right for the inputs that were profiled: review them, apply "

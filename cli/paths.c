@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/query_paths.h"
+#include "compiler/output.h"
 #include "report/dot_code.h"
 
 enum {
@@ -44,6 +45,7 @@ static bool show(const QueryOptions *options, const PathOptions *path_options,
         return false;
     if (hot.paths->len == 0)
         return explain_no_paths(query, &view, error);
+    output_narrow_stdout(INPUTS(query->path));
     if (dot)
         return print_dot(query, &view, error);
 

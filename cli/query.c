@@ -38,12 +38,15 @@ static bool is_absent(const char *path)
     return lstat(path, &status) != 0 && errno == ENOENT;
 }
 
+const char *query_database(const QueryOptions *options)
+{
+    return options->db ?: is_absent(DEFAULT_DATABASE) ? DAEMON_DATABASE : DEFAULT_DATABASE;
+}
+
 static const char *choose_database(const QueryOptions *options, GError **error)
 {
-    if (options->db)
-        return options->db;
-    if (!is_absent(DEFAULT_DATABASE))
-        return DEFAULT_DATABASE;
+    if (options->db || !is_absent(DEFAULT_DATABASE))
+        return query_database(options);
     const char *first =
         options->wants_loops ? HOW_TO_PROFILE_LOOPS : "run 'pathprof record -- COMMAND'";
     if (is_absent(DAEMON_DATABASE)) {

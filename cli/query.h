@@ -49,6 +49,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(QueryOptions, query_options_clear)
 /* Reports wrong use and returns false. */
 bool query_options_check(const Command *command, const QueryOptions *options);
 
+/* The path of the database that they mean, which may not exist. */
+const char *query_database(const QueryOptions *options);
+
 /* Of checked options, which must outlive it. */
 SegmentFilter query_filter(const QueryOptions *options);
 

@@ -25,11 +25,19 @@ static bool has_path(const Module *module, const void *path)
     return strcmp(module->path, path) == 0;
 }
 
-static bool has_name_or_id(const Module *module, const void *name)
+static bool has_id(const Module *module, const char *id)
 {
-    return strcmp(path_tail(module->path), name) == 0 ||
-           (strlen(name) >= LEAST_ID_LENGTH && (g_str_has_prefix(module->build_id, name) ||
-                                                g_str_has_prefix(module->code_hash, name)));
+    return strlen(id) >= LEAST_ID_LENGTH &&
+           (g_str_has_prefix(module->build_id, id) || g_str_has_prefix(module->code_hash, id));
+}
+
+/* It also takes both, as module_label() writes them. */
+static bool has_name_or_id(const Module *module, const void *wanted)
+{
+    const char *own = path_tail(module->path);
+    const char *rest = g_str_has_prefix(wanted, own) ? (const char *)wanted + strlen(own) : NULL;
+    return has_id(module, wanted) ||
+           (rest && (!*rest || (*rest == '@' && has_id(module, rest + 1))));
 }
 
 static GPtrArray *modules_where(const Profile *profile, ModuleTest test, const void *wanted)

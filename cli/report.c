@@ -134,7 +134,8 @@ static bool write_report(Request *request, GError **error)
     log_progress("laying out the graphs");
     g_autoptr(GBytes) html = page_finish(page, error);
     log_progress_clear();
-    return html && output_write(request->output, html, error);
+    return html &&
+           output_write(request->output, html, INPUTS(query_database(&request->query)), error);
 }
 
 static int run(int argc, char **argv)

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "cli/exact_file.h"
+#include "compiler/output.h"
 #include "estimator/simulate.h"
 
 enum {
@@ -143,7 +144,7 @@ static bool simulate(const Options *options, Sampling sampling, uint32_t samples
     g_autoptr(Batch) batch = take_samples(exact, &sampling, error);
     const char *path = options->db ?: DEFAULT_DATABASE;
     g_autoptr(Store) store = batch ? store_open(path, STORE_WRITE, error) : NULL;
-    if (!store)
+    if (!store || !output_narrow_database(path, options->exact, error))
         return false;
 
     /* The samples are of the time of the run, which decides if a source file is still the same. */

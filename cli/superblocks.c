@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "cli/query_paths.h"
+#include "compiler/output.h"
 #include "report/superblocks.h"
 
 enum {
@@ -57,6 +58,7 @@ static bool show(const QueryOptions *options, Choices choices, GError **error)
 
     SuperblocksView view = {query->atlas, weighting_name(query->weighting), superblocks,
                             choices.top, choices.with_blocks};
+    output_narrow_stdout(INPUTS(query->path));
     Output output = output_for_stream(stdout);
     if (options->json)
         superblocks_print_json(&view, stdout);

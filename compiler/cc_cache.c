@@ -122,7 +122,7 @@ char *cache_obtain(const char *folder, uint64_t limit, const char *name, CacheMa
     flock(fd, LOCK_EX);
     if (!mark_used(fd, name)) {
         g_autoptr(GBytes) contents = make(context, error);
-        if (!contents || !output_write(path, contents, error))
+        if (!contents || !output_write(path, contents, NULL, error))
             return NULL;
         trim(folder, fd, limit);
     }

@@ -82,7 +82,7 @@ static bool copy_library(const char *to, GError **error)
     g_autofree char *from = companion_path(LIBRARY, error);
     g_autoptr(GMappedFile) file = from ? g_mapped_file_new(from, FALSE, error) : NULL;
     g_autoptr(GBytes) contents = file ? g_mapped_file_get_bytes(file) : NULL;
-    return contents && output_write(to, contents, error);
+    return contents && output_write(to, contents, NULL, error);
 }
 
 typedef struct {

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/permission.h"
 #include "collector/import/reader.h"
 #include "estimator/simulate.h"
 
@@ -34,6 +35,8 @@ struct Dump {
 Dump *dump_open(const DumpOptions *options, GError **error)
 {
     AUTO_FD int fd = open(options->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd >= 0 && !permission_narrow(options->path, NULL, error))
+        return NULL;
     FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
     if (!file) {
         fail_errno(error, errno, "cannot write the dump %s", options->path);

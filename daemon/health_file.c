@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/permission.h"
 #include "binary/regular_file.h"
 #include "compiler/json_text.h"
 
@@ -42,6 +43,19 @@ int health_file_claim(const char *database, GError **error)
     else
         fail_errno(error, errno, "cannot lock %s", path);
     return -1;
+}
+
+bool health_file_narrow(const char *database, GError **error)
+{
+    g_autofree char *path = path_for(database);
+    return permission_narrow(path, INPUTS(database), error);
+}
+
+bool health_file_exists(const char *database)
+{
+    g_autofree char *path = path_for(database);
+    struct stat own, its;
+    return lstat(path, &own) == 0 && stat(database, &its) == 0 && own.st_uid == its.st_uid;
 }
 
 void health_file_write(int fd, json_object *health)

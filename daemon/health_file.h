@@ -8,6 +8,10 @@
 
 /* Returns a descriptor that holds the lock, or -1. */
 int health_file_claim(const char *database, GError **error);
+/* Once the database exists: lets no one read the file who cannot read that. */
+bool health_file_narrow(const char *database, GError **error);
+/* Whether a daemon has used the database. */
+bool health_file_exists(const char *database);
 void health_file_write(int fd, json_object *health);
 
 /* NULL if no daemon has used the database. It adds the key `running`. */

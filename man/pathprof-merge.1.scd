@@ -15,6 +15,9 @@ if it is missing. Queries give the same answers whatever the order of the inputs
 and merging an input again changes nothing. An input may be in use: one committed
 state of it is read.
 
+If others can read _OUT_ but not an input, they lose that right, and a message
+says so. Only a database of *pathprofd*(8) keeps its readers.
+
 A recording that has grown since an earlier merge replaces its earlier state. A
 roll-up (see *pathprof-prune*(1)) replaces the recordings that went into it, and
 keeps them out from then on.

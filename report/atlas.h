@@ -23,6 +23,13 @@ const Profile *atlas_profile(const Atlas *atlas);
 const Transfer *atlas_transfer(const Atlas *atlas, uint32_t index);
 const Module *atlas_module(const Atlas *atlas, CodeAddress address);
 
+/* The file's name, and `@` and the start of an id if another of `modules` has that name. */
+char *module_label(const Module *module, const GPtrArray *modules);
+
+/* That label, among the profile's modules. It stays the atlas's. */
+const char *atlas_module_label(const Atlas *atlas, CodeAddress address);
+bool atlas_has_namesake(const Atlas *atlas, CodeAddress address);
+
 /* It stays the atlas's, and has at least one frame. */
 const Location *atlas_location(Atlas *atlas, CodeAddress address);
 

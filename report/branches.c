@@ -53,7 +53,7 @@ static void add_row(const BranchesView *view, const Output *output, Table *table
     table_cell(table, EMPHASIS_NONE, "%s", position);
     table_cell(table, EMPHASIS_NONE, "%s %s", output_pick(output, "→", "->"), target);
     table_cell(table, EMPHASIS_NONE, "%s", function);
-    table_cell(table, EMPHASIS_FAINT, "%s", path_tail(atlas_module(atlas, transfer->from)->path));
+    table_cell(table, EMPHASIS_FAINT, "%s", atlas_module_label(atlas, transfer->from));
 }
 
 void branches_print_text(const BranchesView *view, const Output *output)

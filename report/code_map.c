@@ -205,8 +205,12 @@ void code_map_free(CodeMap *map)
 char *code_map_name(const CodeMap *map, uint32_t function)
 {
     CodeAddress address = code_function(map, function)->address;
-    return place_function(map->atlas, address,
-                          atlas_location(map->atlas, address)->frames->len - 1);
+    const Location *location = atlas_location(map->atlas, address);
+    guint real = location->frames->len - 1;
+    g_autofree char *name = place_function(map->atlas, address, real);
+    if (!atlas_has_namesake(map->atlas, address) || !*location_frame(location, real)->function)
+        return g_steal_pointer(&name);
+    return g_strdup_printf("%s (%s)", name, atlas_module_label(map->atlas, address));
 }
 
 double code_arc_share(const CodeMap *map, const CodeArc *arc)

@@ -24,6 +24,7 @@ static void put_unmatched(json_object *list, const Diff *diff, int side)
         const Frame *frame = location_frame(atlas_location(atlas, each->address), 0);
         json_object *object = append_object(list);
         put_text(object, "module", atlas_module(atlas, each->address)->path);
+        put_count(object, "module_index", code_module(each->address));
         put_text(object, "function", frame->function);
         put_text(object, "file", frame->file);
         put_count(object, "line", frame->line);

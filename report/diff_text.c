@@ -225,7 +225,7 @@ static void add_unmatched(Table *table, const Diff *diff, const Unmatched *each)
     const Frame *frame = frame_of(diff, each);
     g_autofree char *function = place_function(atlas, each->address, 0);
     g_autofree char *position = place_position(atlas, each->address);
-    const char *module = path_tail(atlas_module(atlas, each->address)->path);
+    const char *module = atlas_module_label(atlas, each->address);
     table_row(table, "  ");
     table_cell(table, EMPHASIS_NONE, "%s of %s", percent(each->share).text, side_names[each->side]);
     table_cell(table, EMPHASIS_NONE, "%s", frame->function[0] ? function : "(no symbol)");

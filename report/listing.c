@@ -147,8 +147,7 @@ static void add_heading_if_new(Listing *listing, CodeAddress address)
     table_cell(listing->table, EMPHASIS_BOLD, "%s", functions);
     table_cell(listing->table, EMPHASIS_FAINT, "%s", site);
     if (!same_module && *real->function)
-        table_cell(listing->table, EMPHASIS_FAINT, "(%s)",
-                   path_tail(atlas_module(atlas, address)->path));
+        table_cell(listing->table, EMPHASIS_FAINT, "(%s)", atlas_module_label(atlas, address));
 }
 
 static char *quote_if_new(Listing *listing, CodeAddress address)

@@ -48,6 +48,8 @@ static void put_ending(json_object *object, const EndingPlace *place)
     put_count(object, "samples", place->count);
     put_text(object, "instruction", place->instruction);
     put_text(object, "module", place->module->path);
+    put_text(object, "build_id", place->module->build_id);
+    put_text(object, "code_hash", place->module->code_hash);
     put_address(object, "address", place->location->address);
     const GArray *frames = place->location->frames;
     const Frame *frame = frames->len ? &g_array_index(frames, Frame, 0) : NULL;

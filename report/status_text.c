@@ -4,6 +4,7 @@
 #include "base/compare.h"
 #include "base/counter_group.h"
 #include "base/moment.h"
+#include "report/atlas.h"
 #include "report/figure.h"
 #include "report/health.h"
 #include "report/loop_runs.h"
@@ -146,10 +147,13 @@ static int larger_first(const void *left, const void *right, void *data)
     return COMPARE(b, a);
 }
 
-static char *describe_ending(const EndingPlace *place)
+static char *describe_ending(const Status *status, const EndingPlace *place)
 {
+    g_autoptr(GPtrArray) modules = g_ptr_array_new();
+    for (guint i = 0; i < status->modules->len; i++)
+        g_ptr_array_add(modules, g_array_index(status->modules, ModuleShare, i).module);
     GString *text = g_string_new(NULL);
-    g_autofree char *module = g_path_get_basename(place->module->path);
+    g_autofree char *module = module_label(place->module, modules);
     g_string_printf(text, "%s at %s+0x%" PRIx64, place->instruction, module,
                     place->location->address);
     const GArray *frames = place->location->frames;
@@ -165,13 +169,14 @@ static char *describe_ending(const EndingPlace *place)
     return g_string_free(text, FALSE);
 }
 
-static void add_endings(Table *table, const GArray *endings, Counter reason)
+static void add_endings(Table *table, const Status *status, Counter reason)
 {
+    const GArray *endings = status->endings;
     for (guint i = 0, listed = 0; endings && i < endings->len && listed < MAX_LISTED_ENDINGS; i++) {
         const EndingPlace *place = &g_array_index(endings, EndingPlace, i);
         if (place->reason != reason)
             continue;
-        g_autofree char *description = describe_ending(place);
+        g_autofree char *description = describe_ending(status, place);
         table_row(table, INDENT);
         table_cell(table, EMPHASIS_NONE, "%s", "");
         table_cell(table, EMPHASIS_FAINT, "%s", figure_count(place->count).text);
@@ -198,7 +203,7 @@ static void print_causes(const Status *status, CounterGroup group, const char *t
         table_cell(table, EMPHASIS_NONE, "%s", whole ? figure_percent(count, whole).text : "");
         table_cell(table, EMPHASIS_NONE, "%s", figure_count(count).text);
         table_cell(table, EMPHASIS_NONE, "%s", counter_info[cause].description);
-        add_endings(table, status->endings, cause);
+        add_endings(table, status, cause);
     }
     if (causes->len > 0)
         print_section(output, title, table);

@@ -58,8 +58,7 @@ static void add_row(const SuperblocksView *view, Table *table, const Superblock 
     table_cell(table, EMPHASIS_NONE, "%s", figure_count(superblock_copied_bytes(superblock)).text);
     table_cell(table, EMPHASIS_NONE, "%s", position);
     table_cell(table, EMPHASIS_NONE, "%s", function);
-    table_cell(table, EMPHASIS_FAINT, "%s",
-               path_tail(atlas_module(view->atlas, head->start)->path));
+    table_cell(table, EMPHASIS_FAINT, "%s", atlas_module_label(view->atlas, head->start));
 }
 
 void superblocks_print_text(const SuperblocksView *view, const Output *output)

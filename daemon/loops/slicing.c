@@ -89,7 +89,7 @@ bool slicing_save(const Slicing *slicing, const char *path, GError **error)
                                                      JSON_C_TO_STRING_NOSLASHESCAPE),
         "\n", NULL);
     g_autoptr(GBytes) bytes = g_bytes_new_static(text, strlen(text));
-    return output_write(path, bytes, error);
+    return output_write(path, bytes, NULL, error);
 }
 
 static void read_document(Slicing *slicing, const Node *root)

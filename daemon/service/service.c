@@ -222,7 +222,8 @@ static bool start(Service *service, GError **error)
                     g_strerror(errno));
     service->health_fd = health_file_claim(service->config->database, error);
     if (service->health_fd < 0 ||
-        !(service->archive = archive_open(service->config->database, error)))
+        !(service->archive = archive_open(service->config->database, error)) ||
+        !health_file_narrow(service->config->database, error))
         return false;
     service->roster = roster_new();
     service->shifts = shifts_new(pid, service->roster);

@@ -207,7 +207,7 @@ static void put_functions(Writer *writer, json_object *list, uint32_t module)
         put_owned(object, "name", code_map_name(writer->map, i));
         put_printable(object, "fullName", frame->function);
         put_printable(object, "file", path_tail(frame->file));
-        put_printable(object, "module", path_tail(atlas_module(atlas, function->address)->path));
+        put_printable(object, "module", atlas_module_label(atlas, function->address));
         put_number(object, "share", function->weight / writer->map->weight);
         put_flag(object, "listed", is_listed);
         bool is_hot = is_listed && listed++ < HOT_FUNCTIONS;

@@ -33,7 +33,7 @@ static void put_module_shares(json_object *list, const CodeMap *map)
     for (guint i = 0; i < modules->len; i++) {
         const Module *module = modules->pdata[i];
         json_object *object = append_object(list);
-        put_printable(object, "name", path_tail(module->path));
+        put_printable(object, "name", atlas_module_label(map->atlas, code_address(i, 0)));
         put_printable(object, "build", module->build_id);
         put_number(object, "share", weights[i] / map->weight);
     }
