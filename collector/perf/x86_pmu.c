@@ -10,36 +10,46 @@
 
 enum {
     BIG_CORE = 0x20c4,
+    GOLDMONT = 0x80c4,
     SMALL_CORE = 0xc0c4,
     PANTHER_LAKE = 0xfbc4,
     ZEN = 0xc4,
     FIRST_ZEN_FAMILY = 0x17,
 };
 
-/* The taken-branch events of Intel's family 6 that libpfm 4.13 lacks, from Intel's event lists. */
+/* The taken-branch events that libpfm 4.13 lacks, from mapfile.csv and the lists of intel/perfmon.
+ */
 static const struct {
-    uint8_t model;
-    uint16_t event, small_core_event;
+    uint8_t family, model;
+    uint16_t event, small_core_event; /* 0 if there is none */
 } intel_models[] = {
-    {0x97, BIG_CORE, SMALL_CORE},
-    {0x9a, BIG_CORE, SMALL_CORE}, /* Alder Lake */
-    {0xb7, BIG_CORE, SMALL_CORE},
-    {0xba, BIG_CORE, SMALL_CORE}, /* Raptor Lake */
-    {0xbf, BIG_CORE, SMALL_CORE},
-    {0xbe, SMALL_CORE, 0}, /* and Alder Lake N */
-    {0xaa, BIG_CORE, SMALL_CORE},
-    {0xac, BIG_CORE, SMALL_CORE}, /* Meteor Lake */
-    {0xc5, BIG_CORE, SMALL_CORE},
-    {0xc6, BIG_CORE, SMALL_CORE}, /* Arrow Lake */
-    {0xb5, BIG_CORE, SMALL_CORE},
-    {0xbd, BIG_CORE, SMALL_CORE}, /* and Lunar Lake */
-    {0xad, BIG_CORE, 0},
-    {0xae, BIG_CORE, 0}, /* Granite Rapids */
-    {0xcf, BIG_CORE, 0},
-    {0xdd, PANTHER_LAKE, 0}, /* Emerald Rapids, Clearwater Forest */
-    {0xaf, SMALL_CORE, 0},
-    {0xb6, SMALL_CORE, 0}, /* Sierra Forest, Grand Ridge */
-    {0xcc, PANTHER_LAKE, PANTHER_LAKE},
+    {6, 0x8c, BIG_CORE, 0},          /* Tiger Lake */
+    {6, 0x8d, BIG_CORE, 0},          /* Tiger Lake */
+    {6, 0xa7, BIG_CORE, 0},          /* Rocket Lake */
+    {6, 0x7a, GOLDMONT, 0},          /* Goldmont Plus */
+    {6, 0x97, BIG_CORE, SMALL_CORE}, /* Alder Lake */
+    {6, 0x9a, BIG_CORE, SMALL_CORE}, /* Alder Lake */
+    {6, 0xbe, SMALL_CORE, 0},        /* Alder Lake N */
+    {6, 0xb7, BIG_CORE, SMALL_CORE}, /* Raptor Lake */
+    {6, 0xba, BIG_CORE, SMALL_CORE}, /* Raptor Lake */
+    {6, 0xbf, BIG_CORE, SMALL_CORE}, /* Raptor Lake */
+    {6, 0xaa, BIG_CORE, SMALL_CORE}, /* Meteor Lake */
+    {6, 0xac, BIG_CORE, SMALL_CORE}, /* Meteor Lake */
+    {6, 0xb5, BIG_CORE, SMALL_CORE}, /* Arrow Lake */
+    {6, 0xc5, BIG_CORE, SMALL_CORE}, /* Arrow Lake */
+    {6, 0xc6, BIG_CORE, SMALL_CORE}, /* Arrow Lake */
+    {6, 0xbd, BIG_CORE, SMALL_CORE}, /* Lunar Lake */
+    {6, 0xcc, PANTHER_LAKE, PANTHER_LAKE},
+    {6, 0xd5, PANTHER_LAKE, PANTHER_LAKE},
+    {6, 0xe5, PANTHER_LAKE, PANTHER_LAKE},
+    {18, 0x01, PANTHER_LAKE, 0}, /* Nova Lake, whose small cores have none listed */
+    {18, 0x03, PANTHER_LAKE, 0}, /* Nova Lake */
+    {6, 0xcf, BIG_CORE, 0},      /* Emerald Rapids */
+    {6, 0xad, BIG_CORE, 0},      /* Granite Rapids */
+    {6, 0xae, BIG_CORE, 0},      /* Granite Rapids */
+    {6, 0xaf, SMALL_CORE, 0},    /* Sierra Forest */
+    {6, 0xb6, SMALL_CORE, 0},    /* Grand Ridge */
+    {6, 0xdd, PANTHER_LAKE, 0},  /* Clearwater Forest */
 };
 
 size_t pmu_list(Pmu *pmus)
@@ -77,7 +87,8 @@ static uint64_t event_from_table(const Pmu *pmu)
         return family >= FIRST_ZEN_FAMILY ? ZEN : 0;
     bool is_small = pmu->is_hybrid && strcmp(pmu->name, "cpu_core") != 0;
     for (size_t i = 0; i < G_N_ELEMENTS(intel_models); i++)
-        if (strstr(text, "GenuineIntel") && family == 6 && intel_models[i].model == model)
+        if (strstr(text, "GenuineIntel") && intel_models[i].family == family &&
+            intel_models[i].model == model)
             return is_small ? intel_models[i].small_core_event : intel_models[i].event;
     return 0;
 }

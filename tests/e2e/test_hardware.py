@@ -93,7 +93,10 @@ def coverage(pathprof, dump, *arguments):
     (Machine(model=0xad), [(RAW_EVENT, 0x20c4)] * 2),
     (Machine(model=0xaf), [(RAW_EVENT, 0xc0c4)] * 2),
     (alder_lake(), [(RAW_EVENT, 0x20c4), (ATOM_TYPE, 0xc0c4)]),
-    (Machine(model=0xcc, is_hybrid=True), [(RAW_EVENT, 0xfbc4), (ATOM_TYPE, 0xfbc4)]),
+    *((Machine(model=model, is_hybrid=True), [(RAW_EVENT, 0xfbc4), (ATOM_TYPE, 0xfbc4)])
+      for model in (0xcc, 0xd5, 0xe5)),
+    (Machine(family=18, model=1, is_hybrid=True),
+     [(RAW_EVENT, 0xfbc4), (HARDWARE, ATOM_TYPE << 32 | GENERIC_BRANCHES)]),
     (Machine(family=99, is_hybrid=True), [(HARDWARE, RAW_EVENT << 32 | GENERIC_BRANCHES),
                                           (HARDWARE, ATOM_TYPE << 32 | GENERIC_BRANCHES)]),
     *((zen(generation), [(RAW_EVENT, 0xc4)] * 2) for generation in (3, 4, 5)),
