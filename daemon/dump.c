@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -30,6 +31,7 @@ struct Dump {
     bool has_fixed_program, has_begun, has_stacks, weights_by_count;
     double weight; /* the last that was written */
     uint32_t seed;
+    const char *segment_id;
 };
 
 Dump *dump_open(const DumpOptions *options, GError **error)
@@ -117,10 +119,30 @@ static GPtrArray *format_entries(const Dump *dump, const GArray *transfers)
     return entries;
 }
 
+void dump_set_segment(Dump *dump, const char *id)
+{
+    dump->segment_id = id;
+}
+
+static void write_origin(Dump *dump, const char **first_stack, size_t count)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    while (count > 0)
+        g_string_append(text, first_stack[--count]);
+    /* Samples are at least half a period apart. */
+    double depth = dump->options.depth, period = dump->options.period;
+    unsigned overlap = period ? (unsigned)ceil(2 * depth / period) : 1;
+    fprintf(dump->file, MAPPING_FORMAT ORIGIN_MARK "%s:%u:%x]\n", (uint64_t)PAGE_BYTES,
+            (uint64_t)PAGE_BYTES, (uint64_t)0, NO_IDENTITY, "---p", dump->segment_id, overlap,
+            g_str_hash(g_strstrip(text->str)));
+}
+
 static void write_stack(Dump *dump, const char **stack, size_t count, double weight)
 {
     if (count == 0)
         return;
+    if (!dump->has_stacks)
+        write_origin(dump, stack, count);
     write_weight(dump, weight);
     while (count > 0)
         fputs_unlocked(stack[--count], dump->file);

@@ -23,6 +23,9 @@ typedef struct Dump Dump;
 Dump *dump_open(const DumpOptions *options, GError **error);
 void dump_free(Dump *dump);
 
+/* Before the first stack. By this id, import knows the dump and its recording for the same. */
+void dump_set_segment(Dump *dump, const char *id);
+
 /* The pipeline reads the modules, whose descriptors `module_fd` gives. */
 bool dump_add(Dump *dump, const Batch *batch, bool weights_by_count, Pipeline *pipeline,
               ModuleFd module_fd, void *context, GError **error);

@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "collector/import/reader.h"
 #include "collector/import/unplaced.h"
+#include "daemon/import_lock.h"
 #include "daemon/locator.h"
 #include "daemon/outcome.h"
 #include "db/segments.h"
@@ -25,7 +26,20 @@ enum {
     FLUSH_BYTES = 120 << 10,
     BATCH_BYTES = 8 << 20, /* too few branches to fill the decoder */
     MAX_MISSING_SHOWN = 5,
+    LOCK_RETRY_US = 50000,
 };
+
+#define INJECT_ADVICE                                                                              \
+    "make them with 'perf inject --itrace=i100usle --strip -i perf.data -o stacks.data'"
+
+/* The stacks of one recording, which become one segment. Dumps that were joined give several. */
+typedef struct {
+    char draft_id[UUID_SIZE]; /* "" until something is stored */
+    XXH128_hash_t digest;     /* of all stacks, in any order, and so of the recording */
+    DumpOrigin origin;
+    uint64_t stack_count;
+    bool has_branches;
+} Part;
 
 typedef struct {
     const ImportOptions *options;
@@ -42,11 +56,11 @@ typedef struct {
     GThread *storing; /* it has the store and the locator, and returns a GError or NULL */
     Batch *batch;     /* that it stores */
     Segment segment;
-    char draft_id[UUID_SIZE]; /* "" until something is stored */
-    XXH128_hash_t digest;     /* of all stacks, in any order, and so of the recording */
-    uint64_t stack_count;
+    Part part;
+    GArray *parts; /* those before it that have a draft */
+    int lock_fd;
     size_t flushed_bytes, batch_bytes;
-    bool has_branches, has_gaps;
+    bool has_gaps;
     uint64_t totals[COUNTER_COUNT], unstored[COUNTER_COUNT];
 } Import;
 
@@ -96,6 +110,27 @@ static bool wait_until_stored(Import *import, GError **error)
     return !failure;
 }
 
+static bool begin_draft(Import *import, GError **error)
+{
+    XXH128_hash_t digest = import->part.digest;
+    digest.low64 += import->parts->len;
+    char id[UUID_SIZE];
+    format_id(id, digest, true);
+    /* Another import of these stacks would write to the same draft. A pipe's writer may feed both.
+     */
+    while (import->lock_fd < 0 &&
+           !import_lock_take(import->options->database, id, &import->lock_fd)) {
+        if (import->is_pipe || was_interrupted)
+            return fail(error, "another import is adding the same samples to %s; let it finish",
+                        import->options->database);
+        g_usleep(LOCK_RETRY_US);
+    }
+    g_strlcpy(import->part.draft_id, id, sizeof id);
+    import->segment.host = import->reading.host ?: g_get_host_name();
+    /* An import of this file that was killed left its draft under the same id. */
+    return store_remove_segment(import->store, id, error);
+}
+
 /* The batch is stored while the next is read and decoded. */
 static bool store_batch(Import *import, GError **error)
 {
@@ -109,20 +144,26 @@ static bool store_batch(Import *import, GError **error)
         import->unstored[i] += batch->counters[i];
     }
     log_progress("importing: %s samples", figure_count(import->totals[COUNTER_SAMPLES]).text);
-    import->has_branches |= batch->transfers->len > 0;
-    if (!import->has_branches)
+    import->part.has_branches |= batch->transfers->len > 0;
+    if (!import->part.has_branches)
         return true;
-    if (!import->draft_id[0]) {
-        /* An import of this file that was killed left its draft under the same id. */
-        format_id(import->draft_id, import->digest, true);
-        import->segment.host = import->reading.host ?: g_get_host_name();
-        if (!store_remove_segment(import->store, import->draft_id, error))
-            return false;
-    }
+    if (!import->part.draft_id[0] && !begin_draft(import, error))
+        return false;
     memcpy(batch->counters, import->unstored, sizeof batch->counters);
     memset(import->unstored, 0, sizeof import->unstored);
     import->batch = g_steal_pointer(&batch);
     import->storing = g_thread_new("storing", store_aside, import);
+    return true;
+}
+
+static bool end_part(Import *import, GError **error)
+{
+    if (!feed_flush(import->feed, error) || !store_batch(import, error) ||
+        !wait_until_stored(import, error))
+        return false;
+    if (import->part.has_branches)
+        g_array_append_val(import->parts, import->part);
+    import->part = (Part){0};
     return true;
 }
 
@@ -134,12 +175,16 @@ static bool add_event(const PerfEvent *event, void *context, GError **error)
         return fail(error, "interrupted; nothing was added");
     if (event->kind == EVENT_STACK && event->stack.count > 0) {
         Weighting weighting = event->stack.weights_by_time ? WEIGHTING_TIME : WEIGHTING_COUNT;
-        if (import->stack_count++ == 0)
+        if (event->stack.origin.id && import->part.stack_count > 0 && !end_part(import, error))
+            return false;
+        if (import->part.stack_count++ == 0) {
             import->segment.weighting = weighting;
+            import->part.origin = event->stack.origin;
+        }
         if (weighting != import->segment.weighting)
             return feed_add(import->feed, &(PerfEvent){.kind = EVENT_OTHER_SAMPLE}, error);
         import->has_gaps |= event->stack.has_gaps;
-        digest_stack(&import->digest, &event->stack);
+        digest_stack(&import->part.digest, &event->stack);
     }
     if (!feed_add(import->feed, event, error))
         return false;
@@ -175,6 +220,8 @@ static bool fail_empty(const Import *import, GError **error)
                     "%s has %s sample%s, but no branch of a program that can be kept (%s); record "
                     "with 'perf record -j any,u'",
                     name, figure_count(samples).text, plural(samples), dropped);
+    if (import->reading.has_trace)
+        return fail(error, "%s holds a hardware trace, and no branch stacks; " INJECT_ADVICE, name);
     if (bare > 0)
         return fail(error,
                     "%s has %s sample%s, and none has a branch stack; record with 'perf record -b'",
@@ -185,10 +232,11 @@ static bool fail_empty(const Import *import, GError **error)
                 name, import->reading.cut_at ? " before it is cut short" : "");
 }
 
-static void summarize(const Import *import, Settled settled)
+/* `settled` has the number of parts with each outcome. */
+static void summarize(const Import *import, const guint *settled)
 {
     const char *name = input_name(import->input), *database = import->options->database;
-    if (settled == SETTLED_DISCARDED) {
+    if (settled[SETTLED_DISCARDED] == import->parts->len) {
         log_line("%s already holds the samples of %s; nothing was added", database, name);
         return;
     }
@@ -197,7 +245,12 @@ static void summarize(const Import *import, Settled settled)
                  figure_count(import->reading.cut_at).text);
     g_autofree char *summary = outcome_summary(import->totals, database);
     log_line("%s%s%s", was_interrupted ? "interrupted; " : "", summary,
-             settled == SETTLED_REPLACED ? ", in place of an earlier import of them" : "");
+             settled[SETTLED_REPLACED] ? ", in place of an earlier import of them" : "");
+    if (settled[SETTLED_DISCARDED])
+        log_line("of its %u recordings, %s already held %u; those were not added again",
+                 import->parts->len, database, settled[SETTLED_DISCARDED]);
+    if (import->reading.has_trace)
+        log_line("left out a hardware trace, which gives no stacks by itself; " INJECT_ADVICE);
     g_autofree char *dropped = outcome_dropped_branches(import->totals);
     if (*dropped)
         log_line("left out %s", dropped);
@@ -215,22 +268,35 @@ static void summarize(const Import *import, Settled settled)
                  plural(missing->len));
 }
 
+/* A dump takes its recording's id, so that the two never both count, even after a merge. */
+static bool settle(Import *import, const Part *part, Settled *settled, GError **error)
+{
+    char id[UUID_SIZE];
+    format_id(id, part->digest, false);
+    const DumpOrigin *origin = &part->origin;
+    return (!origin->id ||
+            store_rank_below_recording(import->store, part->draft_id, origin->overlap, error)) &&
+           store_settle_segment(import->store, part->draft_id, origin->id ?: id, settled, error);
+}
+
 static bool import_all(Import *import, GError **error)
 {
     if (!read_all(import, error))
         return false;
     pipeline_count(import->pipeline, COUNTER_CUT_TRUNCATED, import->reading.cut_at > 0);
     if (!feed_flush(import->feed, error) ||
-        (import->stack_count > 0 && !binaries_check_used(import->binaries, error)) ||
-        !store_batch(import, error) || !wait_until_stored(import, error))
+        (import->part.stack_count > 0 && !binaries_check_used(import->binaries, error)) ||
+        !end_part(import, error))
         return false;
-    if (!import->has_branches)
+    if (import->parts->len == 0)
         return fail_empty(import, error);
-    char id[UUID_SIZE];
-    format_id(id, import->digest, false);
-    Settled settled = SETTLED_NEW;
-    if (!store_settle_segment(import->store, import->draft_id, id, &settled, error))
-        return false;
+    guint settled[SETTLED_DISCARDED + 1] = {0};
+    for (guint i = 0; i < import->parts->len; i++) {
+        Settled outcome = SETTLED_NEW;
+        if (!settle(import, &g_array_index(import->parts, Part, i), &outcome, error))
+            return false;
+        settled[outcome]++;
+    }
     log_progress_clear();
     summarize(import, settled);
     return true;
@@ -253,8 +319,8 @@ static bool prepare(Import *import, int fd, GError **error)
     int64_t made =
         CLAMP(status.st_mtime, 0, now / NS_PER_SECOND - 1) * NS_PER_SECOND + status.st_mtim.tv_nsec;
     made = import->is_pipe || status.st_mtime >= now / NS_PER_SECOND ? now : made;
-    import->segment =
-        (Segment){.id = import->draft_id, .source = "import", .start_ns = made, .end_ns = made};
+    import->segment = (Segment){
+        .id = import->part.draft_id, .source = "import", .start_ns = made, .end_ns = made};
 
     import->spaces = spaces_new(!is_perf_data(import->input));
     if (!input_check(import->input, error) || !(import->pipeline = pipeline_new(error)))
@@ -274,7 +340,8 @@ bool import_run(const ImportOptions *options, GError **error)
     heap_keep_freed();
     AUTO_FD int fd = is_standard ? dup(STDIN_FILENO) : open(options->path, O_RDONLY | O_CLOEXEC);
     g_autoptr(Input) input = input_new(fd, is_standard ? "the input" : options->path);
-    Import import = {.options = options, .input = input};
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(Part));
+    Import import = {.options = options, .input = input, .parts = parts, .lock_fd = -1};
     bool is_done = prepare(&import, fd, error);
     if (is_done) {
         struct sigaction once = {.sa_handler = note_interruption,
@@ -286,8 +353,11 @@ bool import_run(const ImportOptions *options, GError **error)
         wait_until_stored(&import, NULL);
         log_progress_clear();
     }
-    if (!is_done && import.draft_id[0])
-        store_remove_segment(import.store, import.draft_id, NULL);
+    if (import.part.draft_id[0])
+        g_array_append_val(parts, import.part);
+    for (guint i = 0; !is_done && i < parts->len; i++)
+        store_remove_segment(import.store, g_array_index(parts, Part, i).draft_id, NULL);
+    fd_clear(&import.lock_fd);
     store_close(import.store);
     locator_free(import.locator);
     feed_free(import.feed);

@@ -268,6 +268,8 @@ void recorder_start(Recorder *recorder)
         .weighting = weights_by_count(recorder) ? WEIGHTING_COUNT : WEIGHTING_TIME,
         .start_ns = clock_read(CLOCK_REALTIME),
     };
+    if (recorder->dump)
+        dump_set_segment(recorder->dump, recorder->segment_id);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

@@ -20,6 +20,22 @@ static int64_t edges_of(Store *store, int64_t segment)
                    counter_info[COUNTER_EDGES].name);
 }
 
+bool store_rank_below_recording(Store *store, const char *draft_id, uint32_t overlap,
+                                GError **error)
+{
+    sql_begin_writing(store);
+    int64_t draft = find_segment(store, draft_id);
+    sql_run(store, "UPDATE segment SET revision = ? WHERE id = ?", "ii",
+            MAX(edges_of(store, draft) / overlap, 1), draft);
+    return sql_finish(store, error);
+}
+
+static bool have_one_source(Store *store, int64_t one, int64_t other)
+{
+    return sql_run(store, "SELECT count(DISTINCT source) = 1 FROM segment WHERE id IN (?, ?)", "ii",
+                   one, other);
+}
+
 bool store_settle_segment(Store *store, const char *draft_id, const char *id, Settled *settled,
                           GError **error)
 {
@@ -30,7 +46,8 @@ bool store_settle_segment(Store *store, const char *draft_id, const char *id, Se
         *settled = SETTLED_DISCARDED;
         segment_remove(store, draft);
     } else if (earlier) {
-        bool is_better = edges_of(store, draft) > edges_of(store, earlier);
+        bool is_better = have_one_source(store, draft, earlier) &&
+                         edges_of(store, draft) > edges_of(store, earlier);
         *settled = is_better ? SETTLED_REPLACED : SETTLED_DISCARDED;
         segment_remove(store, is_better ? earlier : draft);
     }

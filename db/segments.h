@@ -15,6 +15,16 @@ typedef enum {
     SETTLED_DISCARDED,
 } Settled;
 
-/* Gives the draft its final id. If a segment has that already, only one of the two stays. */
+/*
+ * For a draft that is to get the id of the recording whose dump it holds, with each edge up to
+ * `overlap` times. It makes the draft an earlier state, which the recording replaces in a merge.
+ */
+bool store_rank_below_recording(Store *store, const char *draft_id, uint32_t overlap,
+                                GError **error);
+
+/*
+ * Gives the draft its final id. If a segment has that already, only one of the two stays, and that
+ * one if it has another source.
+ */
 bool store_settle_segment(Store *store, const char *draft_id, const char *id, Settled *settled,
                           GError **error);

@@ -22,7 +22,8 @@ that file, and a message names it.
 An import adds everything or nothing. A file that was cut short gives its whole
 records, with a message. The same samples are never counted twice: a second
 import replaces the first if it gives more edges, as when a missing file is
-supplied, and otherwise changes nothing.
+supplied, and otherwise changes nothing. Nor does the *--dump* of a recording
+count beside that recording.
 
 When reading a pipe, the first Ctrl-C is left to the writer, and all that it
 wrote is kept.

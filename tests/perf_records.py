@@ -16,7 +16,8 @@ ENTRY_BYTES = 24
 FLAGS = """disabled inherit pinned exclusive exclude_user exclude_kernel exclude_hv exclude_idle
     mmap comm freq inherit_stat enable_on_exec task watermark precise_ip skid mmap_data
     sample_id_all exclude_host exclude_guest no_kernel_chain no_user_chain mmap2 comm_exec
-    use_clockid""".split()
+    use_clockid context_switch write_backward namespaces ksymbol bpf_event aux_output cgroup
+    text_poke build_id inherit_thread""".split()
 U32, U64 = ctypes.c_uint32, ctypes.c_uint64
 
 
@@ -84,6 +85,8 @@ class Encoder:
         if form == "build id":
             build_id = bytes.fromhex(mapping.build_id)
             identity, misc = struct.pack("<I20s", len(build_id), build_id), misc | MISC_BUILD_ID
+        elif form == "leaked flag":
+            identity, misc = pair(8, 1) + words(1234567, 0x9abcdef0), misc | MISC_BUILD_ID
         elif os.path.exists(mapping.path):
             status = os.stat(mapping.path)
             identity = (pair(os.major(status.st_dev), os.minor(status.st_dev))

@@ -162,6 +162,7 @@ static bool read_records(PerfData *data, uint64_t end, GError **error)
         if (!(is_compressed ? read_compressed(data, header.type, body, error)
                             : read_plain_record(data, record, error)))
             return false;
+        data->reading->has_trace |= header.type == RECORD_AUXTRACE;
         uint64_t more = bytes_after(header.type, body);
         input_skip(input, header.size);
         if (!input_skip(input, more))

@@ -54,6 +54,17 @@ void perf_header_free(PerfHeader *header)
     g_free(header);
 }
 
+/* The stacks that perf makes from Intel PT or ETM are whole, and name no kind of branch at all. */
+static bool is_filtered(uint64_t filter)
+{
+    const uint64_t kinds =
+        PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN | PERF_SAMPLE_BRANCH_IND_CALL |
+        PERF_SAMPLE_BRANCH_ABORT_TX | PERF_SAMPLE_BRANCH_IN_TX | PERF_SAMPLE_BRANCH_NO_TX |
+        PERF_SAMPLE_BRANCH_COND | PERF_SAMPLE_BRANCH_IND_JUMP | PERF_SAMPLE_BRANCH_CALL;
+    return filter & PERF_SAMPLE_BRANCH_CALL_STACK ||
+           (filter & kinds && !(filter & PERF_SAMPLE_BRANCH_ANY));
+}
+
 static bool add_attributes(PerfHeader *header, const void *bytes, size_t size)
 {
     if (!bytes || size < PERF_ATTR_SIZE_VER0 || header->events->len == MAX_EVENTS)
@@ -63,8 +74,7 @@ static bool add_attributes(PerfHeader *header, const void *bytes, size_t size)
     RecordedEvent event = {
         .layout = record_layout(&attributes),
         .counts_branches = event_counts_branches(&attributes),
-        .is_filtered = !(attributes.branch_sample_type & PERF_SAMPLE_BRANCH_ANY) ||
-                       attributes.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK,
+        .is_filtered = is_filtered(attributes.branch_sample_type),
     };
     g_ptr_array_add(header->events, g_memdup2(&event, sizeof event));
     return true;

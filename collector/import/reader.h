@@ -6,6 +6,12 @@
 
 /* The name of a mapping that is none: by it a dump says how the stacks after it are weighted. */
 #define WEIGHT_MARK "[pathprof:"
+/*
+ * Another, followed by ID:OVERLAP:HASH] as in a DumpOrigin. HASH is g_str_hash() of the next
+ * stack's text, without the space around it. So a piece of a dump that was given a copy of its
+ * first lines is not taken for the whole.
+ */
+#define ORIGIN_MARK WEIGHT_MARK "recording:"
 
 typedef struct {
     EventVisitor visit;
@@ -13,6 +19,7 @@ typedef struct {
     /* The reader sets the rest. */
     char *host;      /* NULL if not known; the caller frees it */
     uint64_t cut_at; /* the byte after the last whole record of a file that was cut short, or 0 */
+    bool has_trace;  /* undecoded, as of Intel PT */
 } Reading;
 
 /* The output of `perf script` with the field `brstack`. */

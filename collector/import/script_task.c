@@ -19,6 +19,15 @@ static uint64_t number_after(const char **text, const char *word, unsigned base)
     return number;
 }
 
+/*
+ * Where a kernel leaks the flag for a build id, perf prints a minor device number and an inode as
+ * one. Its length is then the major number: 7 for loop devices, 8 for sd and 9 for md.
+ */
+static bool is_leaked_device(const char *hex, size_t length)
+{
+    return length / 2 >= 7 && length / 2 <= 9 && g_str_has_prefix(hex + 2, "000000");
+}
+
 /* PID/TID: [START(SIZE) @ OFFSET then <BUILD ID>, DEVICE INODE GENERATION or nothing]: r-xp PATH */
 static bool parse_mapping(const char *text, PerfEvent *event)
 {
@@ -34,6 +43,8 @@ static bool parse_mapping(const char *text, PerfEvent *event)
     expect(&id, "<");
     size_t length =
         id ? MIN(strspn(id, "0123456789abcdefABCDEF"), sizeof mapping->build_id - 1) : 0;
+    if (is_leaked_device(id, length))
+        length = 0;
     for (size_t i = 0; i < length; i++)
         mapping->build_id[i] = g_ascii_tolower(id[i]);
     if (!id && text && (id = strchr(text, ':'))) {

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "collector/import/event_name.h"
 #include "collector/import/script_task.h"
 #include "collector/stacks.h"
 
@@ -33,6 +34,8 @@ typedef struct {
     Head head;        /* of the sample that is being read */
     double marked_weight;
     bool marked_by_time;
+    DumpOrigin origin; /* of the next stack, if its text has that hash */
+    guint origin_hash;
 } Script;
 
 /* NULL if there is no 0x and one to sixteen digits. */
@@ -96,12 +99,6 @@ static bool is_decimal(const char *word, size_t length)
     return length > 0 && strspn(word, "0123456789") == length;
 }
 
-static bool counts_branches(const char *word, size_t length)
-{
-    g_autofree char *name = g_ascii_strdown(word, (gssize)length);
-    return strstr(name, "br") || strstr(name, "c4") || strstr(name, "taken");
-}
-
 static Head parse_head(const Script *script, const char *text, const char *end)
 {
     Head head = {.pid = ANY_PID};
@@ -112,11 +109,13 @@ static Head parse_head(const Script *script, const char *text, const char *end)
         bool is_time = digits > 0 && text[digits] == '.' && text[length - 1] == ':';
         if (!is_time && text[length - 1] == ':') {
             head.period = (double)number;
-            head.weights_by_time = !counts_branches(text, length);
+            head.weights_by_time = !event_name_counts_branches(text, length);
             break;
         }
         uint64_t value = digits ? g_ascii_strtoull(text, NULL, 10) : 0;
-        number = is_past_thread && digits == length ? value : 0;
+        /* An event without a name is printed as "raw 0x20c4". */
+        if (!g_str_has_prefix(text, "raw "))
+            number = is_past_thread && digits == length ? value : 0;
         void *pid = NULL;
         if (is_past_thread || digits == 0) {
             is_past_thread |= text[0] == '[' && is_decimal(text + 1, length - 2);
@@ -189,7 +188,10 @@ static bool read_sample_line(Script *script, const char *line, GError **error)
                                head.period,
                                script->marked_weight,
                                head.weights_by_time || script->marked_by_time,
-                               false};
+                               .has_gaps = false};
+    if (script->origin.id && g_str_hash(first) == script->origin_hash)
+        event.stack.origin = script->origin;
+    script->origin.id = NULL;
     return script->reading->visit(&event, script->reading->context, error);
 }
 
@@ -201,13 +203,27 @@ static void read_weight_mark(Script *script, const char *mark)
     script->marked_by_time = g_str_has_prefix(mark, "time:");
 }
 
+static void read_origin_mark(Script *script, const char *mark)
+{
+    g_auto(GStrv) fields = g_strsplit(mark, ":", 3);
+    guint64 overlap = 0;
+    /* Recordings have ids of version 4, and imports and roll-ups have others. */
+    if (g_strv_length(fields) < 3 || !g_uuid_string_is_valid(fields[0]) || fields[0][14] != '4' ||
+        !g_ascii_string_to_unsigned(fields[1], 10, 1, MAX_STACK_BRANCHES, &overlap, NULL))
+        return;
+    script->origin = (DumpOrigin){g_intern_string(fields[0]), overlap};
+    script->origin_hash = g_ascii_strtoull(fields[2], NULL, 16);
+}
+
 static bool read_task_line(Script *script, const char *text, GError **error)
 {
     PerfEvent event;
     if (!script_task_parse(text, &event))
         return fail_at_line(script, "a mapping is malformed", text, error);
     const char *mark = strstr(text, " " WEIGHT_MARK);
-    if (mark && event.kind == EVENT_NOTHING)
+    if (mark && event.kind == EVENT_NOTHING && g_str_has_prefix(mark, " " ORIGIN_MARK))
+        read_origin_mark(script, mark + strlen(" " ORIGIN_MARK));
+    else if (mark && event.kind == EVENT_NOTHING)
         read_weight_mark(script, mark + strlen(" " WEIGHT_MARK));
     if (event.pid != ANY_PID && g_hash_table_size(script->pids) < MAX_THREADS) {
         g_hash_table_insert(script->pids, GUINT_TO_POINTER(event.pid), GUINT_TO_POINTER(event.pid));

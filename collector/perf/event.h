@@ -36,13 +36,20 @@ typedef enum {
     EVENT_AUX,
 } PerfEventKind;
 
+/* The recording that a dump was written from. */
+typedef struct {
+    const char *id;   /* of its segment; interned */
+    uint32_t overlap; /* the most stacks in which one of its branches can appear */
+} DumpOrigin;
+
 typedef struct {
     const BranchEntry *entries; /* newest first */
     size_t count;
     double period; /* 0 if not known */
     double weight; /* of each branch, where the source says so itself; else 0 */
     bool weights_by_time;
-    bool has_gaps; /* some kinds of branch were filtered out, so no two entries may be joined */
+    bool has_gaps;     /* some kinds of branch were filtered out, so no two entries may be joined */
+    DumpOrigin origin; /* in the first stack of a dump; else all zero */
 } StackEvent;
 
 typedef struct {

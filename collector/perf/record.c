@@ -22,6 +22,7 @@ RecordLayout record_layout(const struct perf_event_attr *attributes)
         .branch_sample_type = attributes->branch_sample_type,
         .period = attributes->freq ? 0 : attributes->sample_period,
         .sample_id_all = attributes->sample_id_all,
+        .asks_for_build_ids = attributes->build_id,
     };
 }
 
@@ -131,13 +132,22 @@ void format_build_id(char *hex, const uint8_t *bytes, size_t size)
         g_snprintf(hex + 2 * i, 3, "%02x", bytes[i]);
 }
 
-static void parse_file_identity(uint16_t misc, Cursor *body, MappingEvent *mapping)
+/*
+ * Some kernels leak the flag for a build id from one tool's records into another's, which still
+ * hold a device. perf inject adds true ids without the event's asking, but those hardly ever fit
+ * the ranges of a device and a generation.
+ */
+static void parse_file_identity(const RecordLayout *layout, uint16_t misc, Cursor *body,
+                                MappingEvent *mapping)
 {
+    enum {
+        MINOR_BITS = 20,
+    };
     const uint8_t *id = body->at;
     uint32_t major = cursor_u32(body), minor = cursor_u32(body);
     uint64_t inode = cursor_u64(body), generation = cursor_u64(body);
-    /* Some kernels leak the flag into other tools' records, whose first byte is then a device's. */
-    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID && !body->is_short && id[0] >= 1 &&
+    bool is_id = layout->asks_for_build_ids || minor >> MINOR_BITS || generation > UINT32_MAX;
+    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID && is_id && !body->is_short && id[0] >= 1 &&
         id[0] <= PERF_BUILD_ID_BYTES) {
         format_build_id(mapping->build_id, id + 4, id[0]);
         return;
@@ -147,7 +157,8 @@ static void parse_file_identity(uint16_t misc, Cursor *body, MappingEvent *mappi
     mapping->generation = generation;
 }
 
-static void parse_mapping(struct perf_event_header header, Cursor *body, PerfEvent *event)
+static void parse_mapping(const RecordLayout *layout, struct perf_event_header header, Cursor *body,
+                          PerfEvent *event)
 {
     MappingEvent *mapping = &event->mapping;
     *mapping = (MappingEvent){0};
@@ -158,7 +169,7 @@ static void parse_mapping(struct perf_event_header header, Cursor *body, PerfEve
     mapping->offset = cursor_u64(body);
     bool is_code = !(header.misc & PERF_RECORD_MISC_MMAP_DATA);
     if (header.type == PERF_RECORD_MMAP2) {
-        parse_file_identity(header.misc, body, mapping);
+        parse_file_identity(layout, header.misc, body, mapping);
         uint32_t protection = cursor_u32(body);
         is_code = protection ? protection & PROT_EXEC : is_code;
         cursor_u32(body);
@@ -192,7 +203,7 @@ void record_parse(const RecordLayout *layout, const void *record, PerfEvent *eve
         break;
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-        parse_mapping(header, &body, event);
+        parse_mapping(layout, header, &body, event);
         break;
     case PERF_RECORD_COMM:
         event->pid = cursor_u32(&body);

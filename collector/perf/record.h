@@ -10,6 +10,7 @@ typedef struct {
     uint64_t sample_type, read_format, branch_sample_type;
     uint64_t period; /* 0 if it varies */
     bool sample_id_all;
+    bool asks_for_build_ids;
 } RecordLayout;
 
 RecordLayout record_layout(const struct perf_event_attr *attributes);

@@ -191,6 +191,38 @@ def test_filtered_stacks_give_branches_but_no_edges(pathprof, dump):
     assert counters(pathprof)["edges"] == 0
 
 
+def test_stacks_made_from_a_hardware_trace_give_edges(pathprof, dump):
+    """perf inject sets no bit of the filter but that of the index."""
+    assert "no paths" not in import_bytes(pathprof, plain_file(dump, branches=perf.HW_INDEX))
+    import_bytes(pathprof, plain_file(dump), "--db", "any.db")
+    assert counters(pathprof)["edges"] == counters(pathprof, "--db", "any.db")["edges"] > 0
+
+
+def test_a_raw_hardware_trace_names_perf_inject(pathprof, dump):
+    trace = perf.record(71, perf.words(16, 0, 0, 0, 0)) + bytes(16)
+    for beside, status in (b"", 1), (event().sample(PID, b""), 1), (records(event(), dump), 0):
+        data = perf.whole_file([event()], trace + beside)
+        assert "perf inject --itrace" in import_bytes(pathprof, data, status=status)
+
+
+def test_a_leaked_flag_makes_no_build_id_of_a_device(pathprof, dump):
+    assert "missing" not in import_bytes(pathprof, plain_file(dump, "leaked flag"))
+    assert counters(pathprof)["edges"] > 0
+    text = re.sub(r"<\w+>", "<0100000087d61200>", dump.path.read_text())
+    pathprof.run("import", "--db", "text.db", "-", input=text)
+    assert counters(pathprof, "--db", "text.db")["edges"] == counters(pathprof)["edges"]
+
+
+def test_a_build_id_that_looks_like_a_device_holds_if_it_was_asked_for(pathprof):
+    program = build(pathprof.folder, "truth.c", "-Wl,--build-id=0x0100000087d61200")
+    dump = dump_exactly(pathprof, [program, "alone", 1], "--depth", 16, "--period", 200)
+    encoder = event()
+    encoder.attributes.build_id = 1
+    data = perf.whole_file([encoder], records(encoder, dump, "build id"))
+    build(pathprof.folder, "truth.c", "-Wl,--build-id=0x1234")
+    assert "another build" in import_bytes(pathprof, data)
+
+
 def test_damage_and_loss_are_counted(pathprof, dump):
     too_deep = perf.record(9, perf.pair(PID, PID) + perf.words(5, 1000, 1 << 61))
     total_again = event().side_band(13, PID, perf.words(9))

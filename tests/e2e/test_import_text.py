@@ -124,6 +124,20 @@ def test_the_event_and_its_period_set_the_weights(pathprof, run):
     assert {branch["weight"] / branch["count"] for branch in answer["branches"]} == {100}
 
 
+@pytest.mark.parametrize("event, weighting", [
+    *((name, "count") for name in (
+        "cpu_core/branches/u", "BR_INST_RETIRED.NEAR_TAKEN:upp", "ex_ret_brn_tkn:u", "r20c4:u",
+        "cpu/event=196,umask=0x20/", "cpu/event=0xc2/", "raw 0x20c4:u",
+        "amd64_fam19h_zen3::RETIRED_TAKEN_BRANCH_INSTRUCTIONS:u")),
+    *((name, "time") for name in (
+        "branch-misses:u", "br_misp_retired.near_taken", "ex_ret_brn_tkn_misp", "rc4d1",
+        "branch-loads", "cpu/event=0x3c,period=0xc400/", "cpu/event=0xc2,umask=0x2/"))])
+def test_only_events_that_count_executed_branches_weight_by_count(pathprof, event, weighting):
+    pathprof.run("import", "-", input=f"truth 1 12.5: 1600 {event}: 0x1020/0x1000/P/-/-/0/\n")
+    answer = pathprof.query("branches")
+    assert (answer["weighting"], answer["branches"][0]["weight"]) == (weighting, 1600)
+
+
 @pytest.mark.parametrize("form, cause", [(str, "build id"), (without_ids, "fit"),
                                          (without_mappings, "fit")])
 @pytest.mark.parametrize("name", ["truth", "other"])
