@@ -12,6 +12,10 @@
 #include "report/figure.h"
 #include "report/loops.h"
 
+enum {
+    MAX_TOLD_TIMINGS = 5,
+};
+
 static const Command command;
 
 static void tell(const Proposal *proposal, const char *outcome, const char *detail)
@@ -50,6 +54,16 @@ static void tell_trial(const Proposal *proposal, const Trial *trial)
         tell(proposal, "it reorders floating-point sums; --tolerance allows for rounding", NULL);
 }
 
+static void tell_timings(const Verifier *verifier)
+{
+    g_autoptr(GPtrArray) timings = verifier_timings(verifier);
+    for (guint i = 0; i < MIN(timings->len, MAX_TOLD_TIMINGS); i++)
+        log_line("not comparing the timing in %s", (const char *)timings->pdata[i]);
+    if (timings->len > MAX_TOLD_TIMINGS)
+        log_line("nor those in %u more line%s", timings->len - MAX_TOLD_TIMINGS,
+                 plural(timings->len - MAX_TOLD_TIMINGS));
+}
+
 /* The largest that has not been seen, or NULL. It tells of the refused ones on the way. */
 static Proposal *next_to_try(Plan *plan, GHashTable *seen)
 {
@@ -71,9 +85,7 @@ static bool try_each(Verifier *verifier, Plan *plan, Proposal *proposal, GHashTa
     log_progress("building and running the unchanged program");
     if (!verifier_begin(verifier, error))
         return false;
-    unsigned timings = verifier_timing_lines(verifier);
-    if (timings > 0)
-        log_line("not comparing %u line%s of timings", timings, plural(timings));
+    tell_timings(verifier);
     bool is_always_ignored = true;
     for (; proposal; proposal = next_to_try(plan, seen)) {
         log_progress("trying %s:%u", proposal->name, proposal->finding->loop->id.place.line);

@@ -17,22 +17,21 @@
 
 #define SQLITE_MAGIC "SQLite format 3"
 
-static bool write_stream(FILE *stream, const char *name, GBytes *contents, GError **error)
+static bool write_all(int fd, const char *name, GBytes *contents, GError **error)
 {
     size_t size = 0;
     const char *data = g_bytes_get_data(contents, &size);
-    return (fwrite(data, 1, size, stream) == size && fflush(stream) == 0) ||
-           fail_errno(error, errno, "cannot write %s", name);
+    for (ssize_t written; size > 0; data += written, size -= written)
+        if ((written = TEMP_FAILURE_RETRY(write(fd, data, size))) < 0)
+            return fail_errno(error, errno, "cannot write %s", name);
+    return true;
 }
 
 static bool write_in_place(const char *path, GBytes *contents, GError **error)
 {
-    FILE *stream = fopen(path, "we");
-    if (!stream)
-        return fail_errno(error, errno, "cannot write %s", path);
-    bool written = write_stream(stream, path, contents, error);
-    (void)fclose(stream);
-    return written;
+    AUTO_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 ? write_all(fd, path, contents, error)
+                   : fail_errno(error, errno, "cannot write %s", path);
 }
 
 /* In a terminal, other people's names and source must not act as commands. */
@@ -51,7 +50,7 @@ static bool write_to_terminal(GBytes *contents, GError **error)
             g_string_append_c(shown, *at++);
     }
     g_autoptr(GBytes) bytes = g_string_free_to_bytes(shown);
-    return write_stream(stdout, "the output", bytes, error);
+    return write_all(STDOUT_FILENO, "the output", bytes, error);
 }
 
 static mode_t usual_mode(void)
@@ -66,17 +65,15 @@ static bool replace(const char *path, mode_t most, GBytes *contents, const char 
                     GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path), *fresh = g_strconcat(path, ".XXXXXX", NULL);
-    int fd = g_mkstemp_full(fresh, O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    AUTO_FD int fd = g_mkstemp_full(fresh, O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (fd < 0)
         return fail_errno(error, errno, "cannot write %s in the folder %s", path, folder);
     /* Whoever else can write to the folder might put a link in place of the name. */
     g_autofree char *same_file = g_strdup_printf("/proc/self/fd/%d", fd);
-    FILE *stream = fdopen(fd, "w");
     bool is_done = permission_derive(same_file, most & usual_mode(), inputs, error) &&
-                   write_stream(stream, path, contents, error) &&
+                   write_all(fd, path, contents, error) &&
                    ((fsync(fd) == 0 && rename(fresh, path) == 0) ||
                     fail_errno(error, errno, "cannot write %s", path));
-    (void)fclose(stream);
     if (!is_done)
         unlink(fresh);
     return is_done;
@@ -109,7 +106,7 @@ bool output_write(const char *path, GBytes *contents, const char *const *inputs,
     if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
         output_narrow_stdout(inputs);
         return isatty(STDOUT_FILENO) ? write_to_terminal(contents, error)
-                                     : write_stream(stdout, "the output", contents, error);
+                                     : write_all(STDOUT_FILENO, "the output", contents, error);
     }
     struct stat status;
     bool exists = stat(path, &status) == 0;

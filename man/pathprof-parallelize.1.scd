@@ -31,18 +31,26 @@ wrongly unless it is told *git apply -p1*.
 # VERIFYING
 
 With *--verify* the current folder is copied, without _.git_. The unchanged copy
-is built, and run three times. Each directive is then added in turn, the largest
-loop first, and kept only if
+is built and run five times, twice in slow motion by *SIGSTOP* and *SIGCONT*. Each
+directive is then added in turn, the largest loop first, and kept only if
 
 - the program builds;
 - every run gives the same exit status, standard output, standard error and
-  files, once with more threads than there are cores;
+  files in the copy, once with more threads than there are cores;
 - it is faster than with the directives kept so far: by 2% in the best of up to
   nine rounds, of which it loses no more than two.
 
-When a directive is dropped, the loops inside its loop get their turn. Lines that
-differ between runs of the unchanged program are left out of the comparison if
-they speak of time; any other such difference is an error.
+When a directive is dropped, the loops inside its loop get their turn.
+
+Only timings are left out of the comparison, number by number, and standard error
+shows them. A number is a timing if it differs between the runs of the unchanged
+program, and also
+
+- rises or falls in proportion to the run's time; or
+- is named as a time or a speed by its unit, the words before it, its column's
+  title or a heading above it that is indented less.
+
+Any other difference between the first three runs is an error.
 
 # OPTIONS
 

@@ -4,27 +4,28 @@
 #include <string.h>
 
 #include "base/exit_status.h"
+#include "parallel/numbers.h"
 
 enum {
     SHOWN_BYTES = 60,
     SHOWN_BEFORE = 30,
-    MAX_TIMING_LINE = 400,
 };
+
+/* A number follows the clock if it changes this much, but its ratio to the run's time does not. */
+#define LEAST_CHANGE 2.5
+#define MOST_DRIFT 2.0
 
 typedef struct {
     char *name;
     GBytes *contents;
-    GHashTable *timings; /* line numbers */
+    GHashTable *timings; /* from a line's number to a GByteArray, with a flag for each Number */
 } Product;
 
 struct Results {
     int wait_status;
+    int64_t elapsed_ns;
     GArray *products;
 };
-
-typedef struct {
-    const char *start, *end;
-} Span;
 
 static void product_clear(void *data)
 {
@@ -34,10 +35,10 @@ static void product_clear(void *data)
     g_hash_table_unref(product->timings);
 }
 
-Results *results_new(int wait_status)
+Results *results_new(int wait_status, int64_t elapsed_ns)
 {
     Results *results = g_new(Results, 1);
-    *results = (Results){wait_status, g_array_new(FALSE, FALSE, sizeof(Product))};
+    *results = (Results){wait_status, elapsed_ns, g_array_new(FALSE, FALSE, sizeof(Product))};
     g_array_set_clear_func(results->products, product_clear);
     return results;
 }
@@ -52,7 +53,8 @@ void results_free(Results *results)
 
 void results_add(Results *results, const char *name, GBytes *contents)
 {
-    Product product = {g_strdup(name), g_bytes_ref(contents), g_hash_table_new(NULL, NULL)};
+    Product product = {g_strdup(name), g_bytes_ref(contents),
+                       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_byte_array_unref)};
     g_array_append_val(results->products, product);
 }
 
@@ -65,6 +67,11 @@ static const Product *product_at(const Results *results, guint index)
 int results_wait_status(const Results *results)
 {
     return results->wait_status;
+}
+
+int64_t results_elapsed_ns(const Results *results)
+{
+    return results->elapsed_ns;
 }
 
 static Span span_of(const Product *product)
@@ -83,86 +90,52 @@ static Span take_line(Span *rest)
     return line;
 }
 
+static bool is_binary(Span line)
+{
+    return memchr(line.start, '\0', line.end - line.start);
+}
+
+static const GByteArray *timings_of(const Product *product, size_t line)
+{
+    return g_hash_table_lookup(product->timings, GSIZE_TO_POINTER(line));
+}
+
 bool results_are_empty(const Results *results)
 {
     for (guint i = 0; i < results->products->len; i++) {
         const Product *product = product_at(results, i);
         Span rest = span_of(product);
-        for (size_t line = 1; rest.start < rest.end; line++, take_line(&rest))
-            if (!g_hash_table_contains(product->timings, GSIZE_TO_POINTER(line)))
+        for (size_t line = 1; rest.start < rest.end; line++, take_line(&rest)) {
+            const GByteArray *timings = timings_of(product, line);
+            if (!timings || memchr(timings->data, false, timings->len))
                 return false;
+        }
     }
     return true;
 }
 
-unsigned results_timing_lines(const Results *results)
+static bool is_same_number(const Number *a, const Number *b, double tolerance)
 {
-    unsigned count = 0;
-    for (guint i = 0; i < results->products->len; i++)
-        count += g_hash_table_size(product_at(results, i)->timings);
-    return count;
+    return span_equal(a->unit, b->unit) &&
+           (span_equal(a->digits, b->digits) ||
+            (tolerance > 0 && a->is_real && b->is_real && isfinite(a->value - b->value) &&
+             fabs(a->value - b->value) <= tolerance * MAX(fabs(a->value), fabs(b->value))));
 }
 
-/* Takes a number with a point or an exponent from the start of the text, if one stands there. */
-static bool take_real(Span *text, double *value)
+static bool is_same_line(Span expected, Span actual, const GByteArray *timings, double tolerance)
 {
-    char digits[64] = "", *end = NULL;
-    memcpy(digits, text->start, MIN((size_t)(text->end - text->start), sizeof digits - 1));
-    digits[strspn(digits, "0123456789+-.eEdD")] = '\0';
-    g_strdelimit(digits, "dD", 'e');
-    *value = g_ascii_strtod(digits, &end);
-    if (!isfinite(*value) || digits + strcspn(digits, ".eE") >= end)
+    if (span_equal(expected, actual))
+        return true;
+    if ((!timings && tolerance == 0) || is_binary(expected) || is_binary(actual))
         return false;
-    text->start += end - digits;
-    return true;
-}
-
-static void skip_spaces(Span *text)
-{
-    while (text->start < text->end && *text->start == ' ')
-        text->start++;
-}
-
-/* Takes one character, or all the digits of an integer. */
-static bool take_same(Span *a, Span *b)
-{
-    bool is_digit = false, goes_on = false;
-    do {
-        is_digit = g_ascii_isdigit(*a->start);
-        if (*a->start++ != *b->start++)
-            return false;
-        goes_on = a->start < a->end && g_ascii_isdigit(*a->start);
-        if (is_digit && goes_on != (b->start < b->end && g_ascii_isdigit(*b->start)))
-            return false;
-    } while (is_digit && goes_on);
-    return true;
-}
-
-static bool are_close(Span a, Span b, double tolerance)
-{
-    for (;;) {
-        /* Padding goes with the length of a number. */
-        skip_spaces(&a);
-        skip_spaces(&b);
-        if (a.start == a.end || b.start == b.end)
-            return a.start == a.end && b.start == b.end;
-        double x, y;
-        bool is_real = take_real(&a, &x);
-        if (is_real != take_real(&b, &y))
-            return false;
-        if (is_real ? fabs(x - y) > tolerance * MAX(fabs(x), fabs(y)) : !take_same(&a, &b))
-            return false;
-    }
-}
-
-static bool speaks_of_time(Span line)
-{
-    if (line.end - line.start > MAX_TIMING_LINE)
+    g_autoptr(GArray) a = numbers_in(expected), b = numbers_in(actual);
+    if (!numbers_align(a, b))
         return false;
-    g_autofree char *text = g_strndup(line.start, line.end - line.start);
-    return g_regex_match_simple(
-        "time|elapsed|took|duration|second|flops|/s\\b|\\bsecs?\\b|[0-9] ?[mnu]?s\\b", text,
-        G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    for (guint i = 0; i + 1 < a->len; i++)
+        if (!(timings && timings->data[i]) &&
+            !is_same_number(&g_array_index(a, Number, i), &g_array_index(b, Number, i), tolerance))
+            return false;
+    return true;
 }
 
 static char *show(Span line, size_t from)
@@ -177,7 +150,7 @@ static char *show(Span line, size_t from)
 
 static char *describe(const Product *product, size_t line, Span expected, Span actual)
 {
-    if (memchr(expected.start, '\0', expected.end - expected.start))
+    if (is_binary(expected))
         return g_strdup_printf("%s has other contents", product->name);
     size_t same = 0;
     while (expected.start + same < expected.end && actual.start + same < actual.end &&
@@ -188,25 +161,18 @@ static char *describe(const Product *product, size_t line, Span expected, Span a
     return g_strdup_printf("line %zu of %s was %s and is %s", line, product->name, was, is);
 }
 
-static char *compare_product(const Product *expected, const Product *actual, double tolerance,
-                             bool learns)
+static char *compare_product(const Product *expected, const Product *actual, double tolerance)
 {
     Span left = span_of(expected), right = span_of(actual);
     for (size_t line = 1; left.start < left.end || right.start < right.end; line++) {
         Span a = take_line(&left), b = take_line(&right);
-        if (a.end - a.start == b.end - b.start && memcmp(a.start, b.start, a.end - a.start) == 0)
-            continue;
-        if (learns && speaks_of_time(a))
-            g_hash_table_add(expected->timings, GSIZE_TO_POINTER(line));
-        bool is_timing =
-            g_hash_table_contains(expected->timings, GSIZE_TO_POINTER(line)) && speaks_of_time(b);
-        if (!is_timing && !(tolerance > 0 && are_close(a, b, tolerance)))
+        if (!is_same_line(a, b, timings_of(expected, line), tolerance))
             return describe(expected, line, a, b);
     }
     return NULL;
 }
 
-static char *compare(const Results *expected, const Results *actual, double tolerance, bool learns)
+char *results_difference(const Results *expected, const Results *actual, double tolerance)
 {
     if (expected->wait_status != actual->wait_status) {
         g_autofree char *ending = wait_status_describe(actual->wait_status);
@@ -216,19 +182,139 @@ static char *compare(const Results *expected, const Results *actual, double tole
         const Product *a = product_at(expected, i), *b = product_at(actual, i);
         if (!a || !b || strcmp(a->name, b->name) != 0)
             return g_strdup("the run wrote other files");
-        char *difference = compare_product(a, b, tolerance, learns);
+        char *difference = compare_product(a, b, tolerance);
         if (difference)
             return difference;
     }
     return NULL;
 }
 
-char *results_learn_timings(Results *expected, const Results *again)
+/* One line, as one run printed it. */
+typedef struct {
+    GArray *numbers;
+    double elapsed;
+} Version;
+
+static void version_clear(void *version)
 {
-    return compare(expected, again, 0, true);
+    g_array_unref(((Version *)version)->numbers);
 }
 
-char *results_difference(const Results *expected, const Results *actual, double tolerance)
+static const Number *number_of(const GArray *versions, guint version, guint index)
 {
-    return compare(expected, actual, tolerance, false);
+    return &g_array_index(g_array_index(versions, Version, version).numbers, Number, index);
+}
+
+/* The largest of value * elapsed^power over the smallest, or infinity if one is not positive. */
+static double spread(const GArray *versions, guint index, int power)
+{
+    double least = INFINITY, most = 0;
+    for (guint i = 0; i < versions->len; i++) {
+        double scaled = number_of(versions, i, index)->value *
+                        pow(g_array_index(versions, Version, i).elapsed, power);
+        least = MIN(least, scaled);
+        most = MAX(most, scaled);
+    }
+    return least > 0 ? most / least : INFINITY;
+}
+
+static bool is_timing(const GArray *versions, guint index, const Layout *layout)
+{
+    bool varies = false;
+    for (guint i = 1; i < versions->len; i++)
+        varies |= !is_same_number(number_of(versions, 0, index), number_of(versions, i, index), 0);
+    if (!varies)
+        return false;
+    bool follows_clock = spread(versions, index, 0) >= LEAST_CHANGE &&
+                         MIN(spread(versions, index, -1), spread(versions, index, 1)) <= MOST_DRIFT;
+    return follows_clock ||
+           number_is_named_timing(g_array_index(versions, Version, 0).numbers, index, layout);
+}
+
+/* `lines` has one for each run. NULL if no number of the first is a timing. */
+static GByteArray *find_timings(const GPtrArray *runs, const Span *lines, const Layout *layout)
+{
+    g_autoptr(GArray) versions = g_array_new(FALSE, FALSE, sizeof(Version));
+    g_array_set_clear_func(versions, version_clear);
+    g_autoptr(GArray) first = numbers_in(lines[0]);
+    for (guint i = 0; i < runs->len; i++) {
+        g_autoptr(GArray) numbers = is_binary(lines[i]) ? NULL : numbers_in(lines[i]);
+        if (numbers && numbers_align(first, numbers)) {
+            Version version = {g_steal_pointer(&numbers),
+                               (double)results_elapsed_ns(runs->pdata[i])};
+            g_array_append_val(versions, version);
+        }
+    }
+    g_autoptr(GByteArray) timings = g_byte_array_new();
+    bool has_any = false;
+    for (guint i = 0; i + 1 < first->len; i++) {
+        guint8 flag = is_timing(versions, i, layout);
+        g_byte_array_append(timings, &flag, 1);
+        has_any |= flag;
+    }
+    return has_any ? g_steal_pointer(&timings) : NULL;
+}
+
+static void learn_product(const GPtrArray *runs, guint index)
+{
+    const Product *product = product_at(runs->pdata[0], index);
+    g_autofree Span *rests = g_new0(Span, runs->len), *lines = g_new0(Span, runs->len);
+    for (guint i = 0; i < runs->len; i++) {
+        const Product *own = product_at(runs->pdata[i], index);
+        rests[i] = span_of(own && strcmp(own->name, product->name) == 0 ? own : product);
+    }
+    Layout layout = {0};
+    for (size_t line = 1; rests[0].start < rests[0].end; line++) {
+        bool varies = false;
+        for (guint i = 0; i < runs->len; i++) {
+            lines[i] = take_line(&rests[i]);
+            varies |= !span_equal(lines[0], lines[i]);
+        }
+        if (is_binary(lines[0]))
+            continue;
+        layout_add(&layout, lines[0]);
+        GByteArray *timings = varies ? find_timings(runs, lines, &layout) : NULL;
+        if (timings)
+            g_hash_table_insert(product->timings, GSIZE_TO_POINTER(line), timings);
+    }
+}
+
+void results_learn_timings(const GPtrArray *runs)
+{
+    for (guint i = 0; product_at(runs->pdata[0], i); i++)
+        learn_product(runs, i);
+}
+
+static char *mask(Span line, const GByteArray *timings)
+{
+    GString *text = g_string_new(NULL);
+    g_autoptr(GArray) numbers = numbers_in(line);
+    const char *done = line.start;
+    for (guint i = 0; i < timings->len; i++) {
+        Span digits = g_array_index(numbers, Number, i).digits;
+        if (!timings->data[i])
+            continue;
+        g_string_append_c(g_string_append_len(text, done, digits.start - done), '*');
+        done = digits.end;
+    }
+    return g_string_free(g_string_append_len(text, done, line.end - done), FALSE);
+}
+
+GPtrArray *results_describe_timings(const Results *results)
+{
+    GPtrArray *descriptions = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < results->products->len; i++) {
+        const Product *product = product_at(results, i);
+        Span rest = span_of(product);
+        for (size_t line = 1; rest.start < rest.end; line++) {
+            Span text = take_line(&rest);
+            if (!timings_of(product, line))
+                continue;
+            g_autofree char *masked = mask(text, timings_of(product, line));
+            g_autofree char *shown = show((Span){masked, masked + strlen(masked)}, 0);
+            g_ptr_array_add(descriptions,
+                            g_strdup_printf("line %zu of %s, %s", line, product->name, shown));
+        }
+    }
+    return descriptions;
 }

@@ -3,10 +3,11 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef struct Results Results;
 
-Results *results_new(int wait_status);
+Results *results_new(int wait_status, int64_t elapsed_ns);
 void results_free(Results *results);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_free)
 
@@ -14,14 +15,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_free)
 void results_add(Results *results, const char *name, GBytes *contents);
 
 int results_wait_status(const Results *results);
+int64_t results_elapsed_ns(const Results *results);
+/* Whether it holds nothing but timings. */
 bool results_are_empty(const Results *results);
 
 /*
- * Of two runs of the same program. Lines that differ and speak of time are from now on left out of
- * comparisons with `expected`. Returns any other difference as results_difference() does.
+ * Of runs of the unchanged program, some of them slowed down. A number is a timing if it differs
+ * between them, and either follows their times or is named as a time or a speed. From now on,
+ * comparisons with the first run leave out those numbers, and nothing else.
  */
-char *results_learn_timings(Results *expected, const Results *again);
-unsigned results_timing_lines(const Results *results);
+void results_learn_timings(const GPtrArray *runs);
+
+/* In words, each line that has a timing, with `*` in its place. The caller frees the array. */
+GPtrArray *results_describe_timings(const Results *results);
 
 /*
  * The first difference in words, which the caller frees, or NULL. Numbers with a point or an

@@ -11,6 +11,8 @@
 
 enum {
     SERIAL_RUNS = 3,
+    /* These make timings differ, also those that are printed with few digits. */
+    SLOWED_RUNS = 2,
     LEAST_ROUNDS = 3,
     MOST_ROUNDS = 9,
     MOST_LOSSES = 2,
@@ -50,43 +52,54 @@ int verifier_signal(const Verifier *verifier)
     return workshop_signal(verifier->workshop);
 }
 
-unsigned verifier_timing_lines(const Verifier *verifier)
+GPtrArray *verifier_timings(const Verifier *verifier)
 {
-    return results_timing_lines(verifier->expected);
+    return results_describe_timings(verifier->expected);
 }
 
-static Results *run(Verifier *verifier, Copy copy, unsigned threads, int64_t *elapsed_ns,
-                    GError **error)
+static Results *run(Verifier *verifier, Copy copy, unsigned threads, bool is_slowed, GError **error)
 {
-    RunOrder order = {verifier->options->run, threads, verifier->limit_ns};
-    return workshop_run(verifier->workshop, copy, &order, elapsed_ns, error);
+    RunOrder order = {verifier->options->run, threads, verifier->limit_ns, is_slowed};
+    return workshop_run(verifier->workshop, copy, &order, error);
 }
 
+static bool run_unchanged(Verifier *verifier, GPtrArray *runs, GError **error)
+{
+    while (runs->len < SERIAL_RUNS + SLOWED_RUNS) {
+        Results *results = run(verifier, COPY_KEPT, 0, runs->len >= SERIAL_RUNS, error);
+        if (!results)
+            return false;
+        g_ptr_array_add(runs, results);
+        if (runs->len == 1 && results_wait_status(results) != 0) {
+            g_autofree char *ending = wait_status_describe(results_wait_status(results));
+            return fail(error,
+                        "the --run command fails before any change (%s); it runs in a copy of this "
+                        "folder, with no standard input",
+                        ending);
+        }
+        if (runs->len == SERIAL_RUNS)
+            verifier->limit_ns =
+                PATIENCE * results_elapsed_ns(results) + PATIENCE_SECONDS * NS_PER_SECOND;
+    }
+    return true;
+}
+
+/* Only the unchanged program says what may vary: a race makes a result vary too. */
 static bool learn_results(Verifier *verifier, GError **error)
 {
-    int64_t elapsed_ns = 0;
-    verifier->expected = run(verifier, COPY_KEPT, 0, &elapsed_ns, error);
-    if (!verifier->expected)
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)results_free);
+    if (!run_unchanged(verifier, runs, error))
         return false;
-    if (results_wait_status(verifier->expected) != 0) {
-        g_autofree char *ending = wait_status_describe(results_wait_status(verifier->expected));
-        return fail(error,
-                    "the --run command fails before any change (%s); it runs in a copy of this "
-                    "folder, with no standard input",
-                    ending);
-    }
+    results_learn_timings(runs);
     for (int i = 1; i < SERIAL_RUNS; i++) {
-        g_autoptr(Results) again = run(verifier, COPY_KEPT, 0, &elapsed_ns, error);
-        if (!again)
-            return false;
-        g_autofree char *difference = results_learn_timings(verifier->expected, again);
+        g_autofree char *difference = results_difference(runs->pdata[0], runs->pdata[i], 0);
         if (difference)
             return fail(error,
                         "two runs of the unchanged program differ: %s; fix its seed, or filter "
                         "that out in the --run command",
                         difference);
     }
-    verifier->limit_ns = PATIENCE * elapsed_ns + PATIENCE_SECONDS * NS_PER_SECOND;
+    verifier->expected = g_ptr_array_steal_index(runs, 0);
     return !results_are_empty(verifier->expected) ||
            fail(error, "the --run command prints and writes no result to compare; make it print "
                        "one, such as a checksum");
@@ -110,9 +123,10 @@ bool verifier_begin(Verifier *verifier, GError **error)
 static bool run_trial(Verifier *verifier, unsigned threads, Trial *trial, int64_t *elapsed_ns,
                       GError **error)
 {
-    g_autoptr(Results) results = run(verifier, COPY_TRIAL, threads, elapsed_ns, error);
+    g_autoptr(Results) results = run(verifier, COPY_TRIAL, threads, false, error);
     if (!results)
         return false;
+    *elapsed_ns = results_elapsed_ns(results);
     trial->detail =
         *elapsed_ns >= verifier->limit_ns
             ? g_strdup("the run did not end")
@@ -127,14 +141,15 @@ static bool race(Verifier *verifier, Trial *trial, GError **error)
     unsigned losses = 0;
     double gain = 0;
     for (unsigned round = 1; round <= MOST_ROUNDS && losses <= MOST_LOSSES; round++) {
-        int64_t before_ns = 0, after_ns = 0;
+        int64_t after_ns = 0;
         if (!run_trial(verifier, 0, trial, &after_ns, error))
             return false;
         if (trial->detail)
             return true;
-        g_autoptr(Results) results = run(verifier, COPY_KEPT, 0, &before_ns, error);
+        g_autoptr(Results) results = run(verifier, COPY_KEPT, 0, false, error);
         if (!results)
             return false;
+        int64_t before_ns = results_elapsed_ns(results);
         losses += after_ns >= before_ns;
         trial->rounds = round;
         trial->wins = round - losses;

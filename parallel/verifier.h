@@ -22,8 +22,8 @@ bool verifier_begin(Verifier *verifier, GError **error);
 
 /* The signal that made a call fail, or 0. */
 int verifier_signal(const Verifier *verifier);
-/* How many lines of the output are not compared, because they are timings. */
-unsigned verifier_timing_lines(const Verifier *verifier);
+/* As results_describe_timings(): what is not compared. */
+GPtrArray *verifier_timings(const Verifier *verifier);
 
 typedef struct {
     enum {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,6 +16,10 @@
 #include "base/signals.h"
 #include "parallel/source_file.h"
 #include "parallel/tree.h"
+
+/* A slowed run goes on for about this long, and is then stopped for some times as long. */
+#define RUNNING_NS (2 * NS_PER_MS)
+#define STOPPED_TIMES 5
 
 struct Workshop {
     char *original;
@@ -142,6 +147,25 @@ static int open_nameless(const Workshop *workshop)
     return fd;
 }
 
+/* Returns whether the command has ended or a signal has come. A limit of 0 is none. */
+static bool await(const Workshop *workshop, const Group *group, int64_t limit_ns)
+{
+    struct pollfd waits[] = {{group->fd, POLLIN, 0}, {workshop->signal_fd, POLLIN, 0}};
+    struct timespec limit = clock_timespec(limit_ns);
+    return TEMP_FAILURE_RETRY(ppoll(waits, G_N_ELEMENTS(waits), limit_ns ? &limit : NULL, NULL));
+}
+
+static void await_slowed(const Workshop *workshop, const Group *group, int64_t limit_ns)
+{
+    for (int64_t start_ns = clock_now(), resumed_ns = start_ns;
+         !await(workshop, group, RUNNING_NS) && resumed_ns - start_ns < limit_ns;) {
+        kill(-group->pid, SIGSTOP);
+        await(workshop, group, STOPPED_TIMES * (clock_now() - resumed_ns));
+        resumed_ns = clock_now();
+        kill(-group->pid, SIGCONT);
+    }
+}
+
 static bool run_shell(Workshop *workshop, const RunOrder *order, Job *job, GError **error)
 {
     AUTO_FD int output = open_nameless(workshop), errors = open_nameless(workshop);
@@ -158,9 +182,10 @@ static bool run_shell(Workshop *workshop, const RunOrder *order, Job *job, GErro
                      &(GroupCommand){words, workshop->at_work, environment, -1, output, errors},
                      error))
         return false;
-    struct pollfd waits[] = {{group.fd, POLLIN, 0}, {workshop->signal_fd, POLLIN, 0}};
-    struct timespec limit = clock_timespec(order->limit_ns);
-    TEMP_FAILURE_RETRY(ppoll(waits, G_N_ELEMENTS(waits), order->limit_ns ? &limit : NULL, NULL));
+    if (order->is_slowed)
+        await_slowed(workshop, &group, order->limit_ns);
+    else
+        await(workshop, &group, order->limit_ns);
     job->elapsed_ns = clock_now() - start_ns;
     job->wait_status = group_end(&group);
     workshop->signal = workshop->signal ?: signals_read(workshop->signal_fd);
@@ -231,13 +256,12 @@ static bool take_back(const Workshop *workshop, const Job *job, const char *name
            !g_file_test(original, G_FILE_TEST_IS_REGULAR) || tree_copy_file(original, path, error);
 }
 
-Results *workshop_run(Workshop *workshop, Copy copy, const RunOrder *order, int64_t *elapsed_ns,
-                      GError **error)
+Results *workshop_run(Workshop *workshop, Copy copy, const RunOrder *order, GError **error)
 {
     g_auto(Job) job = {0};
     if (!begin_job(workshop, copy, order, &job, error))
         return NULL;
-    g_autoptr(Results) results = results_new(job.wait_status);
+    g_autoptr(Results) results = results_new(job.wait_status, job.elapsed_ns);
     results_add(results, "standard output", job.streams[0]);
     results_add(results, "standard error", job.streams[1]);
     for (guint i = 0; i < job.written->len; i++) {
@@ -246,7 +270,6 @@ Results *workshop_run(Workshop *workshop, Copy copy, const RunOrder *order, int6
             return NULL;
         results_add(results, job.written->pdata[i], contents);
     }
-    *elapsed_ns = job.elapsed_ns;
     return move(workshop->at_work, workshop->copies[copy], error) ? g_steal_pointer(&results)
                                                                   : NULL;
 }

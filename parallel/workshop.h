@@ -38,9 +38,9 @@ bool workshop_build(Workshop *workshop, Copy copy, const char *command, Build *b
 typedef struct {
     const char *command;
     unsigned threads; /* 0 to leave it to OpenMP */
-    int64_t limit_ns; /* 0 for none */
+    int64_t limit_ns; /* 0 for none, unless it is slowed */
+    bool is_slowed;   /* it is kept stopped for most of the time */
 } RunOrder;
 
 /* Afterwards the files are as they were before. A run past its limit is killed. */
-Results *workshop_run(Workshop *workshop, Copy copy, const RunOrder *order, int64_t *elapsed_ns,
-                      GError **error);
+Results *workshop_run(Workshop *workshop, Copy copy, const RunOrder *order, GError **error);

@@ -1,4 +1,5 @@
 """The patch must apply, build with OpenMP, and leave the results as they were."""
+import contextlib
 import os
 import re
 import shlex
@@ -13,6 +14,7 @@ from dependences import SOURCES
 from harness import ROOT, TIMEOUT_SECONDS, Pathprof
 from loop_project import (compiler_of, instrument, line_of, loops_by_mark, profile, shell,
                           verdicts, write)
+from retries import by_chance
 
 THREADS = "OMP_NUM_THREADS=3 OMP_WAIT_POLICY=passive"
 SOURCE = r"""#include <stdio.h>
@@ -268,6 +270,23 @@ def test_verify_keeps_only_what_is_right_and_faster(trials):
     assert sorted(os.listdir(trials.folder)) == before
     assert (trials.folder / "a.c").read_text() == TRIALS
     assert (trials.folder / "log").read_text() == "0\n"
+
+
+# It prints its own time without naming it, and under a heading a time that no pause changes.
+TIMED = """start=$(date +%s%N); i=0; while [ $i -lt 60000 ]; do i=$((i + 1)); done
+           echo "Total : $(($(date +%s%N) - start))"; echo "Time Summary:"; echo "  DDOT : 0.$$"
+        """
+
+
+@pytest.mark.parametrize("run, outcome", [
+    ('has slow && r=$$; echo "checksum ${r-1} time 0.$$"', "the results differ"),
+    ('has slow && r=2; echo "took $$ ms, ${r-1}" >log', "the results differ: line 1 of log"),
+    (TIMED + "echo 1", "it won")], ids=["race", "file", "unnamed"])
+def test_verify_leaves_out_timings_and_nothing_else(trials, run, outcome):
+    with by_chance() if TIMED in run else contextlib.nullcontext():
+        result = trials.run("parallelize", "--verify", "--build", BUILD, "--run", HAS + run,
+                            "--loop", f"a.c:{line_of(TRIALS, 'slow')}", status=None)
+        assert outcome in result.stderr
 
 
 @pytest.mark.parametrize("build, run, cause", [
