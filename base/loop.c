@@ -174,6 +174,14 @@ Loop *loops_find(const GPtrArray *loops, const LoopId *id)
     return found ? *found : NULL;
 }
 
+Syntax loop_syntax(const Loop *loop)
+{
+    for (Syntax syntax = 0; syntax < SYNTAXES; syntax++)
+        if (loop->obstacles & SYNTAX_BIT(syntax))
+            return syntax;
+    return source_syntax(loop->id.place.file);
+}
+
 const char *loop_source_hash(const void *contents, size_t size)
 {
     char hex[17];

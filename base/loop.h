@@ -14,6 +14,7 @@
 
 #include "base/loop_flags.h"
 #include "base/source_hash.h"
+#include "base/syntax.h"
 
 /* A loop is hot if it has at least this part of a run. */
 #define HOT_LOOP_SHARE 0.01
@@ -61,7 +62,7 @@ typedef struct {
     uint64_t run_work;   /* the same for the whole of the runs that reached it */
     uint32_t hazards;    /* LoopHazard */
     const char *culprit; /* a function that caused one of them */
-    uint32_t obstacles;  /* LoopObstacle; 0 if OpenMP accepts its form */
+    uint32_t obstacles;  /* LoopObstacle and SYNTAX_BIT() */
     bool calls;          /* its body calls instrumented code */
     GArray *parents;     /* LoopId: the loops directly inside which it ran, also through calls */
     GArray *dependences; /* Dependence */
@@ -70,6 +71,9 @@ typedef struct {
 
 Loop *loop_new(LoopId id);
 void loop_free(Loop *loop);
+
+/* As the compiler recorded it, or else as its file's name suggests. */
+Syntax loop_syntax(const Loop *loop);
 
 /* By file, line, column and hash. */
 int loop_id_compare(const LoopId *left, const LoopId *right);

@@ -27,6 +27,9 @@ typedef enum {
     OBSTACLE_IN_MACRO = 1 << 2,
 } LoopObstacle;
 
+/* The same word has the bit of the loop's Syntax, unless an early plugin compiled it. */
+#define SYNTAX_BIT(syntax) (1U << (16 + (syntax)))
+
 typedef enum {
     USE_CARRIES_VALUE = 1 << 0,   /* an iteration's result depends on whether another ran first */
     USE_REUSED = 1 << 1,          /* several iterations write the same place */

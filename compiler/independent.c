@@ -72,6 +72,14 @@ static bool describe(json_object *loop, bool is_safe, GString *text)
             length_of(clauses) == length_of(variables));
 }
 
+/* Early profiles do not name the language. */
+static bool is_in_c(json_object *loop)
+{
+    if (!json_object_object_get(loop, "language"))
+        return source_syntax(text_at(loop, "file")) == SYNTAX_C;
+    return strcmp(text_at(loop, "language"), syntax_names[SYNTAX_C]) == 0;
+}
+
 /* Copies of one file at several paths share their keys, so a loop must be independent in all. */
 char *independent_list(json_object *loops)
 {
@@ -79,9 +87,8 @@ char *independent_list(json_object *loops)
     g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (size_t i = 0; i < length_of(loops); i++) {
         json_object *loop = json_object_array_get_idx(loops, i);
-        bool has_columns = source_syntax(text_at(loop, "file")) == SYNTAX_C;
         char *key = key_of(text_at(loop, "source_hash"), count_at(loop, "line"),
-                           has_columns ? count_at(loop, "column") : 0);
+                           is_in_c(loop) ? count_at(loop, "column") : 0);
         const char *earlier = NULL;
         bool is_known = g_hash_table_lookup_extended(lines, key, NULL, (void **)&earlier);
         const char *names = earlier ? strchrnul(earlier + 1, ' ') : "";
@@ -130,10 +137,10 @@ IndependentSet *independent_set_load(const char *path)
     return set;
 }
 
-const IndependentLoop *independent_set_find(IndependentSet *set, const char *file, uint32_t line,
-                                            uint32_t column)
+const IndependentLoop *independent_set_find(IndependentSet *set, const char *file, Syntax syntax,
+                                            uint32_t line, uint32_t column)
 {
-    const SiteText *text = site_text_get(set->files, file);
+    const SiteText *text = site_text_get(set->files, file, syntax);
     if (!text->file || !site_find_keyword(text->finder, &line, &column))
         return NULL;
     g_autofree char *key = key_of(text->hash, line, column);

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/syntax.h"
+
 struct json_object;
 
 /*
@@ -24,5 +26,5 @@ typedef struct IndependentSet IndependentSet;
 IndependentSet *independent_set_load(const char *path);
 
 /* By the place of a loop's test. The file is read, so one that has changed has none. */
-const IndependentLoop *independent_set_find(IndependentSet *set, const char *file, uint32_t line,
-                                            uint32_t column);
+const IndependentLoop *independent_set_find(IndependentSet *set, const char *file, Syntax syntax,
+                                            uint32_t line, uint32_t column);

@@ -225,8 +225,7 @@ Verdict *verdict_new(const Loop *loop)
     Verdict *verdict = g_new0(Verdict, 1);
     verdict->clauses = g_array_new(false, false, sizeof(Clause));
     verdict->blockers = g_ptr_array_new();
-    const char *suffix = strrchr(loop->id.place.file, '.');
-    verdict->in_fortran = suffix && g_ascii_tolower(suffix[1]) == 'f';
+    verdict->in_fortran = loop_syntax(loop) != SYNTAX_C;
 
     g_autoptr(GPtrArray) blocking = g_ptr_array_new();
     g_autoptr(GHashTable) is_blocking = g_hash_table_new(g_str_hash, g_str_equal);

@@ -46,7 +46,7 @@ static bool is_steady_in(Plan *plan, const Loop *inner, const Loop *outer)
 {
     if (inner->hazards || inner->id.place.file != outer->id.place.file)
         return false;
-    const SiteText *text = site_text_get(plan->texts, inner->id.place.file);
+    const SiteText *text = site_text_get(plan->texts, inner->id.place.file, loop_syntax(inner));
     return text->finder && site_is_steady_in(text->finder, &inner->id.place, &outer->id.place);
 }
 
@@ -64,14 +64,23 @@ static void mark_uneven_ancestors(Plan *plan, const Node *node, const Loop *vary
     }
 }
 
+/* Only loops record a language, so a file that has none is judged by its name. */
 static GPtrArray *load_fortran(const Findings *findings, GHashTable *texts)
 {
+    g_autoptr(GHashTable) loops = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < findings->ranked->len; i++) {
+        const Loop *loop = finding_at(findings, i)->loop;
+        g_hash_table_insert(loops, (void *)loop->id.place.file, (void *)loop);
+    }
     GPtrArray *finders = g_ptr_array_new();
     GHashTableIter each;
     g_hash_table_iter_init(&each, findings->current);
-    for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
-        if (source_syntax(path) != SYNTAX_C && site_text_get(texts, path)->finder)
-            g_ptr_array_add(finders, site_text_get(texts, path)->finder);
+    for (void *path; g_hash_table_iter_next(&each, &path, NULL);) {
+        const Loop *loop = g_hash_table_lookup(loops, path);
+        Syntax syntax = loop ? loop_syntax(loop) : source_syntax(path);
+        if (syntax != SYNTAX_C && site_text_get(texts, path, syntax)->finder)
+            g_ptr_array_add(finders, site_text_get(texts, path, syntax)->finder);
+    }
     return finders;
 }
 
@@ -125,7 +134,7 @@ static const char *examine(Plan *plan, Node *node)
     proposal->name = path_below(place->file, path_here());
     if (!proposal->name)
         return "its file is not below the current folder";
-    const SiteText *text = site_text_get(plan->texts, place->file);
+    const SiteText *text = site_text_get(plan->texts, place->file, loop_syntax(loop));
     if (text->hash != loop->id.hash)
         return "its file is gone, unreadable or too large";
     Site site = site_find(text->finder, place->line, place->column);

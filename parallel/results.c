@@ -255,9 +255,8 @@ static GByteArray *find_timings(const GPtrArray *runs, const Span *lines, const 
     return has_any ? g_steal_pointer(&timings) : NULL;
 }
 
-static void learn_product(const GPtrArray *runs, guint index)
+static void learn_product(const GPtrArray *runs, const Product *product, guint index)
 {
-    const Product *product = product_at(runs->pdata[0], index);
     g_autofree Span *rests = g_new0(Span, runs->len), *lines = g_new0(Span, runs->len);
     for (guint i = 0; i < runs->len; i++) {
         const Product *own = product_at(runs->pdata[i], index);
@@ -281,8 +280,9 @@ static void learn_product(const GPtrArray *runs, guint index)
 
 void results_learn_timings(const GPtrArray *runs)
 {
-    for (guint i = 0; product_at(runs->pdata[0], i); i++)
-        learn_product(runs, i);
+    const Product *product = NULL;
+    for (guint i = 0; (product = product_at(runs->pdata[0], i)); i++)
+        learn_product(runs, product, i);
 }
 
 static char *mask(Span line, const GByteArray *timings)
@@ -303,8 +303,8 @@ static char *mask(Span line, const GByteArray *timings)
 GPtrArray *results_describe_timings(const Results *results)
 {
     GPtrArray *descriptions = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < results->products->len; i++) {
-        const Product *product = product_at(results, i);
+    const Product *product = NULL;
+    for (guint i = 0; (product = product_at(results, i)); i++) {
         Span rest = span_of(product);
         for (size_t line = 1; rest.start < rest.end; line++) {
             Span text = take_line(&rest);

@@ -107,15 +107,17 @@ GHashTable *site_texts_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, site_text_free);
 }
 
-const SiteText *site_text_get(GHashTable *texts, const char *path)
+const SiteText *site_text_get(GHashTable *texts, const char *path, Syntax syntax)
 {
-    SiteText *text = g_hash_table_lookup(texts, path);
+    g_autofree char *key = g_strconcat(syntax_names[syntax], " ", path, NULL);
+    SiteText *text = g_hash_table_lookup(texts, key);
     if (text)
         return text;
     text = g_new0(SiteText, 1);
-    g_hash_table_insert(texts, g_strdup(path), text);
+    g_hash_table_insert(texts, g_steal_pointer(&key), text);
     text->file = source_file_load(path, NULL);
     if (text->file) {
+        text->file->syntax = syntax;
         text->finder = site_finder_new(text->file);
         text->hash = loop_source_hash(text->file->text, text->file->size);
     }

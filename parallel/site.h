@@ -49,7 +49,7 @@ typedef struct {
 } SiteText;
 
 GHashTable *site_texts_new(void);
-const SiteText *site_text_get(GHashTable *texts, const char *path);
+const SiteText *site_text_get(GHashTable *texts, const char *path, Syntax syntax);
 
 /* The lines of a loop, however it is written, or of a function. */
 typedef struct {

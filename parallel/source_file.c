@@ -8,16 +8,6 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-Syntax source_syntax(const char *name)
-{
-    static const char *const fixed[] = {".f", ".for", ".ftn", ".fpp", NULL};
-    static const char *const free_form[] = {".f90", ".f95", ".f03", ".f08", NULL};
-    g_autofree char *suffix = g_ascii_strdown(strrchr(name, '.') ?: "", -1);
-    return g_strv_contains(fixed, suffix)       ? SYNTAX_FIXED_FORTRAN
-           : g_strv_contains(free_form, suffix) ? SYNTAX_FREE_FORTRAN
-                                                : SYNTAX_C;
-}
-
 SourceFile *source_file_new(const char *name, const char *text, size_t size)
 {
     SourceFile *file = g_new(SourceFile, 1);
@@ -37,14 +27,13 @@ SourceFile *source_file_new(const char *name, const char *text, size_t size)
     return file;
 }
 
-static bool check_file(const char *path, GError **error)
+static bool check_file(const char *path, struct stat *status, GError **error)
 {
-    struct stat status;
-    if (stat(path, &status) != 0)
+    if (stat(path, status) != 0)
         return fail_errno(error, errno, "cannot read %s", path);
-    if (!S_ISREG(status.st_mode))
+    if (!S_ISREG(status->st_mode))
         return fail(error, "%s is not a regular file", path);
-    return status.st_size <= MAX_SOURCE_BYTES ||
+    return status->st_size <= MAX_SOURCE_BYTES ||
            fail(error, "%s is larger than %d MiB", path, MAX_SOURCE_BYTES >> 20);
 }
 
@@ -52,9 +41,12 @@ SourceFile *source_file_load(const char *path, GError **error)
 {
     g_autofree char *text = NULL;
     gsize size = 0;
-    if (!check_file(path, error) || !g_file_get_contents(path, &text, &size, error))
+    struct stat status;
+    /* The kernel's own files claim no size, and reading some of them has effects. */
+    if (!check_file(path, &status, error) ||
+        (status.st_size > 0 && !g_file_get_contents(path, &text, &size, error)))
         return NULL;
-    return source_file_new(path, text, size);
+    return source_file_new(path, text ?: "", size);
 }
 
 void source_file_free(SourceFile *file)

@@ -5,13 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define MAX_SOURCE_BYTES (64 << 20)
+#include "base/syntax.h"
 
-typedef enum {
-    SYNTAX_C, /* and C++ */
-    SYNTAX_FREE_FORTRAN,
-    SYNTAX_FIXED_FORTRAN,
-} Syntax;
+#define MAX_SOURCE_BYTES (64 << 20)
 
 typedef struct {
     char *text; /* a NUL follows it */
@@ -21,9 +17,7 @@ typedef struct {
     GArray *starts; /* size_t: where each line begins, and then `size` */
 } SourceFile;
 
-/* The name's suffix gives it, as it does to GCC. */
-Syntax source_syntax(const char *name);
-
+/* These take the syntax from the name's suffix. */
 SourceFile *source_file_new(const char *name, const char *text, size_t size);
 SourceFile *source_file_load(const char *path, GError **error);
 void source_file_free(SourceFile *file);

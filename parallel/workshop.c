@@ -14,7 +14,7 @@
 #include "base/group.h"
 #include "base/scratch.h"
 #include "base/signals.h"
-#include "parallel/source_file.h"
+#include "base/syntax.h"
 #include "parallel/tree.h"
 
 /* A slowed run goes on for about this long, and is then stopped for some times as long. */

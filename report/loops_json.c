@@ -77,6 +77,7 @@ json_object *finding_to_json(const Finding *finding, LoopAudience audience)
     put_place(object, &loop->id.place, audience);
     put_text(object, "path", loop->id.place.file);
     put_text(object, "source_hash", loop->id.hash);
+    put_text(object, "language", syntax_names[loop_syntax(loop)]);
     put_text(object, "function", loop->function);
     put_text(object, "verdict", verdict_name(verdict->kind));
     put_text(object, "holds_for", "the inputs profiled");

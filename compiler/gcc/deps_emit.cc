@@ -1,5 +1,6 @@
 /* Builds the calls of hooks, and the static data that they are given. */
 #include "compiler/gcc/deps.h"
+#include "compiler/gcc/language.h"
 
 namespace deps
 {
@@ -115,8 +116,9 @@ tree loop_code(SourceLoop *loop)
     if (!loop->code) {
         std::string text = keyword_fields(*loop);
         text += "\t" + instance_name(current_function_decl) + "\t" + std::to_string(loop->hazards) +
-                "\t" + std::to_string(loop->obstacles) + "\t" + std::to_string(loop->calls) + "\t" +
-                std::to_string(is_implied(*loop)) + loop->facts;
+                "\t" + std::to_string(loop->obstacles | SYNTAX_BIT(unit_syntax())) + "\t" +
+                std::to_string(loop->calls) + "\t" + std::to_string(is_implied(*loop)) +
+                loop->facts;
         loop->code = static_words(sizeof(LoopCode), {file_of(loop->keyword), text_constant(text),
                                                      loop_code(loop->outer), word(loop->weight),
                                                      word(loop->recurs * OUTLOOK_RECURS |

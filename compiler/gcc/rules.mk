@@ -12,7 +12,7 @@ PLUGIN_UNIT := $(BUILD)/generated/plugin_unit.cc
 PLUGIN_SOURCES := $(sort $(wildcard compiler/gcc/*.cc))
 PLUGIN_FILES := $(PLUGIN_SOURCES) compiler/gcc/options \
 	$(sort $(wildcard compiler/gcc/*.h compiler/gcc/include/*.h)) \
-	$(addprefix base/,compare.h loop_flags.h source_hash.h) binary/block_mark.h \
+	$(addprefix base/,compare.h loop_flags.h source_hash.h syntax.h) binary/block_mark.h \
 	$(addprefix compiler/,guard.h independent.h knowledge.h mark_counts.h mark_fact.h mark_path.h \
 		path_code.h superblock_plan.h) \
 	$(addprefix depprof/,description.h routines.h runtime/abi.h)

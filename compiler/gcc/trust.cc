@@ -18,6 +18,7 @@
 /* clang-format on */
 
 #include "compiler/gcc/add_pass.h"
+#include "compiler/gcc/language.h"
 
 extern "C" {
 #include "compiler/independent.h"
@@ -114,7 +115,8 @@ void find_loops()
         for (location_t test : places_of_tests(loop)) {
             expanded_location place = expand_location(test);
             const IndependentLoop *found =
-                place.file ? independent_set_find(independent, place.file, place.line, place.column)
+                place.file ? independent_set_find(independent, place.file, unit_syntax(),
+                                                  place.line, place.column)
                            : nullptr;
             if (!found || !keeps_in_registers(loop, found->variables))
                 continue;
