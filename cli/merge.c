@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "cli/query.h"
 #include "compiler/output.h"
 #include "daemon/health_file.h"
@@ -26,14 +27,20 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merge, merge_clear)
 /* A wildcard also finds the files that lie beside a database, which are read with it. */
 static bool is_side_file(const char *path, GHashTable *inputs)
 {
-    if (!g_str_has_suffix(path, "-wal") && !g_str_has_suffix(path, "-shm"))
+    const char *suffix = strrchr(path, '-');
+    if (!suffix ||
+        !g_strv_contains((const char *const[]){"-wal", "-shm", "-journal", "-lock", NULL}, suffix))
         return false;
-    g_autofree char *database = g_strndup(path, strlen(path) - strlen("-wal"));
+    g_autofree char *database = g_strndup(path, suffix - path);
     return g_hash_table_contains(inputs, database);
 }
 
 static MergeResult add_input(Merge *merge, const char *path, GError **error)
 {
+    /* A reader of the output would keep us from upgrading it. */
+    if (!merge->store && path_is_same_file(path, merge->path) &&
+        !(merge->store = store_open(merge->path, STORE_WRITE, error)))
+        return MERGE_BAD_OUTPUT;
     g_autoptr(Store) input = store_open(path, STORE_READ, error);
     if (!input)
         return MERGE_BAD_INPUT;
@@ -89,6 +96,7 @@ static void summarize(const Merge *merge)
         g_string_append_printf(line, "; it held %s already", figure_count(known).text);
     log_line("%s", line->str);
 
+    warn_of_future(merged->in_future, "the inputs");
     uint32_t aside = 0;
     if (store_count_set_aside(merge->store, &aside, NULL) && aside > 0)
         log_line("queries will leave out %s recording%s, for sharing samples with a larger "

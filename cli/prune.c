@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/moment.h"
 #include "base/quantity.h"
 #include "cli/command.h"
 #include "db/maintain.h"
@@ -20,7 +21,19 @@ static char *size_text(uint64_t bytes)
     return g_str_to_ascii(size, "C");
 }
 
-static bool prune(const char *path, const Retention *retention, GError **error)
+static void tell_of_kept(const Maintenance *done)
+{
+    if (done->kept == 0 && done->kept_apart == 0)
+        return;
+    g_autofree char *now = moment_text(clock_read(CLOCK_REALTIME));
+    log_line(
+        "by the clock, %s more recording%s would be removed and %s rolled up, but the database "
+        "has not seen that much time pass; if it is really %s, add --trust-clock",
+        figure_count(done->kept).text, plural(done->kept), figure_count(done->kept_apart).text,
+        now);
+}
+
+static bool prune(const char *path, const Retention *retention, int64_t trusted_ns, GError **error)
 {
     /* Opening it for writing would create a file that is missing. */
     Store *reader = store_open(path, STORE_READ, error);
@@ -31,7 +44,7 @@ static bool prune(const char *path, const Retention *retention, GError **error)
 
     g_autoptr(Store) store = store_open(path, STORE_WRITE, error);
     Maintenance done;
-    if (!store || !store_maintain(store, retention, NULL, clock_read(CLOCK_REALTIME), &done, error))
+    if (!store || !store_maintain(store, retention, NULL, trusted_ns, &done, error))
         return false;
     g_autofree char *after = size_text(store_bytes(store));
     log_line("rolled up %s recording%s and removed %s; %s was %s and is %s",
@@ -40,18 +53,20 @@ static bool prune(const char *path, const Retention *retention, GError **error)
     if (done.removed_runs > 0)
         log_line("removed the loops of %s run%s or slice%s", figure_count(done.removed_runs).text,
                  plural(done.removed_runs), plural(done.removed_runs));
+    tell_of_kept(&done);
     return true;
 }
 
 static int run(int argc, char **argv)
 {
     g_autofree char *path = NULL, *age = NULL, *size = NULL;
-    gboolean sum_hosts = FALSE;
+    gboolean sum_hosts = FALSE, trusts_clock = FALSE;
     const GOptionEntry entries[] = {
         TEXT_OPTION("db", &path, "Prune FILE (default: ./pathprof.db)", "FILE"),
-        TEXT_OPTION("max-age", &age, "Remove what ended longer ago, such as 30d", "DURATION"),
+        TEXT_OPTION("max-age", &age, "Remove what is older, such as 30d", "DURATION"),
         TEXT_OPTION("max-size", &size, "Remove the oldest to stay under this, such as 2G", "SIZE"),
         FLAG_OPTION("sum-hosts", &sum_hosts, "Roll up different hosts together"),
+        FLAG_OPTION("trust-clock", &trusts_clock, "Take ages from the date and the time of day"),
         G_OPTION_ENTRY_NULL,
     };
     if (!command_parse(&command, entries, &argc, &argv))
@@ -63,7 +78,8 @@ static int run(int argc, char **argv)
     if (size && (!quantity_parse_size(size, &bytes) || bytes < LEAST_MAX_BYTES))
         return command_misused(&command, "--max-size takes a size of 1M or more, not '%s'", size);
     g_autoptr(GError) error = NULL;
-    return prune(path ?: DEFAULT_DATABASE, &(Retention){age_ns, bytes, sum_hosts}, &error)
+    return prune(path ?: DEFAULT_DATABASE, &(Retention){age_ns, bytes, sum_hosts},
+                 trusts_clock ? clock_read(CLOCK_REALTIME) : 0, &error)
                ? EXIT_SUCCESS
                : command_failed(error);
 }

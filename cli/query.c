@@ -118,7 +118,7 @@ static bool select_recordings(Query *query, const QueryOptions *options, GError 
     if (has_recordings(query))
         return true;
 
-    filter.since_ns = filter.until_ns = 0;
+    filter.since_ns = filter.until_ns = filter.latest_ns = 0;
     if (!reselect(query, &filter, error))
         return false;
     if (has_recordings(query)) {

@@ -5,17 +5,25 @@
 #include "base/moment.h"
 #include "report/figure.h"
 
+/* The clocks of two hosts may differ by this much, and neither be called wrong. */
+#define MAX_SKEW_NS (NS_PER_HOUR / 6)
+
 void time_options_clear(TimeOptions *options)
 {
     g_free(options->since);
     g_free(options->until);
 }
 
-static bool parse(const char *text, int64_t *ns)
+static int64_t now(void)
 {
     static int64_t now_ns;
     now_ns = now_ns ?: clock_read(CLOCK_REALTIME);
-    return !text || moment_parse(text, now_ns, ns);
+    return now_ns;
+}
+
+static bool parse(const char *text, int64_t *ns)
+{
+    return !text || moment_parse(text, now(), ns);
 }
 
 bool time_option_check(const Command *command, const char *name, const char *text)
@@ -50,6 +58,8 @@ SegmentFilter time_options_filter(const TimeOptions *options)
     SegmentFilter filter = {0};
     parse(options->since, &filter.since_ns);
     parse(options->until, &filter.until_ns);
+    if (options->since && MAX(filter.since_ns, filter.until_ns) <= now())
+        filter.latest_ns = now() + MAX_SKEW_NS;
     return filter;
 }
 
@@ -80,6 +90,15 @@ char *segments_describe_span(const GArray *segments)
     return g_strconcat(start, " to ", end, NULL);
 }
 
+void warn_of_future(uint64_t count, const char *where)
+{
+    if (count > 0)
+        log_line("%s recording%s in %s %s left out, for being dated in the future; that clock or "
+                 "this one is wrong, and an --until in the future takes %s in",
+                 figure_count(count).text, plural(count), where, count == 1 ? "is" : "are",
+                 count == 1 ? "it" : "them");
+}
+
 void snapshot_warn_of_selection(const Snapshot *snapshot, const SegmentFilter *filter,
                                 const char *path)
 {
@@ -92,6 +111,7 @@ void snapshot_warn_of_selection(const Snapshot *snapshot, const SegmentFilter *f
                  figure_count(partly).text, plural(partly), path, partly == 1 ? "lies" : "lie",
                  span);
     }
+    warn_of_future(snapshot_in_future(snapshot), path);
     uint32_t aside = snapshot_set_aside(snapshot);
     if (aside > 0)
         log_line("%s recording%s in %s %s left out, for sharing samples with a larger roll-up; "

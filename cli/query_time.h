@@ -27,6 +27,9 @@ uint32_t segments_partly_outside(const GArray *segments, const SegmentFilter *fi
 /* "2027-01-01 10:00:00 to 2027-01-01 11:00:00". The caller frees it. */
 char *segments_describe_span(const GArray *segments);
 
+/* Tells of the segments that the filter's `latest_ns` left out, if there are any. */
+void warn_of_future(uint64_t count, const char *where);
+
 /* Tells of the segments that count though they are partly outside, and of those set aside. */
 void snapshot_warn_of_selection(const Snapshot *snapshot, const SegmentFilter *filter,
                                 const char *path);

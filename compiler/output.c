@@ -121,7 +121,7 @@ bool output_write(const char *path, GBytes *contents, const char *const *inputs,
 
 bool output_narrow_database(const char *path, const char *input, GError **error)
 {
-    static const char *const endings[] = {"", "-wal", "-shm", NULL};
+    static const char *const endings[] = {"", "-wal", "-shm", "-journal", NULL};
     g_autofree char *real = realpath(path, NULL);
     struct stat before, after;
     if (!real || stat(real, &before) != 0)

@@ -29,6 +29,7 @@ struct Recorder {
     Dump *dump;
     Outlet outlet; /* all zero with a store */
     bool forgets_locations;
+    int64_t uptime_ns; /* at the last flush */
     Segment segment;
     char *segment_id;
     GString *passed_over;
@@ -195,17 +196,24 @@ void recorder_totals(Recorder *recorder, uint64_t *totals)
     memcpy(totals, recorder->totals, sizeof recorder->totals);
 }
 
+/* Since the last call. The wall clock may have been set meanwhile. */
+static int64_t take_elapsed(Recorder *recorder)
+{
+    int64_t before = recorder->uptime_ns;
+    recorder->uptime_ns = clock_read(CLOCK_BOOTTIME);
+    return recorder->uptime_ns - before;
+}
+
 static void deliver(Recorder *recorder, Batch *batch)
 {
     if (__atomic_exchange_n(&recorder->forgets_locations, false, __ATOMIC_RELAXED))
         locator_forget(recorder->locator);
     Segment *segment = &recorder->segment;
     segment->end_ns = clock_read(CLOCK_REALTIME);
-    segment->start_ns = MIN(segment->start_ns, segment->end_ns);
+    segment->start_ns = MAX(segment->end_ns - take_elapsed(recorder), 0);
     locator_fill(recorder->locator, batch);
     recorder->outlet.deliver(harvest_new(batch, *segment, module_fd, recorder),
                              recorder->outlet.context);
-    segment->start_ns = segment->end_ns;
 }
 
 static bool flush(Recorder *recorder)
@@ -232,7 +240,7 @@ static bool flush(Recorder *recorder)
     memcpy(batch->counters, recorder->unstored, sizeof batch->counters);
     memset(recorder->unstored, 0, sizeof recorder->unstored);
     locator_fill(recorder->locator, batch);
-    recorder->segment.end_ns = MAX(clock_read(CLOCK_REALTIME), recorder->segment.start_ns);
+    recorder->segment.end_ns += take_elapsed(recorder);
     return store_add(recorder->store, &recorder->segment, batch, &recorder->error) &&
            (!recorder->dump || dump_add(recorder->dump, batch, weights_by_count(recorder),
                                         recorder->pipeline, module_fd, recorder, &recorder->error));
@@ -268,6 +276,8 @@ void recorder_start(Recorder *recorder)
         .weighting = weights_by_count(recorder) ? WEIGHTING_COUNT : WEIGHTING_TIME,
         .start_ns = clock_read(CLOCK_REALTIME),
     };
+    recorder->segment.end_ns = recorder->segment.start_ns;
+    take_elapsed(recorder);
     if (recorder->dump)
         dump_set_segment(recorder->dump, recorder->segment_id);
     sigset_t all, before;

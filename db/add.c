@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "db/blob.h"
 #include "db/catalog.h"
+#include "db/clocks.h"
 #include "db/endings.h"
 #include "db/lineage.h"
 #include "db/mispredicts.h"
@@ -40,15 +41,20 @@ static bool has_sound_values(const Batch *batch)
 static int64_t extend_segment(Store *store, const Segment *segment, const Batch *batch)
 {
     g_autofree char *uuid = lineage_open_uuid(store, segment->id);
+    Clocks now = clocks_advance(store);
+    Stamp stamp = stamp_new(&now, segment->end_ns);
     int64_t id = sql_run(
         store,
         "INSERT INTO segment (uuid, host, source, weighting, start_ns, end_ns, path_floor,"
-        " revision) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE"
-        " SET start_ns = min(start_ns, ?5), end_ns = max(end_ns, ?6), revision = revision + ?8"
+        " revision, elapsed_ns, order_ns) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)"
+        " ON CONFLICT DO UPDATE"
+        " SET start_ns = min(start_ns, ?5), end_ns = max(end_ns, ?6), revision = revision + ?8,"
+        " elapsed_ns = ?9, order_ns = max(order_ns, ?10)"
         " WHERE (host, source, weighting) = (?2, ?3, ?4) RETURNING id",
-        "ttttiiii", uuid, segment->host, segment->source, weighting_name(segment->weighting),
+        "ttttiiiiii", uuid, segment->host, segment->source, weighting_name(segment->weighting),
         segment->start_ns, segment->end_ns, (int64_t)LOWEST_LEVEL,
-        (int64_t)MIN(batch->counters[COUNTER_EDGES], UINT32_MAX) + 1);
+        (int64_t)MIN(batch->counters[COUNTER_EDGES], UINT32_MAX) + 1, stamp.elapsed_ns,
+        stamp.order_ns);
     if (id == 0)
         sql_fail(store, "segment %s of %s has another host, source or weighting", segment->id,
                  store->path);

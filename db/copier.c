@@ -13,6 +13,7 @@ typedef struct {
 
 struct Copier {
     Store *out, *in;
+    Clocks out_clocks, in_clocks;
     GHashTable *modules;           /* from rows of the input to rows of the output */
     GArray *images[TALLY_COLUMNS]; /* Image, by the input's id */
     uint32_t serial;               /* of the segment in hand */
@@ -24,6 +25,9 @@ Copier *copier_new(Store *out, Store *in)
     Copier *copier = g_new0(Copier, 1);
     copier->out = out;
     copier->in = in;
+    /* In this order, the time between the readings cannot add to an age. */
+    copier->in_clocks = clocks_read(in);
+    copier->out_clocks = clocks_advance(out);
     copier->modules = g_hash_table_new(NULL, NULL);
     for (int column = 0; column < TALLY_COLUMNS; column++)
         copier->images[column] = g_array_new(FALSE, TRUE, sizeof(Image));
@@ -43,6 +47,12 @@ void copier_free(Copier *copier)
     g_array_unref(copier->heads);
     g_array_unref(copier->steps);
     g_free(copier);
+}
+
+Stamp copier_stamp(const Copier *copier, sqlite3_stmt *row, int column)
+{
+    Stamp stamp = {sqlite3_column_int64(row, column), sqlite3_column_int64(row, column + 1)};
+    return stamp_copy(stamp, &copier->in_clocks, &copier->out_clocks);
 }
 
 /* The path is that of the latest recording. */
@@ -205,21 +215,24 @@ static void copy_named(Copier *copier, const char *select, int64_t segment, cons
 
 static int64_t copy_segment_row(Copier *copier, int64_t segment, const SegmentSummary *summary)
 {
-    sqlite3_stmt *row =
-        sql_query(copier->in, "SELECT revision, path_mass, path_floor FROM segment WHERE id = ?",
-                  "i", segment);
+    sqlite3_stmt *row = sql_query(
+        copier->in,
+        "SELECT revision, path_mass, path_floor, elapsed_ns, order_ns FROM segment WHERE id = ?",
+        "i", segment);
     if (!sql_next(copier->in, row) || sqlite3_column_int64(row, 0) < 1 ||
         sqlite3_column_int64(row, 0) > MAX_REVISION)
         return sql_damaged(copier->in, "an impossible revision");
     const Segment *labels = &summary->segment;
-    return sql_insert(copier->out,
-                      "INSERT INTO segment VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                      "ttttiiiiifiii", labels->id, labels->host, labels->source,
-                      weighting_name(labels->weighting), labels->start_ns, labels->end_ns,
-                      (int64_t)sqlite3_column_int64(row, 0), (int64_t)summary->recordings,
-                      (int64_t)summary->path_steps, sqlite3_column_double(row, 1),
-                      (int64_t)sqlite3_column_int64(row, 2), (int64_t)summary->kept_steps,
-                      (int64_t)summary->run_steps);
+    Stamp stamp = copier_stamp(copier, row, 3);
+    return sql_insert(
+        copier->out,
+        "INSERT INTO segment VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "ttttiiiiifiiiii", labels->id, labels->host, labels->source,
+        weighting_name(labels->weighting), labels->start_ns, labels->end_ns,
+        (int64_t)sqlite3_column_int64(row, 0), (int64_t)summary->recordings,
+        (int64_t)summary->path_steps, sqlite3_column_double(row, 1),
+        (int64_t)sqlite3_column_int64(row, 2), (int64_t)summary->kept_steps,
+        (int64_t)summary->run_steps, stamp.elapsed_ns, stamp.order_ns);
 }
 
 int64_t copier_copy_segment(Copier *copier, int64_t segment, const SegmentSummary *summary)

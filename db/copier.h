@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "db/clocks.h"
 #include "db/snapshot.h"
 #include "db/sql.h"
 
@@ -18,3 +19,6 @@ int64_t copier_copy_segment(Copier *copier, int64_t segment, const SegmentSummar
 
 /* Brings over what the input knows better of every module that the output has. Call it last. */
 void copier_copy_locations(Copier *copier);
+
+/* For the copy of an input row that has its stamp in this column and the next. */
+Stamp copier_stamp(const Copier *copier, sqlite3_stmt *row, int column);

@@ -1,5 +1,7 @@
 #include "db/lineage.h"
 
+#include "base/moment.h"
+
 sqlite3_stmt *lineage_query(Store *store, int64_t segment)
 {
     return sql_query(store,
@@ -48,6 +50,21 @@ GHashTable *lineage_set_aside(Store *store)
         if (!g_hash_table_contains(aside, GSIZE_TO_POINTER(sqlite3_column_int64(row, 0))))
             g_hash_table_add(aside, GSIZE_TO_POINTER(sqlite3_column_int64(row, 1)));
     return aside;
+}
+
+char *segment_describe(Store *store, int64_t segment)
+{
+    sqlite3_stmt *row =
+        sql_query(store,
+                  "SELECT source, iif(recordings > 1, 'roll-up', 'recording'), uuid,"
+                  " host, start_ns, end_ns FROM segment WHERE id = ?",
+                  "i", segment);
+    if (!sql_next(store, row))
+        return g_strdup("");
+    g_autofree char *start = moment_text(sqlite3_column_int64(row, 4));
+    g_autofree char *end = moment_text(sqlite3_column_int64(row, 5));
+    return g_strdup_printf("the %s %s %s (host %s, %s to %s)", sql_text(row, 0), sql_text(row, 1),
+                           sql_text(row, 2), sql_text(row, 3), start, end);
 }
 
 void segment_remove(Store *store, int64_t segment)

@@ -27,5 +27,8 @@ char *lineage_open_uuid(Store *store, const char *uuid);
 /* The rows, as keys, of the segments that are not counted because they overlap larger ones. */
 GHashTable *lineage_set_aside(Store *store);
 
+/* Its source, id, host and times, for the log. The caller frees it. */
+char *segment_describe(Store *store, int64_t segment);
+
 /* With all of its rows. There need be no such segment. */
 void segment_remove(Store *store, int64_t segment);

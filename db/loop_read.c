@@ -226,7 +226,7 @@ GArray *snapshot_source_versions(Snapshot *snapshot, GError **error)
         "SELECT path, hash FROM loop_run JOIN run_source AS r ON r.run = loop_run.id"
         " JOIN source ON source.id = r.source"
         " WHERE uuid IN (SELECT uuid FROM loop_run GROUP BY uuid HAVING count(*) = max(slices))"
-        " GROUP BY source.id ORDER BY max(start_ns), path, hash",
+        " GROUP BY source.id ORDER BY max(order_ns), path, hash",
         "");
     g_autoptr(GArray) versions = read_versions((Cursor){store, rows, 0});
     return sql_check(store, error) ? g_steal_pointer(&versions) : NULL;

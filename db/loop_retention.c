@@ -1,6 +1,8 @@
 #include "db/loop_retention.h"
 
+#include "base/moment.h"
 #include "db/loop_rows.h"
+#include "db/maintain.h"
 #include "db/sweep.h"
 
 enum {
@@ -8,20 +10,14 @@ enum {
 };
 
 #define LAST_RUNS                                                                                  \
-    "WITH last AS (SELECT source.id, path, max(end_ns) AS end_ns FROM run_source AS r"             \
-    " JOIN source ON source.id = r.source JOIN loop_run ON loop_run.id = r.run GROUP BY "          \
-    "source.id) "
+    "WITH last AS (SELECT source.id, path, max(end_ns) AS end_ns, max(elapsed_ns) AS elapsed_ns,"  \
+    " max(order_ns) AS order_ns FROM run_source AS r JOIN source ON source.id = r.source"          \
+    " JOIN loop_run ON loop_run.id = r.run GROUP BY source.id) "
 
-static GArray *list_rows(Store *store, sqlite3_stmt *row)
-{
-    GArray *rows = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    while (sql_next(store, row))
-        g_array_append_val(rows, (int64_t){sqlite3_column_int64(row, 0)});
-    return rows;
-}
+#define HAS_EVIDENCE "id IN (SELECT source FROM loop WHERE id IN (SELECT loop FROM loop_tally))"
 
 /* The runs still list the version among their sources, which tells that they are outdated. */
-static void forget_versions(Store *store, sqlite3_stmt *sources)
+static void forget_versions(Store *store, sqlite3_stmt *sources, const char *reason)
 {
 #define OF_SOURCE                                                                                  \
     " WHERE run IN (SELECT id FROM loop_run) AND loop IN (SELECT id FROM loop WHERE source = ?)"
@@ -32,23 +28,45 @@ static void forget_versions(Store *store, sqlite3_stmt *sources)
         "DELETE FROM loop_parent" OF_SOURCE,
         "DELETE FROM loop_tally" OF_SOURCE,
     };
-    g_autoptr(GArray) rows = list_rows(store, sources);
-    for (guint i = 0; i < rows->len; i++)
+    g_autoptr(GArray) rows = sql_list(store, sources);
+    for (guint i = 0; i < rows->len; i++) {
+        int64_t source = g_array_index(rows, int64_t, i);
+        sqlite3_stmt *row =
+            sql_query(store, "SELECT path, hash FROM source WHERE id = ?", "i", source);
+        if (sql_next(store, row))
+            sql_note(store, "removed the loops of %s (version %s): %s", sql_text(row, 0),
+                     sql_text(row, 1), reason);
         for (size_t j = 0; j < G_N_ELEMENTS(statements); j++)
-            sql_run(store, statements[j], "i", g_array_index(rows, int64_t, i));
+            sql_run(store, statements[j], "i", source);
+    }
+}
+
+static void remove_run(Store *store, int64_t run, const char *reason)
+{
+    sqlite3_stmt *row = sql_query(
+        store, "SELECT uuid, slice + 1, slices, host, end_ns FROM loop_run WHERE id = ?", "i", run);
+    if (!sql_next(store, row))
+        return;
+    g_autofree char *end = moment_text(sqlite3_column_int64(row, 4));
+    sql_note(store,
+             "removed the run %s (slice %s of %s, host %s, %s), which has no loops left or lacks "
+             "slices: %s",
+             sql_text(row, 0), sql_text(row, 1), sql_text(row, 2), sql_text(row, 3), end, reason);
+    loop_run_remove(store, run);
 }
 
 /* Ends the transaction, in which `changes` was the count of changes at first. */
-static uint32_t remove_empty_runs(Store *store, int64_t end_ns, int64_t changes)
+static uint32_t remove_empty_runs(Store *store, Present now, int64_t age_ns, int64_t changes,
+                                  const char *reason)
 {
-    g_autoptr(GArray) rows = list_rows(
+    g_autoptr(GArray) rows = sql_list(
         store, sql_query(store,
                          "SELECT id FROM loop_run WHERE uuid IN (SELECT uuid FROM loop_run"
-                         " GROUP BY uuid HAVING max(end_ns) < ? AND (count(*) < max(slices) OR NOT"
-                         " max(EXISTS (SELECT 1 FROM loop_tally WHERE run = loop_run.id))))",
-                         "i", end_ns));
+                         " GROUP BY uuid HAVING min(" SQL_AGE ") > ?3 AND (count(*) < max(slices)"
+                         " OR NOT max(EXISTS (SELECT 1 FROM loop_tally WHERE run = loop_run.id))))",
+                         "iii", now.elapsed_ns, now.trusted_ns, age_ns));
     for (guint i = 0; i < rows->len; i++)
-        loop_run_remove(store, g_array_index(rows, int64_t, i));
+        remove_run(store, g_array_index(rows, int64_t, i), reason);
     bool has_changed = sqlite3_total_changes64(store->db) != changes;
     if (!sql_commit(store))
         return 0;
@@ -57,18 +75,22 @@ static uint32_t remove_empty_runs(Store *store, int64_t end_ns, int64_t changes)
     return rows->len;
 }
 
-uint32_t loop_runs_remove_by_age(Store *store, int64_t end_ns)
+uint32_t loop_runs_remove_by_age(Store *store, Present now, int64_t age_ns)
 {
-    if (!sql_run(store, "SELECT 1 FROM loop_run WHERE end_ns < ? LIMIT 1", "i", end_ns))
+    if (!sql_run(store, "SELECT 1 FROM loop_run WHERE " SQL_AGE " > ?3 LIMIT 1", "iii",
+                 now.elapsed_ns, now.trusted_ns, age_ns))
         return 0;
     sql_begin_writing(store);
     int64_t changes = sqlite3_total_changes64(store->db);
-    forget_versions(store, sql_query(store,
-                                     LAST_RUNS "SELECT id FROM (SELECT *, max(end_ns) OVER"
-                                               " (PARTITION BY path) AS newest FROM last)"
-                                               " WHERE end_ns < min(?, newest)",
-                                     "i", end_ns));
-    return remove_empty_runs(store, end_ns, changes);
+    forget_versions(store,
+                    sql_query(store,
+                              LAST_RUNS "SELECT id FROM (SELECT *, max(order_ns) OVER"
+                                        " (PARTITION BY path) AS newest FROM last)"
+                                        " WHERE order_ns < newest AND " SQL_AGE
+                                        " > ?3 AND " HAS_EVIDENCE,
+                              "iii", now.elapsed_ns, now.trusted_ns, age_ns),
+                    REASON_AGE ", and a later version has run");
+    return remove_empty_runs(store, now, age_ns, changes, REASON_AGE);
 }
 
 /* With the usual sizes of rows and their index entries. */
@@ -92,14 +114,15 @@ uint32_t loop_runs_remove_by_size(Store *store, uint64_t bytes)
          before = now) {
         sql_begin_writing(store);
         int64_t changes = sqlite3_total_changes64(store->db);
-        forget_versions(store, sql_query(store,
-                                         LAST_RUNS
-                                         "SELECT id FROM last WHERE id IN (SELECT source FROM loop"
-                                         " WHERE id IN (SELECT loop FROM loop_tally))"
-                                         " ORDER BY end_ns, path"
-                                         " LIMIT (SELECT count(*) FROM source) / ? + 1",
-                                         "i", (int64_t)FRACTION_IN_A_STEP));
-        removed += remove_empty_runs(store, INT64_MAX, changes);
+        forget_versions(store,
+                        sql_query(store,
+                                  LAST_RUNS "SELECT id FROM last WHERE " HAS_EVIDENCE
+                                            " ORDER BY order_ns, path"
+                                            " LIMIT (SELECT count(*) FROM source) / ? + 1",
+                                  "i", (int64_t)FRACTION_IN_A_STEP),
+                        REASON_SIZE);
+        removed +=
+            remove_empty_runs(store, (Present){0}, INT64_MIN, changes, "max-size is reached");
     }
     return removed;
 }

@@ -5,10 +5,11 @@
  */
 #pragma once
 
-#include "db/sql.h"
+#include "db/clocks.h"
 
-/* Versions that a later one has replaced and that last ran before `end_ns`, and unfinished runs. */
-uint32_t loop_runs_remove_by_age(Store *store, int64_t end_ns);
+/* Versions that a later one has replaced and that last ran over `age_ns` ago, and unfinished runs.
+ */
+uint32_t loop_runs_remove_by_age(Store *store, Present now, int64_t age_ns);
 
 /* The versions that ran longest ago, until the evidence takes about `bytes` or less. */
 uint32_t loop_runs_remove_by_size(Store *store, uint64_t bytes);

@@ -1,8 +1,8 @@
 /* Private to db/: the rows of one run, within a transaction that the caller holds. */
 #pragma once
 
+#include "db/clocks.h"
 #include "db/loops.h"
-#include "db/sql.h"
 
 GArray *loop_runs_list(Store *store);
 RunEvidence loop_run_read(Store *store, const LoopRun *run);
@@ -12,5 +12,5 @@ RunEvidence loop_run_read(Store *store, const LoopRun *run);
  * arrives first, so this may remove the other.
  */
 bool loop_run_make_room(Store *store, const LoopRun *run);
-void loop_run_write(Store *store, const LoopRun *run, const RunEvidence *evidence);
+void loop_run_write(Store *store, const LoopRun *run, Stamp stamp, const RunEvidence *evidence);
 void loop_run_remove(Store *store, int64_t row);

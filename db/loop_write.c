@@ -73,13 +73,14 @@ static void write_loop(Store *store, int64_t run, const Loop *loop)
     }
 }
 
-void loop_run_write(Store *store, const LoopRun *run, const RunEvidence *evidence)
+void loop_run_write(Store *store, const LoopRun *run, Stamp stamp, const RunEvidence *evidence)
 {
     catalog_begin(store->catalog, NULL, 0);
-    int64_t row = sql_insert(
-        store, "INSERT INTO loop_run VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "tiittiiiii",
-        run->id, (int64_t)run->slice, (int64_t)run->slices, run->host, run->tracker, run->start_ns,
-        run->end_ns, stored(run->processes), stored(run->work), stored(run->checks));
+    int64_t row =
+        sql_insert(store, "INSERT INTO loop_run VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                   "tiittiiiiiii", run->id, (int64_t)run->slice, (int64_t)run->slices, run->host,
+                   run->tracker, run->start_ns, run->end_ns, stored(run->processes),
+                   stored(run->work), stored(run->checks), stamp.elapsed_ns, stamp.order_ns);
     for (guint i = 0; i < evidence->sources->len; i++) {
         const SourceVersion *source = &g_array_index(evidence->sources, SourceVersion, i);
         note_source(store, row, source->path, source->hash);
@@ -116,8 +117,9 @@ bool store_add_loop_run(Store *store, const LoopRun *run, const RunEvidence *evi
                         GError **error)
 {
     *is_new = sql_begin_writing(store) && loop_run_make_room(store, run);
+    Clocks now = clocks_advance(store);
     if (*is_new)
-        loop_run_write(store, run, evidence);
+        loop_run_write(store, run, stamp_new(&now, run->end_ns), evidence);
     sql_commit(store);
     return sql_check(store, error);
 }

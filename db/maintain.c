@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "db/connection.h"
 #include "db/lineage.h"
 #include "db/loop_retention.h"
 #include "db/roll_up.h"
@@ -15,10 +16,10 @@ enum {
 
 uint64_t store_bytes(Store *store)
 {
-    const char *path = sqlite3_db_filename(store->db, "main");
+    g_autofree char *log_path = g_strconcat(store->file, "-wal", NULL);
     struct stat file, log;
-    return (stat(path, &file) == 0 ? file.st_size : 0) +
-           (stat(sqlite3_filename_wal(path), &log) == 0 ? log.st_size : 0);
+    return (stat(store->file, &file) == 0 ? file.st_size : 0) +
+           (stat(log_path, &log) == 0 ? log.st_size : 0);
 }
 
 static uint64_t used_bytes(Store *store)
@@ -27,22 +28,41 @@ static uint64_t used_bytes(Store *store)
            sql_run(store, "PRAGMA page_size", "");
 }
 
-/* Removes up to `most` of the oldest, while they end before `end_ns` and `bytes` do not suffice. */
-static uint32_t remove_oldest(Store *store, const char *open_id, int64_t end_ns, uint64_t bytes,
-                              uint32_t most)
+static void remove_segment(Store *store, int64_t segment, const char *reason)
+{
+    g_autofree char *what = segment_describe(store, segment);
+    sql_note(store, "removed %s: %s", what, reason);
+    segment_remove(store, segment);
+}
+
+/* Removes up to `most` of the oldest, while `bytes` do not suffice. */
+static uint32_t remove_oldest(Store *store, const char *open_id, uint64_t bytes, uint32_t most)
 {
     uint32_t removed = 0;
     sql_begin_writing(store);
     for (; removed < most && used_bytes(store) > bytes; removed++) {
-        int64_t oldest = sql_run(store,
-                                 "SELECT id FROM segment WHERE end_ns < ? AND uuid IS NOT ?"
-                                 " ORDER BY end_ns, uuid LIMIT 1",
-                                 "it", end_ns, open_id);
+        int64_t oldest = sql_run(
+            store, "SELECT id FROM segment WHERE uuid IS NOT ? ORDER BY order_ns, uuid LIMIT 1",
+            "t", open_id);
         if (oldest == 0)
             break;
-        segment_remove(store, oldest);
+        remove_segment(store, oldest, REASON_SIZE);
     }
     return sql_commit(store) ? removed : 0;
+}
+
+#define TOO_OLD " FROM segment WHERE " SQL_AGE " > ?3 AND uuid IS NOT ?4"
+
+static uint32_t remove_some_by_age(Store *store, const char *open_id, Present now, int64_t age_ns)
+{
+    sql_begin_writing(store);
+    g_autoptr(GArray) rows =
+        sql_list(store, sql_query(store, "SELECT id" TOO_OLD " ORDER BY order_ns LIMIT ?5", "iiiti",
+                                  now.elapsed_ns, now.trusted_ns, age_ns, open_id,
+                                  (int64_t)SEGMENTS_IN_A_STEP));
+    for (guint i = 0; i < rows->len; i++)
+        remove_segment(store, g_array_index(rows, int64_t, i), REASON_AGE);
+    return sql_commit(store) ? rows->len : 0;
 }
 
 /*
@@ -51,19 +71,21 @@ static uint32_t remove_oldest(Store *store, const char *open_id, int64_t end_ns,
  */
 static void give_space_back(Store *store)
 {
+    connection_acquire(store);
     if (2 * sql_run(store, "PRAGMA freelist_count", "") > sql_run(store, "PRAGMA page_count", ""))
         sql_script(store, "PRAGMA auto_vacuum = FULL; PRAGMA auto_vacuum = INCREMENTAL");
     for (int64_t before = INT64_MAX, left;
          (left = sql_run(store, "PRAGMA freelist_count", "")) > 0 && left < before; before = left)
         sql_script(store, "PRAGMA incremental_vacuum(256)");
     sql_script(store, "PRAGMA wal_checkpoint(TRUNCATE)");
+    connection_release(store);
 }
 
-static uint32_t remove_by_age(Store *store, const char *open_id, int64_t end_ns)
+static uint32_t remove_by_age(Store *store, const char *open_id, Present now, int64_t age_ns)
 {
     uint32_t removed = 0, step = 0;
     do {
-        step = remove_oldest(store, open_id, end_ns, 0, SEGMENTS_IN_A_STEP);
+        step = remove_some_by_age(store, open_id, now, age_ns);
         removed += step;
     } while (step == SEGMENTS_IN_A_STEP);
     if (removed > 0)
@@ -79,8 +101,7 @@ static uint32_t remove_by_size(Store *store, const char *open_id, uint64_t bytes
         sweep_catalog(store);
     while (used_bytes(store) > bytes) {
         int64_t count = sql_run(store, "SELECT count(*) FROM segment", "");
-        uint32_t step =
-            remove_oldest(store, open_id, INT64_MAX, bytes, count / FRACTION_BETWEEN_SWEEPS + 1);
+        uint32_t step = remove_oldest(store, open_id, bytes, count / FRACTION_BETWEEN_SWEEPS + 1);
         if (step == 0)
             break;
         removed += step;
@@ -89,21 +110,50 @@ static uint32_t remove_by_size(Store *store, const char *open_id, uint64_t bytes
     return removed;
 }
 
-bool store_maintain(Store *store, const Retention *retention, const char *open_segment_id,
-                    int64_t now_ns, Maintenance *done, GError **error)
+static void count_kept(Store *store, const Retention *retention, const char *open_id, Present now,
+                       int64_t wall_ns, Maintenance *done)
 {
-    *done = (Maintenance){0};
+    if (retention->max_age_ns > 0)
+        done->kept = sql_run(store, "SELECT count(*)" TOO_OLD, "iiit", now.elapsed_ns, wall_ns,
+                             retention->max_age_ns, open_id);
+    uint32_t due = roll_up_count_due(store, retention, open_id, (Present){now.elapsed_ns, wall_ns});
+    /* Some are due and yet stay apart, such as those that overlap. */
+    done->kept_apart = due - MIN(due, roll_up_count_due(store, retention, open_id, now));
+}
+
+static void maintain(Store *store, const Retention *retention, const char *open_id,
+                     int64_t trusted_ns, Maintenance *done)
+{
+    sql_begin_writing(store);
+    Clocks clocks = clocks_advance(store);
+    sql_commit(store);
+    Present now = {clocks.elapsed_ns, trusted_ns};
     if (retention->max_age_ns > 0) {
-        done->removed = remove_by_age(store, open_segment_id, now_ns - retention->max_age_ns);
-        done->removed_runs = loop_runs_remove_by_age(store, now_ns - retention->max_age_ns);
+        done->removed = remove_by_age(store, open_id, now, retention->max_age_ns);
+        done->removed_runs = loop_runs_remove_by_age(store, now, retention->max_age_ns);
     }
-    done->rolled_up = roll_up_by_schedule(store, retention, open_segment_id, now_ns);
+    done->rolled_up = roll_up_by_schedule(store, retention, open_id, now);
     bool is_too_big = retention->max_bytes > 0 && store_bytes(store) > retention->max_bytes;
     if (is_too_big) {
         done->removed_runs += loop_runs_remove_by_size(store, retention->max_bytes / 2);
-        done->removed += remove_by_size(store, open_segment_id, retention->max_bytes / 5 * 4);
+        done->removed += remove_by_size(store, open_id, retention->max_bytes / 5 * 4);
     }
     if (is_too_big || done->removed > 0 || done->rolled_up > 0 || done->removed_runs > 0)
         give_space_back(store);
+    if (!trusted_ns)
+        count_kept(store, retention, open_id, now, clocks.wall_ns, done);
+}
+
+bool store_maintain(Store *store, const Retention *retention, const char *open_segment_id,
+                    int64_t trusted_ns, Maintenance *done, GError **error)
+{
+    *done = (Maintenance){0};
+    /* It reads between its transactions. On a local file, other writers may come in between. */
+    bool is_shared = store->is_shared;
+    if (is_shared)
+        connection_acquire(store);
+    maintain(store, retention, open_segment_id, trusted_ns, done);
+    if (is_shared)
+        connection_release(store);
     return sql_check(store, error);
 }

@@ -1,6 +1,7 @@
 /* Deciding which segments a merge adds and replaces. */
 #include "db/merge.h"
 
+#include "db/connection.h"
 #include "db/copier.h"
 #include "db/lineage.h"
 #include "db/loop_rows.h"
@@ -107,7 +108,8 @@ static void merge_segment(Store *out, Store *in, Copier *copier, int64_t segment
     merged->added++;
 }
 
-static void merge_loop_runs(Store *out, Store *in, const SegmentFilter *filter, Merged *merged)
+static void merge_loop_runs(Store *out, Store *in, const Copier *copier,
+                            const SegmentFilter *filter, Merged *merged)
 {
     if (filter->weighting || (filter->source && strcmp(filter->source, LOOP_RUN_SOURCE) != 0))
         return;
@@ -115,6 +117,7 @@ static void merge_loop_runs(Store *out, Store *in, const SegmentFilter *filter, 
     for (guint i = 0; i < runs->len && !in->error && !out->error; i++) {
         const LoopRun *run = &g_array_index(runs, LoopRun, i);
         if (run->end_ns < filter->since_ns ||
+            (filter->latest_ns && run->end_ns > filter->latest_ns) ||
             (filter->until_ns && run->start_ns >= filter->until_ns))
             continue;
         if (!loop_run_make_room(out, run)) {
@@ -122,8 +125,11 @@ static void merge_loop_runs(Store *out, Store *in, const SegmentFilter *filter, 
             continue;
         }
         g_auto(RunEvidence) evidence = loop_run_read(in, run);
-        if (!in->error)
-            loop_run_write(out, run, &evidence);
+        sqlite3_stmt *row =
+            sql_query(in, "SELECT elapsed_ns, order_ns FROM loop_run WHERE uuid = ? AND slice = ?",
+                      "ti", run->id, (int64_t)run->slice);
+        if (sql_next(in, row))
+            loop_run_write(out, run, copier_stamp(copier, row, 0), &evidence);
         merged->runs_added++;
     }
 }
@@ -137,6 +143,7 @@ MergeResult store_merge(Store *out, Store *in, const SegmentFilter *filter, Merg
     if (!snapshot)
         return MERGE_BAD_INPUT;
     Merged counts = *merged;
+    counts.in_future += snapshot->in_future;
     if (sql_begin_writing(out)) {
         g_autoptr(Copier) copier = copier_new(out, in);
         for (guint i = 0; i < snapshot->rows->len && !in->error && !out->error; i++) {
@@ -146,7 +153,7 @@ MergeResult store_merge(Store *out, Store *in, const SegmentFilter *filter, Merg
                               summary, &counts);
         }
         copier_copy_locations(copier);
-        merge_loop_runs(out, in, &selection, &counts);
+        merge_loop_runs(out, in, copier, &selection, &counts);
     }
     if (in->error)
         sql_fail(out, "a bad input");
@@ -163,7 +170,9 @@ MergeResult store_merge(Store *out, Store *in, const SegmentFilter *filter, Merg
 
 bool store_count_set_aside(Store *store, uint32_t *count, GError **error)
 {
+    connection_acquire(store);
     g_autoptr(GHashTable) aside = lineage_set_aside(store);
+    connection_release(store);
     *count = g_hash_table_size(aside);
     return sql_check(store, error);
 }

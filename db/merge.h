@@ -7,8 +7,9 @@
 typedef struct {
     uint64_t runs_added, runs_known;
     uint64_t added;
-    uint64_t known;    /* of the input, which the output held already in that or a later state */
-    uint64_t replaced; /* of the output, which the added ones hold too */
+    uint64_t known;     /* of the input, which the output held already in that or a later state */
+    uint64_t in_future; /* of the input, left out for the filter's `latest_ns` */
+    uint64_t replaced;  /* of the output, which the added ones hold too */
 } Merged;
 
 typedef enum {

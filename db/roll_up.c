@@ -17,14 +17,19 @@ enum {
 };
 
 /* Periods nest, and so do the roll-ups that any two copies of a host's database make. */
-static const struct {
+typedef struct {
+    const char *name;
     int64_t period_ns, wait_ns;
-} schedule[] = {
-    {7 * NS_PER_DAY, 14 * NS_PER_DAY}, {NS_PER_DAY, 2 * NS_PER_DAY}, {NS_PER_HOUR, NS_PER_HOUR}};
+} Tier;
+
+static const Tier schedule[] = {{"week", 7 * NS_PER_DAY, 14 * NS_PER_DAY},
+                                {"day", NS_PER_DAY, 2 * NS_PER_DAY},
+                                {"hour", NS_PER_HOUR, NS_PER_HOUR}};
 
 typedef struct {
     Store *store;
     size_t most_tallies;
+    const char *period;
     GArray *members; /* int64_t rows */
     TallySum *sums[TALLY_COLUMNS];
     GArray *tallies[TALLY_COLUMNS]; /* of the segment in hand */
@@ -59,6 +64,7 @@ static void absorb(Store *store, int64_t sum, int64_t member, int64_t floor)
     static const char *const statements[] = {
         ("UPDATE segment AS s SET host = iif(s.host = m.host, s.host, '" SEVERAL_HOSTS "'),"
          " start_ns = min(s.start_ns, m.start_ns), end_ns = max(s.end_ns, m.end_ns),"
+         " elapsed_ns = max(s.elapsed_ns, m.elapsed_ns), order_ns = max(s.order_ns, m.order_ns),"
          " revision = s.revision + m.revision, recordings = s.recordings + m.recordings,"
          " path_steps = s.path_steps + m.path_steps, path_mass = s.path_mass + m.path_mass"
          " FROM segment AS m WHERE s.id = ?1 AND m.id = ?2"),
@@ -105,8 +111,9 @@ static void replace_members(RollUp *roll)
     }
     int64_t sum = sql_insert(store,
                              "INSERT INTO segment (uuid, host, source, weighting, start_ns, end_ns,"
-                             " recordings, path_floor) SELECT '', host, source, weighting,"
-                             " start_ns, end_ns, 0, ? FROM segment WHERE id = ?",
+                             " elapsed_ns, order_ns, recordings, path_floor)"
+                             " SELECT '', host, source, weighting, start_ns, end_ns, elapsed_ns,"
+                             " order_ns, 0, ? FROM segment WHERE id = ?",
                              "ii", floor, members[0]);
     for (guint i = 0; i < roll->members->len; i++)
         absorb(store, sum, members[i], floor);
@@ -115,12 +122,19 @@ static void replace_members(RollUp *roll)
     totals_write(store, sum, transfers, ranges);
     path_chunks_count_kept(store, sum);
     name_roll_up(store, sum);
+    g_autofree char *what = segment_describe(store, sum);
+    sql_note(store, "replaced %u recordings with %s: they are past the age for one sum per %s",
+             roll->members->len, what, roll->period);
 }
 
 /* Takes UUIDs from `*next` on, and returns how many segments it replaced. */
-static uint32_t roll_up_some(Store *store, const GPtrArray *uuids, guint *next, size_t most_tallies)
+static uint32_t roll_up_some(Store *store, const GPtrArray *uuids, guint *next, size_t most_tallies,
+                             const char *period)
 {
-    g_auto(RollUp) roll = {store, most_tallies, g_array_new(FALSE, FALSE, sizeof(int64_t)),
+    g_auto(RollUp) roll = {store,
+                           most_tallies,
+                           period,
+                           g_array_new(FALSE, FALSE, sizeof(int64_t)),
                            .sums = {tally_sum_new(), tally_sum_new()},
                            .tallies = {tallies_new(), tallies_new()}};
     sql_begin_writing(store);
@@ -141,20 +155,25 @@ static uint32_t roll_up_some(Store *store, const GPtrArray *uuids, guint *next, 
 
 /*
  * Lists of UUIDs, one for each period, host, source and weighting. Segments that know of
- * mispredicts stay apart from those that do not, whose branches would count as well predicted.
+ * mispredicts stay apart from those that do not, whose branches would count as well predicted. So
+ * do those that got the same dates before and after the clock was set back.
  */
-static GPtrArray *find_groups(Store *store, int64_t period_ns, int64_t over_ns, bool sum_hosts,
-                              const char *open_id)
+static GPtrArray *find_groups(Store *store, const Tier *tier, const Retention *retention,
+                              const char *open_id, Present now)
 {
     GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    if (retention->max_age_ns > 0 && tier->period_ns > retention->max_age_ns / PERIODS_IN_MAX_AGE)
+        return groups;
     sqlite3_stmt *row = sql_query(
         store,
-        "SELECT uuid, row_number() OVER (PARTITION BY period_end, iif(?4, '', host), source,"
-        "  weighting, EXISTS (SELECT 1 FROM mispredict WHERE segment = id) ORDER BY start_ns, uuid)"
-        " FROM (SELECT *, ((start_ns + ?2) / ?1 + 1) * ?1 - ?2 AS period_end FROM segment)"
-        " WHERE period_end <= ?3 AND end_ns <= period_end AND run_steps = 0 AND uuid IS NOT ?5"
-        " AND uuid NOT GLOB '" DRAFT_UUID_PATTERN "'",
-        "iiiit", period_ns, MONDAY_SHIFT_NS, over_ns, (int64_t)sum_hosts, open_id);
+        "SELECT uuid, row_number() OVER (PARTITION BY period_end, iif(?6, '', host), source,"
+        "  weighting, EXISTS (SELECT 1 FROM mispredict WHERE segment = id),"
+        "  round(1.0 * (order_ns - end_ns) / ?3) ORDER BY start_ns, uuid)"
+        " FROM (SELECT *, ((start_ns + ?4) / ?3 + 1) * ?3 - ?4 AS period_end FROM segment)"
+        " WHERE " SQL_AGE " >= period_end - end_ns + ?5 AND end_ns <= period_end AND run_steps = 0"
+        " AND uuid IS NOT ?7 AND uuid NOT GLOB '" DRAFT_UUID_PATTERN "'",
+        "iiiiiit", now.elapsed_ns, now.trusted_ns, tier->period_ns, MONDAY_SHIFT_NS, tier->wait_ns,
+        (int64_t)retention->sum_hosts, open_id);
     while (sql_next(store, row)) {
         if (sqlite3_column_int64(row, 1) == 1 || groups->len == 0)
             g_ptr_array_add(groups, g_ptr_array_new_with_free_func(g_free));
@@ -164,21 +183,32 @@ static GPtrArray *find_groups(Store *store, int64_t period_ns, int64_t over_ns, 
 }
 
 uint32_t roll_up_by_schedule(Store *store, const Retention *retention, const char *open_id,
-                             int64_t now_ns)
+                             Present now)
 {
     size_t most_tallies = retention->sum_hosts ? MAX_BLOB_TALLIES : MAX_HOST_TALLIES;
     uint32_t replaced = 0;
-    for (size_t tier = 0; tier < G_N_ELEMENTS(schedule); tier++) {
-        int64_t period_ns = schedule[tier].period_ns;
-        if (retention->max_age_ns > 0 && period_ns > retention->max_age_ns / PERIODS_IN_MAX_AGE)
-            continue;
-        g_autoptr(GPtrArray) groups = find_groups(store, period_ns, now_ns - schedule[tier].wait_ns,
-                                                  retention->sum_hosts, open_id);
+    for (const Tier *tier = schedule; tier < schedule + G_N_ELEMENTS(schedule); tier++) {
+        g_autoptr(GPtrArray) groups = find_groups(store, tier, retention, open_id, now);
         for (guint i = 0; i < groups->len; i++) {
             const GPtrArray *uuids = groups->pdata[i];
             for (guint next = 0; next + 1 < uuids->len && !store->error;)
-                replaced += roll_up_some(store, uuids, &next, most_tallies);
+                replaced += roll_up_some(store, uuids, &next, most_tallies, tier->name);
         }
     }
     return replaced;
+}
+
+uint32_t roll_up_count_due(Store *store, const Retention *retention, const char *open_id,
+                           Present now)
+{
+    g_autoptr(GHashTable) due = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (const Tier *tier = schedule; tier < schedule + G_N_ELEMENTS(schedule); tier++) {
+        g_autoptr(GPtrArray) groups = find_groups(store, tier, retention, open_id, now);
+        for (guint i = 0; i < groups->len; i++) {
+            const GPtrArray *uuids = groups->pdata[i];
+            for (guint j = 0; uuids->len > 1 && j < uuids->len; j++)
+                g_hash_table_add(due, g_strdup(uuids->pdata[j]));
+        }
+    }
+    return g_hash_table_size(due);
 }

@@ -135,13 +135,48 @@ static const char loop_tables[] =
     "  count INTEGER NOT NULL, distance INTEGER NOT NULL,\n"
     "  PRIMARY KEY (run, dependence)) WITHOUT ROWID;\n";
 
-void schema_create(Store *store)
+/* Nothing proves the age of what format 1 holds, so it is counted from the upgrade. */
+static const char clocks[] =
+    "ALTER TABLE segment ADD COLUMN elapsed_ns INTEGER NOT NULL DEFAULT 0;\n"
+    "ALTER TABLE segment ADD COLUMN order_ns INTEGER NOT NULL DEFAULT 0;\n"
+    "UPDATE segment SET order_ns = end_ns;\n"
+    "CREATE INDEX segment_by_order ON segment (order_ns);\n"
+
+    "ALTER TABLE loop_run ADD COLUMN elapsed_ns INTEGER NOT NULL DEFAULT 0;\n"
+    "ALTER TABLE loop_run ADD COLUMN order_ns INTEGER NOT NULL DEFAULT 0;\n"
+    "UPDATE loop_run SET order_ns = end_ns;\n"
+
+    "CREATE TABLE clock (\n"
+    "  boot TEXT NOT NULL, host TEXT NOT NULL, uptime_ns INTEGER NOT NULL,\n"
+    "  wall_ns INTEGER NOT NULL, elapsed_ns INTEGER NOT NULL, lead_ns INTEGER NOT NULL);\n"
+    "INSERT INTO clock SELECT '', '', 0, ifnull(max(end_ns), 0), 0, 0\n"
+    "  FROM (SELECT end_ns FROM segment UNION ALL SELECT end_ns FROM loop_run);\n"
+
+    "CREATE TABLE file (\n"
+    "  path TEXT PRIMARY KEY, modified_ns INTEGER NOT NULL, elapsed_ns INTEGER NOT NULL,\n"
+    "  listing INTEGER NOT NULL) WITHOUT ROWID;\n";
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/*
+ * A released step never changes. To add a format, raise SCHEMA_VERSION, add its step, and add a
+ * sample to tests/data. A step names no schema, because a reader runs it on temporary tables.
+ */
+static const SchemaStep steps[] = {
+    {LIST(tables, loop_tables), LIST(NULL)},
+    {LIST(clocks), LIST("segment", "loop_run")},
+};
+G_STATIC_ASSERT(G_N_ELEMENTS(steps) == SCHEMA_VERSION);
+
+const SchemaStep *schema_step(int64_t format)
 {
-    g_autofree char *marks = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
-                                             APPLICATION_ID, SCHEMA_VERSION);
-    sql_script(store, marks);
-    sql_script(store, tables);
-    sql_script(store, loop_tables);
+    return &steps[format - 1];
+}
+
+int64_t schema_version(Store *store)
+{
+    int64_t version = sql_run(store, "PRAGMA user_version", "");
+    return CLAMP(version, 0, INT32_MAX);
 }
 
 bool schema_accept(Store *store, int64_t application_id, int64_t version)
@@ -156,12 +191,11 @@ bool schema_accept(Store *store, int64_t application_id, int64_t version)
                         "%s was written by a newer pathprof (format %" G_GINT64_FORMAT
                         ", and this one knows %d); upgrade pathprof",
                         store->path, version, SCHEMA_VERSION);
-    return version == SCHEMA_VERSION || sql_damaged(store, "no format version");
+    return version >= 1 || sql_damaged(store, "no format version");
 }
 
 bool schema_check(Store *store)
 {
     int64_t application_id = sql_run(store, "PRAGMA application_id", "");
-    int64_t version = sql_run(store, "PRAGMA user_version", "");
-    return schema_accept(store, application_id, version);
+    return schema_accept(store, application_id, schema_version(store));
 }

@@ -5,10 +5,20 @@
 
 enum {
     APPLICATION_ID = 0x50505246, /* "PPRF" */
-    SCHEMA_VERSION = 1,
+    SCHEMA_VERSION = 2,
 };
 
-void schema_create(Store *store);
+/* What turns the format before into this one. Both lists end with NULL. */
+typedef struct {
+    const char *const *scripts;
+    const char *const
+        *changed_tables; /* those of earlier formats that the scripts write or alter */
+} SchemaStep;
+
+/* From 1 to SCHEMA_VERSION. */
+const SchemaStep *schema_step(int64_t format);
+
+int64_t schema_version(Store *store);
 
 /* Records an error unless these are the marks of a database that this program can use. */
 bool schema_accept(Store *store, int64_t application_id, int64_t version);

@@ -77,8 +77,10 @@ Snapshot *snapshot_open(Store *store, const SegmentFilter *filter, GError **erro
         "ttii", filter->source, filter->weighting ? weighting_name(*filter->weighting) : NULL,
         filter->since_ns, filter->until_ns);
     while (sql_next(store, row))
-        if (!filter->with_set_aside &&
-            g_hash_table_contains(aside, GSIZE_TO_POINTER(sqlite3_column_int64(row, 0))))
+        if (filter->latest_ns && sqlite3_column_int64(row, 6) > filter->latest_ns)
+            snapshot->in_future++;
+        else if (!filter->with_set_aside &&
+                 g_hash_table_contains(aside, GSIZE_TO_POINTER(sqlite3_column_int64(row, 0))))
             snapshot->set_aside++;
         else
             read_segment(snapshot, row);
@@ -109,6 +111,11 @@ const GArray *snapshot_segments(const Snapshot *snapshot)
 uint32_t snapshot_set_aside(const Snapshot *snapshot)
 {
     return snapshot->set_aside;
+}
+
+uint32_t snapshot_in_future(const Snapshot *snapshot)
+{
+    return snapshot->in_future;
 }
 
 bool snapshot_weighting(const Snapshot *snapshot, Weighting *weighting, GError **error)

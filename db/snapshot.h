@@ -13,6 +13,7 @@ typedef struct {
     const char *source;         /* NULL for any */
     const Weighting *weighting; /* NULL for any */
     int64_t since_ns, until_ns; /* segments that reach into [since, until); 0 leaves an end open */
+    int64_t latest_ns;          /* those that end later were dated by a wrong clock; 0 for any */
     bool with_set_aside;        /* for copying: a sum of these would count some things twice */
 } SegmentFilter;
 
@@ -38,6 +39,9 @@ const GArray *snapshot_segments(const Snapshot *snapshot);
 
 /* How many more the filter selects, which are left out because they overlap larger ones. */
 uint32_t snapshot_set_aside(const Snapshot *snapshot);
+
+/* How many more it would select, but for its `latest_ns`. */
+uint32_t snapshot_in_future(const Snapshot *snapshot);
 
 /* Fails, naming the sources of each, if the segments differ in weighting. */
 bool snapshot_weighting(const Snapshot *snapshot, Weighting *weighting, GError **error);

@@ -14,7 +14,7 @@ struct Snapshot {
     GStringChunk *strings;
     GArray *segments; /* SegmentSummary */
     GArray *rows;     /* SegmentRow, one for each */
-    uint32_t set_aside;
+    uint32_t set_aside, in_future;
 
     /* NULL until the profile is read. */
     Profile *profile;

@@ -3,7 +3,9 @@
 #include <errno.h>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "db/catalog.h"
+#include "db/connection.h"
 #include "db/schema.h"
 
 bool sql_fail(Store *store, const char *format, ...)
@@ -21,6 +23,14 @@ bool sql_damaged(Store *store, const char *what)
 {
     return sql_fail(store, "%s is damaged (%s); restore it from a copy, or record to a new file",
                     store->path, what);
+}
+
+void sql_note(Store *store, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(store->notes, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
 }
 
 static bool is_out_of_space(int code, int number)
@@ -54,6 +64,8 @@ bool sql_fail_code(Store *store, int code)
     case SQLITE_IOERR:
         return sql_fail(store, "cannot read or write %s: %s", path,
                         number ? g_strerror(number) : sqlite3_errstr(code));
+    case SQLITE_NOMEM:
+        return sql_fail(store, "out of memory while using %s", path);
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
     case SQLITE_CONSTRAINT:
@@ -134,6 +146,14 @@ int64_t sql_run(Store *store, const char *text, const char *types, ...)
     return value;
 }
 
+GArray *sql_list(Store *store, sqlite3_stmt *statement)
+{
+    GArray *values = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    while (sql_next(store, statement))
+        g_array_append_val(values, (int64_t){sqlite3_column_int64(statement, 0)});
+    return values;
+}
+
 int64_t sql_insert(Store *store, const char *text, const char *types, ...)
 {
     va_list arguments;
@@ -176,6 +196,12 @@ bool sql_finish(Store *store, GError **error)
     sql_script(store, "COMMIT");
     if (!sqlite3_get_autocommit(store->db))
         sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    if (store->is_writing)
+        connection_release(store);
+    store->is_writing = false;
+    for (guint i = 0; i < store->notes->len && !store->error; i++)
+        log_line("%s", (const char *)store->notes->pdata[i]);
+    g_ptr_array_set_size(store->notes, 0);
     return sql_check(store, error);
 }
 
@@ -183,6 +209,8 @@ bool sql_begin_writing(Store *store)
 {
     if (!store->catalog)
         return sql_fail(store, "%s is open only for reading", store->path);
+    connection_acquire(store);
+    store->is_writing = true;
     sql_script(store, "BEGIN IMMEDIATE");
     return schema_check(store) && !store->error;
 }
@@ -204,7 +232,8 @@ static void reserve_space(Store *store)
 
 bool sql_commit(Store *store)
 {
-    reserve_space(store);
+    if (!store->is_shared)
+        reserve_space(store);
     GError *error = NULL;
     if (sql_finish(store, &error))
         return true;

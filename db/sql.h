@@ -13,12 +13,22 @@
 typedef struct Catalog Catalog;
 
 struct Store {
-    char *path;
+    char *path; /* as the user gave it */
+    char *file; /* absolute, and without links */
     sqlite3 *db;
     GHashTable *statements; /* by the address of their text */
     GError *error;
     unsigned snapshots; /* that are open; they share one transaction */
     Catalog *catalog;   /* NULL unless it is open for writing */
+    bool is_writing;    /* since sql_begin_writing() */
+    GPtrArray *notes;   /* of sql_note() */
+
+    int wait_ms;    /* for another writer */
+    bool is_shared; /* see db/shared_file.h */
+    bool lacks_posix_locks;
+    unsigned acquisitions; /* see db/connection.h */
+    bool holds_lock;       /* of db/write_lock.h */
+    int log_fd;            /* on which that lock is held, or -1 */
 };
 
 /*
@@ -32,6 +42,9 @@ bool sql_next(Store *store, sqlite3_stmt *statement);
 
 /* Runs a statement to its end, and returns the first column of its last row, or 0. */
 int64_t sql_run(Store *store, const char *text, const char *types, ...);
+
+/* The first column of each row, as int64_t. The caller frees it. */
+GArray *sql_list(Store *store, sqlite3_stmt *statement);
 
 /* Runs an INSERT, and returns the id of its row, or 0. */
 int64_t sql_insert(Store *store, const char *text, const char *types, ...);
@@ -47,6 +60,9 @@ GBytes *sql_bytes(sqlite3_stmt *row, int column);
 bool sql_fail(Store *store, const char *format, ...) G_GNUC_PRINTF(2, 3);
 bool sql_fail_code(Store *store, int code);
 bool sql_damaged(Store *store, const char *what);
+
+/* A line for the log, which is printed if the transaction commits. */
+void sql_note(Store *store, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Hands over the error, if there is one, and returns whether there was none. */
 bool sql_check(Store *store, GError **error);

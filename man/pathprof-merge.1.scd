@@ -26,8 +26,8 @@ The runs and slices of *pathprof-deps*(1) are merged too, each once.
 
 Each input is one transaction. One that is missing, damaged or not a database is
 named and skipped, and the others are merged. After a kill or a full disk, run the
-same command again. The _-wal_ and _-shm_ files of an input are read with it, and
-may be among the operands.
+same command again. The _-wal_, _-shm_, _-journal_ and _-lock_ files of an input go
+with it, and may be among the operands. An input of an earlier format is not changed.
 
 # OPTIONS
 

@@ -29,7 +29,13 @@ a later version of it has been profiled, and runs that still lack slices.
 version of a file together.
 
 Nothing is removed without *--max-age* or *--max-size*. The database may be in
-use, and a kill at any moment leaves it whole.
+use, and a kill at any moment leaves it whole. Each removal and each roll-up is
+logged, with its reason.
+
+A wrong date removes and rolls up nothing. An age is the time that the database
+has seen pass, by the uptime of the host that writes it. That leaves out the time
+that the host was off, that a file spent between hosts, or that came before an
+import or an upgrade. *prune* says when the date would have it do more.
 
 # OPTIONS
 
@@ -37,7 +43,7 @@ use, and a kill at any moment leaves it whole.
 	The database. The default is _./pathprof.db_.
 
 *--max-age* _DURATION_
-	Remove the recordings that ended longer ago, such as *12h* or *30d*. No
+	Remove the recordings that are older, such as *12h* or *30d*. No
 	roll-up is then made of a period longer than a quarter of this.
 
 *--max-size* _SIZE_
@@ -46,6 +52,10 @@ use, and a kill at any moment leaves it whole.
 
 *--sum-hosts*
 	Roll up different hosts together. The host of such a roll-up is \*.
+
+*--trust-clock*
+	Also take ages from the date and the time of day. If those are wrong, history
+	is lost.
 
 # EXIT STATUS
 

@@ -15,6 +15,9 @@ A recording cannot be split. One that lies only partly within the span counts in
 full; a query then says so on standard error, with the span that it really
 covers. If none is selected, the query fails and names the span of the database.
 
+With *--since*, a recording that ends more than ten minutes from now was dated by
+a wrong clock. It is left out, with a message, unless either time is in the future.
+
 # FORMS
 
 *90s*, *15m*, *2h*, *1.5d*, *3w*, *"2 hours ago"*

@@ -73,7 +73,9 @@ other path, add *ReadWritePaths=* to it.
 	follow the clock in UTC, and old ones are rolled up. The default is 1h.
 
 *max-age* = _TIME_|*none*
-	Older windows and JSON profiles are removed. The default is 30d.
+	Older windows and JSON profiles are removed, and each is logged. Ages go by the
+	host's uptime and not by the date, so a wrong clock removes nothing. The
+	default is 30d.
 
 *max-size* = _SIZE_|*none*
 	The oldest windows are removed to keep the database and its log within this

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/log.h"
+#include "daemon/service/profile_folder.h"
 #include "db/maintain.h"
 
 #define MAX_WAIT_NS NS_PER_HOUR
@@ -36,7 +37,7 @@ struct Archive {
     GQueue backlog;
     size_t backlog_bytes;
     uint64_t carried[COUNTER_COUNT]; /* from batches that were dropped */
-    bool lacks_locations;
+    bool lacks_locations, has_told_of_kept;
 
     char *segment_id; /* NULL between windows */
     Entry first;      /* of the open segment; its batch has gone */
@@ -194,26 +195,41 @@ static bool commit_oldest(Archive *archive, const Config *config, GError **error
     return true;
 }
 
+static void tell_of_kept(Archive *archive, const Maintenance *done)
+{
+    if (done->kept > 0 && !archive->has_told_of_kept)
+        log_line("keeping the recordings that only the clock calls older than max-age (%u) until "
+                 "that much time has been seen to pass; if the date is right, 'pathprof prune "
+                 "--trust-clock --max-age' removes them now",
+                 done->kept);
+    archive->has_told_of_kept |= done->kept > 0;
+}
+
 static bool maintain(Archive *archive, const Config *config, GError **error)
 {
     /* Room for the next flush, and for the log of a removal. */
     Retention retention = {.max_age_ns = config->max_age_ns,
                            .max_bytes = config->max_bytes - config->max_bytes / 4};
-    int64_t now = clock_read(CLOCK_REALTIME);
     bool is_too_big = measure(archive) > (int64_t)retention.max_bytes && config->max_bytes;
     if (!is_too_big && clock_now() < archive->next_maintenance_ns)
         return true;
     /* Targets that have gone idle leave their last segment open. */
-    if (now > archive->first.window_start_ns + 2 * config->window_ns)
+    if (clock_now() > archive->first.added_ns + 2 * config->window_ns)
         g_clear_pointer(&archive->segment_id, g_free);
     Maintenance done = {0};
     bool is_done =
         ensure_open(archive, error) &&
-        store_maintain(archive->store, &retention, archive->segment_id, now, &done, error);
+        store_maintain(archive->store, &retention, archive->segment_id, 0, &done, error) &&
+        (!config->profile_folder ||
+         profile_folder_prune(config->profile_folder, archive->store, config->max_age_ns, error));
     archive->lacks_locations |= done.removed > 0;
     if (!is_done)
         return false;
-    archive->next_maintenance_ns = clock_now() + MIN(config->window_ns, MAX_MAINTENANCE_GAP_NS);
+    tell_of_kept(archive, &done);
+    int64_t gap_ns = MIN(config->window_ns, MAX_MAINTENANCE_GAP_NS);
+    if (config->profile_folder)
+        gap_ns = MIN(gap_ns, config->profile_interval_ns);
+    archive->next_maintenance_ns = clock_now() + gap_ns;
     if (measure(archive) > (int64_t)retention.max_bytes && config->max_bytes)
         g_clear_pointer(&archive->segment_id, g_free);
     return true;

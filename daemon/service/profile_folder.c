@@ -7,6 +7,9 @@
 
 #include "base/clock.h"
 #include "base/compare.h"
+#include "base/log.h"
+#include "db/file_ages.h"
+#include "db/maintain.h"
 
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._+-"
 #define HEX_DIGITS G_CSET_DIGITS "abcdef"
@@ -58,14 +61,25 @@ void profile_folder_link(const char *folder, const Module *module)
         (void)rename(fresh, link);
 }
 
-typedef struct {
-    char *path;
-    int64_t age_ns;
-} AgedFile;
-
 static int youngest_first(const void *left, const void *right)
 {
-    return COMPARE(((const AgedFile *)left)->age_ns, ((const AgedFile *)right)->age_ns);
+    const AgedFile *a = left, *b = right;
+    return COMPARE(a->age_ns, b->age_ns) ?: COMPARE(b->modified_ns, a->modified_ns);
+}
+
+static void aged_file_clear(void *file)
+{
+    g_free(((AgedFile *)file)->path);
+}
+
+/* NULL if the file stays. */
+static const char *reason_to_remove(const AgedFile *file, guint rank, int64_t max_age_ns)
+{
+    if (rank >= MAX_PROFILES)
+        return "it is the oldest, and the folder has too many profiles";
+    if (!g_str_has_suffix(file->path, ".json"))
+        return file->age_ns > MAX_LEFTOVER_AGE_NS ? "a killed export left it" : NULL;
+    return max_age_ns && file->age_ns > max_age_ns ? REASON_AGE : NULL;
 }
 
 static void remove_dead_links(const char *folder, const GRegex *ours)
@@ -79,27 +93,29 @@ static void remove_dead_links(const char *folder, const GRegex *ours)
     }
 }
 
-void profile_folder_prune(const char *folder, int64_t max_age_ns)
+bool profile_folder_prune(const char *folder, Store *store, int64_t max_age_ns, GError **error)
 {
     g_autoptr(GRegex) ours = g_regex_new(OUR_FILES, G_REGEX_RAW, 0, NULL);
     g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(AgedFile));
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-    int64_t now = clock_read(CLOCK_REALTIME);
+    g_array_set_clear_func(files, aged_file_clear);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
         struct stat status;
         if (!g_regex_match(ours, name, 0, NULL) || lstat(path, &status) != 0)
             continue;
-        AgedFile file = {g_steal_pointer(&path), now - clock_from_timespec(status.st_mtim)};
+        AgedFile file = {g_steal_pointer(&path), clock_from_timespec(status.st_mtim), 0};
         g_array_append_val(files, file);
     }
+    if (!store_age_files(store, files, error))
+        return false;
     g_array_sort(files, youngest_first);
     for (guint i = 0; i < files->len; i++) {
-        AgedFile file = g_array_index(files, AgedFile, i);
-        int64_t limit = g_str_has_suffix(file.path, ".json") ? max_age_ns : MAX_LEFTOVER_AGE_NS;
-        if (i >= MAX_PROFILES || (limit && file.age_ns > limit))
-            unlink(file.path);
-        g_free(file.path);
+        const AgedFile *file = &g_array_index(files, AgedFile, i);
+        const char *reason = reason_to_remove(file, i, max_age_ns);
+        if (reason && unlink(file->path) == 0)
+            log_line("removed %s: %s", file->path, reason);
     }
     remove_dead_links(folder, ours);
+    return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/module.h"
+#include "db/store.h"
 
 enum {
     MAX_PROFILES = 1000,
@@ -14,5 +15,8 @@ char *profile_folder_path(const char *folder, const Module *module);
 /* Points NAME.json at this build, at once. */
 void profile_folder_link(const char *folder, const Module *module);
 
-/* Removes profiles that are too old (0 is no limit) or too many. It leaves other files alone. */
-void profile_folder_prune(const char *folder, int64_t max_age_ns);
+/*
+ * Removes and logs profiles that are too old (0 is no limit) or too many, by the store's clock. It
+ * leaves other files alone.
+ */
+bool profile_folder_prune(const char *folder, Store *store, int64_t max_age_ns, GError **error);

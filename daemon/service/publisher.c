@@ -246,7 +246,7 @@ static void reap_export(Publisher *publisher, const Config *config)
     finish_export(publisher, problem);
 }
 
-static void begin_round(Publisher *publisher, const Config *config)
+static void begin_round(Publisher *publisher)
 {
     publisher->round_ns = clock_now();
     /* The busiest module never waits for credit. */
@@ -257,7 +257,6 @@ static void begin_round(Publisher *publisher, const Config *config)
     g_hash_table_iter_init(&each, publisher->stale);
     for (void *stale; g_hash_table_iter_next(&each, NULL, &stale);)
         ((Stale *)stale)->is_due = true;
-    profile_folder_prune(config->profile_folder, config->max_age_ns);
 }
 
 void publisher_work(Publisher *publisher, const Config *config, bool may_start)
@@ -273,7 +272,7 @@ void publisher_work(Publisher *publisher, const Config *config, bool may_start)
     int64_t interval_ns = config->profile_interval_ns;
     if (clock_now() - publisher->round_ns >=
         (publisher->has_had_round ? interval_ns : MIN(interval_ns, FIRST_ROUND_NS)))
-        begin_round(publisher, config);
+        begin_round(publisher);
 
     const char *next = publisher->credit_ns > 0 ? find_extreme(publisher, true) : NULL;
     g_autofree char *key = NULL;

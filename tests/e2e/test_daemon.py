@@ -211,7 +211,7 @@ def test_publishes_the_profile_of_a_deleted_program_and_metrics(rig, pathprof, s
     assert "handle_request" in pathprof.run("export", "--from", link, "--format", "llvm",
                                             "-o", "-").stdout
     wait_for(lambda: json.loads(link.read_text()) != profile)
-    assert (profiles / "notes.json").exists() and not list(profiles.glob("gone*"))
+    assert (profiles / "notes.json").exists() and list(profiles.glob("gone*"))
 
     assert finish(target) == rig.stop() == 0
     health = pathprof.query("status", "--db", rig.database)["daemon"]

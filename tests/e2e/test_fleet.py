@@ -108,7 +108,7 @@ def test_prune_keeps_answers_and_remembers_inputs(pathprof, hours):
     pathprof.run("merge", "-o", "all.db", hours, other)
     before = pathprof.query("paths", "--db", "all.db")
     for options, expected in [([], {("box", 3), ("other", 0)}), (["--sum-hosts"], {("*", 4)})]:
-        pathprof.run("prune", "--db", "all.db", *options)
+        pathprof.run("prune", "--trust-clock", "--db", "all.db", *options)
         pathprof.run("merge", "-o", "all.db", hours, other)
         recordings = pathprof.query("status", "--db", "all.db")["recordings"]
         assert {(each["host"], each["rolled_up"]) for each in recordings} == expected
@@ -120,7 +120,7 @@ def test_overlapping_roll_ups_are_reported(pathprof, hours):
     pathprof.run("merge", "-o", "early.db", "--until", f"@{MARCH + 2 * HOUR}", hours)
     pathprof.run("merge", "-o", "late.db", "--since", f"@{MARCH + HOUR}", hours)
     for name in ("early.db", "late.db"):
-        pathprof.run("prune", "--db", name)
+        pathprof.run("prune", "--trust-clock", "--db", name)
     assert "leave out 1 recording" in pathprof.run("merge", "-o", "early.db", "late.db").stderr
     assert "1 recording in early.db is left out" in pathprof.run("paths", "--db", "early.db").stderr
     assert pathprof.query("status", "--db", "early.db")["samples"] == 6
@@ -132,5 +132,8 @@ def test_prune_removes_only_what_it_is_told_to(pathprof, hours):
         pathprof.run("prune", *wrong, status=2)
     pathprof.run("prune", "--db", "absent.db", status=1)
     assert not (pathprof.folder / "absent.db").exists()
-    assert "removed 3" in pathprof.run("prune", "--max-age", "30d", "--max-size", "1G").stderr
+    limits = ["--max-age", "30d", "--max-size", "1G"]
+    assert "3 more recordings would be removed" in pathprof.run("prune", *limits).stderr
+    assert pathprof.query("status")["samples"] == 15
+    assert "removed 3" in pathprof.run("prune", "--trust-clock", *limits).stderr
     assert pathprof.query("status")["samples"] == 8

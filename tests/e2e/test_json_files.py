@@ -1,6 +1,5 @@
 """Reading JSON: profiles of every release, long ones, damaged ones, and too little memory."""
 import json
-import lzma
 import re
 import resource
 import subprocess
@@ -8,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import BUILD, ROOT, Pathprof
+from releases import assert_holds, read_sample
 
 MIB = 1 << 20
 VERSION = int(re.search(r"PROFILE_VERSION = (\d+)",
@@ -17,22 +17,7 @@ COMPILE = ["cc", "--profile", "in.json", "gcc", "-O2", "-c", "empty.c"]
 
 
 def sample(version=1):
-    """Each release's sample was exported by that release."""
-    with lzma.open(ROOT / f"tests/data/profile-{version}.json.xz") as file:
-        return json.load(file)
-
-
-def assert_holds(new, old, place="."):
-    """A later release may add members."""
-    if isinstance(old, dict):
-        for key in old:
-            assert_holds(new[key], old[key], f"{place}{key}.")
-    elif isinstance(old, list):
-        assert len(new) == len(old), place
-        for new_item, old_item in zip(new, old):
-            assert_holds(new_item, old_item, place)
-    else:
-        assert new == (pytest.approx(old, rel=1e-3) if "completion" in place else old), place
+    return json.loads(read_sample(f"profile-{version}.json"))
 
 
 def long_profile(count):

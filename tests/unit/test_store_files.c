@@ -1,4 +1,5 @@
 /* The database as a file: other files in its place, rights, damage, full disks and rivals. */
+#include <fcntl.h>
 #include <signal.h>
 #include <sqlite3.h>
 #include <sys/fsuid.h>
@@ -7,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "db/maintain.h"
 #include "tests/support/profiles.h"
 #include "tests/support/toolchain.h"
 
@@ -321,6 +323,76 @@ static void a_killed_writer_loses_no_committed_batch(void **state G_GNUC_UNUSED)
     }
 }
 
+static void a_local_writer_gives_up_its_log_when_another_host_comes(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(Store) store = must_open_store("served.db", STORE_WRITE);
+    must_add(store, TOY_SEGMENT("a"), batch);
+    shell("mkdir served.db-lock");
+    must_add(store, TOY_SEGMENT("a"), batch);
+    shell("test ! -e served.db-wal; test ! -e served.db-shm");
+    assert_int_equal(must_read("served.db").samples, 2 * SAMPLES);
+
+    shell("printf 'far\\nmachine\\nboot\\nspace\\n7\\n' >served.db-lock/holder");
+    store_set_lock_wait(store, 0);
+    GError *error = NULL;
+    assert_false(store_add(store, TOY_SEGMENT("a"), batch, &error));
+    assert_error_says(&error, "process 7 on the host far");
+    shell("rm served.db-lock/holder");
+    must_add(store, TOY_SEGMENT("a"), batch);
+    assert_int_equal(must_read("served.db").samples, 3 * SAMPLES);
+}
+
+static void a_log_without_its_index_needs_no_write_access(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(Store) store = must_open_store("live.db", STORE_WRITE);
+    must_add(store, TOY_SEGMENT("a"), batch);
+    shell("mkdir sealed; cp live.db live.db-wal sealed; chmod 444 sealed/*; chmod 555 sealed");
+    int user = setfsuid(NOBODY);
+    Contents contents = {0};
+    read_contents("sealed/live.db", &contents, NULL);
+    setfsuid(user);
+    shell("chmod 755 sealed");
+    assert_int_equal(contents.samples, SAMPLES);
+}
+
+static Store *rival;
+static int checkpoints, commits_within;
+
+/* SQLite's checkpoint begins by locking this byte of the -shm file. */
+static int watch_locks(int fd, int command, void *argument)
+{
+    const struct flock *lock = argument;
+    int result = fcntl(fd, command, argument);
+    Store *store = rival;
+    if (store && command == F_SETLK && lock->l_type == F_WRLCK && lock->l_start == 121) {
+        rival = NULL;
+        checkpoints++;
+        commits_within += store_add(store, TOY_SEGMENT("rival"), batch, NULL);
+        rival = store;
+    }
+    return result;
+}
+
+/* Before SQLite 3.51.3, such a commit can be lost. */
+static void no_one_commits_during_a_checkpoint(void **state G_GNUC_UNUSED)
+{
+    Store *store = must_open_store("reset.db", STORE_WRITE);
+    g_autoptr(Store) other = must_open_store("reset.db", STORE_WRITE);
+    store_set_lock_wait(other, 0);
+    sqlite3_vfs *files = sqlite3_vfs_find(NULL);
+    files->xSetSystemCall(files, "fcntl", (sqlite3_syscall_ptr)watch_locks);
+    rival = other;
+    while (checkpoints == 0)
+        must_add(store, TOY_SEGMENT("a"), batch);
+    assert_true(
+        store_maintain(store, &(Retention){.max_bytes = 1}, NULL, 0, &(Maintenance){0}, NULL));
+    store_close(store);
+    rival = NULL;
+    files->xSetSystemCall(files, "fcntl", NULL);
+    assert_true(checkpoints >= 3);
+    assert_int_equal(commits_within, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -335,6 +407,9 @@ int main(void)
         cmocka_unit_test(a_snapshot_does_not_see_later_writes),
         cmocka_unit_test(rivals_wait_for_each_other),
         cmocka_unit_test(a_killed_writer_loses_no_committed_batch),
+        cmocka_unit_test(a_local_writer_gives_up_its_log_when_another_host_comes),
+        cmocka_unit_test(a_log_without_its_index_needs_no_write_access),
+        cmocka_unit_test(no_one_commits_during_a_checkpoint),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
