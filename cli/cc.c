@@ -2,9 +2,18 @@
 #include "cli/command.h"
 #include "compiler/cc_deps.h"
 #include "compiler/cc_flags.h"
+#include "compiler/cc_foreign.h"
 #include "compiler/cc_loops.h"
+#include "compiler/cc_notice.h"
 #include "compiler/cc_run.h"
+#include "compiler/cc_split.h"
 #include "compiler/cc_tool.h"
+
+typedef struct {
+    Compiler compiler;
+    CachedProfile *profile;
+    bool trusts;
+} Optimization;
 
 static int run(int argc, char **argv);
 
@@ -17,6 +26,27 @@ static const Command command = {
     .run = run,
 };
 REGISTER_COMMAND(command);
+
+static int run_with_profile(const CompilerCall *call, bool must_return, void *context)
+{
+    const Optimization *how = context;
+    g_autoptr(GError) error = NULL;
+    g_auto(GStrv) flags = flags_with_loops(call, how->compiler, how->profile, how->trusts, &error);
+    return flags ? compiler_run(call, flags, must_return) : command_failed(error);
+}
+
+static int optimize(const CompilerCall *call, Compiler compiler, const char *path, bool trusts)
+{
+    g_autoptr(CachedProfile) profile = profile_open(path);
+    Optimization how = {compiler, profile, trusts};
+    bool checks = call->links && compiler_call_can_repeat(call) && !compiler_call_is_probe(call);
+    int status = sources_need_own_flags(call, compiler, profile)
+                     ? compiler_run_apart(call, compiler, run_with_profile, &how)
+                     : run_with_profile(call, checks, &how);
+    if (status == 0 && checks)
+        foreign_check_program(call, profile);
+    return status;
+}
 
 static int run(int argc, char **argv)
 {
@@ -42,15 +72,22 @@ static int run(int argc, char **argv)
 
     g_autoptr(GError) error = NULL;
     g_autoptr(CompilerCall) call = compiler_call_new(argv + 1);
-    /* It would wait for the plugin that it is helping to build. */
-    if (is_inside_tool())
-        return compiler_run(call, (char *[]){NULL});
-    g_auto(GStrv) flags = mark   ? flags_to_mark(call, &error)
-                          : deps ? flags_for_dependences(call, &error)
-                                 : flags_with_loops(call, profile, trusts, &error);
-    if (!flags) {
+    /* A nested run would wait for the plugin that it is helping to build. */
+    if (!call->makes_code || is_inside_tool())
+        return compiler_run(call, (char *[]){NULL}, false);
+    Compiler compiler;
+    if (!compiler_identify(compiler_call_program(call), &compiler, &error)) {
         int status = command_failed(error);
         return g_error_matches(error, G_SPAWN_ERROR, G_SPAWN_ERROR_NOENT) ? EXIT_NOT_FOUND : status;
     }
-    return profile ? compiler_run_with_profile(call, flags, profile) : compiler_run(call, flags);
+    if (call->unsupported)
+        notice_once(call,
+                    "%s is compiled as without 'pathprof cc', which serves only C, C++ and "
+                    "Fortran",
+                    call->unsupported);
+    if (profile)
+        return optimize(call, compiler, profile, trusts);
+    g_auto(GStrv) flags =
+        mark ? flags_to_mark(call, compiler) : flags_for_dependences(call, compiler, &error);
+    return flags ? compiler_run(call, flags, false) : command_failed(error);
 }

@@ -9,7 +9,7 @@
 #include "cli/export_query.h"
 #include "compiler/afdo.h"
 #include "compiler/bolt.h"
-#include "compiler/cc_call.h"
+#include "compiler/cc_identify.h"
 #include "compiler/json_profile.h"
 #include "compiler/llvm.h"
 #include "compiler/output.h"
@@ -67,10 +67,8 @@ static GBytes *as_gcc(const Feedback *feedback, const Options *options, GError *
 {
     if (options->gcc_version)
         return afdo_write(feedback, gcc_major_version(options->gcc_version), NULL, error);
-    char *words[] = {"gcc", NULL};
-    g_autoptr(CompilerCall) call = compiler_call_new(words);
     Compiler compiler;
-    if (compiler_identify(call, &compiler, NULL) && compiler.family == COMPILER_GCC &&
+    if (compiler_identify("gcc", &compiler, NULL) && compiler.family == COMPILER_GCC &&
         compiler.version >= OLDEST_GCC)
         return afdo_write(feedback, compiler.version, NULL, error);
     fail(error,
@@ -83,7 +81,7 @@ static GBytes *as_gcc(const Feedback *feedback, const Options *options, GError *
 static GBytes *as_llvm(const Feedback *feedback, const Options *options G_GNUC_UNUSED,
                        GError **error)
 {
-    return llvm_write(feedback, NULL, error);
+    return llvm_write(feedback, LLVM_CUT_NAMES, error);
 }
 
 static GBytes *as_bolt(const Feedback *feedback, const Options *options G_GNUC_UNUSED,
@@ -183,6 +181,8 @@ static bool export(const Options *options, const Format *format, GError **error)
     g_autoptr(Feedback) feedback = load(options, format, &file, error);
     if (!feedback)
         return false;
+    if (format->write == as_llvm)
+        llvm_join_coroutines(feedback);
     g_autoptr(GBytes) contents = format->write ? format->write(feedback, options, error)
                                                : format->write_with_file(feedback, file, error);
     if (!contents)

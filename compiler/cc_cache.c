@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/compare.h"
 #include "base/error.h"
@@ -14,6 +15,7 @@
 
 enum {
     IN_USE_SECONDS = 600,
+    SETTLING_SECONDS = 2,
     SMALLEST_FILE_BYTES = 4096,
 };
 
@@ -95,6 +97,17 @@ char *cache_folder(const char *name)
         return g_canonicalize_filename(usual, NULL);
     g_autofree char *inside = g_build_filename(spare, name, NULL);
     return g_canonicalize_filename(inside, NULL);
+}
+
+bool cache_hash_status(const char *path, uint64_t *key)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || status.st_ctime + SETTLING_SECONDS >= time(NULL))
+        return false;
+    const uint64_t fields[] = {status.st_dev,   status.st_ino,   status.st_size,
+                               status.st_mtime, status.st_ctime, status.st_ctim.tv_nsec};
+    *key = XXH3_64bits_withSeed(fields, sizeof fields, *key);
+    return true;
 }
 
 char *cache_obtain(const char *folder, uint64_t limit, const char *name, CacheMaker make,

@@ -1,19 +1,21 @@
 #include "compiler/cc_call.h"
 
 #include <libiberty.h>
-#include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
-#include "base/error.h"
 #include "compiler/cc_tool.h"
+#include "parallel/source_file.h"
 
 static const char *const launchers[] = {"buildcache", "ccache", "distcc", "icecc", "sccache", NULL};
 
 /* Options whose value is the next word, and might look like a source file or another option. */
 static const char *const options_with_value[] = {"--param",
+                                                 "--serialize-diagnostics",
+                                                 "--sysroot",
+                                                 "-B",
                                                  "-D",
                                                  "-I",
+                                                 "-J",
                                                  "-L",
                                                  "-MF",
                                                  "-MJ",
@@ -29,21 +31,45 @@ static const char *const options_with_value[] = {"--param",
                                                  "-dumpbase",
                                                  "-dumpbase-ext",
                                                  "-dumpdir",
+                                                 "-e",
+                                                 "-gcc-toolchain",
                                                  "-idirafter",
                                                  "-imacros",
                                                  "-include",
                                                  "-include-pch",
+                                                 "-imultilib",
+                                                 "-iprefix",
                                                  "-iquote",
                                                  "-isysroot",
                                                  "-isystem",
+                                                 "-ivfsoverlay",
+                                                 "-iwithprefix",
+                                                 "-iwithprefixbefore",
+                                                 "-l",
                                                  "-mllvm",
+                                                 "-resource-dir",
+                                                 "-rpath",
+                                                 "-specs",
                                                  "-target",
+                                                 "-u",
+                                                 "-wrapper",
                                                  "-z",
                                                  NULL};
 
 static const char *const source_suffixes[] = {
-    ".c",    ".i",   ".cc", ".cp", ".cxx", ".cpp", ".CPP", ".c++", ".C", ".ii",
-    ".cppm", ".ixx", ".m",  ".mm", ".h",   ".hh",  ".hpp", ".hxx", ".H", NULL};
+    ".C",  ".CC",    ".CPP", ".CXX", ".C++",  ".M",   ".c",   ".c++", ".c++m", ".cc",  ".ccm",
+    ".cl", ".clcpp", ".cp",  ".cpp", ".cppm", ".cu",  ".cui", ".cxx", ".cxxm", ".hip", ".i",
+    ".ii", ".iim",   ".ixx", ".m",   ".mi",   ".mii", ".mm",  ".pcm", NULL};
+
+static const char *const header_suffixes[] = {".H",  ".HPP", ".h",   ".h++", ".hh",
+                                              ".hp", ".hpp", ".hxx", ".tcc", NULL};
+
+/* The drivers hand any file whose suffix they do not know to the linker. */
+static const char *const unsupported_suffixes[] = {".adb", ".ads", ".ast", ".bc",  ".cbl", ".cob",
+                                                   ".d",   ".go",  ".ll",  ".mod", ".rs",  NULL};
+
+#define SOURCE_LANGUAGES "^(c$|c-|c\\+\\+|cl|cpp-|cu|f77|f95|hip|obj|pcm|precompiled)"
+#define OTHER_LANGUAGES "^(ada|ast$|cobol$|d$|go$|ir$|modula-2$|rust$)"
 
 static const char *const profile_options[] = {"-fauto-profile",
                                               "-fprofile-generate",
@@ -59,48 +85,89 @@ static const char *const profile_options[] = {"-fauto-profile",
                                               "-fcs-profile-generate",
                                               NULL};
 
-/* `language` is that of the last -x. */
-static bool is_source(const char *file, const char *language)
+static bool matches(const char *pattern, const char *text)
 {
-    if (strcmp(language, "none") != 0)
-        return language[0] == 'c' || g_str_has_prefix(language, "objective-c");
-    const char *suffix = strrchr(file, '.');
-    return suffix && g_strv_contains(source_suffixes, suffix);
+    return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
+}
+
+static bool has_suffix(const char *path, const char *const *suffixes)
+{
+    return g_strv_contains(suffixes, strrchr(path, '.') ?: "");
+}
+
+bool is_compiled_alone(const char *path)
+{
+    return has_suffix(path, source_suffixes) || source_syntax(path) != SYNTAX_C;
+}
+
+/* Intel's compilers name processors so too, as in -xHost. */
+static bool names_language(const char *option)
+{
+    return g_str_has_prefix(option, "-x") &&
+           (matches("^($|none$|assembler|lto$)", option + 2) ||
+            matches(SOURCE_LANGUAGES, option + 2) || matches(OTHER_LANGUAGES, option + 2));
+}
+
+static void add_input(CompilerCall *call, const char *path, const char *language)
+{
+    bool by_suffix = strcmp(language, "none") == 0;
+    bool is_source = by_suffix ? is_compiled_alone(path) || has_suffix(path, header_suffixes)
+                               : matches(SOURCE_LANGUAGES, language);
+    if (is_source)
+        g_ptr_array_add(call->sources, (void *)path);
+    else if (by_suffix ? has_suffix(path, unsupported_suffixes)
+                       : matches(OTHER_LANGUAGES, language))
+        call->unsupported = path;
+    call->may_have_coroutines |= g_str_has_suffix(path, ".pcm");
+    Argument input = {is_source ? ARGUMENT_SOURCE : ARGUMENT_OTHER_INPUT, path, language};
+    g_array_append_val(call->arguments, input);
+}
+
+static void add_option(CompilerCall *call, const char *word)
+{
+    Argument option = {ARGUMENT_OPTION, word, NULL};
+    g_array_append_val(call->arguments, option);
 }
 
 static void read_option(CompilerCall *call, const char *option)
 {
     g_autofree char *name = g_strndup(option, strcspn(option, "="));
-    if (g_str_has_prefix(option, "-O"))
-        call->optimizes = strcmp(option, "-O0") != 0;
+    const char *value = option + strlen(name) + (option[strlen(name)] == '=');
+    if (g_str_has_prefix(option, "-O") || strcmp(name, "--optimize") == 0)
+        call->level = option;
     else if (g_strv_contains(WORDS("-flto", "-fno-lto"), name))
         call->uses_lto = strcmp(name, "-flto") == 0;
+    else if (strcmp(name, "-fthinlto-index") == 0)
+        call->is_thin_backend = true;
+    else if (g_strv_contains(WORDS("-std", "--std", "-fcoroutines"), name))
+        call->may_have_coroutines |= !*value || strstr(value, "++2");
+    else if (g_str_has_suffix(name, "unique-internal-linkage-names"))
+        call->has_unique_names = !g_str_has_prefix(name, "-fno-");
+    else if (g_strv_contains(WORDS("-ffile-prefix-map", "-fmacro-prefix-map"), name))
+        g_ptr_array_add(call->prefix_maps, (void *)value);
     else if (!call->own_profile && g_strv_contains(profile_options, name))
-        call->own_profile = g_strdup(option);
+        call->own_profile = option;
 }
 
-static void read_arguments(CompilerCall *call, char **arguments)
+static void read_arguments(CompilerCall *call)
 {
     const char *language = "none";
     bool makes_code = true, stops_early = false, has_input = false;
-    for (char **at = arguments; *at; at++) {
+    for (char **at = call->expanded; *at; at++) {
         const char *word = *at;
         if (word[0] != '-' || word[1] == '\0') {
             has_input = true;
-            if (is_source(word, language))
-                g_ptr_array_add(call->sources, g_strdup(word));
-        } else if (g_str_has_prefix(word, "-x")) {
+            add_input(call, word, language);
+        } else if (names_language(word)) {
             language = word[2] || !at[1] ? word + 2 : *++at;
         } else if (g_str_has_prefix(word, "-o")) {
-            g_free(call->output);
-            call->output = g_strdup(word[2] || !at[1] ? word + 2 : *++at);
-        } else if (g_strv_contains(options_with_value, word)) {
-            at += at[1] != NULL;
-        } else if (g_strv_contains(WORDS("-E", "-M", "-MM", "-fsyntax-only"), word)) {
-            makes_code = false;
-        } else if (g_strv_contains(WORDS("-c", "-S"), word)) {
-            stops_early = true;
+            call->output = word[2] || !at[1] ? word + 2 : *++at;
         } else {
+            add_option(call, word);
+            if (at[1] && g_strv_contains(options_with_value, word))
+                add_option(call, *++at);
+            makes_code &= !g_strv_contains(WORDS("-E", "-M", "-MM", "-fsyntax-only"), word);
+            stops_early |= g_strv_contains(WORDS("-c", "-S", "--precompile"), word);
             read_option(call, word);
         }
     }
@@ -108,6 +175,8 @@ static void read_arguments(CompilerCall *call, char **arguments)
     call->links = call->makes_code && !stops_early;
     if (!makes_code)
         g_ptr_array_set_size(call->sources, 0);
+    if (call->is_thin_backend)
+        call->unsupported = NULL;
 }
 
 static bool is_launcher(const char *program)
@@ -122,8 +191,9 @@ CompilerCall *compiler_call_new(char **words)
     *call = (CompilerCall){
         .words = words,
         .program_size = 1,
-        .output = g_strdup("a.out"),
-        .sources = g_ptr_array_new_with_free_func(g_free),
+        .arguments = g_array_new(FALSE, FALSE, sizeof(Argument)),
+        .sources = g_ptr_array_new(),
+        .prefix_maps = g_ptr_array_new(),
     };
     while (is_launcher(words[call->program_size - 1]) && words[call->program_size] &&
            words[call->program_size][0] != '-')
@@ -133,9 +203,10 @@ CompilerCall *compiler_call_new(char **words)
     char **given = words + call->program_size - 1, **expanded = given;
     int count = (int)g_strv_length(given);
     expandargv(&count, &expanded);
-    read_arguments(call, expanded + 1);
+    call->expanded = g_strdupv(expanded + 1);
     if (expanded != given)
         freeargv(expanded);
+    read_arguments(call);
     return call;
 }
 
@@ -144,23 +215,24 @@ void compiler_call_free(CompilerCall *call)
     if (!call)
         return;
     g_ptr_array_unref(call->sources);
-    g_free(call->own_profile);
-    g_free(call->output);
+    g_ptr_array_unref(call->prefix_maps);
+    g_array_unref(call->arguments);
+    g_strfreev(call->expanded);
     g_free(call);
 }
 
-static GStrvBuilder *program_with(const CompilerCall *call, const char *const *flags)
+GStrvBuilder *compiler_call_begin(const CompilerCall *call)
 {
     GStrvBuilder *builder = g_strv_builder_new();
     for (size_t i = 0; i < call->program_size; i++)
         g_strv_builder_add(builder, call->words[i]);
-    g_strv_builder_addv(builder, (const char **)flags);
     return builder;
 }
 
 GStrv compiler_call_with(const CompilerCall *call, const char *const *flags)
 {
-    g_autoptr(GStrvBuilder) builder = program_with(call, flags);
+    g_autoptr(GStrvBuilder) builder = compiler_call_begin(call);
+    g_strv_builder_addv(builder, (const char **)flags);
     g_strv_builder_addv(builder, (const char **)call->words + call->program_size);
     return g_strv_builder_end(builder);
 }
@@ -168,6 +240,19 @@ GStrv compiler_call_with(const CompilerCall *call, const char *const *flags)
 const char *compiler_call_program(const CompilerCall *call)
 {
     return call->words[call->program_size - 1];
+}
+
+const char *compiler_call_result(const CompilerCall *call)
+{
+    return call->output ?: "a.out";
+}
+
+bool compiler_call_can_repeat(const CompilerCall *call)
+{
+    for (guint i = 0; i < call->sources->len; i++)
+        if (!g_file_test(call->sources->pdata[i], G_FILE_TEST_IS_REGULAR))
+            return false;
+    return true;
 }
 
 /* The names are those of Autoconf, CMake and Meson. */
@@ -181,46 +266,6 @@ static bool is_file_of_probe(const char *path)
 bool compiler_call_is_probe(const CompilerCall *call)
 {
     const char *source = call->sources->len == 1 ? call->sources->pdata[0] : "";
-    return is_file_of_probe(call->output) || is_file_of_probe(source) ||
+    return is_file_of_probe(compiler_call_result(call)) || is_file_of_probe(source) ||
            strcmp(source, "/dev/null") == 0;
-}
-
-/* 0 if it is not defined. */
-static unsigned macro_value(const char *macros, const char *name)
-{
-    g_autofree char *start = g_strdup_printf("#define %s ", name);
-    const char *found = strstr(macros, start);
-    return found ? (unsigned)strtoul(found + strlen(start), NULL, 10) : 0;
-}
-
-/* `report` is the output of -v. Its other lines depend on the driver's name and place. */
-static void read_gcc_build(const char *report, Compiler *gcc)
-{
-    g_auto(GStrv) lines = g_strsplit(report, "\n", -1);
-    for (char **line = lines; *line; line++) {
-        bool is_configuration = g_str_has_prefix(*line, "Configured with:");
-        if (is_configuration || g_str_has_prefix(*line, "gcc version "))
-            gcc->build_hash = XXH3_64bits_withSeed(*line, strlen(*line), gcc->build_hash);
-        gcc->has_plugins_disabled |= is_configuration && strstr(*line, " --disable-plugin");
-        gcc->has_sysroot |= is_configuration && strstr(*line, " --with-sysroot=");
-    }
-}
-
-bool compiler_identify(const CompilerCall *call, Compiler *compiler, GError **error)
-{
-    const char *program = compiler_call_program(call);
-    g_auto(ToolResult) answer = {0};
-    if (!tool_run(WORDS(program, "-dM", "-v", "-E", "-xc", "/dev/null"), &answer, error))
-        return false;
-
-    /* Clang defines GCC's macros too. */
-    unsigned clang = macro_value(answer.output, "__clang_major__");
-    unsigned gcc = macro_value(answer.output, "__GNUC__");
-    if (!clang && !gcc)
-        return fail(error, "%s is neither GCC nor Clang; name the compiler first, then its options",
-                    program);
-    *compiler = (Compiler){clang ? COMPILER_CLANG : COMPILER_GCC, .version = clang ?: gcc};
-    if (!clang)
-        read_gcc_build(answer.messages, compiler);
-    return true;
 }

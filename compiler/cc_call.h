@@ -1,4 +1,4 @@
-/* What one command line of a C or C++ compiler asks for. */
+/* What one command line of a compiler asks for. */
 #pragma once
 
 #include <glib.h>
@@ -6,15 +6,32 @@
 #include <stdint.h>
 
 typedef struct {
+    enum {
+        ARGUMENT_OPTION,
+        ARGUMENT_SOURCE,
+        ARGUMENT_OTHER_INPUT,
+    } kind;
+    const char *word;
+    const char *language; /* of an input: that of the last -x, or "none" */
+} Argument;
+
+typedef struct {
     char **words;        /* the whole command; not owned */
     size_t program_size; /* how many of them name the compiler: more than 1 behind ccache */
-    GPtrArray *sources;  /* the C and C++ files that it turns into code */
-    bool makes_code;     /* from any language, or by linking */
+    GStrv expanded;     /* its arguments, with those of response files; the strings below are its */
+    GArray *arguments;  /* Argument, of all of those but -o and -x */
+    GPtrArray *sources; /* the C, C++ and Fortran files that it turns into code */
+    const char *unsupported; /* a file in any other language but assembly, or NULL */
+    bool makes_code;         /* from any language, or by linking */
     bool links;
-    char *output; /* the value of -o, or "a.out" */
-    bool optimizes;
-    bool uses_lto;
-    char *own_profile; /* an option by which it already reads or gathers a profile, or NULL */
+    const char *output;   /* the value of -o, or NULL */
+    const char *level;    /* the last -O option, or NULL */
+    bool uses_lto;        /* for its sources, or in a link */
+    bool is_thin_backend; /* it compiles bitcode for a distributed ThinLTO link */
+    bool may_have_coroutines;
+    bool has_unique_names;   /* Clang's, for static functions */
+    GPtrArray *prefix_maps;  /* OLD=NEW, of those that apply to __FILE__ */
+    const char *own_profile; /* an option by which it already reads or gathers a profile, or NULL */
 } CompilerCall;
 
 /* `words` has at least one. Reads the response files that it names. */
@@ -22,26 +39,23 @@ CompilerCall *compiler_call_new(char **words);
 void compiler_call_free(CompilerCall *call);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CompilerCall, compiler_call_free)
 
+/* The command's beginning, up to the compiler. */
+GStrvBuilder *compiler_call_begin(const CompilerCall *call);
+
 /* The command with `flags` in front of its own options, which can so overrule them. */
 GStrv compiler_call_with(const CompilerCall *call, const char *const *flags);
 
 /* The compiler itself, without any launcher. */
 const char *compiler_call_program(const CompilerCall *call);
 
+/* What a link writes. */
+const char *compiler_call_result(const CompilerCall *call);
+
+/* Standard input and pipes can be read only once. */
+bool compiler_call_can_repeat(const CompilerCall *call);
+
 /* Whether it is a test by a build system, which may take any message for a failure. */
 bool compiler_call_is_probe(const CompilerCall *call);
 
-typedef struct {
-    enum {
-        COMPILER_GCC,
-        COMPILER_CLANG
-    } family;
-    unsigned version; /* major */
-    /* Of GCC's full version and configuration, which a plugin must share with it. */
-    uint64_t build_hash;
-    bool has_plugins_disabled;
-    bool has_sysroot; /* and so a C library of its own */
-} Compiler;
-
-/* Asks the compiler itself, because `cc` and wrapper scripts may be anything. */
-bool compiler_identify(const CompilerCall *call, Compiler *compiler, GError **error);
+/* Whether the suffix is that of a source file, and not of a header. */
+bool is_compiled_alone(const char *path);

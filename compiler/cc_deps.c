@@ -6,7 +6,7 @@
 
 static bool has_option(const CompilerCall *call, const char *option)
 {
-    return g_strv_contains((const char *const *)call->words, option);
+    return g_strv_contains((const char *const *)call->expanded, option);
 }
 
 /* Our options come before the objects, where the linker would drop a library as unused. */
@@ -29,18 +29,13 @@ static bool add_runtime(const CompilerCall *call, Compiler gcc, GStrvBuilder *fl
     return true;
 }
 
-GStrv flags_for_dependences(const CompilerCall *call, GError **error)
+GStrv flags_for_dependences(const CompilerCall *call, Compiler compiler, GError **error)
 {
-    Compiler compiler;
-    if (!compiler_identify(call, &compiler, error))
-        return NULL;
     if (compiler.family != COMPILER_GCC) {
         fail(error, "--deps works through a plugin of GCC; build with gcc, g++ or gfortran");
         return NULL;
     }
     g_autoptr(GStrvBuilder) flags = g_strv_builder_new();
-    if (!call->makes_code)
-        return g_strv_builder_end(flags);
     if (!plugin_require(flags, call, compiler, error)) {
         g_prefix_error(error, "--deps needs the plugin: ");
         return NULL;

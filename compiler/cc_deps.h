@@ -2,5 +2,6 @@
 #pragma once
 
 #include "compiler/cc_call.h"
+#include "compiler/cc_identify.h"
 
-GStrv flags_for_dependences(const CompilerCall *call, GError **error);
+GStrv flags_for_dependences(const CompilerCall *call, Compiler compiler, GError **error);

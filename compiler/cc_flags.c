@@ -1,55 +1,146 @@
 /* A run that has no use for an option must not get it: Clang warns, and -Werror fails. */
 #include "compiler/cc_flags.h"
 
-#include "base/error.h"
-#include "base/log.h"
-#include "compiler/cc_plugin.h"
-#include "compiler/cc_profile.h"
+#include <string.h>
 
-/* Inference fills in the blocks that have no line of their own, of which C++ has many. */
-#define FIRST_CLANG_THAT_INFERS_COUNTS 16
+#include "base/error.h"
+#include "compiler/cc_clang.h"
+#include "compiler/cc_cmake.h"
+#include "compiler/cc_foreign.h"
+#include "compiler/cc_notice.h"
+#include "compiler/cc_plugin.h"
+#include "compiler/cc_unit.h"
 
 #define BY_LINE "using counts by line, which gain less"
 
-GStrv flags_to_mark(const CompilerCall *call, GError **error)
+static bool optimizes(const CompilerCall *call, Compiler compiler)
+{
+    if (!call->level)
+        return compiler.optimizes_by_default;
+    return strcmp(call->level, "-O0") != 0 && strcmp(call->level, "--optimize=0") != 0;
+}
+
+static bool optimizes_sources(const CompilerCall *call, Compiler compiler)
+{
+    return call->sources->len > 0 && optimizes(call, compiler);
+}
+
+static bool optimizes_objects(const CompilerCall *call)
+{
+    return (call->links && call->uses_lto) || call->is_thin_backend;
+}
+
+bool takes_counts(const CompilerCall *call, Compiler compiler)
+{
+    return optimizes_sources(call, compiler) || optimizes_objects(call);
+}
+
+static void explain_missing_marks(const CompilerCall *call, Compiler gcc)
+{
+    g_auto(CmakeBuild) cmake = call->uses_lto ? cmake_build_of(call) : (CmakeBuild){0};
+    if (!optimizes(call, gcc))
+        notice_once(call, "%s gets no marks, because it is compiled without optimization; add -O2",
+                    (const char *)call->sources->pdata[0]);
+    else if (cmake.links_without_us)
+        notice_once(call, "this build gets no marks, because with -flto the link writes them; give "
+                          "CMAKE_C_LINKER_LAUNCHER and CMAKE_CXX_LINKER_LAUNCHER the value of the "
+                          "compiler's launcher");
+}
+
+GStrv flags_to_mark(const CompilerCall *call, Compiler compiler)
 {
     g_autoptr(GStrvBuilder) flags = g_strv_builder_new();
     bool compiles = call->sources->len > 0;
-    if (!compiles && !(call->links && call->uses_lto))
-        return g_strv_builder_end(flags);
-    Compiler compiler;
-    if (!compiler_identify(call, &compiler, error))
-        return NULL;
     if (compiles)
         g_strv_builder_add(flags, "-g");
     if (compiler.family == COMPILER_CLANG && compiles)
         g_strv_builder_add(flags, "-fdebug-info-for-profiling");
-    if (compiler.family == COMPILER_GCC &&
+    /* GCC optimizes the objects of -flto in any link, whatever its options. */
+    if (compiler.family == COMPILER_GCC && (compiles || call->links) &&
         plugin_add_or_warn(flags, call, compiler,
-                           "making no marks, so this build can get counts only by line"))
+                           "making no marks, so this build can get counts only by line")) {
         g_strv_builder_add(flags, PLUGIN_MARKS);
+        if (compiles)
+            explain_missing_marks(call, compiler);
+    }
     return g_strv_builder_end(flags);
 }
 
-/* Each version of GCC has other blocks, so only counts by line carry over. */
-static void warn_of_other_version(const CompilerCall *call, Compiler gcc, GccVersions marked_by)
+/* What the profile has of one source. */
+typedef struct {
+    Definitions *definitions;
+    const char *unit;
+    ProfileView view;
+} Match;
+
+static void match_clear(Match *match)
 {
-    if (!compiler_call_is_probe(call))
-        log_line(BY_LINE ": the profile has the marks of GCC %d, and %s is GCC %u; record a build "
-                         "that this compiler marked",
-                 __builtin_ctzll(marked_by), compiler_call_program(call), gcc.version);
+    definitions_free(match->definitions);
+    profile_view_clear(&match->view);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Match, match_clear)
+
+static Match match_source(const CompilerCall *call, const ProfileIndex *index, const char *source)
+{
+    Match match = {.definitions = definitions_read(source)};
+    match.unit = unit_of_source(index, source, match.definitions);
+    g_autofree char *suffix = clang_unique_suffix(call, source);
+    match.view = profile_view_of(index, source, match.unit, match.definitions, suffix);
+    return match;
+}
+
+/* A link that optimizes must have the shared view. */
+static bool serves_one_source(const CompilerCall *call)
+{
+    return call->sources->len == 1 && !optimizes_objects(call);
+}
+
+static bool has_block_counts(CachedProfile *profile, Compiler compiler)
+{
+    GccVersions marked_by = 0;
+    if (compiler.family == COMPILER_GCC)
+        g_free(profile_for_plugin(profile, &marked_by, NULL));
+    return marked_by & gcc_versions_of(compiler.version);
+}
+
+/* The plugin knows a static function by its file's name too. */
+static bool was_renamed(const char *source, const char *unit)
+{
+    g_autofree char *own = stem_of(source), *profiled = unit ? stem_of(unit) : NULL;
+    return profiled && strcmp(own, profiled) != 0;
+}
+
+bool sources_need_own_flags(const CompilerCall *call, Compiler compiler, CachedProfile *profile)
+{
+    /* The compiler refuses one output for several sources. */
+    if (!optimizes_sources(call, compiler) || serves_one_source(call) || call->own_profile ||
+        (!call->links && call->output))
+        return false;
+    bool by_blocks = has_block_counts(profile, compiler);
+    const ProfileIndex *index = profile_index(profile, NULL);
+    for (guint i = 0; index && i < call->sources->len; i++) {
+        g_auto(Match) match = match_source(call, index, call->sources->pdata[i]);
+        if (by_blocks ? was_renamed(call->sources->pdata[i], match.unit)
+                      : profile_view_is_needed(&match.view))
+            return true;
+    }
+    return false;
 }
 
 /* The new build is marked too, if it has debug information, and so can be profiled in its turn. */
 static bool add_block_counts(GStrvBuilder *flags, const CompilerCall *call, Compiler gcc,
-                             const char *json_path, bool *added, GError **error)
+                             CachedProfile *profile, bool *added, GError **error)
 {
     GccVersions marked_by = 0;
-    g_autofree char *path = profile_for_plugin(json_path, &marked_by, error);
+    g_autofree char *path = profile_for_plugin(profile, &marked_by, error);
     if (!path || !marked_by)
         return path;
+    /* Each version of GCC has other blocks, so only counts by line carry over. */
     if (!(marked_by & gcc_versions_of(gcc.version))) {
-        warn_of_other_version(call, gcc, marked_by);
+        notice_once(call,
+                    BY_LINE ": the profile has the marks of GCC %d, and %s is GCC %u; record a "
+                            "build that this compiler marked",
+                    __builtin_ctzll(marked_by), compiler_call_program(call), gcc.version);
         return true;
     }
     *added = plugin_add_or_warn(flags, call, gcc, BY_LINE);
@@ -62,42 +153,64 @@ static bool add_block_counts(GStrvBuilder *flags, const CompilerCall *call, Comp
     return true;
 }
 
-GStrv flags_to_optimize(const CompilerCall *call, const char *json_path, GError **error)
+static bool add_line_counts(GStrvBuilder *flags, const CompilerCall *call, Compiler compiler,
+                            CachedProfile *profile, const ProfileView *view, GError **error)
+{
+    g_autofree char *path = profile_for_compiler(profile, compiler, view, error);
+    if (!path)
+        return false;
+    g_autofree char *use = g_strconcat(
+        compiler.family == COMPILER_GCC ? "-fauto-profile=" : "-fprofile-sample-use=", path, NULL);
+    g_strv_builder_add(flags, use);
+    if (compiler.family == COMPILER_GCC)
+        g_strv_builder_add(flags, GCC_REPORTS_CRASHES);
+    else if (optimizes_sources(call, compiler))
+        clang_add_profile_flags(flags, call, compiler);
+    return true;
+}
+
+GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfile *profile,
+                        GError **error)
 {
     g_autoptr(GStrvBuilder) flags = g_strv_builder_new();
-    bool compiles = call->sources->len > 0 && call->optimizes;
-    if (!compiles && !(call->links && call->uses_lto))
+    if (call->sources->len > 0 && !optimizes(call, compiler))
+        notice_once(call, "%s gets no counts, because it is compiled without optimization; add -O2",
+                    (const char *)call->sources->pdata[0]);
+    if (!takes_counts(call, compiler))
         return g_strv_builder_end(flags);
     if (call->own_profile) {
         fail(error, "%s cannot be combined with --profile; leave one of them out",
              call->own_profile);
         return NULL;
     }
-    Compiler compiler;
-    if (!compiler_identify(call, &compiler, error))
-        return NULL;
+    const ProfileIndex *index = profile_index(profile, error);
     bool by_blocks = false;
-    if (compiler.family == COMPILER_GCC &&
-        !add_block_counts(flags, call, compiler, json_path, &by_blocks, error))
+    if (!index || (compiler.family == COMPILER_GCC &&
+                   !add_block_counts(flags, call, compiler, profile, &by_blocks, error)))
         return NULL;
-    /* GCC keeps the counts in its objects, whereas Clang's ThinLTO reads them again. */
-    if (by_blocks || (!compiles && compiler.family == COMPILER_GCC))
-        return g_strv_builder_end(flags);
 
-    const char *source = call->sources->len == 1 ? call->sources->pdata[0] : NULL;
-    g_autofree char *path = profile_for_compiler(json_path, compiler, source, error);
-    if (!path)
+    g_auto(Match) match = {0};
+    for (guint i = 0; i < call->sources->len; i++) {
+        match_clear(&match);
+        match = match_source(call, index, call->sources->pdata[i]);
+        if (match.view.is_foreign)
+            foreign_check_source(call, profile, call->sources->pdata[i], match.definitions);
+        if (match.view.has_other_names)
+            notice_once(
+                call,
+                "the static functions of %s get no counts, because they have other names in the "
+                "profile; give -funique-internal-linkage-names to both builds, or to neither",
+                (const char *)call->sources->pdata[i]);
+    }
+    if (by_blocks && call->sources->len == 1) {
+        g_autofree char *unit = g_strconcat("-fplugin-arg-pathprof-unit=", match.unit, NULL);
+        g_strv_builder_add(flags, unit);
+    }
+    /* GCC keeps the counts in its objects, whereas Clang reads them again as it links. */
+    bool by_line =
+        !by_blocks && (compiler.family == COMPILER_CLANG || optimizes_sources(call, compiler));
+    const ProfileView *view = serves_one_source(call) ? &match.view : &(ProfileView){0};
+    if (by_line && !add_line_counts(flags, call, compiler, profile, view, error))
         return NULL;
-    g_autofree char *use = g_strconcat(
-        compiler.family == COMPILER_GCC ? "-fauto-profile=" : "-fprofile-sample-use=", path, NULL);
-    g_strv_builder_add(flags, use);
-    if (compiler.family == COMPILER_GCC)
-        g_strv_builder_add(flags, GCC_REPORTS_CRASHES);
-    /* Without it, or -g, Clang knows no linkage names by which to find inlined C++ functions. */
-    if (compiler.family == COMPILER_CLANG && compiles)
-        g_strv_builder_add(flags, "-fdebug-info-for-profiling");
-    if (compiler.family == COMPILER_CLANG && compiles &&
-        compiler.version >= FIRST_CLANG_THAT_INFERS_COUNTS)
-        g_strv_builder_add(flags, "-fsample-profile-use-profi");
     return g_strv_builder_end(flags);
 }

@@ -1,79 +1,117 @@
-/* Each line of a summary has a weight, the stem of a source's name and a function, between tabs. */
 #include "compiler/cc_foreign.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/fd.h"
-#include "base/text.h"
+#include "base/path.h"
 #include "binary/symbols/mapped_elf.h"
 #include "binary/symbols/names.h"
+#include "compiler/cc_cmake.h"
+#include "compiler/cc_notice.h"
+#include "compiler/cc_unit.h"
 
 /* Unrelated C++ programs share some of their library's templates. */
 #define LEAST_SHARE_FOUND 0.1
+#define SHARE_WORTH_A_NOTICE 0.01
 
-enum {
-    FIELD_WEIGHT,
-    FIELD_STEM,
-    FIELD_NAME,
-    FIELDS,
-};
-
-/* Without the suffix, because a launcher may hand over a.c as a.i. */
-static char *stem_of(const char *path)
+static bool is_unit(const ProfileIndex *index, const char *unit, const char *path)
 {
-    g_autofree char *name = g_path_get_basename(path);
-    name[strcspn(name, ".")] = '\0';
-    return text_printable(name);
+    g_autoptr(Definitions) definitions = path ? definitions_read(path) : NULL;
+    return path && g_strcmp0(unit_of_source(index, path, definitions), unit) == 0;
 }
 
-static uint64_t add_inlined(GString *summary, GHashTable *listed, const Instance *instance)
+/* A source may lie outside the project's folder, so its own is searched too. */
+static bool has_profiled_source(const ProfileIndex *index, const char *project, const char *source)
 {
-    if (g_hash_table_add(listed, (void *)instance->file)) {
-        g_autofree char *stem = stem_of(instance->file);
-        g_string_append_printf(summary, "0\t%s\t\n", stem);
+    g_autofree char *absolute = g_canonicalize_filename(source, NULL);
+    g_autofree char *folder = g_path_get_dirname(absolute);
+    g_autofree char *top_file = g_build_filename(project, "CMakeLists.txt", NULL);
+    const char *top = path_below(absolute, project) ? project : folder;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, index->sources);
+    for (const char *unit; g_hash_table_iter_next(&each, (void **)&unit, NULL);) {
+        g_autofree char *near = unit_near(unit, absolute, top);
+        g_autofree char *in_project = unit_near(unit, top_file, project);
+        if (is_unit(index, unit, near) || is_unit(index, unit, in_project))
+            return true;
     }
-    uint64_t bytes = instance->bytes;
-    for (guint i = 0; i < instance->inlined->len; i++)
-        bytes = count_add(bytes, add_inlined(summary, listed, instance->inlined->pdata[i]));
-    return bytes;
+    return false;
 }
 
-GBytes *foreign_summarize(const Feedback *feedback)
+/* The heaviest function that the source defines, and that the profile has from a file that is gone.
+ */
+static const IndexEntry *find_orphan(const ProfileIndex *index, const char *source,
+                                     const Definitions *definitions, double *share)
 {
-    GString *summary = g_string_new(NULL);
-    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < feedback->functions->len; i++) {
-        const Function *function = &g_array_index(feedback->functions, Function, i);
-        uint64_t bytes = add_inlined(summary, listed, function->body);
-        g_autofree char *stem = stem_of(function->unit);
-        g_string_append_printf(summary, "%" PRIu64 "\t%s\t%s\n", bytes, stem, function->body->name);
+    const IndexEntry *heaviest = NULL;
+    for (guint i = 0; i < index->entries->len; i++) {
+        const IndexEntry *entry = &g_array_index(index->entries, IndexEntry, i);
+        const GPtrArray *siblings = g_hash_table_lookup(index->sources, entry->file);
+        if (!entry_clashes(entry, definitions) || !siblings ||
+            (strcmp(entry->name, "main") == 0 && siblings->len > 1))
+            continue;
+        g_autofree char *path = unit_near(entry->file, source, "/");
+        if (path)
+            continue;
+        *share += entry->share;
+        heaviest = heaviest && heaviest->share >= entry->share ? heaviest : entry;
     }
-    return g_string_free_to_bytes(summary);
+    return heaviest;
 }
 
-bool is_foreign_source(const char *summary, const char *source)
+static bool has_profiled_name(const ProfileIndex *index, const char *source)
 {
-    g_autofree char *stem = stem_of(source);
-    g_autofree char *field = g_strdup_printf("\t%s\t", stem);
-    return strcmp(source, "-") != 0 && !strstr(summary, field);
+    g_autofree char *name = g_path_get_basename(source);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, index->sources);
+    for (const char *unit; g_hash_table_iter_next(&each, (void **)&unit, NULL);)
+        if (path_ends_with(unit, name))
+            return true;
+    return false;
 }
 
-void foreign_hide_functions(Feedback *feedback)
+/*
+ * NULL where the link will show another program: CMake may link without us, and a linked program
+ * tells only the names of its sources.
+ */
+static char *project_to_check(const CompilerCall *call, const ProfileIndex *index,
+                              const char *source)
 {
-    for (guint i = 0; i < feedback->functions->len; i++) {
-        Function *function = &g_array_index(feedback->functions, Function, i);
-        g_autofree char *hidden = g_strconcat("elsewhere$", function->body->name, NULL);
-        if (function->body->file == function->unit)
-            function->body->name = g_intern_string(hidden);
-    }
-    feedback_sort(feedback);
+    g_auto(CmakeBuild) cmake = cmake_build_of(call);
+    if (cmake.source_folder || !has_profiled_name(index, source))
+        return g_steal_pointer(&cmake.source_folder);
+    g_autofree char *absolute = g_canonicalize_filename(source, NULL);
+    return project_of(absolute)
+               ?: path_below(absolute, path_here()) ? g_strdup(path_here())
+                                                    : g_path_get_dirname(absolute);
+}
+
+void foreign_check_source(const CompilerCall *call, CachedProfile *profile, const char *source,
+                          const Definitions *definitions)
+{
+    const ProfileIndex *index = profile_index(profile, NULL);
+    g_autofree char *project = project_to_check(call, index, source);
+    double share = 0;
+    const IndexEntry *orphan = find_orphan(index, source, definitions, &share);
+    if (project && index->entries->len > 0 && !has_profiled_source(index, project, source))
+        notice_once(call,
+                    "%s is not optimized by the profile: %s is of another program, %s; record this "
+                    "one and export its own profile, if its speed matters",
+                    project, profile_path(profile), index->program);
+    else if (orphan && share >= SHARE_WORTH_A_NOTICE)
+        notice_once(call,
+                    "%s gets no counts for %s, which the profile has from %s; if that file was "
+                    "renamed or divided, %.0f%% of the profile's weight is lost until you record "
+                    "again",
+                    source, orphan->identifier, orphan->file, 100 * share);
 }
 
 /* Adds the names of its functions, and the stems of its sources. */
-static void read_symbols(Elf *elf, GHashTable *functions, GHashTable *stems)
+static void read_symbols(const char *path, GHashTable *functions, GHashTable *stems)
 {
+    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    g_autoptr(Elf) elf = mapped_elf_open(fd);
     GElf_Shdr header;
     Elf_Data *data = elf_getdata(section_named(elf, ".symtab", &header), NULL);
     GElf_Sym symbol;
@@ -86,29 +124,60 @@ static void read_symbols(Elf *elf, GHashTable *functions, GHashTable *stems)
     }
 }
 
-bool is_foreign_program(const char *summary, const char *path)
+/* Objects are named after their sources. Fails if a library of the build may hold more of them. */
+static bool read_inputs(const CompilerCall *call, GHashTable *stems)
+{
+    bool is_all = true;
+    for (guint i = 0; i < call->arguments->len; i++) {
+        const Argument *argument = &g_array_index(call->arguments, Argument, i);
+        is_all &=
+            !g_str_has_suffix(argument->word, ".a") && !g_str_has_prefix(argument->word, "-L");
+        if (argument->kind == ARGUMENT_OPTION)
+            continue;
+        char *stem = stem_of(argument->word);
+        /* Automake puts the target's name ahead of the source's. */
+        for (const char *dash = stem; (dash = strchr(dash, '-'));)
+            g_hash_table_add(stems, g_strdup(++dash));
+        g_hash_table_add(stems, stem);
+    }
+    return is_all;
+}
+
+static bool is_foreign_program(const ProfileIndex *index, const CompilerCall *call)
 {
     g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) stems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    g_autoptr(Elf) elf = mapped_elf_open(fd);
-    read_symbols(elf, functions, stems);
+    read_symbols(compiler_call_result(call), functions, stems);
     g_hash_table_remove(functions, "main");
-    /* GCC's link-time optimization leaves no names of sources, and may inline every function. */
-    if (g_hash_table_size(stems) == 0 || g_hash_table_contains(stems, "<artificial>"))
+    /* Stripping and whole-program optimization leave no names of sources. */
+    bool names_sources = g_hash_table_size(stems) > 0 && !call->uses_lto &&
+                         !g_hash_table_contains(stems, "<artificial>");
+    if (!read_inputs(call, stems) && !names_sources)
         return false;
+    for (guint i = 0; i < call->sources->len; i++) {
+        g_autoptr(Definitions) definitions = definitions_read(call->sources->pdata[i]);
+        g_hash_table_add(
+            stems, stem_of(unit_of_source(index, call->sources->pdata[i], definitions) ?: ""));
+    }
 
     double all = 0, found = 0;
-    g_auto(GStrv) lines = g_strsplit(summary, "\n", -1);
-    for (char **line = lines; *line; line++) {
-        g_auto(GStrv) fields = g_strsplit(*line, "\t", FIELDS);
-        if (g_strv_length(fields) < FIELDS)
-            continue;
-        double weight = g_ascii_strtod(fields[FIELD_WEIGHT], NULL);
-        all += weight;
-        if (g_hash_table_contains(functions, fields[FIELD_NAME]) ||
-            g_hash_table_contains(stems, fields[FIELD_STEM]))
-            found += weight;
+    for (guint i = 0; i < index->entries->len; i++) {
+        const IndexEntry *entry = &g_array_index(index->entries, IndexEntry, i);
+        g_autofree char *stem = stem_of(*entry->unit ? entry->unit : entry->file);
+        all += entry->share;
+        if (g_hash_table_contains(functions, entry->name) || g_hash_table_contains(stems, stem))
+            found += entry->share;
     }
     return found < LEAST_SHARE_FOUND * all;
+}
+
+void foreign_check_program(const CompilerCall *call, CachedProfile *profile)
+{
+    const ProfileIndex *index = profile_index(profile, NULL);
+    const char *program = compiler_call_result(call);
+    if (index && is_foreign_program(index, call))
+        notice_once(call,
+                    "%s was not optimized by the profile: %s is of another program, %s; record %s "
+                    "and export its own profile, if its speed matters",
+                    program, profile_path(profile), index->program, program);
 }

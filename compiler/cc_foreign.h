@@ -4,16 +4,11 @@
  */
 #pragma once
 
-#include "compiler/feedback.h"
+#include "compiler/cc_profile.h"
 
-/* A summary of the profile, for the two questions below. */
-GBytes *foreign_summarize(const Feedback *feedback);
+/* For a source that the profile lacks: says so if that is likely to be a mistake. */
+void foreign_check_source(const CompilerCall *call, CachedProfile *profile, const char *source,
+                          const Definitions *definitions);
 
-/* Whether the profile has no code from a source file of that name. */
-bool is_foreign_source(const char *summary, const char *source);
-
-/* For such a source: renames the functions that other sources define, so that no namesake fits. */
-void foreign_hide_functions(Feedback *feedback);
-
-/* Whether the ELF file has symbols, and they show next to nothing of the code that was profiled. */
-bool is_foreign_program(const char *summary, const char *path);
+/* Says so if the program, which was just linked, is not the one that was profiled. */
+void foreign_check_program(const CompilerCall *call, CachedProfile *profile);

@@ -3,11 +3,9 @@
 #include "base/error.h"
 #include "compiler/cc_flags.h"
 #include "compiler/cc_plugin.h"
-#include "compiler/cc_profile.h"
 #include "compiler/independent.h"
 #include "compiler/json_profile.h"
 #include "compiler/loop_list.h"
-#include "parallel/source_file.h"
 
 /* The cached list begins with a line of these letters, which the plugin passes over. */
 #define HAS_COUNTS 'c'
@@ -33,12 +31,9 @@ static GBytes *list_loops(void *json_path, GError **error)
 }
 
 /* A compiler that cannot load the plugin goes without the report, but cannot be told to trust. */
-static bool add_plugin(GStrvBuilder *flags, const CompilerCall *call, const char *list, bool trusts,
-                       GError **error)
+static bool add_plugin(GStrvBuilder *flags, const CompilerCall *call, Compiler compiler,
+                       const char *list, bool trusts, GError **error)
 {
-    Compiler compiler;
-    if (!compiler_identify(call, &compiler, error))
-        return false;
     if (compiler.family != COMPILER_GCC)
         return !trusts || fail(error, "--trust-dependences works through a plugin of GCC; build "
                                       "with gcc, g++ or gfortran");
@@ -53,36 +48,30 @@ static bool add_plugin(GStrvBuilder *flags, const CompilerCall *call, const char
     return true;
 }
 
-static bool names_fortran(const CompilerCall *call)
+GStrv flags_with_loops(const CompilerCall *call, Compiler compiler, CachedProfile *profile,
+                       bool trusts, GError **error)
 {
-    for (char **word = call->words + call->program_size; *word; word++)
-        if (**word != '-' && source_syntax(*word) != SYNTAX_C)
-            return true;
-    return false;
-}
-
-GStrv flags_with_loops(const CompilerCall *call, const char *json_path, bool trusts, GError **error)
-{
-    bool compiles = (call->sources->len > 0 || names_fortran(call)) && call->optimizes;
-    if (call->own_profile || (!compiles && !(call->links && call->uses_lto)))
-        return flags_to_optimize(call, json_path, error);
-    g_autofree char *path = profile_convert(json_path, "loops", list_loops, error), *list = NULL;
+    if (call->own_profile || !takes_counts(call, compiler))
+        return flags_to_optimize(call, compiler, profile, error);
+    g_autofree char *path = profile_convert(profile, "loops", list_loops, error), *list = NULL;
     gsize size = 0;
     if (!path || !g_file_get_contents(path, &list, &size, error))
         return NULL;
     g_autoptr(GStrvBuilder) flags = g_strv_builder_new();
     if (list[0] != '-') {
-        g_auto(GStrv) for_counts = flags_to_optimize(call, json_path, error);
+        g_auto(GStrv) for_counts = flags_to_optimize(call, compiler, profile, error);
         if (!for_counts)
             return NULL;
         g_strv_builder_addv(flags, (const char **)for_counts);
     }
     bool has_loops = size > 1 && list[1] == HAS_LOOPS;
     if (trusts && !has_loops) {
-        fail(error, "%s has no loops to trust; run 'pathprof deps' and export it again", json_path);
+        fail(error, "%s has no loops to trust; run 'pathprof deps' and export it again",
+             profile_path(profile));
         return NULL;
     }
-    if (compiles && has_loops && !add_plugin(flags, call, path, trusts, error))
+    if (call->sources->len > 0 && has_loops &&
+        !add_plugin(flags, call, compiler, path, trusts, error))
         return NULL;
     return g_strv_builder_end(flags);
 }

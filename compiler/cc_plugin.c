@@ -11,8 +11,8 @@
 #include <xxhash.h>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "compiler/cc_cache.h"
+#include "compiler/cc_notice.h"
 #include "compiler/cc_plugin_build.h"
 #include "compiler/companion.h"
 #include "compiler/gcc_versions.h"
@@ -84,7 +84,6 @@ bool plugin_add_or_warn(GStrvBuilder *flags, const CompilerCall *call, Compiler 
         add_option(flags, plugin);
         return true;
     }
-    if (!compiler_call_is_probe(call))
-        log_line("%s: %s", loss, error->message);
+    notice_once(call, "%s: %s", loss, error->message);
     return false;
 }

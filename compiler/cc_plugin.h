@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/cc_call.h"
+#include "compiler/cc_identify.h"
 
 /* Adds the option that loads it, or fails with the cause and the remedy. */
 bool plugin_require(GStrvBuilder *flags, const CompilerCall *call, Compiler gcc, GError **error);

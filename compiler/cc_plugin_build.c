@@ -23,7 +23,7 @@ bool plugin_check(const char *gcc, const char *path, GError **error)
 {
     g_autofree char *load = g_strconcat("-fplugin=", path, NULL);
     g_auto(ToolResult) result = {0};
-    if (!tool_run(WORDS(gcc, load, "-E", "-xc", "/dev/null"), &result, error))
+    if (!tool_ask(WORDS(gcc, load, "-E", "-xc", "/dev/null"), path, &result, error))
         return false;
     const char *said = g_strstrip(g_strdelimit(result.messages, "\n", ' '));
     return result.succeeded ||

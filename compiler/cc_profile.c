@@ -1,119 +1,54 @@
 /*
- * A build runs this once for each source file, so only the first run parses the profile. Most files
- * share one conversion. A unit whose static function has a namesake elsewhere gets its own.
+ * A build runs this once for each source file, so only the first run parses or hashes the profile.
+ * Most files share one conversion. A source with a static function whose name is taken gets its
+ * own.
  */
 #include "compiler/cc_profile.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
 #include "base/error.h"
-#include "base/log.h"
-#include "base/text.h"
 #include "compiler/afdo.h"
-#include "compiler/cc_cache.h"
-#include "compiler/cc_foreign.h"
 #include "compiler/json_profile.h"
 #include "compiler/llvm.h"
 #include "compiler/mark_facts.h"
 
 #define CACHE_LIMIT_BYTES (256 << 20)
+#define OWN_FILE "/proc/self/exe"
 
-typedef struct {
-    const char *json_path;
-    Compiler compiler;
-    const char *unit;
-    bool is_foreign;    /* the source is none of those that were profiled */
-    Feedback *feedback; /* loaded when first needed */
-} Conversion;
+struct CachedProfile {
+    const char *path;
+    /* These are made when first needed. */
+    char *folder;
+    uint64_t key;
+    Feedback *feedback;
+    ProfileIndex *index;
+};
 
-static void conversion_clear(Conversion *conversion)
+CachedProfile *profile_open(const char *json_path)
 {
-    feedback_free(conversion->feedback);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Conversion, conversion_clear)
-
-static bool load(Conversion *conversion, GError **error)
-{
-    if (!conversion->feedback)
-        conversion->feedback = feedback_load(conversion->json_path, error);
-    return conversion->feedback;
+    CachedProfile *profile = g_new0(CachedProfile, 1);
+    profile->path = json_path;
+    return profile;
 }
 
-static GBytes *convert(void *context, GError **error)
+void profile_close(CachedProfile *profile)
 {
-    Conversion *conversion = context;
-    if (!load(conversion, error))
-        return NULL;
-    if (conversion->is_foreign)
-        foreign_hide_functions(conversion->feedback);
-    if (conversion->compiler.family == COMPILER_CLANG)
-        return llvm_write(conversion->feedback, conversion->unit, error);
-    return afdo_write(conversion->feedback, conversion->compiler.version, conversion->unit, error);
+    if (!profile)
+        return;
+    g_free(profile->folder);
+    feedback_free(profile->feedback);
+    profile_index_free(profile->index);
+    g_free(profile);
 }
 
-/* The units that have a namesake, each ended by a NUL. */
-static GBytes *list_units(void *context, GError **error)
+const char *profile_path(const CachedProfile *profile)
 {
-    Conversion *conversion = context;
-    if (!load(conversion, error))
-        return NULL;
-    g_autoptr(GPtrArray) clashes = g_ptr_array_new();
-    g_ptr_array_unref(feedback_by_name(conversion->feedback, NULL, clashes));
-    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < clashes->len; i++)
-        g_hash_table_add(names, clashes->pdata[i]);
-
-    GString *list = g_string_new(NULL);
-    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
-    const GArray *functions = conversion->feedback->functions;
-    for (guint i = 0; i < functions->len; i++) {
-        const Function *function = &g_array_index(functions, Function, i);
-        if (g_hash_table_contains(names, function->body->name) &&
-            g_hash_table_add(listed, (void *)function->unit))
-            g_string_append_len(list, function->unit, (gssize)strlen(function->unit) + 1);
-    }
-    return g_string_free_to_bytes(list);
-}
-
-/* How many names two paths share, counted from their ends. */
-static unsigned shared_ending(const char *a, const char *b)
-{
-    g_auto(GStrv) left = g_strsplit(a, "/", -1);
-    g_auto(GStrv) right = g_strsplit(b, "/", -1);
-    guint i = g_strv_length(left), j = g_strv_length(right), shared = 0;
-    while (i > 0 && j > 0 && strcmp(left[--i], right[--j]) == 0)
-        shared++;
-    return shared;
-}
-
-/* The tree may have moved since the profiled build, so the ends of the paths decide. */
-static const char *closest_unit(const char *units, size_t size, const char *source)
-{
-    g_autofree char *absolute = g_canonicalize_filename(source, NULL);
-    g_autofree char *path = text_printable(absolute); /* as the profile has its paths */
-    const char *best = NULL;
-    unsigned best_shared = 0;
-    for (const char *unit = units; unit < units + size; unit += strlen(unit) + 1) {
-        unsigned shared = shared_ending(unit, path);
-        if (shared > best_shared) {
-            best = unit;
-            best_shared = shared;
-        }
-    }
-    return best;
-}
-
-static bool hash_file(const char *path, XXH64_hash_t *hash, GError **error)
-{
-    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, error);
-    if (file)
-        *hash = XXH3_64bits_withSeed(g_mapped_file_get_contents(file),
-                                     g_mapped_file_get_length(file), *hash);
-    return file;
+    return profile->path;
 }
 
 static bool check_profile(const char *path, GError **error)
@@ -127,62 +62,105 @@ static bool check_profile(const char *path, GError **error)
     return S_ISREG(status.st_mode) || fail(error, "the profile %s is not a regular file", path);
 }
 
-static GBytes *list_facts(void *context, GError **error)
+static bool hash_file(const char *path, uint64_t *hash, GError **error)
 {
-    Conversion *conversion = context;
-    if (!load(conversion, error))
-        return NULL;
-    const Feedback *feedback = conversion->feedback;
-    return mark_facts_for_plugin(feedback->facts, feedback->scale, feedback->marked_by);
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, error);
+    if (file)
+        *hash = XXH3_64bits_withSeed(g_mapped_file_get_contents(file),
+                                     g_mapped_file_get_length(file), *hash);
+    return file;
 }
 
 /* Another pathprof may convert differently, so this program is part of the key. */
-static bool find_key(const char *json_path, XXH64_hash_t *key, GError **error)
+static GBytes *hash_contents(void *context, GError **error)
 {
-    return check_profile(json_path, error) && hash_file("/proc/self/exe", key, error) &&
-           hash_file(json_path, key, error);
+    CachedProfile *profile = context;
+    profile->key = 0;
+    return hash_file(OWN_FILE, &profile->key, error) &&
+                   hash_file(profile->path, &profile->key, error)
+               ? g_bytes_new(&profile->key, sizeof profile->key)
+               : NULL;
 }
 
-static char *obtain(XXH64_hash_t key, const char *suffix, CacheMaker make, void *context,
+static char *obtain_file(CachedProfile *profile, uint64_t key, const char *suffix, CacheMaker make,
+                         void *context, GError **error)
+{
+    g_autofree char *name = g_strdup_printf("%016" PRIx64 ".%s", key, suffix);
+    return cache_obtain(profile->folder, CACHE_LIMIT_BYTES, name, make, context, error);
+}
+
+static bool recall_key(CachedProfile *profile)
+{
+    uint64_t status = 0;
+    if (!cache_hash_status(OWN_FILE, &status) || !cache_hash_status(profile->path, &status))
+        return false;
+    g_autofree char *path = obtain_file(profile, status, "key", hash_contents, profile, NULL);
+    g_autofree char *bytes = NULL;
+    gsize size = 0;
+    if (!path || !g_file_get_contents(path, &bytes, &size, NULL) || size != sizeof profile->key)
+        return false;
+    memcpy(&profile->key, bytes, size);
+    return true;
+}
+
+/* It follows the contents, because ccache knows some conversions only by their names. */
+static bool find_key(CachedProfile *profile, GError **error)
+{
+    if (profile->key)
+        return true;
+    if (!check_profile(profile->path, error))
+        return false;
+    profile->folder = profile->folder ?: cache_folder("cc");
+    if (recall_key(profile))
+        return true;
+    g_autoptr(GBytes) key = hash_contents(profile, error);
+    profile->key = key ? profile->key : 0;
+    return key;
+}
+
+static char *obtain(CachedProfile *profile, const char *suffix, CacheMaker make, void *context,
                     GError **error)
 {
-    g_autofree char *folder = cache_folder("cc");
-    g_autofree char *name = g_strdup_printf("%016" PRIx64 ".%s", key, suffix);
-    return cache_obtain(folder, CACHE_LIMIT_BYTES, name, make, context, error);
+    return find_key(profile, error)
+               ? obtain_file(profile, profile->key, suffix, make, context, error)
+               : NULL;
 }
 
-static GBytes *summarize(void *context, GError **error)
+static bool load(CachedProfile *profile, GError **error)
 {
-    Conversion *conversion = context;
-    return load(conversion, error) ? foreign_summarize(conversion->feedback) : NULL;
+    if (!profile->feedback && (profile->feedback = feedback_load(profile->path, error)))
+        llvm_join_coroutines(profile->feedback);
+    return profile->feedback;
 }
 
-static char *read_summary(XXH64_hash_t key, Conversion *conversion, GError **error)
+static GBytes *write_index(void *context, GError **error)
 {
-    g_autofree char *path = obtain(key, "summary", summarize, conversion, error);
-    char *summary = NULL;
-    return path && g_file_get_contents(path, &summary, NULL, error) ? summary : NULL;
+    CachedProfile *profile = context;
+    return load(profile, error) ? profile_index_write(profile->feedback) : NULL;
 }
 
-void profile_check_program(const char *json_path, const char *program)
+const ProfileIndex *profile_index(CachedProfile *profile, GError **error)
 {
-    XXH64_hash_t key = 0;
-    g_auto(Conversion) conversion = {.json_path = json_path};
-    g_autofree char *summary =
-        find_key(json_path, &key, NULL) ? read_summary(key, &conversion, NULL) : NULL;
-    if (summary && is_foreign_program(summary, program) && load(&conversion, NULL))
-        log_line("%s was not optimized by the profile: %s is of another program, %s; record %s and "
-                 "export its own profile, if its speed matters",
-                 program, json_path, conversion.feedback->module->path, program);
+    g_autofree char *path =
+        profile->index ? NULL : obtain(profile, "index", write_index, profile, error);
+    char *text = NULL;
+    if (path && g_file_get_contents(path, &text, NULL, error))
+        profile->index = profile_index_new(text);
+    return profile->index;
 }
 
-char *profile_for_plugin(const char *json_path, GccVersions *marked_by, GError **error)
+static GBytes *list_facts(void *context, GError **error)
 {
-    XXH64_hash_t key = 0;
-    g_auto(Conversion) conversion = {.json_path = json_path};
-    if (!find_key(json_path, &key, error))
+    CachedProfile *profile = context;
+    if (!load(profile, error))
         return NULL;
-    g_autofree char *path = obtain(key, "marks", list_facts, &conversion, error);
+    const Feedback *feedback = profile->feedback;
+    return mark_facts_for_plugin(feedback->facts, feedback->scale, feedback->marked_by);
+}
+
+char *profile_for_plugin(CachedProfile *profile, GccVersions *marked_by, GError **error)
+{
+    g_autofree char *path = obtain(profile, "marks", list_facts, profile, error);
     g_autoptr(GMappedFile) file = path ? g_mapped_file_new(path, FALSE, error) : NULL;
     if (!file)
         return NULL;
@@ -191,35 +169,36 @@ char *profile_for_plugin(const char *json_path, GccVersions *marked_by, GError *
     return g_steal_pointer(&path);
 }
 
-char *profile_convert(const char *json_path, const char *suffix, CacheMaker make, GError **error)
+char *profile_convert(CachedProfile *profile, const char *suffix, CacheMaker make, GError **error)
 {
-    XXH64_hash_t key = 0;
-    return find_key(json_path, &key, error) ? obtain(key, suffix, make, (void *)json_path, error)
-                                            : NULL;
+    return obtain(profile, suffix, make, (void *)profile->path, error);
 }
 
-char *profile_for_compiler(const char *json_path, Compiler compiler, const char *source,
+typedef struct {
+    CachedProfile *profile;
+    Compiler compiler;
+    const ProfileView *view;
+} Conversion;
+
+static GBytes *convert(void *context, GError **error)
+{
+    const Conversion *conversion = context;
+    if (!load(conversion->profile, error))
+        return NULL;
+    g_autoptr(Feedback) feedback = g_steal_pointer(&conversion->profile->feedback);
+    profile_view_apply(conversion->view, feedback);
+    if (conversion->compiler.family == COMPILER_CLANG)
+        return llvm_write(feedback, LLVM_WHOLE_NAMES, error);
+    return afdo_write(feedback, conversion->compiler.version, NULL, error);
+}
+
+char *profile_for_compiler(CachedProfile *profile, Compiler compiler, const ProfileView *view,
                            GError **error)
 {
-    XXH64_hash_t key = 0;
-    if (!find_key(json_path, &key, error))
+    if (!find_key(profile, error))
         return NULL;
-    g_auto(Conversion) conversion = {.json_path = json_path, .compiler = compiler};
-    g_autofree char *list_path = obtain(key, "units", list_units, &conversion, error);
-    g_autofree char *units = NULL;
-    gsize units_size;
-    if (!list_path || !g_file_get_contents(list_path, &units, &units_size, error))
-        return NULL;
-    g_autofree char *summary = read_summary(key, &conversion, error);
-    if (!summary)
-        return NULL;
-    conversion.is_foreign = source && is_foreign_source(summary, source);
-    conversion.unit = source ? closest_unit(units, units_size, source) : NULL;
-    if (conversion.unit)
-        key = XXH3_64bits_withSeed(conversion.unit, strlen(conversion.unit), key);
-
-    g_autofree char *suffix =
-        g_strdup_printf("%s%s-%u", conversion.is_foreign ? "foreign." : "",
-                        compiler.family == COMPILER_CLANG ? "clang" : "gcc", compiler.version);
-    return obtain(key, suffix, convert, &conversion, error);
+    g_autofree char *suffix = g_strdup_printf(
+        "%s-%u", compiler.family == COMPILER_CLANG ? "clang" : "gcc", compiler.version);
+    return obtain_file(profile, profile_view_hash(view, profile->key), suffix, convert,
+                       &(Conversion){profile, compiler, view}, error);
 }

@@ -1,19 +1,29 @@
-/* Turns a JSON profile into the file that one run of a compiler needs. */
+/* Turns a JSON profile into the files that runs of a compiler need. */
 #pragma once
 
 #include "compiler/cc_cache.h"
 #include "compiler/cc_call.h"
-#include "compiler/gcc_versions.h"
+#include "compiler/cc_identify.h"
+#include "compiler/cc_view.h"
 
-/* Returns a path in the user's cache. `source` is the one file being compiled, or NULL. */
-char *profile_for_compiler(const char *json_path, Compiler compiler, const char *source,
+typedef struct CachedProfile CachedProfile;
+
+/* Reads nothing until it is needed. The path must outlive it. */
+CachedProfile *profile_open(const char *json_path);
+void profile_close(CachedProfile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CachedProfile, profile_close)
+
+const char *profile_path(const CachedProfile *profile);
+
+/* The profile owns it. */
+const ProfileIndex *profile_index(CachedProfile *profile, GError **error);
+
+/* These return a path in the user's cache. */
+char *profile_for_compiler(CachedProfile *profile, Compiler compiler, const ProfileView *view,
                            GError **error);
 
-/* The same for the plugin. `marked_by` is empty if the profiled build had no marks. */
-char *profile_for_plugin(const char *json_path, GccVersions *marked_by, GError **error);
+/* `marked_by` is empty if the profiled build had no marks. */
+char *profile_for_plugin(CachedProfile *profile, GccVersions *marked_by, GError **error);
 
-/* The same for any other conversion, whose context is `json_path`. */
-char *profile_convert(const char *json_path, const char *suffix, CacheMaker make, GError **error);
-
-/* Says so if the program, which was just linked, is not the one that was profiled. */
-void profile_check_program(const char *json_path, const char *program);
+/* Any other conversion, whose context is the profile's path. */
+char *profile_convert(CachedProfile *profile, const char *suffix, CacheMaker make, GError **error);

@@ -14,7 +14,6 @@
 #include "base/exit_status.h"
 #include "base/log.h"
 #include "compiler/cc_flags.h"
-#include "compiler/cc_profile.h"
 
 /* GCC 12.2 divides by zero as it vectorizes a loop with a branch that has no count. */
 #define KNOWN_REMEDY "-fno-tree-loop-if-convert"
@@ -52,24 +51,12 @@ static int attempt(const CompilerCall *call, char **flags)
     return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
 }
 
-/* Standard input and pipes can be read only once. */
-static bool can_repeat(const CompilerCall *call)
+int compiler_run(const CompilerCall *call, char **flags, bool must_return)
 {
-    for (guint i = 0; i < call->sources->len; i++)
-        if (!g_file_test(call->sources->pdata[i], G_FILE_TEST_IS_REGULAR))
-            return false;
-    return true;
-}
-
-static bool survives_crashes(const CompilerCall *call, char **flags)
-{
-    return g_strv_contains((const char *const *)flags, GCC_REPORTS_CRASHES) && can_repeat(call);
-}
-
-int compiler_run(const CompilerCall *call, char **flags)
-{
-    if (!survives_crashes(call, flags))
-        return become(call, flags);
+    int (*last)(const CompilerCall *, char **) = must_return ? attempt : become;
+    if (!g_strv_contains((const char *const *)flags, GCC_REPORTS_CRASHES) ||
+        !compiler_call_can_repeat(call))
+        return last(call, flags);
     int status = attempt(call, flags);
     if (status != GCC_CRASHED)
         return status;
@@ -87,15 +74,5 @@ int compiler_run(const CompilerCall *call, char **flags)
         return status;
 
     log_line("GCC crashed again; compiling without the profile");
-    return become(call, (char *[]){NULL});
-}
-
-int compiler_run_with_profile(const CompilerCall *call, char **flags, const char *json_path)
-{
-    if (!call->links || !can_repeat(call) || compiler_call_is_probe(call))
-        return compiler_run(call, flags);
-    int status = survives_crashes(call, flags) ? compiler_run(call, flags) : attempt(call, flags);
-    if (status == 0)
-        profile_check_program(json_path, call->output);
-    return status;
+    return last(call, (char *[]){NULL});
 }

@@ -17,6 +17,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ToolResult, tool_result_clear)
 /* Fails only if the program cannot be started. */
 bool tool_run(const char *const *words, ToolResult *result, GError **error);
 
+/* The same for a question whose answer lasts until the compiler or `input`, if not NULL, changes.
+ */
+bool tool_ask(const char *const *words, const char *input, ToolResult *result, GError **error);
+
 bool tool_succeeds(const char *const *words);
 
 /* Whether this process is part of such a run, because the compiler is a wrapper that calls us. */

@@ -3,5 +3,13 @@
 
 #include "compiler/feedback.h"
 
-/* `unit` is as for feedback_by_name(). */
-GBytes *llvm_write(const Feedback *feedback, const char *unit, GError **error);
+/* How Clang looks up a name such as `work.avx2.0`. */
+typedef enum {
+    LLVM_CUT_NAMES,   /* up to its first dot, which is the default */
+    LLVM_WHOLE_NAMES, /* as `pathprof cc` has it do */
+} LlvmLookup;
+
+/* Clang reads the counts before it splits a coroutine, so they must all have the one name. */
+void llvm_join_coroutines(Feedback *feedback);
+
+GBytes *llvm_write(const Feedback *feedback, LlvmLookup lookup, GError **error);

@@ -137,7 +137,9 @@ With CMake:
 launcher="pathprof;cc;--profile;$PWD/app.json"
 cmake -B out -DCMAKE_BUILD_TYPE=Release \\
     -DCMAKE_C_COMPILER_LAUNCHER="$launcher" \\
-    -DCMAKE_CXX_COMPILER_LAUNCHER="$launcher"
+    -DCMAKE_CXX_COMPILER_LAUNCHER="$launcher" \\
+    -DCMAKE_C_LINKER_LAUNCHER="$launcher" \\
+    -DCMAKE_CXX_LINKER_LAUNCHER="$launcher"
 ```
 
 # CAVEATS

@@ -61,3 +61,9 @@ bool name_is_of_part(const char *symbol)
 {
     return strstr(symbol, ".part.") || strstr(symbol, ".cold");
 }
+
+bool name_is_of_coroutine_piece(const char *symbol)
+{
+    static const char *const suffixes[] = {".cleanup", ".destroy", ".resume", NULL};
+    return name_is_mangled(symbol) && g_strv_contains(suffixes, strrchr(symbol, '.') ?: "");
+}

@@ -16,3 +16,6 @@ char *name_of_original(const char *symbol);
 
 /* Whether the symbol is code that the compiler split from a function. */
 bool name_is_of_part(const char *symbol);
+
+/* Whether it is one of the functions that Clang makes of a coroutine, to resume or to end it. */
+bool name_is_of_coroutine_piece(const char *symbol);

@@ -8,13 +8,20 @@ static void add_text(inchash::hash &hash, const char *text)
 }
 
 /* The folder is left out, so that the tree may move. */
-static uint32_t name_hash_of(tree function)
+static uint32_t name_hash_of(tree function, const char *file)
 {
     inchash::hash hash;
     add_text(hash, IDENTIFIER_POINTER(DECL_ASSEMBLER_NAME(function)));
     if (!TREE_PUBLIC(function) || MAIN_NAME_P(DECL_NAME(function)))
-        add_text(hash, lbasename(main_input_filename));
+        add_text(hash, lbasename(file));
     return MAX(hash.end() & INT32_MAX, 1); /* as GCC's own identifiers of call targets */
+}
+
+/* The source may have had another name in the profiled build. */
+static const char *profiled_file()
+{
+    const char *unit = plugin_option("unit");
+    return unit && *unit ? unit : main_input_filename;
 }
 
 /* A call's arguments are left out: one is often __LINE__, which any edit above it changes. */
@@ -58,7 +65,9 @@ Numbering::Numbering()
                 indirect_calls.safe_push(call);
         }
     }
-    key = function_key(name_hash_of(current_function_decl), checksum.end());
+    key = function_key(name_hash_of(current_function_decl, main_input_filename), checksum.end());
+    profiled_key =
+        function_key(name_hash_of(current_function_decl, profiled_file()), checksum.end());
 }
 
 void Numbering::list_edges(vec<FlowEdge> *edges) const
@@ -117,16 +126,20 @@ uint64_t profile_peak()
     return whole_file().begin->count;
 }
 
+FactRange all_facts()
+{
+    return {whole_file().begin + 1, whole_file().end};
+}
+
 FactRange facts_of_body(FunctionKey key)
 {
-    return facts_of_functions({whole_file().begin + 1, whole_file().end}, key, key);
+    return facts_of_functions(all_facts(), key, key);
 }
 
 FactRange facts_of_name(tree function)
 {
-    uint32_t hash = name_hash_of(function);
-    return facts_of_functions({whole_file().begin + 1, whole_file().end}, function_key(hash, 0),
-                              function_key(hash, UINT32_MAX));
+    uint32_t hash = name_hash_of(function, profiled_file());
+    return facts_of_functions(all_facts(), function_key(hash, 0), function_key(hash, UINT32_MAX));
 }
 
 namespace

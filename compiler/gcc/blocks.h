@@ -35,6 +35,7 @@ struct Numbering {
     auto_vec<uint32_t> numbers;   /* by the block's index */
     auto_vec<gcall *> indirect_calls;
     FunctionKey key;
+    FunctionKey profiled_key; /* the same, unless the source file was renamed */
 };
 
 double as_number(profile_count count);
@@ -46,6 +47,7 @@ double share_of(edge way);
 
 /* These read -fplugin-arg-pathprof-counts=FILE. */
 uint64_t profile_peak();
+FactRange all_facts();
 FactRange facts_of_body(FunctionKey key);
 FactRange facts_of_name(tree function); /* whatever its body was */
 

@@ -137,7 +137,53 @@ static void enable_optimizations()
         build_optimization_node(&options, &global_options_set);
 }
 
-static unsigned counted_functions, changed_functions;
+/* So a build prints at most a hundred such lines. */
+static const double SHARE_WORTH_A_NOTICE = 0.01;
+
+/* The functions that have changed since they were profiled. */
+static struct {
+    unsigned count;
+    double weight, most_weight;
+    const char *heaviest;
+} changed;
+
+static double weight_of(FactRange facts)
+{
+    double weight = 0;
+    for (const MarkFact *fact = facts.begin; fact < facts.end; fact++)
+        weight += fact->kind == FACT_BLOCK ? (double)fact->count : 0;
+    return weight;
+}
+
+static void note_change(const cgraph_node *node)
+{
+    /* An inline function may differ from file to file, by what was inlined into it. */
+    if (DECL_COMDAT(node->decl) || DECL_EXTERNAL(node->decl))
+        return;
+    double weight = weight_of(facts_of_name(node->decl));
+    changed.count++;
+    changed.weight += weight;
+    if (weight > changed.most_weight) {
+        changed.most_weight = weight;
+        changed.heaviest = xstrdup(node->name());
+    }
+}
+
+/* A file that was not profiled may define a name that was, as a stub for a tool does. */
+static void report_changes()
+{
+    const char *unit = plugin_option("unit");
+    if (changed.weight == 0 || (unit && !*unit))
+        return;
+    double share = changed.weight / weight_of(all_facts());
+    if (share >= SHARE_WORTH_A_NOTICE)
+        fnotice(
+            stderr,
+            "pathprof: %s: %.0f%% of the profile's weight is lost, because %s%s not as profiled; "
+            "record a build of this source with this compiler and these options\n",
+            main_input_filename, 100 * share, changed.heaviest,
+            changed.count > 1 ? " and other functions are" : " is");
+}
 
 static void apply_profile()
 {
@@ -145,23 +191,20 @@ static void apply_profile()
     profile_info = &summary;
     Numbering numbering;
     cgraph_node *node = cgraph_node::get(current_function_decl);
-    node->profile_id = (int)key_name_hash(numbering.key);
+    node->profile_id = (int)key_name_hash(numbering.profiled_key);
 
-    FactRange facts = facts_of_body(numbering.key);
+    FactRange facts = facts_of_body(numbering.profiled_key);
     auto place = dump_user_location_t::from_function_decl(current_function_decl);
     if (!facts_show_a_run(facts)) {
         if (facts.begin < facts.end || !facts_show_a_run(facts_of_name(current_function_decl)))
             return;
-        /* An inline function may differ from file to file, by what was inlined into it. */
-        changed_functions +=
-            !DECL_COMDAT(current_function_decl) && !DECL_EXTERNAL(current_function_decl);
+        note_change(node);
         if (dump_enabled_p())
             dump_printf_loc(MSG_MISSED_OPTIMIZATION, place,
                             "pathprof: %s has changed since it was profiled, and gets no counts\n",
                             node->name());
         return;
     }
-    counted_functions++;
     set_counts(numbering, facts);
     profile_status_for_fn(cfun) = PROFILE_READ;
     update_max_bb_count();
@@ -201,12 +244,7 @@ static void match_entries_to_calls()
 static void finish()
 {
     match_entries_to_calls();
-    if (changed_functions > 0 && counted_functions == 0)
-        fnotice(
-            stderr,
-            "pathprof: %s: no function of this file is as it was profiled, so none gets counts; "
-            "record a build of this source with this compiler and these options\n",
-            main_input_filename);
+    report_changes();
 }
 
 /*

@@ -10,6 +10,7 @@
 #include <memmodel.h>
 #include <emit-rtl.h>
 #include <output.h>
+#include <langhooks.h>
 /* clang-format on */
 
 #include "compiler/gcc/add_pass.h"
@@ -33,6 +34,8 @@ static gimple *new_mark(FunctionKey key, BlockMarkKind kind, uint32_t number)
 
 static void insert_marks()
 {
+    /* Fortran's front end makes no such statements of its own. */
+    cfun->debug_nonbind_markers |= lang_GNU_Fortran() && debug_nonbind_markers_p;
     if (!cfun->debug_nonbind_markers || ptr_mode != DImode)
         return;
     Numbering numbering;

@@ -17,8 +17,8 @@ const char *plugin_option(const char *key)
 
 static bool is_option(const char *key)
 {
-    for (const char *known :
-         {"counts", "deps", "deps-statistics", "deps-without", "growth", "loops", "mark", "trust"})
+    for (const char *known : {"counts", "deps", "deps-statistics", "deps-without", "growth",
+                              "loops", "mark", "trust", "unit"})
         if (strcmp(key, known) == 0)
             return true;
     return false;

@@ -177,7 +177,7 @@ static void form_superblocks()
         return;
     Numbering numbering;
     Copier copier;
-    Former(&copier, numbering).form_all(facts_of_body(numbering.key));
+    Former(&copier, numbering).form_all(facts_of_body(numbering.profiled_key));
     thread_dispatches(&copier, numbering);
     copier.finish();
 }

@@ -177,7 +177,7 @@ def test_a_file_of_the_same_name_with_other_code_is_named(cycle, tmp_path):
     report = cycle.pathprof.run("cc", "--profile", "app.json", "gcc", "-O2", "-Werror", "-c",
                                 tmp_path / SOURCE.name, "-o", tmp_path / "other.o",
                                 env={**os.environ, "XDG_CACHE_HOME": str(tmp_path)})
-    assert "no function of this file is as it was profiled" in report.stderr
+    assert "is of another program" in report.stderr
 
 
 def test_code_that_cannot_have_marks_still_builds(pathprof):

@@ -1,0 +1,36 @@
+/* Which functions a profile has from which source files: what each run of the compiler reads. */
+#pragma once
+
+#include "compiler/feedback.h"
+
+#define UNIQUE_SUFFIX ".__uniq."
+
+/* The strings are never NULL. */
+typedef struct {
+    const char *name;       /* the linkage name */
+    const char *identifier; /* as identifier_of() gives it */
+    const char *file;       /* where it is defined */
+    const char *unit;       /* that was compiled; "" for a function that was inlined */
+    double share;           /* of the profile's weight, without the other entries inlined into it */
+    bool has_namesake;      /* another function with code of its own has the same name */
+} IndexEntry;
+
+typedef struct {
+    char *text;
+    const char *program; /* the path of the profiled one */
+    GArray *entries;     /* IndexEntry. Of inlined functions, only those that no header defines */
+    GHashTable *sources; /* from each file that is no header, to a GPtrArray of its IndexEntry */
+} ProfileIndex;
+
+/* The set of interned names that different definitions share. */
+GHashTable *feedback_namesakes(const Feedback *feedback);
+
+GBytes *profile_index_write(const Feedback *feedback);
+
+/* Takes the text, which that function wrote. */
+ProfileIndex *profile_index_new(char *text);
+void profile_index_free(ProfileIndex *index);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileIndex, profile_index_free)
+
+/* The file's name up to its first dot, because a launcher may hand over a.c as a.i. */
+char *stem_of(const char *path);

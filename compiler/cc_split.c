@@ -1,0 +1,136 @@
+#include "compiler/cc_split.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/scratch.h"
+
+typedef struct {
+    const CompilerCall *call;
+    Compiler compiler;
+    CallRunner run;
+    void *context;
+} Splitter;
+
+/* A command that is being put together. */
+typedef struct {
+    GStrvBuilder *words;
+    const char *language;
+} Step;
+
+static Step step_begin(const Splitter *splitter)
+{
+    Step step = {compiler_call_begin(splitter->call), "none"};
+    /* Each step gets the options of all. */
+    if (splitter->compiler.family == COMPILER_CLANG)
+        g_strv_builder_add(step.words, "-Qunused-arguments");
+    return step;
+}
+
+static void step_add(Step *step, const char *word, const char *language)
+{
+    if (language && strcmp(language, step->language) != 0) {
+        g_strv_builder_add_many(step->words, "-x", language, NULL);
+        step->language = language;
+    }
+    g_strv_builder_add(step->words, word);
+}
+
+static int step_run(const Splitter *splitter, Step *step, const char *output)
+{
+    if (output)
+        g_strv_builder_add_many(step->words, "-o", output, NULL);
+    g_auto(GStrv) words = g_strv_builder_end(step->words);
+    g_strv_builder_unref(step->words);
+    g_autoptr(CompilerCall) call = compiler_call_new(words);
+    return splitter->run(call, true, splitter->context);
+}
+
+static int compile(const Splitter *splitter, const Argument *source, const char *object)
+{
+    Step step = step_begin(splitter);
+    const GArray *arguments = splitter->call->arguments;
+    for (guint i = 0; i < arguments->len; i++) {
+        const Argument *argument = &g_array_index(arguments, Argument, i);
+        if (argument == source || argument->kind == ARGUMENT_OPTION)
+            step_add(&step, argument->word, argument->language);
+    }
+    if (object)
+        g_strv_builder_add(step.words, "-c");
+    return step_run(splitter, &step, object ?: splitter->call->output);
+}
+
+/* Links, with `objects` in place of the sources, or else takes the inputs that are no sources. */
+static int finish(const Splitter *splitter, char **objects)
+{
+    const CompilerCall *call = splitter->call;
+    bool has_input = call->links;
+    for (guint i = 0; i < call->arguments->len; i++)
+        has_input |= g_array_index(call->arguments, Argument, i).kind == ARGUMENT_OTHER_INPUT;
+    if (!has_input)
+        return EXIT_SUCCESS;
+    Step step = step_begin(splitter);
+    for (guint i = 0; i < call->arguments->len; i++) {
+        const Argument *argument = &g_array_index(call->arguments, Argument, i);
+        if (argument->kind != ARGUMENT_SOURCE)
+            step_add(&step, argument->word, argument->language);
+        else if (call->links)
+            step_add(&step, *objects++, "none");
+    }
+    return step_run(splitter, &step, call->output);
+}
+
+/*
+ * Dumps and split debug information are named after the object, so it gets the name that the
+ * compilers use for those: app-main.o. No file is replaced.
+ */
+static char *make_object(const char *result, const char *source, const Scratch *spare, guint number)
+{
+    g_autofree char *stem = g_path_get_basename(source);
+    if (strrchr(stem, '.'))
+        *strrchr(stem, '.') = '\0';
+    g_autofree char *usual = g_strdup_printf("%s-%s.o", result, stem);
+    g_autofree char *numbered = g_strdup_printf("%s-%s-%u.o", result, stem, number);
+    const char *names[] = {usual, numbered};
+    for (size_t i = 0; i < G_N_ELEMENTS(names) && !g_str_has_prefix(result, "/dev/"); i++) {
+        AUTO_FD int fd = open(names[i], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (fd >= 0)
+            return g_strdup(names[i]);
+    }
+    return g_strdup_printf("%s/%s-%u.o", spare, stem, number);
+}
+
+static void remove_object(void *path)
+{
+    unlink(path);
+    g_free(path);
+}
+
+int compiler_run_apart(const CompilerCall *call, Compiler compiler, CallRunner run, void *context)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Scratch) spare = scratch_new(&error);
+    if (!spare) {
+        log_line("%s", error->message);
+        return EXIT_FAILURE;
+    }
+    Splitter splitter = {call, compiler, run, context};
+    g_autoptr(GPtrArray) objects = g_ptr_array_new_with_free_func(remove_object);
+    int status = EXIT_SUCCESS;
+    for (guint i = 0; i < call->arguments->len; i++) {
+        const Argument *source = &g_array_index(call->arguments, Argument, i);
+        if (source->kind != ARGUMENT_SOURCE)
+            continue;
+        char *object =
+            call->links ? make_object(compiler_call_result(call), source->word, spare, i) : NULL;
+        if (object)
+            g_ptr_array_add(objects, object);
+        int own = compile(&splitter, source, object);
+        status = status ?: own;
+    }
+    return status ?: finish(&splitter, (char **)objects->pdata);
+}

@@ -1,0 +1,153 @@
+"""Each function gets its own counts and no other's, whatever it and its file are called."""
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from gcc_dumps import DUMP, functions_in
+from harness import PROGRAMS
+from projects import REMARKS, SINK, applied, main, part, rare_calls, record, write
+
+CLANGS = ["clang-19", "clang-22"]
+# The system's is Clang 14 on Debian 12.
+ALL_CLANGS = ["clang", *CLANGS]
+KINDS = PROGRAMS / "identity" / "kinds.cc"
+NAMESAKES = {"a/util.c": part("run_a", 10), "b/util.c": part("run_b", 4),
+             "c/util.c": part("run_c", 2), "idle.c": part("run_idle", 5), "sink.c": SINK,
+             "main.c": main("run_a", "run_b", idle=["run_c", "run_idle"])}
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def run(folder, *command):
+    result = subprocess.run(list(map(str, command)), cwd=folder, text=True, capture_output=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("clang", ALL_CLANGS)
+def test_coroutines_constructors_and_clones(pathprof, clang):
+    write(pathprof.folder, {"sink.c": SINK})
+    run(pathprof.folder, clang, "-O2", "-g", "-c", "sink.c")
+    compiler = clang.replace("clang", "clang++")
+    profile = record(pathprof.folder, compiler, "-std=c++20", KINDS, "sink.o")
+    expected = {number: int(count) for number, line in enumerate(KINDS.read_text().splitlines(), 1)
+                for count in re.findall(r"// (\d+)$", line)}
+    counts = applied(pathprof.run("cc", "--profile", profile, compiler, "-std=c++20", "-O2",
+                                  "-Werror", REMARKS, "-c", KINDS).stderr, KINDS.name)
+    assert {line: counts.get(line) for line in expected} == pytest.approx(expected, abs=1)
+
+    pathprof.run("export", "--from", profile, "--format", "llvm", "-o", "app.prof")
+    by_hand = run(pathprof.folder, compiler, "-std=c++20", "-O2", "-fdebug-info-for-profiling",
+                  "-fprofile-sample-use=app.prof", REMARKS, "-c", KINDS)
+    assert applied(by_hand, KINDS.name)[max(expected)] == 50
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+def test_statics_of_one_name_in_files_of_one_name(pathprof, compiler):
+    old = pathprof.folder / "old"
+    profile = record(old, compiler, *write(old, NAMESAKES), marks=compiler != "gcc")
+    for tree in (old, shutil.copytree(old, pathprof.folder / "moved/new")):
+        counts = [rare_calls(pathprof, profile, compiler, tree / name) for name in NAMESAKES
+                  if name not in ("sink.c", "main.c")]
+        assert counts == [(100, ""), (250, ""), (None, ""), (None, "")]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+def test_a_static_that_never_ran_does_not_take_a_namesakes_counts(pathprof, compiler):
+    sources = write(pathprof.folder, {
+        "a.c": part("run_a", 10), "sink.c": SINK, "main.c": main("run_a", "busy", idle=["run_b"]),
+        "b.c": part("run_b", 4) + "void busy(unsigned n) { if (n % 3) usual(); usual(); }\n"})
+    profile = record(pathprof.folder, compiler, *sources, marks=compiler != "gcc")
+    assert rare_calls(pathprof, profile, compiler, sources[-1]) == (None, "")
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+@pytest.mark.parametrize("output", [["-c"], ["-o", "new"]], ids=["objects", "program"])
+def test_one_command_for_all_sources(pathprof, compiler, output):
+    folder, files = pathprof.folder, {"a.c": part("run_a", 10), "b.txt": part("run_b", 4),
+                                      "sink.c": SINK, "main.c": main("run_a", "run_b"), "e.s": ""}
+    write(folder, files)
+    inputs = ["a.c", "-x", "c", "b.txt", "-xnone", "sink.c", "e.s", "main.c", "-Wa,--noexecstack"]
+    profile = record(folder, compiler, *inputs, marks=compiler != "gcc")
+    said = pathprof.run("cc", "--profile", profile, compiler, "-O2", "-Werror", *inputs, *output,
+                        DUMP if compiler == "gcc" else REMARKS).stderr
+    if compiler == "gcc":
+        shares = [functions_in(folder, name)["step"].share("rare") for name in ("a.c", "b.txt")]
+        assert shares == pytest.approx([0.1, 0.25])
+    else:
+        assert [applied(said, name)[5] for name in ("a.c", "b.txt")] == [100, 250]
+    assert len(list(folder.glob("*.o"))) == (len(files) if output == ["-c"] else 0)
+    assert output == ["-c"] or run(folder, "./new") == ""
+
+
+@pytest.mark.parametrize("clang,kind", [("clang", "thin"), ("clang-19", "thin"),
+                                        ("clang-19", "full"), ("clang-22", "thin")])
+def test_link_time_optimization_keeps_each_namesakes_counts(pathprof, clang, kind):
+    """ThinLTO promotes the statics to step.llvm.N, and reads the profile again."""
+    folder = pathprof.folder
+    sources = write(folder, NAMESAKES)
+    profile = record(folder, clang, f"-flto={kind}", *sources)
+    prefix = ["cc", "--profile", profile, clang, "-O2", "-Werror", f"-flto={kind}"]
+    objects = [source.with_suffix(".o") for source in sources]
+    for source, output in zip(sources, objects):
+        pathprof.run(*prefix, "-c", source, "-o", output)
+    assert pathprof.run(*prefix, *objects, "-Wl,-plugin-opt=save-temps", "-o", "new").stderr == ""
+    run(folder, "./new")
+
+    weights = []
+    for module in folder.rglob("*.opt.bc"):
+        text = run(folder, clang, "-S", "-emit-llvm", "-w", module, "-o", "-")
+        for body in re.findall(r"^define [^\n]*@step.*?^}", text, re.M | re.S):
+            for label in re.findall(r"br i1 .*!prof (!\d+)", body):
+                weights += re.findall(rf"^{label} = .*i32 (\d+), i32 (\d+)", text, re.M)
+    shares = sorted(int(taken) / (int(taken) + int(other)) for taken, other in weights)
+    assert shares == pytest.approx([0.1, 0.25], abs=0.002)
+
+
+@pytest.mark.parametrize("clang", ALL_CLANGS)
+def test_unique_names_in_a_tree_that_has_moved(pathprof, clang):
+    old, unique = pathprof.folder / "old", "-funique-internal-linkage-names"
+    profile = record(old, clang, unique, *write(old, NAMESAKES))
+    new = shutil.copytree(old, pathprof.folder / "new")
+    for flags in ([unique], [unique, f"-ffile-prefix-map={new}=/src"]):
+        assert rare_calls(pathprof, profile, clang, new / "b/util.c", *flags) == (250, "")
+    assert rare_calls(pathprof, profile, clang, new / "idle.c", unique) == (None, "")
+    assert "to both builds" in rare_calls(pathprof, profile, clang, new / "b/util.c")[1]
+
+
+@pytest.mark.parametrize("compiler,dump", [("gcc", "afdo"), ("gcc", "pathprof-counts"),
+                                           ("clang-19", None)])
+def test_a_renamed_file_keeps_its_counts(pathprof, compiler, dump):
+    sources = write(pathprof.folder, NAMESAKES)
+    profile = record(pathprof.folder, compiler, *sources, marks=dump != "afdo")
+    renamed = sources[1].rename(pathprof.folder / "b/tools.c")
+    assert rare_calls(pathprof, profile, compiler, renamed, dump=dump) == (250, "")
+
+    renamed.write_text(part("another_entry", 4))
+    count, said = rare_calls(pathprof, profile, compiler, renamed, dump=dump)
+    assert count is None
+    assert re.search(r"tools.c gets no counts for step, .*b/util.c.* \d+% of the profile's", said)
+
+
+@pytest.mark.parametrize("clang", CLANGS)
+def test_a_precompiled_module(pathprof, clang):
+    folder, compiler = pathprof.folder, [clang.replace("clang", "clang++"), "-std=c++20"]
+    write(folder, {
+        "m.cxxm": 'export module m;\nextern "C" void rare(), usual();\n'
+                  "export void step(unsigned n) {\nif (n % 4 == 0)\nrare();\nusual();\n}\n",
+        "main.cc": "import m;\nint main() { for (unsigned i = 0; i < 1000; i++) step(i); }\n",
+        "sink.c": SINK})
+    run(folder, clang, "-O2", "-g", "-c", "sink.c")
+    pathprof.run("cc", "--mark", *compiler, "-O2", "-Werror", "--precompile", "m.cxxm")
+    pathprof.run("cc", "--mark", *compiler, "-O2", "-Werror", "-c", "m.pcm")
+    profile = record(folder, *compiler, "-fmodule-file=m=m.pcm", "-fno-inline", "main.cc", "m.o",
+                     "sink.o")
+    for source in ("m.pcm", "m.cxxm"):
+        said = pathprof.run("cc", "--profile", profile, *compiler, "-O2", "-Werror", REMARKS, "-c",
+                            source).stderr
+        assert applied(said, "m.cxxm")[5] == 250
