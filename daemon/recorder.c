@@ -210,7 +210,8 @@ static void deliver(Recorder *recorder, Batch *batch)
         locator_forget(recorder->locator);
     Segment *segment = &recorder->segment;
     segment->end_ns = clock_read(CLOCK_REALTIME);
-    segment->start_ns = MAX(segment->end_ns - take_elapsed(recorder), 0);
+    segment->start_ns = segment->end_ns - take_elapsed(recorder);
+    segment->start_ns = MAX(segment->start_ns, 0);
     locator_fill(recorder->locator, batch);
     recorder->outlet.deliver(harvest_new(batch, *segment, module_fd, recorder),
                              recorder->outlet.context);

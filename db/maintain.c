@@ -118,7 +118,8 @@ static void count_kept(Store *store, const Retention *retention, const char *ope
                              retention->max_age_ns, open_id);
     uint32_t due = roll_up_count_due(store, retention, open_id, (Present){now.elapsed_ns, wall_ns});
     /* Some are due and yet stay apart, such as those that overlap. */
-    done->kept_apart = due - MIN(due, roll_up_count_due(store, retention, open_id, now));
+    uint32_t anyway = roll_up_count_due(store, retention, open_id, now);
+    done->kept_apart = due - MIN(due, anyway);
 }
 
 static void maintain(Store *store, const Retention *retention, const char *open_id,

@@ -28,6 +28,7 @@ struct Store {
     bool lacks_posix_locks;
     unsigned acquisitions; /* see db/connection.h */
     bool holds_lock;       /* of db/write_lock.h */
+    gint64 nameless_since; /* since when its file has named no holder, or 0 */
     int log_fd;            /* on which that lock is held, or -1 */
 };
 

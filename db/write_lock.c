@@ -17,6 +17,8 @@
 
 enum {
     RETRY_MS = 10,
+    /* A holder writes its name at once, so a file that stays without one was left by a kill. */
+    NAMELESS_MS = 5000,
     MAX_HOLDER_BYTES = 1024,
 };
 
@@ -75,14 +77,23 @@ static bool is_dead(const char *path, const char *self)
            kill((pid_t)pid, 0) != 0 && errno == ESRCH;
 }
 
-static void remove_if_dead(const char *path, const char *self)
+static bool stays_nameless(Store *store, const char *path)
 {
-    if (!is_dead(path, self))
+    g_auto(GStrv) holder = read_holder(path);
+    gint64 now = g_get_monotonic_time();
+    store->nameless_since = holder || access(path, R_OK) != 0 ? 0 : store->nameless_since ?: now;
+    return store->nameless_since &&
+           now - store->nameless_since > NAMELESS_MS * G_TIME_SPAN_MILLISECOND;
+}
+
+static void remove_if_dead(Store *store, const char *path, const char *self)
+{
+    if (!is_dead(path, self) && !stays_nameless(store, path))
         return;
     /* Of two processes here that find it dead, the second must not remove the first one's lock. */
     AUTO_FD int fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     if ((fd < 0 || flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
-        is_dead(path, self))
+        (is_dead(path, self) || stays_nameless(store, path)))
         unlink(path);
 }
 
@@ -105,7 +116,7 @@ static bool make_lock_folder(const Store *store)
 static bool try_shared(Store *store)
 {
     g_autofree char *path = holder_path(store), *self = describe_self();
-    remove_if_dead(path, self);
+    remove_if_dead(store, path, self);
     AUTO_FD int fd = has_lock_folder(store->file) || make_lock_folder(store)
                          ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644)
                          : -1;
@@ -113,7 +124,12 @@ static bool try_shared(Store *store)
         return false;
     if (fd >= 0 && write(fd, self, strlen(self)) == (ssize_t)strlen(self)) {
         store->lacks_posix_locks = fcntl(fd, F_GETLK, &(struct flock){.l_type = F_WRLCK}) != 0;
-        return true;
+        store->nameless_since = 0;
+        fd_clear(&fd);
+        /* If we were stopped before writing, another may have taken it over. */
+        g_auto(GStrv) holder = read_holder(path);
+        g_autofree char *found = holder ? g_strjoinv("\n", holder) : NULL;
+        return g_strcmp0(found, self) == 0;
     }
     sql_fail(store, "cannot write %s, the lock of %s: %s; choose another file with --db", path,
              store->path, g_strerror(errno));

@@ -62,6 +62,7 @@ def test_the_daemon_keeps_all_until_the_time_has_truly_passed(daemon):
         known = found
     assert profile.exists() and "removed" not in daemon.log().replace("removes", "")
     assert "only the clock calls older" in daemon.log()
+    assert sum(each["end_ns"] - each["start_ns"] for each in known.values()) > 10 * 50e6
     # A jump makes no window at a time that the clock never showed.
     days = {round((each["start_ns"] / 1e9 - time.time()) / DAY) for each in known.values()}
     assert days == {-60, 0, 60, 400}

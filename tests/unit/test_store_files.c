@@ -337,7 +337,9 @@ static void a_local_writer_gives_up_its_log_when_another_host_comes(void **state
     GError *error = NULL;
     assert_false(store_add(store, TOY_SEGMENT("a"), batch, &error));
     assert_error_says(&error, "process 7 on the host far");
-    shell("rm served.db-lock/holder");
+    /* As if the holder was killed before it wrote its name. */
+    shell(": >served.db-lock/holder");
+    store_set_lock_wait(store, 20000);
     must_add(store, TOY_SEGMENT("a"), batch);
     assert_int_equal(must_read("served.db").samples, 3 * SAMPLES);
 }
