@@ -38,6 +38,7 @@ typedef enum {
     X(LOST_NOT_64_BIT, LOST, "not_64_bit", "in 32-bit code")                                       \
     X(LOST_UNTRACEABLE, LOST, "untraceable", "in a process that must not be traced")               \
     X(LOST_WOULD_DISTURB, LOST, "would_disturb", "skipped, so as not to end a system call early")  \
+    X(LOST_TOO_BRIEF, LOST, "too_brief", "in spells of work that were too brief to stop")          \
     X(LOST_OVERFLOW, LOST, "overflow", "came faster than they could be processed")                 \
     X(LOST_DEFERRED, LOST, "deferred", "waited for a breakpoint that was not reached")             \
     X(LOST_NO_STACK, LOST, "no_stack", "came without a branch stack")                              \

@@ -18,7 +18,6 @@
 #include "base/worker_sandbox.h"
 
 enum {
-    SOCKET_FD = 3,
     ORPHAN_CHECK_US = 200000,
 };
 
@@ -34,16 +33,15 @@ struct Worker {
 
 static int arrange_descriptors(posix_spawn_file_actions_t *actions, int socket_fd)
 {
-    int result = posix_spawn_file_actions_adddup2(actions, socket_fd, SOCKET_FD);
+    int result = posix_spawn_file_actions_adddup2(actions, socket_fd, WORKER_SOCKET_FD);
     /* Standard error may be the user's terminal, so only a sanitizer's report is worth the risk. */
     int last_silenced = ADDRESS_SANITIZER ? STDOUT_FILENO : STDERR_FILENO;
     for (int fd = 0; fd <= last_silenced && result == 0; fd++)
         result = posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_RDWR, 0);
-    return result ?: posix_spawn_file_actions_addclosefrom_np(actions, SOCKET_FD + 1);
+    return result ?: posix_spawn_file_actions_addclosefrom_np(actions, WORKER_SOCKET_FD + 1);
 }
 
-/* Returns an errno value. */
-static int spawn(const char *role, int socket_fd, pid_t *pid)
+int worker_spawn(char *const *arguments, int socket_fd, pid_t *pid)
 {
     sigset_t none, all;
     sigemptyset(&none);
@@ -57,7 +55,6 @@ static int spawn(const char *role, int socket_fd, pid_t *pid)
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    char *arguments[] = {"pathprof", WORKER_ARGUMENT, (char *)role, NULL};
     char *environment[] = {NULL};
     int result = arrange_descriptors(&actions, socket_fd);
     if (result == 0)
@@ -86,7 +83,8 @@ Worker *worker_start(const char *role, int timeout_ms, GError **error)
     }
     g_autoptr(Worker) worker = g_new0(Worker, 1);
     worker->channel = channel_new(ends[0], timeout_ms);
-    int result = spawn(role, ends[1], &worker->pid);
+    char *arguments[] = {"pathprof", WORKER_ARGUMENT, (char *)role, NULL};
+    int result = worker_spawn(arguments, ends[1], &worker->pid);
     close(ends[1]);
     if (result != 0) {
         fail_errno(error, result, "cannot start the %s from /proc/self/exe", role);
@@ -123,7 +121,7 @@ void worker_free(Worker *worker)
 static void exit_if_orphaned(int signal_number G_GNUC_UNUSED)
 {
     int saved = errno;
-    struct pollfd parent = {.fd = SOCKET_FD};
+    struct pollfd parent = {.fd = WORKER_SOCKET_FD};
     if (poll(&parent, 1, 0) > 0)
         _exit(EXIT_FAILURE);
     errno = saved;
@@ -141,17 +139,22 @@ static void watch_parent(void)
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){period, period}, NULL);
 }
 
-void worker_main(void (*serve)(Channel *channel))
+void worker_check_socket(const char *argument)
 {
     int type = 0;
-    if (getsockopt(SOCKET_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) != 0) {
-        log_line("'" WORKER_ARGUMENT "' is for pathprof's own use; see 'pathprof --help'");
+    if (getsockopt(WORKER_SOCKET_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) != 0) {
+        log_line("'%s' is for pathprof's own use; see 'pathprof --help'", argument);
         _exit(EXIT_FAILURE);
     }
+}
+
+void worker_main(void (*serve)(Channel *channel))
+{
+    worker_check_socket(WORKER_ARGUMENT);
     prctl(PR_SET_NAME, "pathprof-worker", 0, 0, 0);
     watch_parent();
 
-    Channel *channel = channel_new(SOCKET_FD, 0);
+    Channel *channel = channel_new(WORKER_SOCKET_FD, 0);
     GError *error = NULL;
     if (!sandbox_enter(&error))
         channel_send(channel, GREETING_FAILED, g_variant_new_string(error->message), -1, NULL);

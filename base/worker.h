@@ -8,8 +8,10 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #define WORKER_ARGUMENT "__worker"
+#define WORKER_SOCKET_FD 3
 
 #define MAX_MESSAGE_BYTES (256u << 20)
 
@@ -55,3 +57,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Worker, worker_free)
 
 /* In the worker: gives up every right, then runs `serve` and exits. */
 G_NORETURN void worker_main(void (*serve)(Channel *channel));
+
+/*
+ * Runs this program again, unconfined, in a session of its own. It gets no environment, and no
+ * descriptor but `socket_fd`, as WORKER_SOCKET_FD. Returns an errno value.
+ */
+int worker_spawn(char *const *arguments, int socket_fd, pid_t *pid);
+/* In that process: exits with a message if it was a user who passed `argument`. */
+void worker_check_socket(const char *argument);

@@ -10,6 +10,7 @@
 #include "binary/symbolizer.h"
 #include "cli/command.h"
 #include "collector/decoder.h"
+#include "collector/stop/ptracer.h"
 
 extern const Command *const __start_commands[] __attribute__((weak));
 extern const Command *const __stop_commands[] __attribute__((weak));
@@ -67,6 +68,8 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "");
     if (argc == 3 && strcmp(argv[1], WORKER_ARGUMENT) == 0)
         worker_main(strcmp(argv[2], DECODER_ROLE) == 0 ? decoder_serve : symbolizer_serve);
+    if (argc == 2 && strcmp(argv[1], PTRACER_ARGUMENT) == 0)
+        ptracer_main();
 
     log_catch_out_of_memory();
     int status = dispatch(argc, argv);

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/pidfd.h>
 #include <sys/uio.h>
 
 #include "base/clock.h"
@@ -112,12 +111,18 @@ bool task_read_status(TaskId task, TaskStatus *status)
     uint64_t pending = number_after(text, "\nSigPnd:", 16) | number_after(text, "\nShdPnd:", 16);
     uint64_t harmless =
         signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) | signal_bit(SIGWINCH);
+    const char *state = strstr(text, "\nState:\t");
+    int filters = number_after(text, "\nSeccomp_filters:", 10);
     *status = (TaskStatus){
+        .state = state ? state[strlen("\nState:\t")] : '?',
+        .threads = number_after(text, "\nThreads:", 10),
+        .sleeps = number_after(text, "\nvoluntary_ctxt_switches:", 10),
         .deliverable = pending & ~number_after(text, "\nSigBlk:", 16),
         .ignored =
             number_after(text, "\nSigIgn:", 16) | (harmless & ~number_after(text, "\nSigCgt:", 16)),
         .blocked = number_after(text, "\nSigBlk:", 16),
-        .seccomp_filters = number_after(text, "\nSeccomp_filters:", 10),
+        .seccomp_filters = filters ?: -(number_after(text, "\nSeccomp:", 10) != 0),
+        .capabilities = number_after(text, "\nCapEff:", 16),
         .tracer = number_after(text, "\nTracerPid:", 10),
     };
     return true;
@@ -133,13 +138,6 @@ bool task_read_fd_flags(TaskId task, int fd, int *flags)
     return true;
 }
 
-bool task_socket_carries_fds(TaskId task, int fd)
-{
-    char text[256];
-    AUTO_FD int info = open(task_fd_path(task, "fdinfo", fd).text, O_RDONLY | O_CLOEXEC);
-    return !read_start(info, text, sizeof text) || !strstr(text, "\nscm_fds: 0\n");
-}
-
 bool task_read_call(TaskId task, Call *call)
 {
     char text[256];
@@ -151,12 +149,6 @@ bool task_read_call(TaskId task, Call *call)
     for (size_t i = 0; i < G_N_ELEMENTS(call->arguments); i++)
         call->arguments[i] = strtoull(cursor, &cursor, 16);
     return true;
-}
-
-int task_borrow_fd(TaskId task, int fd)
-{
-    AUTO_FD int process = pidfd_open(task.pid, 0);
-    return process < 0 ? -1 : pidfd_getfd(process, fd, 0);
 }
 
 uint64_t task_read_auxv(TaskId task, uint64_t type)

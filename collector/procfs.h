@@ -26,11 +26,15 @@ typedef struct {
 } TaskTimes;
 
 typedef struct {
+    char state;
+    int threads;
+    int64_t sleeps;       /* voluntary context switches */
     uint64_t deliverable; /* pending and not blocked */
     uint64_t ignored;     /* by choice or by default */
     uint64_t blocked;
     pid_t tracer;
-    int seccomp_filters;
+    int seccomp_filters; /* negative in strict mode, or if the kernel does not count them */
+    uint64_t capabilities;
 } TaskStatus;
 
 typedef struct {
@@ -58,12 +62,8 @@ bool task_read_times(TaskId task, TaskTimes *times);
 bool task_reread_times(int fd, TaskTimes *times);
 bool task_read_status(TaskId task, TaskStatus *status);
 bool task_read_fd_flags(TaskId task, int fd, int *flags);
-/* Whether descriptors may be on their way through this UNIX socket. */
-bool task_socket_carries_fds(TaskId task, int fd);
 /* False unless it is asleep in a system call. */
 bool task_read_call(TaskId task, Call *call);
-/* A copy of its descriptor, or -1. */
-int task_borrow_fd(TaskId task, int fd);
 /* 0 if there is no such entry. */
 uint64_t task_read_auxv(TaskId task, uint64_t type);
 

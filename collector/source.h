@@ -14,6 +14,7 @@
 #define TIMER_EVENT "cpu-clock"
 
 typedef struct Source Source;
+typedef struct Ptracer Ptracer;
 
 typedef struct {
     pid_t pid;
@@ -21,6 +22,7 @@ typedef struct {
     double overhead;   /* the share of its time that sampling may take, such as 0.05 */
     const char *event; /* what triggers a sample, or NULL for the source's default */
     Roster *roster;    /* NULL, or what to follow in place of `pid`; it may change at any time */
+    Ptracer *tracer;   /* NULL, or the parent that ptracer_fork() gave it */
 } Target;
 
 typedef struct {

@@ -35,7 +35,7 @@ static bool try_source(const SourceType *type, const Target *target, SourceState
 
 Checkup *checkup_run(const SourceType *only, const char *event, GError **error)
 {
-    g_autoptr(Child) child = child_fork(error);
+    g_autoptr(Child) child = child_fork(false, error);
     if (!child)
         return NULL;
     g_autoptr(Checkup) checkup = g_new0(Checkup, 1);

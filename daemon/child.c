@@ -11,6 +11,7 @@
 
 struct Child {
     pid_t pid;
+    Ptracer *tracer; /* NULL if we are its parent */
     int socket;
     bool has_run, is_reaped;
 };
@@ -33,7 +34,7 @@ static G_NORETURN void wait_then_exec(int socket)
     _exit(EXIT_FAILURE);
 }
 
-Child *child_fork(GError **error)
+Child *child_fork(bool may_be_stopped, GError **error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
@@ -41,19 +42,21 @@ Child *child_fork(GError **error)
         return NULL;
     }
     AUTO_FD int ours = ends[0], theirs = ends[1];
-    pid_t pid = fork();
+    Ptracer *tracer = NULL;
+    pid_t pid = may_be_stopped ? ptracer_fork(&tracer) : fork();
     if (pid == 0) {
         close(ours);
         wait_then_exec(theirs);
     }
     if (pid < 0) {
         fail_errno(error, errno, "cannot start the command");
+        ptracer_free(tracer);
         return NULL;
     }
     /* If our caller ignored it, the kernel would discard the exit status. */
     signal(SIGCHLD, SIG_DFL);
     Child *child = g_new(Child, 1);
-    *child = (Child){.pid = pid, .socket = g_steal_fd(&ours)};
+    *child = (Child){.pid = pid, .tracer = tracer, .socket = g_steal_fd(&ours)};
     return child;
 }
 
@@ -70,6 +73,11 @@ void child_free(Child *child)
 pid_t child_pid(const Child *child)
 {
     return child->pid;
+}
+
+Ptracer *child_tracer(const Child *child)
+{
+    return child->tracer;
 }
 
 bool child_exec(Child *child, char *const *command, GError **error)
@@ -91,7 +99,10 @@ bool child_exec(Child *child, char *const *command, GError **error)
 int child_reap(Child *child)
 {
     int status = 0;
-    TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+    if (child->tracer)
+        status = ptracer_reap(g_steal_pointer(&child->tracer));
+    else
+        TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
     child->is_reaped = true;
     return status;
 }

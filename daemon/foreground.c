@@ -10,7 +10,6 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "collector/procfs.h"
-#include "daemon/child.h"
 #include "daemon/witness.h"
 
 enum {
@@ -43,7 +42,7 @@ static bool check_command(const char *name, GError **error)
     return false;
 }
 
-Foreground *foreground_new(char **command, char **environment, GError **error)
+Foreground *foreground_new(char **command, char **environment, bool may_be_stopped, GError **error)
 {
     if (!check_command(command[0], error))
         return NULL;
@@ -51,7 +50,7 @@ Foreground *foreground_new(char **command, char **environment, GError **error)
     *foreground = (Foreground){.process_fd = -1};
     char **ours = environ;
     environ = environment;
-    foreground->child = child_fork(error);
+    foreground->child = child_fork(may_be_stopped, error);
     environ = ours;
     if (!foreground->child)
         return NULL;
@@ -78,6 +77,11 @@ void foreground_free(Foreground *foreground)
 pid_t foreground_pid(const Foreground *foreground)
 {
     return child_pid(foreground->child);
+}
+
+Ptracer *foreground_tracer(const Foreground *foreground)
+{
+    return child_tracer(foreground->child);
 }
 
 bool foreground_start(Foreground *foreground, char *const *words, GError **error)

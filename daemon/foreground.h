@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "daemon/child.h"
+
 typedef struct Foreground Foreground;
 
 /* Keeps our own files out of the numbers of closed streams. The command finds them closed. */
@@ -14,11 +16,12 @@ void foreground_guard_streams(void);
  * Forks. Call it before any thread starts, and before signals_take_over(). `command` is the end of
  * our own arguments. If the command cannot be run, the error's code is ENOENT or EACCES.
  */
-Foreground *foreground_new(char **command, char **environment, GError **error);
+Foreground *foreground_new(char **command, char **environment, bool may_be_stopped, GError **error);
 void foreground_free(Foreground *foreground);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Foreground, foreground_free)
 
 pid_t foreground_pid(const Foreground *foreground);
+Ptracer *foreground_tracer(const Foreground *foreground);
 
 /* Runs these words, which may wrap the command. The error's code is the errno of the exec. */
 bool foreground_start(Foreground *foreground, char *const *words, GError **error);

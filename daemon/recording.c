@@ -57,12 +57,17 @@ static bool prepare(Recording *recording, GError **error)
     Target target = {options->pid, options->command != NULL, options->overhead,
                      .event = options->event};
     if (options->command) {
-        recording->child = foreground_new(options->command, environ, error);
+        bool may_stop = !options->source || options->source == &stop_source;
+        recording->child = foreground_new(options->command, environ, may_stop, error);
         if (!recording->child) {
             recording->result.exec_errno = (*error)->code;
             return false;
         }
         target.pid = foreground_pid(recording->child);
+        target.tracer = foreground_tracer(recording->child);
+    } else {
+        /* A script starts its background jobs with this ignored, yet may end us with it. */
+        signal(SIGINT, SIG_DFL);
     }
     fd_raise_limit();
     recording->signal_fd = signals_take_over();

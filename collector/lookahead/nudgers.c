@@ -13,20 +13,12 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "collector/perf/kernel.h"
+#include "collector/time_slice.h"
 
 enum {
     SHORTEST_SLICE_NS = 100000,
     BREAKPOINT_LIFE_NS = 50000000,
 };
-
-/* The argument of sched_setattr, which the C library of Debian 12 lacks. */
-typedef struct {
-    uint32_t size, policy;
-    uint64_t flags;
-    int32_t nice;
-    uint32_t priority;
-    uint64_t slice_ns, deadline_ns, period_ns;
-} Scheduling;
 
 typedef struct {
     Nudgers *all;
@@ -76,15 +68,12 @@ void nudgers_free(Nudgers *nudgers)
     g_free(nudgers);
 }
 
-/* A thread that wakes takes the CPU at once if it asks for a shorter slice than the other has. */
 static bool take_post(uint32_t cpu)
 {
     cpu_set_t only;
     CPU_ZERO(&only);
     CPU_SET(cpu, &only);
-    Scheduling eager = {sizeof eager, SCHED_OTHER, .nice = nice(0), .slice_ns = SHORTEST_SLICE_NS};
-    return sched_setaffinity(0, sizeof only, &only) == 0 &&
-           syscall(SYS_sched_setattr, 0, &eager, 0) == 0;
+    return sched_setaffinity(0, sizeof only, &only) == 0 && time_slice_set(SHORTEST_SLICE_NS);
 }
 
 static int set_breakpoint(void *context, void *data, size_t size G_GNUC_UNUSED)

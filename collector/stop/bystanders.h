@@ -1,6 +1,6 @@
 /*
- * The kernel queues even an ignored signal if the thread that it is addressed to is traced, and
- * wakes another thread to take it. This finds the threads whose calls that could end.
+ * The kernel discards an ignored signal, unless the thread that it is addressed to is traced. If
+ * that thread is stopped, the signal wakes another, and ends any fragile call of that one.
  */
 #pragma once
 
@@ -11,10 +11,5 @@ typedef struct Bystanders Bystanders;
 Bystanders *bystanders_new(void);
 void bystanders_free(Bystanders *bystanders);
 
-/*
- * Appends to `to_hold` the TaskId of each thread that must be held while `task` is traced.
- * False if one of them cannot be held unnoticed. Thread-safe, like the next.
- */
-bool bystanders_find(Bystanders *bystanders, TaskId task, GArray *to_hold);
-/* Remembers it if `task` has children, because a fork that is under way cannot be seen. */
-void bystanders_note_children(Bystanders *bystanders, TaskId task);
+/* Whether that could happen while `task` is stopped. */
+bool bystanders_are_at_risk(Bystanders *bystanders, TaskId task);

@@ -1,19 +1,16 @@
 #include "collector/stop/permit.h"
 
 #include <errno.h>
+#include <linux/capability.h>
+#include <sys/ptrace.h>
 
 #include "base/error.h"
 #include "collector/stop/maps.h"
-#include "collector/stop/tracee.h"
+
+#define AS_ROOT "record as root, since the lookahead source never stops a thread"
 
 /* Where x86-64 AddressSanitizer begins its shadow, and old and new LeakSanitizer their heaps. */
 static const uint64_t sanitizer_addresses[] = {0x7fff7000, 0x600000000000, 0x500000000000};
-
-typedef struct {
-    TaskId task;
-    pid_t tracer;
-    int number; /* errno, or 0 */
-} Trial;
 
 /* Going by the layout finds a statically linked sanitizer too. */
 static bool is_sanitized(Maps *maps)
@@ -27,7 +24,36 @@ static bool is_sanitized(Maps *maps)
     return false;
 }
 
-Permit permit_check(TaskId task, const TaskStat *stat)
+static TaskStatus status_of(pid_t pid)
+{
+    TaskStatus status = {0};
+    task_read_status((TaskId){pid, pid}, &status);
+    return status;
+}
+
+/*
+ * Filters cannot be read, but they are only ever added to. So the same number means the same
+ * filters in our own descendants, and wherever a container gave them to its first process.
+ */
+int permit_shared_filters(const Target *target)
+{
+    int ours = status_of(getpid()).seccomp_filters;
+    return ours > 0 && (target->before_exec || status_of(1).seccomp_filters == ours) ? ours : 0;
+}
+
+static char yama_scope(void)
+{
+    g_autofree char *scope = NULL;
+    return g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL) ? scope[0]
+                                                                                         : '0';
+}
+
+bool permit_needs_ancestor(void)
+{
+    return yama_scope() == '1' && !(status_of(getpid()).capabilities & 1U << CAP_SYS_PTRACE);
+}
+
+Permit permit_check(TaskId task, const TaskStat *stat, const TaskStatus *status, int shared_filters)
 {
     g_auto(Maps) maps = MAPS_INIT;
     if (!maps_open(&maps, task))
@@ -36,14 +62,11 @@ Permit permit_check(TaskId task, const TaskStat *stat)
         return PERMIT_GONE;
     if (stat->stack_start <= UINT32_MAX)
         return PERMIT_NOT_64_BIT;
+    if (status->tracer != 0)
+        return PERMIT_TRACED;
+    if (status->seccomp_filters != 0 && status->seccomp_filters != shared_filters)
+        return PERMIT_SECCOMP;
     return is_sanitized(&maps) ? PERMIT_SANITIZED : PERMIT_GRANTED;
-}
-
-static bool yama_restricts(void)
-{
-    g_autofree char *scope = NULL;
-    return g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL) &&
-           scope[0] != '0';
 }
 
 Permit permit_explain_refusal(TaskId task, int number)
@@ -52,12 +75,12 @@ Permit permit_explain_refusal(TaskId task, int number)
     TaskStat stat;
     if (number == ESRCH || !task_read_status(task, &status) || !task_read_stat(task, &stat))
         return PERMIT_GONE;
-    Permit permit = permit_check(task, &stat);
-    if (permit == PERMIT_GONE || permit == PERMIT_PRIVILEGED)
+    if (number == EPIPE)
+        return PERMIT_NO_TRACER;
+    Permit permit = permit_check(task, &stat, &status, status.seccomp_filters);
+    if (permit == PERMIT_GONE || permit == PERMIT_PRIVILEGED || permit == PERMIT_TRACED)
         return permit;
-    if (status.tracer != 0)
-        return PERMIT_TRACED;
-    return yama_restricts() ? PERMIT_YAMA : PERMIT_FORBIDDEN;
+    return yama_scope() != '0' ? PERMIT_YAMA : PERMIT_FORBIDDEN;
 }
 
 const char *permit_describe(Permit permit)
@@ -76,40 +99,37 @@ const char *permit_describe(Permit permit)
                         "or set the sysctl kernel.yama.ptrace_scope to 0",
         [PERMIT_FORBIDDEN] = "cannot be traced under this security policy; "
                              "allow ptrace and process_vm_readv",
-        [PERMIT_WOULD_DISTURB] = "cannot always be stopped without ending another thread's wait; "
-                                 "the lookahead source has no such limit",
+        [PERMIT_SECCOMP] = "has a seccomp filter of its own, which might kill it after a stop; "
+                           "turn its sandbox off, or " AS_ROOT,
+        [PERMIT_NO_TRACER] = "cannot be stopped, as our tracer has ended or cannot start; "
+                             "check the limits on processes and timers, and record again",
+        [PERMIT_UNPROVEN] =
+            "sleeps too often and too briefly to show that a stop is safe; " AS_ROOT,
+        [PERMIT_FRAGILE] = "sleeps in calls that a stop might end early, such as epoll_wait or a "
+                           "blocking write; " AS_ROOT,
+        [PERMIT_BYSTANDER] = "cannot be stopped without the risk of ending another thread's "
+                             "wait; " AS_ROOT,
     };
     return descriptions[permit];
 }
 
-static void *try_seizing(void *pointer)
-{
-    Trial *trial = pointer;
-    Tracee tracee;
-    trial->tracer = gettid();
-    trial->number = tracee_seize(&tracee, trial->task, NULL) ? 0 : errno;
-    return NULL;
-}
-
-static Permit prove_thread(TaskId task, bool before_exec)
+static Permit prove_thread(TaskId task, const Target *target)
 {
     TaskStat stat;
-    if (!task_read_stat(task, &stat))
+    TaskStatus status;
+    if (!task_read_stat(task, &stat) || !task_read_status(task, &status))
         return PERMIT_GONE;
-    Permit permit = permit_check(task, &stat);
+    Permit permit = permit_check(task, &stat, &status, permit_shared_filters(target));
     /* Until its exec, a command is a copy of the recorder, which may be sanitized itself. */
-    if (permit != PERMIT_GRANTED && !(permit == PERMIT_SANITIZED && before_exec))
+    if (permit != PERMIT_GRANTED && !(permit == PERMIT_SANITIZED && target->before_exec))
         return permit;
-    /* Only its tracer's exit lets go of a thread without stopping it. That outlasts the join. */
-    Trial trial = {.task = task};
-    g_thread_join(g_thread_new("trial", try_seizing, &trial));
-    for (TaskStatus status; task_read_status(task, &status) && status.tracer == trial.tracer;)
-        g_thread_yield();
-    if (trial.number != 0)
-        return permit_explain_refusal(task, trial.number);
+    if (ptrace(PTRACE_SEIZE, 0, NULL, NULL) != 0 && errno != ESRCH)
+        return PERMIT_FORBIDDEN;
+    /* Reading needs the same right as tracing. */
     char byte;
-    return task_read_memory(task, stat.stack_start, &byte, 1) || errno == EFAULT ? PERMIT_GRANTED
-                                                                                 : PERMIT_FORBIDDEN;
+    return task_read_memory(task, stat.stack_start, &byte, 1) || errno == EFAULT
+               ? PERMIT_GRANTED
+               : permit_explain_refusal(task, errno);
 }
 
 bool permit_prove(const Target *target, GError **error)
@@ -125,8 +145,7 @@ bool permit_prove(const Target *target, GError **error)
     Permit permit = PERMIT_GONE;
     /* The first thread may have ended before the others. */
     for (guint i = 0; i < threads->len && permit == PERMIT_GONE; i++)
-        permit = prove_thread((TaskId){target->pid, g_array_index(threads, pid_t, i)},
-                              target->before_exec);
+        permit = prove_thread((TaskId){target->pid, g_array_index(threads, pid_t, i)}, target);
     return permit == PERMIT_GRANTED ||
            fail(error, "process %d %s", target->pid, permit_describe(permit));
 }

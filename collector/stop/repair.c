@@ -4,12 +4,13 @@
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
-#include <sys/socket.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include "collector/stop/remainder.h"
+#include "collector/stop/x86_call.h"
 
 /* Calls that fail with EINTR even when no handler runs, and have then done nothing. */
 static const long restartable_calls[] = {
@@ -61,65 +62,38 @@ static void drop_signal(Tracee *tracee, int number)
         tracee->signal = 0;
 }
 
+static bool is_socket(TaskId task, int fd)
+{
+    struct stat file;
+    return stat(task_fd_path(task, "fd", fd).text, &file) == 0 && S_ISSOCK(file.st_mode);
+}
+
 static bool was_interrupted(int64_t result)
 {
     return result == -EINTR || (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK);
 }
 
-static bool should_go_on(const Tracee *tracee, CutKind kind, int64_t result,
-                         const Remainder *remainder)
-{
-    if (was_interrupted(result))
-        return true;
-    if (result <= 0)
-        return false;
-    /* A pending signal's own stop comes next, and shows whether it is a real one. */
-    return result >= remainder->amount || kind == CUT_BY_SIGNAL || status_of(tracee).deliverable;
-}
-
-static bool run_remainder(Tracee *tracee, const Detour *detour, const Remainder *remainder,
-                          int64_t done, bool counts)
-{
-    return detour_fill_scratch(detour, tracee, remainder->scratch) &&
-           detour_take(detour, tracee, &remainder->call, done, counts) && run_one_call(tracee);
-}
-
-/* Waits for more bytes, and has the recvfrom take just those, unless descriptors came with them. */
-static bool limit_to_plain_bytes(Tracee *tracee, const Detour *detour, Remainder *remainder,
-                                 int64_t done)
-{
-    Remainder peek = *remainder;
-    peek.call.arguments[3] = MSG_PEEK;
-    int64_t result;
-    do {
-        if (!run_remainder(tracee, detour, &peek, done, false))
-            return false;
-        result = call_result(tracee);
-        detour_pause(detour, tracee, done);
-    } while (was_interrupted(result));
-    remainder->call.arguments[2] = remainder->amount = result;
-    return result > 0 && !task_socket_carries_fds(tracee->task, peek.call.arguments[0]);
-}
-
 /* We stay attached meanwhile, since a real signal must still cut the call short. */
-static void finish_call(Tracee *tracee, const Call *call, const Cut *cut)
+void repair_finish_transfer(Tracee *tracee)
 {
-    Detour detour;
-    if (!detour_prepare(&detour, tracee))
+    Call call;
+    if (!call_returning(tracee, &call))
         return;
+    struct user_regs_struct original = tracee->registers;
     int64_t done = call_result(tracee), result = 0;
-    Remainder remainder;
-    while (remainder_after(tracee->task, call, done, cut->enough, detour.scratch, &remainder) &&
-           (!cut->spare_fds || limit_to_plain_bytes(tracee, &detour, &remainder, done)) &&
-           run_remainder(tracee, &detour, &remainder, done, true)) {
-        result = call_result(tracee);
+    for (Remainder rest; remainder_after(tracee->task, &call, done, &rest);) {
+        bool has_run = call_again(tracee, &rest.call) && run_one_call(tracee);
+        result = has_run ? call_result(tracee) : 0;
         done += MAX(result, 0);
-        detour_pause(&detour, tracee, done);
-        if (!should_go_on(tracee, cut->kind, result, &remainder))
+        tracee->registers = original;
+        call_set_result(tracee, done);
+        /* A pending signal's own stop comes next, and shows whether it is a real one. */
+        bool goes_on = was_interrupted(result) || result == rest.amount ||
+                       (result > 0 && status_of(tracee).deliverable);
+        if (!goes_on)
             break;
     }
-    detour_end(&detour, tracee, done);
-    if (result == -EPIPE && cut->kind == CUT_OR_EXPIRED)
+    if (result == -EPIPE && is_socket(tracee->task, call.arguments[0]))
         drop_signal(tracee, SIGPIPE);
     if (result == -EFBIG)
         drop_signal(tracee, SIGXFSZ);
@@ -146,49 +120,60 @@ static bool names_file(TaskId task, uint64_t address, const struct stat *file)
     return stat(path, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino;
 }
 
-/* The new program has not run an instruction yet, so it can be executed again, untraced. */
+/* Below the stack of a program that has not begun, and is about to be replaced. */
+static uint64_t write_own_name(const Tracee *tracee)
+{
+    static const union {
+        char text[16];
+        long words[2];
+    } name = {"/proc/self/exe"};
+    uint64_t address = call_stack_pointer(tracee) - sizeof name;
+    for (size_t i = 0; i < G_N_ELEMENTS(name.words); i++)
+        if (ptrace(PTRACE_POKEDATA, tracee->task.tid, address + i * sizeof(long), name.words[i]))
+            return 0;
+    return address;
+}
+
+/*
+ * An exec that overtakes the stop gives no setuid rights. The new program has not run an
+ * instruction yet, so it can be executed again, untraced.
+ */
 static void repeat_exec(Tracee *tracee)
 {
-    static const char own_program[DETOUR_SCRATCH_SIZE] = "/proc/self/exe";
     TaskId task = tracee->task;
     struct stat file;
-    Detour detour;
     uint64_t count;
     if (!grants_rights(task_path(task, "exe").text, &file) || !tracee_run_to_next_stop(tracee) ||
-        !detour_prepare(&detour, tracee) ||
         !task_read_memory(task, call_stack_pointer(tracee), &count, sizeof count))
         return;
     uint64_t name = task_read_auxv(task, AT_EXECFN);
-    if (!names_file(task, name, &file)) {
-        name = detour.scratch;
-        if (!detour_fill_scratch(&detour, tracee, own_program))
-            return;
-    }
+    if (!names_file(task, name, &file))
+        name = write_own_name(tracee);
     uint64_t arguments = call_stack_pointer(tracee) + sizeof count;
     uint64_t environment = arguments + (count + 1) * sizeof(char *);
-    detour_take(&detour, tracee, &(Call){SYS_execve, {name, arguments, environment}}, 0, true);
+    if (name)
+        call_first(tracee, &(Call){SYS_execve, {name, arguments, environment}});
 }
 
-void repair_tracee(Tracee *tracee, void (*before_waiting)(void *context), void *context)
+Repair repair_tracee(Tracee *tracee)
 {
+    Call call;
     if (tracee->state == TRACEE_EXECED) {
         repeat_exec(tracee);
-        return;
+        return REPAIR_NONE;
     }
-    Call call;
     if (!call_returning(tracee, &call) || is_really_interrupted(tracee))
-        return;
+        return REPAIR_NONE;
     int64_t result = call_result(tracee);
-    /* The kernel turns this back into EINTR if a handler runs after all. */
-    if (result == -EINTR && is_restartable(&call))
+    Cut cut = result > 0 ? remainder_find_cut(tracee->task, &call, result) : CUT_NONE;
+    /*
+     * The kernel turns ERESTARTNOHAND back into EINTR if a handler runs after all. It would finish
+     * a timed wait with restart_syscall, which a seccomp filter may forbid.
+     */
+    if (cut == CUT_RESTARTS || result == -ERESTART_RESTARTBLOCK ||
+        (result == -EINTR && is_restartable(&call)))
         call_set_result(tracee, -ERESTARTNOHAND);
-    if (result <= 0)
-        return;
-    Cut cut = remainder_find_cut(tracee->task, &call, result);
-    if (cut.kind == CUT_PEEKING) {
-        call_set_result(tracee, -ERESTARTNOHAND);
-    } else if (cut.kind != CUT_NEVER) {
-        before_waiting(context);
-        finish_call(tracee, &call, &cut);
-    }
+    if (cut == CUT_CONTINUES)
+        return REPAIR_UNFINISHED;
+    return cut == CUT_RESTARTS || result == -EINTR ? REPAIR_DONE : REPAIR_NONE;
 }

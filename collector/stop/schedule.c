@@ -27,6 +27,7 @@ enum {
     MAX_BACKLOG = 8, /* intervals */
     /* On a busy machine a waking thread is missed for whole time slices, whatever the interval. */
     KEPT_BACKLOG_NS = 60 * NS_PER_MS,
+    MAX_PUT_OFF_NS = 10 * NS_PER_MS,
     MAX_POOL = 32,
     /* What a stop costs a thread on its own CPU: the interrupt, two switches, and colder caches. */
     UNSEEN_COST_NS = 15 * NS_PER_US,
@@ -45,11 +46,12 @@ typedef struct {
     int64_t cpu_ns, sampled_cpu_ns, due_cpu_ns;
     bool pooled;           /* its last spell of work was brief */
     int64_t spell_from_ns; /* its CPU time when it was last idle */
-    Outcome last;
+    int64_t put_off_at_ns; /* its CPU time at the first turn that was put off since a stop, or 0 */
+    StopResult last;
+    Caution caution;
 } Watched;
 
 struct Schedule {
-    GMutex lock;
     Target target;
     Pipeline *pipeline;
     Family *family;
@@ -57,7 +59,8 @@ struct Schedule {
     double wake_ns; /* how long a released thread takes to run again */
     int64_t scan_at, scan_gap_ns, round_at;
     int64_t pool_ns;
-    GHashTable *watched; /* by thread id */
+    double missed_samples; /* less than one, which has yet to be counted */
+    GHashTable *watched;   /* by thread id */
     GSequence *queue;
 };
 
@@ -84,7 +87,6 @@ Schedule *schedule_new(const Target *target, Pipeline *pipeline)
         .watched = g_hash_table_new_full(NULL, NULL, NULL, watched_free),
         .queue = g_sequence_new(NULL),
     };
-    g_mutex_init(&schedule->lock);
     return schedule;
 }
 
@@ -95,7 +97,6 @@ void schedule_free(Schedule *schedule)
     g_sequence_free(schedule->queue);
     g_hash_table_unref(schedule->watched);
     family_free(schedule->family);
-    g_mutex_clear(&schedule->lock);
     g_free(schedule);
 }
 
@@ -144,9 +145,24 @@ static void scan(Schedule *schedule)
     schedule->scan_gap_ns = MIN(schedule->scan_gap_ns * 9 / 8, QUIET_SCAN_GAP_NS);
 }
 
+static bool was_stopped(const StopResult *result)
+{
+    return result->kind != STOP_MISSED && result->kind != STOP_REFUSED;
+}
+
 static bool has_kept_its_cpu(const Watched *thread, const TaskTimes *times)
 {
-    return thread->last.stopped && times->turns == thread->last.times.turns + 1;
+    return was_stopped(&thread->last) && times->turns == thread->last.times.turns + 1;
+}
+
+/* For CPU time that no sample will stand for. */
+static void count_missed(Schedule *schedule, int64_t cpu_ns)
+{
+    schedule->missed_samples += (double)MAX(cpu_ns, 0) / pace_mean_interval(&schedule->pace);
+    uint64_t whole = (uint64_t)schedule->missed_samples;
+    schedule->missed_samples -= (double)whole;
+    if (whole)
+        pipeline_count(schedule->pipeline, COUNTER_LOST_TOO_BRIEF, whole);
 }
 
 static void end_spell(Schedule *schedule, Watched *thread)
@@ -158,8 +174,9 @@ static void end_spell(Schedule *schedule, Watched *thread)
     thread->spell_from_ns = thread->cpu_ns;
     if (!thread->pooled)
         return;
-    schedule->pool_ns = MIN(schedule->pool_ns + thread->cpu_ns - thread->sampled_cpu_ns,
-                            (int64_t)(MAX_POOL * interval));
+    int64_t pool_ns = schedule->pool_ns + thread->cpu_ns - thread->sampled_cpu_ns;
+    schedule->pool_ns = MIN(pool_ns, (int64_t)(MAX_POOL * interval));
+    count_missed(schedule, pool_ns - schedule->pool_ns);
     thread->sampled_cpu_ns = thread->cpu_ns;
     thread->due_cpu_ns = thread->cpu_ns + pace_jitter(interval);
 }
@@ -181,7 +198,7 @@ typedef enum {
 static Look look(Schedule *schedule, Watched *thread, int64_t now, Turn *turn)
 {
     turn->task = thread->task;
-    turn->times_fd = thread->times_fd;
+    turn->caution = &thread->caution;
     if (!task_reread_times(thread->times_fd, &turn->times) || turn->times.cpu_ns < thread->cpu_ns)
         return LOOK_FORGET;
     if (turn->times.cpu_ns > thread->cpu_ns)
@@ -199,6 +216,8 @@ static Look look(Schedule *schedule, Watched *thread, int64_t now, Turn *turn)
         return LOOK_FORGET;
     thread->asleep = turn->stat.state != 'R';
     thread->turns = turn->times.turns;
+    caution_note_sleep(&thread->caution, caution_classify_sleep(thread->task, turn->stat.state),
+                       thread->cpu_ns);
     bool still_ours = schedule->target.before_exec && thread->task.pid == schedule->target.pid &&
                       thread->task.tid == thread->task.pid && !turn->stat.has_execed;
     return !thread->asleep && !still_ours ? LOOK_DUE : LOOK_LATER;
@@ -225,7 +244,7 @@ static Watched *first_in_queue(const Schedule *schedule)
                : g_sequence_get(g_sequence_get_begin_iter(schedule->queue));
 }
 
-static bool take_turn(Schedule *schedule, Turn *turn)
+bool schedule_next_turn(Schedule *schedule, Turn *turn)
 {
     int64_t now = clock_now();
     if (now >= schedule->scan_at) {
@@ -237,76 +256,123 @@ static bool take_turn(Schedule *schedule, Turn *turn)
         Look found = look(schedule, thread, now, turn);
         if (found == LOOK_DUE)
             return true;
-        if (found == LOOK_FORGET)
-            g_hash_table_remove(schedule->watched, GINT_TO_POINTER(thread->task.tid));
-        else
+        if (found == LOOK_LATER) {
             look_later(schedule, thread, now);
+        } else {
+            count_missed(schedule, thread->cpu_ns - thread->due_cpu_ns);
+            g_hash_table_remove(schedule->watched, GINT_TO_POINTER(thread->task.tid));
+        }
     }
     return false;
 }
 
-bool schedule_next_turn(Schedule *schedule, Turn *turn, int64_t *ask_again_at)
+int64_t schedule_due_at(const Schedule *schedule)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&schedule->lock);
-    bool found = take_turn(schedule, turn);
     const Watched *next = first_in_queue(schedule);
-    *ask_again_at = next ? MIN(next->look_at, schedule->scan_at) : schedule->scan_at;
-    return found;
+    return next ? MIN(next->look_at, schedule->scan_at) : schedule->scan_at;
 }
 
 /* Between two stops of a thread that never gave up its CPU, all other time went on waking it. */
-static void measure_wake(Schedule *schedule, const Watched *thread, const Outcome *outcome)
+static void measure_wake(Schedule *schedule, const Watched *thread, const StopResult *result)
 {
-    if (!has_kept_its_cpu(thread, &outcome->times) || outcome->in_kernel || !outcome->stopped_at)
+    if (!has_kept_its_cpu(thread, &result->times) || result->kind != STOP_COMPLETE ||
+        !result->stopped_at)
         return;
-    int64_t lost = outcome->stopped_at - thread->last.released_at -
-                   (outcome->times.cpu_ns - thread->last.times.cpu_ns);
+    int64_t lost = result->stopped_at - thread->last.released_at -
+                   (result->times.cpu_ns - thread->last.times.cpu_ns);
     /* A longer wait was for another task's turn, which the scheduler makes up for. */
     if (lost < MAX_WAKE_NS)
         schedule->wake_ns += (MAX(lost, 0) - schedule->wake_ns) / WAKE_SMOOTHING;
 }
 
-int64_t schedule_end_turn(Schedule *schedule, const Turn *turn, const Outcome *outcome)
+/* Returns the interval that is to follow. */
+static double account_for_stop(Schedule *schedule, Watched *thread, const StopResult *result,
+                               int64_t work_ns)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&schedule->lock);
-    Watched *thread = g_hash_table_lookup(schedule->watched, GINT_TO_POINTER(turn->task.tid));
-    double interval = pace_mean_interval(&schedule->pace);
-    if (outcome->stopped) {
-        measure_wake(schedule, thread, outcome);
-        int64_t cost = outcome->cost_ns + (int64_t)schedule->wake_ns + UNSEEN_COST_NS;
-        pipeline_count(schedule->pipeline, COUNTER_OVERHEAD_NS, cost);
-        interval = pace_charge(&schedule->pace, cost);
-        thread->cpu_ns = MAX(thread->cpu_ns, outcome->times.cpu_ns);
-    }
-    thread->last = *outcome;
+    measure_wake(schedule, thread, result);
+    thread->cpu_ns = MAX(thread->cpu_ns, result->times.cpu_ns);
+    caution_note_stop(&thread->caution);
+    if (result->kind == STOP_REPAIRED)
+        caution_note_sleep(&thread->caution, SLEEP_FRAGILE, thread->cpu_ns);
+    /*
+     * A thread that did not stop at once competes for a CPU, so all our work is at its expense.
+     * The rest of a repaired call is its own time.
+     */
+    bool is_timed = result->stopped_at && result->kind != STOP_REPAIRED;
+    int64_t cost = (is_timed ? result->released_at - result->stopped_at : work_ns) +
+                   (int64_t)schedule->wake_ns + UNSEEN_COST_NS;
+    pipeline_count(schedule->pipeline, COUNTER_OVERHEAD_NS, cost);
+    return pace_charge(&schedule->pace, cost);
+}
 
-    int64_t oldest = thread->cpu_ns - (int64_t)(MAX_BACKLOG * interval);
+static Watched *thread_of(const Schedule *schedule, const Turn *turn)
+{
+    return g_hash_table_lookup(schedule->watched, GINT_TO_POINTER(turn->task.tid));
+}
+
+static void plan_next_turn(Schedule *schedule, Watched *thread, double interval)
+{
+    int64_t longest = (int64_t)(MAX_BACKLOG * interval);
+    thread->pooled = thread->pooled && thread->cpu_ns - thread->spell_from_ns < longest;
+    thread->due_cpu_ns = MAX(thread->due_cpu_ns, thread->cpu_ns - longest) + pace_jitter(interval);
+    int64_t wait = MAX(thread->due_cpu_ns - thread->cpu_ns, pace_jitter(interval / 2));
+    enqueue(schedule, thread, clock_now() + wait);
+}
+
+int64_t schedule_end_turn(Schedule *schedule, const Turn *turn, const StopResult *result,
+                          int64_t work_ns)
+{
+    Watched *thread = thread_of(schedule, turn);
+    double interval = was_stopped(result) ? account_for_stop(schedule, thread, result, work_ns)
+                                          : pace_mean_interval(&schedule->pace);
+    thread->last = *result;
+    thread->put_off_at_ns = 0;
+
+    bool in_kernel = result->kind == STOP_IN_KERNEL || result->kind == STOP_REPAIRED;
     int64_t stands_for = thread->cpu_ns - thread->sampled_cpu_ns;
-    /* Caught waiting for a CPU after a sleep, it shows nothing of where its time went. */
-    if (outcome->in_kernel && outcome->times.turns != turn->times.turns)
-        thread->sampled_cpu_ns =
-            MAX(thread->sampled_cpu_ns, MIN(oldest, thread->cpu_ns - KEPT_BACKLOG_NS));
-    else
-        thread->sampled_cpu_ns = thread->cpu_ns;
+    /* Missed, or caught waiting for a CPU after a sleep, it shows nothing of where its time went.
+     */
+    int64_t kept = 0;
+    if (result->kind == STOP_MISSED || (in_kernel && result->times.turns != turn->times.turns)) {
+        kept = MIN(stands_for, MAX((int64_t)(MAX_BACKLOG * interval), KEPT_BACKLOG_NS));
+        count_missed(schedule, stands_for - kept);
+    }
+    thread->sampled_cpu_ns = thread->cpu_ns - kept;
 
     /* A stop in the kernel spends the pool too, or a loaded machine would stop every waker. */
-    if (thread->pooled && outcome->stopped) {
-        int64_t share =
-            outcome->in_kernel ? MIN(schedule->pool_ns, (int64_t)interval) : schedule->pool_ns;
+    if (thread->pooled && was_stopped(result)) {
+        int64_t share = in_kernel ? MIN(schedule->pool_ns, (int64_t)interval) : schedule->pool_ns;
         stands_for += share;
         schedule->pool_ns -= share;
     }
-    thread->pooled =
-        thread->pooled && (double)(thread->cpu_ns - thread->spell_from_ns) < MAX_BACKLOG * interval;
-
-    thread->due_cpu_ns = MAX(thread->due_cpu_ns, oldest) + pace_jitter(interval);
-    int64_t wait = MAX(thread->due_cpu_ns - thread->cpu_ns, pace_jitter(interval / 2));
-    enqueue(schedule, thread, clock_now() + wait);
+    plan_next_turn(schedule, thread, interval);
     return stands_for;
+}
+
+void schedule_skip_turn(Schedule *schedule, const Turn *turn)
+{
+    Watched *thread = thread_of(schedule, turn);
+    double interval = pace_mean_interval(&schedule->pace);
+    thread->last = (StopResult){.kind = STOP_REFUSED};
+    thread->sampled_cpu_ns = thread->cpu_ns;
+    /* Or another thread's sample would stand for this one's share of the pool. */
+    if (thread->pooled)
+        schedule->pool_ns -= MIN(schedule->pool_ns, (int64_t)interval);
+    plan_next_turn(schedule, thread, interval);
+}
+
+bool schedule_put_off_turn(Schedule *schedule, const Turn *turn)
+{
+    Watched *thread = thread_of(schedule, turn);
+    if (!thread->put_off_at_ns)
+        thread->put_off_at_ns = thread->cpu_ns;
+    if (thread->cpu_ns - thread->put_off_at_ns > MAX_PUT_OFF_NS)
+        return false;
+    look_later(schedule, thread, clock_now());
+    return true;
 }
 
 void schedule_finish(Schedule *schedule)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&schedule->lock);
     scan(schedule);
 }

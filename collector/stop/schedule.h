@@ -1,37 +1,37 @@
-/* Which thread to stop next, and what its sample stands for. All calls are thread-safe. */
+/* Which thread to stop next, and what its sample stands for. */
 #pragma once
 
 #include "collector/pipeline.h"
-#include "collector/procfs.h"
 #include "collector/source.h"
+#include "collector/stop/caution.h"
+#include "collector/stop/ptracer.h"
 
 typedef struct Schedule Schedule;
 
-/* A thread that is running and due. It gets no other turn until this one is ended. */
+/* A thread that is running and due. End, skip or put off its turn before asking for the next. */
 typedef struct {
     TaskId task;
     TaskStat stat;
     TaskTimes times;
-    int times_fd;
+    Caution *caution; /* it has been told of the sleeps that were seen */
 } Turn;
-
-typedef struct {
-    bool stopped;
-    bool in_kernel;     /* it stopped on its way out of a system call */
-    TaskTimes times;    /* at the stop */
-    int64_t stopped_at; /* 0 if it is not known */
-    int64_t released_at;
-    int64_t cost_ns; /* all but the time that it takes to get going again */
-} Outcome;
 
 /* NULL if there is no such process. */
 Schedule *schedule_new(const Target *target, Pipeline *pipeline);
 void schedule_free(Schedule *schedule);
 
-/* Returns false if it is nobody's turn. Either way, sets the time at which to ask again. */
-bool schedule_next_turn(Schedule *schedule, Turn *turn, int64_t *ask_again_at);
-/* Returns the CPU time that the turn stands for. */
-int64_t schedule_end_turn(Schedule *schedule, const Turn *turn, const Outcome *outcome);
+/* Returns false if it is nobody's turn. */
+bool schedule_next_turn(Schedule *schedule, Turn *turn);
+/* When to ask again. */
+int64_t schedule_due_at(const Schedule *schedule);
+
+/* `work_ns` is the CPU time that we spent on it. Returns the CPU time that the turn stands for. */
+int64_t schedule_end_turn(Schedule *schedule, const Turn *turn, const StopResult *result,
+                          int64_t work_ns);
+/* The CPU time that it stands for is lost. */
+void schedule_skip_turn(Schedule *schedule, const Turn *turn);
+/* Its next turn will stand for this one too. False if it has been put off for too long. */
+bool schedule_put_off_turn(Schedule *schedule, const Turn *turn);
 
 /* Counts the CPU time used since the last scan. */
 void schedule_finish(Schedule *schedule);

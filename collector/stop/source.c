@@ -1,27 +1,57 @@
-/* The stop source, which needs no privilege. docs/stop.md says how it works. */
+/*
+ * The stop source, which needs no privilege. It takes one sample after another: it has a thread
+ * stopped if that is safe, and looks ahead. docs/stop.md says how it works.
+ */
 #include <poll.h>
-#include <signal.h>
-#include <sys/eventfd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/log.h"
 #include "collector/source.h"
+#include "collector/stop/bystanders.h"
 #include "collector/stop/permit.h"
-#include "collector/stop/sampler.h"
+#include "collector/stop/schedule.h"
+#include "collector/stop/view.h"
+#include "collector/time_slice.h"
 
-struct Source {
-    Sampler *sampler;
-    int suspend_fd; /* readable after Ctrl-Z */
+enum {
+    /* Shorter samples waste the fixed cost of a stop, and longer ones are too few. */
+    BUDGET = 12000,
+    /* Most programs lose a sample now and then to a call, and that needs no advice. */
+    WORTH_ADVICE_PERCENT = 5,
 };
 
-static atomic_int handler_suspend_fd = -1;
+struct Source {
+    Pipeline *pipeline;
+    Ptracer *tracer, *own_tracer;
+    int shared_filters;
+    Schedule *schedule;
+    Bystanders *bystanders;
+    Emulator *emulator;
+    View *view;
+    Files *files;
+    int64_t turns, refusals[PERMIT_COUNT];
+    bool was_reported[PERMIT_COUNT];
+};
+
+typedef struct {
+    Source *source;
+    TaskId task;
+    bool has_trace;
+    Trace trace;
+} Sample;
 
 static void close_source(Source *source)
 {
     if (!source)
         return;
-    sampler_free(source->sampler);
-    fd_clear(&source->suspend_fd);
+    ptracer_free(source->own_tracer);
+    emulator_free(source->emulator);
+    schedule_free(source->schedule);
+    bystanders_free(source->bystanders);
+    view_free(source->view);
+    files_free(source->files);
     g_free(source);
 }
 
@@ -30,71 +60,123 @@ static Source *open_source(const Target *target, Pipeline *pipeline, GError **er
     if (!permit_prove(target, error))
         return NULL;
     Source *source = g_new0(Source, 1);
-    source->suspend_fd = eventfd(0, EFD_CLOEXEC);
-    if (source->suspend_fd >= 0)
-        source->sampler = sampler_new(target, pipeline, error);
+    source->pipeline = pipeline;
+    source->shared_filters = permit_shared_filters(target);
+    source->bystanders = bystanders_new();
+    source->files = files_new();
+    source->view = view_new(source->files);
+    source->schedule = schedule_new(target, pipeline);
+    if (!source->schedule)
+        fail(error, "process %d %s", target->pid, permit_describe(PERMIT_GONE));
+    else if ((source->emulator = emulator_new(error)))
+        source->tracer = target->tracer ?: (source->own_tracer = ptracer_new(error));
+    if (!source->tracer) {
+        close_source(source);
+        return NULL;
+    }
+    pipeline_share_code_cache(pipeline, emulator_code_cache_fd(source->emulator));
+    return source;
+}
+
+static void count_refusal(Source *source, TaskId task, Permit permit)
+{
+    if (permit == PERMIT_GONE)
+        return;
+    bool would_disturb = permit >= PERMIT_UNPROVEN;
+    pipeline_count(source->pipeline,
+                   would_disturb                 ? COUNTER_LOST_WOULD_DISTURB
+                   : permit == PERMIT_NOT_64_BIT ? COUNTER_LOST_NOT_64_BIT
+                                                 : COUNTER_LOST_UNTRACEABLE,
+                   1);
+    int64_t count = ++source->refusals[permit];
+    if (source->was_reported[permit] ||
+        (would_disturb && 100 * count < WORTH_ADVICE_PERCENT * MAX(source->turns, 100)))
+        return;
+    source->was_reported[permit] = true;
+    if (would_disturb)
+        log_line("skipping samples of thread %d, which %s", task.tid, permit_describe(permit));
     else
-        fail_errno(error, errno, "cannot start the stop source");
-    if (source->sampler)
-        return source;
-    close_source(source);
-    return NULL;
+        log_line("not sampling process %d, which %s", task.pid, permit_describe(permit));
 }
 
-static void ask_to_suspend(G_GNUC_UNUSED int number)
+static void look_ahead(void *context, const ThreadState *state)
 {
-    int saved = errno;
-    uint64_t one = 1;
-    G_GNUC_UNUSED ssize_t written = write(handler_suspend_fd, &one, sizeof one);
-    errno = saved;
+    Sample *sample = context;
+    /* Before the stop, an exec could have made these another program's. */
+    g_auto(SpaceHandles) handles = SPACE_HANDLES_INIT;
+    if (!space_handles_open(&handles, sample->task))
+        return;
+    TargetAccess access = view_begin(sample->source->view, &handles);
+    const Trace *trace = emulator_run(sample->source->emulator, &state->registers,
+                                      state->has_vectors ? &state->vectors : NULL, &access, BUDGET);
+    memcpy(&sample->trace, trace, trace_size(trace->jump_count));
+    sample->has_trace = true;
 }
 
-static void suspend_recorder(void)
+static void submit(Sample *sample, int64_t cpu_ns)
 {
-    sigset_t suspend;
-    sigemptyset(&suspend);
-    sigaddset(&suspend, SIGTSTP);
-    raise(SIGTSTP);
-    pthread_sigmask(SIG_UNBLOCK, &suspend, NULL);
-    pthread_sigmask(SIG_BLOCK, &suspend, NULL);
+    Source *source = sample->source;
+    if (trace_wants_file(&sample->trace))
+        files_offer(source->files, sample->trace.wanted_file, sample->task, source->pipeline);
+    sample->trace.pid = sample->task.pid;
+    pipeline_add_trace(source->pipeline, &sample->trace, (TraceWorth){.cpu_ns = cpu_ns});
 }
 
-/*
- * A suspended tracer would keep its tracee stopped, so Ctrl-Z waits until no thread is held.
- * Returns whether one came.
- */
-static bool sample_until_told(Source *source, int stop_fd)
+static void sample_thread(Source *source, const Turn *turn, const TaskStatus *status, int stop_fd)
 {
-    struct sigaction old;
-    sigaction(SIGTSTP, NULL, &old);
-    handler_suspend_fd = source->suspend_fd;
-    if (old.sa_handler == SIG_DFL)
-        sigaction(SIGTSTP,
-                  &(struct sigaction){.sa_handler = ask_to_suspend, .sa_flags = SA_RESTART}, NULL);
-    Crew *crew = crew_start(sampler_step, source->sampler);
-    struct pollfd events[] = {{stop_fd, POLLIN, 0}, {source->suspend_fd, POLLIN, 0}};
-    while (poll(events, G_N_ELEMENTS(events), -1) < 0 && errno == EINTR)
-        continue;
-    crew_dismiss(crew);
-    sigaction(SIGTSTP, &old, NULL);
-    eventfd_t count;
-    return !events[0].revents && events[1].revents && eventfd_read(source->suspend_fd, &count) == 0;
+    Sample sample = {.source = source, .task = turn->task};
+    StopRequest request = {turn->task, turn->stat.cpu, status->sleeps, status->seccomp_filters};
+    int64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    StopResult result = ptracer_stop_thread(source->tracer, &request, stop_fd, look_ahead, &sample);
+    int64_t cpu_ns =
+        schedule_end_turn(source->schedule, turn, &result,
+                          clock_read(CLOCK_THREAD_CPUTIME_ID) - start + result.tracer_cpu_ns);
+    if (result.kind == STOP_COMPLETE && sample.has_trace)
+        submit(&sample, cpu_ns);
+    else if (result.kind == STOP_EXPIRED)
+        pipeline_count(source->pipeline, COUNTER_LOST_OVERFLOW, 1);
+    else if (result.kind == STOP_REFUSED)
+        count_refusal(source, turn->task, permit_explain_refusal(turn->task, result.refusal));
+}
+
+static void take_turn(Source *source, const Turn *turn, int stop_fd)
+{
+    source->turns++;
+    TaskStatus status;
+    Permit permit = task_read_status(turn->task, &status)
+                        ? permit_check(turn->task, &turn->stat, &status, source->shared_filters)
+                        : PERMIT_GONE;
+    if (permit == PERMIT_GRANTED) {
+        Verdict verdict = caution_judge(turn->caution, &status, turn->times.cpu_ns);
+        if (verdict == CAUTION_UNPROVEN && schedule_put_off_turn(source->schedule, turn))
+            return;
+        if (verdict != CAUTION_SAFE)
+            permit = verdict == CAUTION_UNPROVEN ? PERMIT_UNPROVEN : PERMIT_FRAGILE;
+        else if (status.threads > 1 && bystanders_are_at_risk(source->bystanders, turn->task))
+            permit = PERMIT_BYSTANDER;
+    }
+    if (permit == PERMIT_GRANTED) {
+        sample_thread(source, turn, &status, stop_fd);
+    } else {
+        count_refusal(source, turn->task, permit);
+        schedule_skip_turn(source->schedule, turn);
+    }
 }
 
 static void run_source(Source *source, int stop_fd)
 {
     /* The command has been forked, so it keeps its own limit. */
     fd_raise_limit();
-    /* Otherwise each stop raises SIGCHLD, and wakes some other thread of ours. */
-    struct sigaction old, quiet;
-    sigaction(SIGCHLD, NULL, &old);
-    quiet = old;
-    quiet.sa_flags |= SA_NOCLDSTOP;
-    sigaction(SIGCHLD, &quiet, NULL);
-    while (sample_until_told(source, stop_fd))
-        suspend_recorder();
-    sigaction(SIGCHLD, &old, NULL);
-    sampler_finish(source->sampler);
+    time_slice_set(PTRACER_SLICE_NS);
+    for (bool is_told = false; !is_told;) {
+        Turn turn;
+        if (schedule_next_turn(source->schedule, &turn))
+            take_turn(source, &turn, stop_fd);
+        struct timespec rest =
+            clock_timespec(MAX(schedule_due_at(source->schedule) - clock_now(), 0));
+        is_told = ppoll(&(struct pollfd){stop_fd, POLLIN, 0}, 1, &rest, NULL) > 0;
+    }
+    schedule_finish(source->schedule);
 }
 
 const SourceType stop_source = {

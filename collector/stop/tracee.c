@@ -18,9 +18,9 @@ static bool request(Tracee *tracee, enum __ptrace_request what, uintptr_t data)
     return tracee->state != TRACEE_LOST;
 }
 
-bool tracee_seize(Tracee *tracee, TaskId task, const atomic_bool *give_up)
+bool tracee_seize(Tracee *tracee, TaskId task)
 {
-    *tracee = (Tracee){.task = task, .state = TRACEE_RELEASED, .give_up = give_up};
+    *tracee = (Tracee){.task = task, .state = TRACEE_RELEASED};
     uintptr_t options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
     if (ptrace(PTRACE_SEIZE, task.tid, NULL, options) != 0)
         return false;
@@ -46,13 +46,20 @@ static TraceeState kind_of_stop(int status)
     }
 }
 
+/* A first thread that has ended is not reported until the others have too. */
+static bool is_zombie(TaskId task)
+{
+    TaskStat stat;
+    return task_read_stat(task, &stat) && stat.state == 'Z';
+}
+
 static bool check(Tracee *tracee, int options)
 {
     if (tracee->state != TRACEE_RUNNING)
         return tracee->state != TRACEE_LOST;
     siginfo_t info = {0};
     if (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | __WALL | __WNOTHREAD | options) != 0) {
-        if (errno != EINTR || *tracee->give_up)
+        if (errno != EINTR || is_zombie(tracee->task))
             tracee->state = TRACEE_LOST;
         return false;
     }

@@ -1,12 +1,11 @@
 /*
  * One thread, for as long as the calling thread traces it. A caller traces one at a time.
  *
- * No wait here consumes anything. So whenever the caller exits, by choice or because the recorder
- * is killed, the kernel lets the tracee go with its signal or its exit status intact.
+ * No wait here consumes anything. So whenever the caller exits, by choice or because it is killed,
+ * the kernel lets the tracee go with its signal or its exit status intact.
  */
 #pragma once
 
-#include <stdatomic.h>
 #include <sys/user.h>
 
 #include "collector/procfs.h"
@@ -20,7 +19,7 @@ typedef enum {
     TRACEE_EXECED,
     TRACEE_AT_CALL, /* entering or leaving a system call */
     TRACEE_RELEASED,
-    TRACEE_LOST, /* dead, or no longer waited for: only the caller's exit lets go of it */
+    TRACEE_LOST, /* dead: only the caller's exit lets go of it */
 } TraceeState;
 
 typedef struct {
@@ -28,11 +27,10 @@ typedef struct {
     TraceeState state;
     int signal;                        /* passed on when it resumes */
     struct user_regs_struct registers; /* as they were when it stopped */
-    const atomic_bool *give_up;        /* once set, a signal to the caller ends a wait */
 } Tracee;
 
 /* Sets errno on failure. The thread runs on, undisturbed. */
-bool tracee_seize(Tracee *tracee, TaskId task, const atomic_bool *give_up);
+bool tracee_seize(Tracee *tracee, TaskId task);
 void tracee_interrupt(Tracee *tracee);
 
 /* Each says whether the tracee is now stopped. */

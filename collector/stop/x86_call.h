@@ -10,12 +10,16 @@ enum {
     ERESTART_RESTARTBLOCK = 516,
 };
 
-bool call_is_64_bit(const Tracee *tracee);
 /* Whether it was in the kernel on a call's behalf, rather than in its own code. */
 bool call_was_in_kernel(const Tracee *tracee);
 /* False unless it is about to return from a call, with its arguments still in place. */
 bool call_returning(const Tracee *tracee, Call *call);
 int64_t call_result(const Tracee *tracee);
 void call_set_result(Tracee *tracee, int64_t result);
+
+/* Has it make `call` when it resumes, by the instruction that made the call it returns from. */
+bool call_again(Tracee *tracee, const Call *call);
+/* The same for a program that has not begun, by an instruction of its vDSO. */
+bool call_first(Tracee *tracee, const Call *call);
 
 uint64_t call_stack_pointer(const Tracee *tracee);

@@ -73,7 +73,7 @@ static bool prepare(Profiling *profiling, GError **error)
     /* The runs inherit it. Otherwise a program that hashes addresses would diverge. */
     if (options->mode != PROFILE_WHOLE)
         personality(personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
-    profiling->foreground = foreground_new(options->command, environment, error);
+    profiling->foreground = foreground_new(options->command, environment, false, error);
     if (!profiling->foreground) {
         profiling->result.exec_errno = (*error)->code;
         return false;

@@ -10,6 +10,7 @@
 #include "base/version.h"
 #include "binary/symbolizer.h"
 #include "collector/decoder.h"
+#include "collector/stop/ptracer.h"
 #include "daemon/service/service.h"
 #include "db/store.h"
 
@@ -88,6 +89,8 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "");
     if (argc == 3 && strcmp(argv[1], WORKER_ARGUMENT) == 0)
         worker_main(strcmp(argv[2], DECODER_ROLE) == 0 ? decoder_serve : symbolizer_serve);
+    if (argc == 2 && strcmp(argv[1], PTRACER_ARGUMENT) == 0)
+        ptracer_main();
 
     log_set_program("pathprofd");
     log_catch_out_of_memory();

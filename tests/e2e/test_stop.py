@@ -61,25 +61,33 @@ def test_threads_weigh_as_much_as_they_run(user, habits):
 
 
 def test_a_pool_of_idle_threads_is_sampled_as_it_runs(user, habits):
-    user.record_some("--overhead", "20", "--", habits, "pool")
-    status = user.query("status")
-    with by_chance():
-        assert status["samples"] >= 10
+    user.record_until(lambda: user.query("status")["samples"] >= 10,
+                      "--overhead", "20", "--", habits, "pool")
+    assert weights(user)["work_now_and_then"] > 0
 
 
-@pytest.mark.parametrize("addressee, time_limit",
-                         [("second", -1), ("resize", -1), ("first", 60000), ("none", 60000)])
-def test_an_ignored_signal_ends_no_other_threads_wait(user, habits, addressee, time_limit):
-    def has_seen_both_threads():
-        found = weights(user)
-        first = user.lost("would_disturb") if addressee == "first" else found["work"]
-        return first > 0 and found["work_aside"] > 0
-
-    result = user.record_until(has_seen_both_threads,
-                               "--overhead", "50", "--", habits, "strays", addressee, time_limit)
+@pytest.mark.parametrize("addressee", ["first", "second", "resize"])
+def test_an_ignored_signal_ends_no_other_threads_wait(user, habits, addressee):
+    result = user.record_until(
+        lambda: user.lost("would_disturb") > 50 and weights(user)["work_aside"] > 0,
+        "--overhead", "50", "--", habits, "strays", addressee)
     assert result.stdout == "0 waits ended\n"
-    if addressee == "first":
-        assert result.stderr.count("skipping samples") == 1
+    assert result.stderr.count("another thread's wait; record as root") == 1
+
+
+def test_a_waiting_thread_that_blocks_signals_keeps_nobody_from_samples(user, habits):
+    result = user.record_until(lambda: weights(user)["work"] > 0,
+                               "--overhead", "50", "--", habits, "strays", "blocked")
+    assert result.stdout == "0 waits ended\n"
+
+
+def test_a_thread_that_often_sleeps_in_safe_calls_is_sampled(user, habits):
+    user.record_until(lambda: weights(user)["work"] > 0, "--", habits, "naps")
+
+
+def test_work_that_is_too_brief_to_stop_is_counted(user, habits):
+    user.record_until(lambda: user.lost("too_brief") > 0,
+                      "--overhead", "50", "--", *beside_a_busy_shell(habits, "blinks"))
 
 
 def test_the_recorder_leaves_itself_out(pathprof, built_habits):

@@ -178,3 +178,15 @@ def test_the_program_runs_on_without_its_recorder(pathprof, source, habits, numb
                 recorder.kill()
         finally:
             program.kill()
+
+
+def test_a_script_can_interrupt_its_background_recorder(pathprof, source, habits):
+    """The shell starts such a job with SIGINT ignored."""
+    with subprocess.Popen([habits, "for_ever"], stdout=subprocess.PIPE) as program:
+        try:
+            result = pathprof.record_some(
+                "--source", source, "--pid", program.pid,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN))
+            assert "interrupted" in result.stderr and program.poll() is None
+        finally:
+            program.kill()

@@ -49,10 +49,10 @@ class Results:
     def document(self, job, status=0):
         return json.loads(self.output(job, status))
 
-    def recording(self, name):
+    def recording(self, name, source="lookahead"):
         """Its status, and the functions in which branches were seen."""
         status = self.document(f"{name}-status")
-        assert status["sources"] == ["lookahead"] and status["weightings"] == ["time"]
+        assert status["sources"] == [source] and status["weightings"] == ["time"]
         return status, {branch["from_position"].get("function")
                         for branch in self.document(f"{name}-branches")["branches"]}
 
@@ -131,6 +131,11 @@ def test_bursts_find_a_light_thread_and_do_not_hang_the_kernel(results):
 def test_the_daemon_samples_a_cgroup_with_its_defaults(results):
     results.output("daemon")
     assert "first_work" in results.recording("daemon")[1]
+
+
+def test_an_ordinary_user_samples_descendants_under_yama(results):
+    results.output("yama-record", status=7)
+    assert "first_work" in results.recording("yama", "stop")[1]
 
 
 def test_lockdown_is_named_at_once(results):

@@ -1,7 +1,8 @@
 /*
- * blocking_calls NAME MILLISECONDS
+ * blocking_calls NAME MILLISECONDS [LEAD]
  * Repeats one kind of system call, with a little work in between, while a second thread serves the
  * other end. It gets no signal, so it exits with 1 if a call is interrupted or data is damaged.
+ * It first works for LEAD milliseconds, so that nothing warns of the first call.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -447,6 +448,7 @@ static const Scenario scenarios[] = {
     {"sendmmsg", open_datagrams, call_sendmmsg, sip},
     {"recv_all", open_stream, call_recv_all, fill},
     {"recvmsg_all", open_stream, call_recvmsg_all, fill},
+    {"tcp_recvmsg_all", open_tcp, call_recvmsg_all, fill},
     {"recvmmsg", open_datagrams, call_recvmmsg, drip},
     {"timed_recvmmsg", open_datagrams, call_timed_recvmmsg, drip},
     {"recvmsg_control", open_stream, call_recvmsg_control, fill},
@@ -467,17 +469,24 @@ static void *serve(void *scenario)
         ((const Scenario *)scenario)->serve();
 }
 
-static void run(const Scenario *scenario, double milliseconds)
+static void work(void)
+{
+    for (volatile int i = 0; i < 20000; i++)
+        continue;
+}
+
+static void run(const Scenario *scenario, double milliseconds, double lead)
 {
     pthread_t server;
     if (scenario->open)
         scenario->open();
     if (scenario->serve)
         pthread_create(&server, NULL, serve, (void *)scenario);
+    for (double end = now_ms() + lead; now_ms() < end;)
+        work();
     for (double end = now_ms() + milliseconds; now_ms() < end;) {
         scenario->call();
-        for (volatile int i = 0; i < 20000; i++)
-            continue;
+        work();
     }
 }
 
@@ -490,9 +499,9 @@ int main(int argc, char **argv)
     main_thread = pthread_self();
     for (unsigned i = 0; i < SIZE; i++)
         pattern[i] = i * 2654435761U >> 24;
-    for (size_t i = 0; argc == 3 && i < sizeof scenarios / sizeof *scenarios; i++) {
+    for (size_t i = 0; argc >= 3 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {
-            run(&scenarios[i], strtod(argv[2], NULL));
+            run(&scenarios[i], strtod(argv[2], NULL), argv[3] ? strtod(argv[3], NULL) : 0);
             return 0;
         }
     }

@@ -178,11 +178,36 @@ static int idle_in_a_pool(void)
     return 0;
 }
 
+static int work_between_naps(void)
+{
+    for (; wants_more_samples(); usleep(500))
+        work(0.5);
+    return 0;
+}
+
+static void *blink(void *unused)
+{
+    while (wants_more_samples())
+        usleep(60000);
+    return unused;
+}
+
+static int blink_in_a_crowd(void)
+{
+    for (int i = 0; i < SLEEPERS; i++)
+        start_thread(blink);
+    return blink(NULL) != NULL;
+}
+
 static void *wait_for_events(void *unused)
 {
-    int epoll = epoll_create1(0), limit = strtol(arguments[3], NULL, 10);
+    int epoll = epoll_create1(0);
+    sigset_t all;
+    sigfillset(&all);
+    if (strcmp(arguments[2], "blocked") == 0)
+        pthread_sigmask(SIG_BLOCK, &all, NULL);
     for (waiting = 1;;)
-        waits_ended += epoll_wait(epoll, &(struct epoll_event){0}, 1, limit) != 0;
+        waits_ended += epoll_wait(epoll, &(struct epoll_event){0}, 1, 60000) != 0;
     return unused;
 }
 
@@ -218,7 +243,7 @@ static void work_while_resized(void)
     at_least(work, 500);
 }
 
-/* strays first|second|resize|none LIMIT   Signals that it ignores arrive while a thread waits. */
+/* strays first|second|resize|blocked   Signals that it ignores arrive while a thread waits. */
 static int ignore_signals(void)
 {
     start_thread(wait_for_events);
@@ -229,9 +254,7 @@ static int ignore_signals(void)
     pthread_create(&worker, NULL, work_for_a_while, NULL);
     if (strcmp(arguments[2], "first") == 0)
         start_children(NULL);
-    else if (strcmp(arguments[2], "none") == 0)
-        at_least(work, 500);
-    else if (strcmp(arguments[2], "resize") == 0)
+    else if (strcmp(arguments[2], "second") != 0)
         work_while_resized();
     else if (pthread_create(&parent, NULL, start_children, NULL) == 0)
         pthread_join(parent, NULL);
@@ -326,6 +349,7 @@ int main(int argc, char **argv)
         {"orphan", leave_an_orphan},  {"exec", exec_from_a_thread},
         {"vfork", work_beside_vfork}, {"swap", swap_libraries},
         {"pool", idle_in_a_pool},     {"strays", ignore_signals},
+        {"naps", work_between_naps},  {"blinks", blink_in_a_crowd},
     };
     arguments = argv;
     for (size_t i = 0; argc >= 2 && i < sizeof habits / sizeof *habits; i++)

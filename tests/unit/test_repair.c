@@ -4,9 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <poll.h>
+#include <seccomp.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -24,31 +28,24 @@ enum {
     WRONG,
 };
 
-/* One stop, made by a thread of its own, as in the source. */
+/* One stop, made by a thread of its own, as in the tracer. */
 typedef struct {
     pid_t pid;
     bool no_repair;
     int signal_when_seized, signal_when_held;
-    atomic_bool waiting, give_up;
+    atomic_bool waiting;
     TraceeState stopped_as;
 } Stop;
 
-static atomic_bool never;
 static int ends[2];
 static char bytes[LONG_WRITE];
-
-static void note_waiting(void *context)
-{
-    Stop *stop = context;
-    stop->waiting = true;
-}
 
 static void *make_stop(void *context)
 {
     Stop *stop = context;
     Tracee tracee;
     stop->stopped_as = TRACEE_LOST;
-    if (!tracee_seize(&tracee, (TaskId){stop->pid, stop->pid}, &stop->give_up))
+    if (!tracee_seize(&tracee, (TaskId){stop->pid, stop->pid}))
         return NULL;
     if (stop->signal_when_seized)
         kill(stop->pid, stop->signal_when_seized);
@@ -59,8 +56,10 @@ static void *make_stop(void *context)
     stop->stopped_as = tracee.state;
     if (stop->signal_when_held)
         kill(stop->pid, stop->signal_when_held);
-    if (!stop->no_repair)
-        repair_tracee(&tracee, note_waiting, stop);
+    if (!stop->no_repair && repair_tracee(&tracee) == REPAIR_UNFINISHED) {
+        stop->waiting = true;
+        repair_finish_transfer(&tracee);
+    }
     tracee_release(&tracee);
     return NULL;
 }
@@ -108,12 +107,9 @@ static int hammer(const char *scenario, bool repair, const char *milliseconds)
 static void calls_survive_stops_only_with_the_repair(G_GNUC_UNUSED void **state)
 {
     static const char *const scenarios[] = {
-        "epoll_wait", "sigtimedwait",   "semtimedop",      "io_getevents",
-        "timed_recv", "pipe_write",     "pipe_writev",     "terminal_write",
-        "send",       "sendmsg",        "sendfile",        "sendmmsg",
-        "recv_all",   "recvmsg_all",    "recvmmsg",        "read_zero",
-        "getrandom",  "timed_recvmmsg", "recvmsg_control", "splice",
-        "peek_all",   "low_water",      "terminal_read",   "small_stack",
+        "epoll_wait",      "sigtimedwait", "semtimedop", "timed_recv", "pipe_write", "pipe_writev",
+        "terminal_write",  "send",         "sendmsg",    "sendfile",   "sendmmsg",   "recv_all",
+        "tcp_recvmsg_all", "recvmmsg",     "read_zero",  "getrandom",  "peek_all",   "small_stack",
     };
     shell("gcc -O2 -pthread -D_GNU_SOURCE $PROGRAMS/blocking_calls.c -o blocking_calls");
     for (size_t i = 0; i < G_N_ELEMENTS(scenarios); i++) {
@@ -136,6 +132,7 @@ static pid_t start_blocked(int (*call)(void))
     pid_t pid = fork();
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         close(ends[0]);
         signal(SIGUSR1, do_nothing);
         signal(SIGPIPE, SIG_DFL);
@@ -179,15 +176,20 @@ static size_t drain(void)
     return total;
 }
 
-static int stop_epoll_wait(Stop stop)
+static int stop_wait(int (*call)(void), Stop stop)
 {
     assert_int_equal(pipe(ends), 0);
-    stop.pid = start_blocked(wait_for_reader_to_close);
+    stop.pid = start_blocked(call);
     stop_once(&stop);
     while (!strchr("SZ", state_of(stop.pid)))
         g_usleep(200);
     close(ends[0]);
     return status_of(stop.pid);
+}
+
+static int stop_epoll_wait(Stop stop)
+{
+    return stop_wait(wait_for_reader_to_close, stop);
 }
 
 static void a_real_signal_still_interrupts_a_wait(G_GNUC_UNUSED void **state)
@@ -272,39 +274,19 @@ static void a_closed_reader_has_its_usual_effect(G_GNUC_UNUSED void **state)
     }
 }
 
-static void pause_for_parent(G_GNUC_UNUSED void *context)
+static int sleep_in_a_sandbox(void)
 {
-    raise(SIGSTOP);
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    seccomp_rule_add(filter, SCMP_ACT_KILL_PROCESS, SCMP_SYS(restart_syscall), 0);
+    return seccomp_load(filter) == 0 && poll(&(struct pollfd){ends[1], 0, 0}, 1, 60000) == 1
+               ? COMPLETE
+               : WRONG;
 }
 
-/* The tracer is the writer's parent, as Yama may demand, and we inherit the writer from it. */
-static void a_write_is_finished_though_the_tracer_is_killed(G_GNUC_UNUSED void **state)
+static void a_timed_wait_goes_on_without_restart_syscall(G_GNUC_UNUSED void **state)
 {
-    assert_int_equal(pipe(ends), 0);
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    pid_t tracer = fork();
-    if (tracer == 0) {
-        pid_t writer = fork();
-        if (writer == 0)
-            _exit(write_much());
-        await_state(writer, 'S');
-        Tracee tracee;
-        tracee_seize(&tracee, (TaskId){writer, writer}, &never);
-        tracee_interrupt(&tracee);
-        tracee_wait(&tracee);
-        repair_tracee(&tracee, pause_for_parent, NULL);
-        _exit(WRONG);
-    }
-    close(ends[1]);
-    await_state(tracer, 'T');
-    g_autoptr(GArray) children = task_list_children((TaskId){tracer, tracer});
-    pid_t writer = g_array_index(children, pid_t, 0);
-    kill(tracer, SIGCONT);
-    await_state(writer, 'S');
-    kill(tracer, SIGKILL);
-    assert_int_equal(status_of(tracer), 128 + SIGKILL);
-    assert_int_equal(drain(), LONG_WRITE);
-    assert_int_equal(status_of(writer), COMPLETE);
+    assert_int_equal(stop_wait(sleep_in_a_sandbox, (Stop){.no_repair = true}), 128 + SIGSYS);
+    assert_int_equal(stop_wait(sleep_in_a_sandbox, (Stop){0}), COMPLETE);
 }
 
 /* As an ordinary user, traces a child across its exec of a program that exits with 0 if root. */
@@ -323,11 +305,11 @@ static int trace_exec(const char *program, bool repair)
         _exit(WRONG);
     }
     Tracee tracee;
-    if (!tracee_seize(&tracee, (TaskId){pid, pid}, &never) || write(ends[1], "", 1) != 1 ||
+    if (!tracee_seize(&tracee, (TaskId){pid, pid}) || write(ends[1], "", 1) != 1 ||
         !tracee_wait(&tracee))
         _exit(WRONG);
     if (repair)
-        repair_tracee(&tracee, NULL, NULL);
+        repair_tracee(&tracee);
     tracee_release(&tracee);
     _exit(status_of(pid));
 }
@@ -357,7 +339,7 @@ int main(void)
         cmocka_unit_test(a_real_signal_still_cuts_a_write_short),
         cmocka_unit_test(an_ignored_signal_cuts_no_write_short),
         cmocka_unit_test(a_closed_reader_has_its_usual_effect),
-        cmocka_unit_test(a_write_is_finished_though_the_tracer_is_killed),
+        cmocka_unit_test(a_timed_wait_goes_on_without_restart_syscall),
         cmocka_unit_test(an_exec_while_traced_keeps_its_rights),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);

@@ -1,0 +1,42 @@
+/*
+ * Whether a thread may be stopped, going by how it has slept.
+ *
+ * A stop ends some calls early, and all but a few of those are calls that sleep. So a thread is
+ * stopped only if it has not slept for a while, or has been seen to sleep only in calls that the
+ * kernel restarts. Any other call counts as fragile, and keeps the recorder away for a time that
+ * doubles whenever it proves too short. So even a rare fragile call is at risk only a few times.
+ *
+ * Times here are the thread's own CPU time.
+ */
+#pragma once
+
+#include "collector/procfs.h"
+
+typedef struct {
+    int64_t sleeps;      /* how many it has, unless it has slept since the last verdict */
+    int64_t quiet_since; /* it has not slept since then */
+    int safe_sleeps;     /* seen since the last fragile call */
+    int64_t keep_away_until, keep_away_ns;
+} Caution;
+
+typedef enum {
+    CAUTION_SAFE,
+    CAUTION_UNPROVEN, /* it sleeps, and it is not known yet in what */
+    CAUTION_FRAGILE,
+} Verdict;
+
+typedef enum {
+    SLEEP_UNSEEN, /* it is awake */
+    SLEEP_SAFE,
+    SLEEP_FRAGILE,
+} Sleep;
+
+/* `state` is the thread's, as /proc gave it a moment ago. */
+Sleep caution_classify_sleep(TaskId task, char state);
+
+/* Tell it of each sleep once. */
+void caution_note_sleep(Caution *caution, Sleep sleep, int64_t cpu_ns);
+/* A stop counts as a sleep in /proc. */
+void caution_note_stop(Caution *caution);
+
+Verdict caution_judge(Caution *caution, const TaskStatus *status, int64_t cpu_ns);

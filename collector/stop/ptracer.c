@@ -1,0 +1,150 @@
+/* The recorder's side of the tracer. */
+#include "collector/stop/ptracer.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/worker.h"
+#include "collector/stop/permit.h"
+#include "collector/stop/ptracer_protocol.h"
+
+enum {
+    GRACE_MS = 100,
+};
+
+struct Ptracer {
+    pid_t pid;
+    int socket;
+    bool is_parent, is_busy;
+};
+
+/* It has another name than ours, so that `pkill pathprof` leaves it to finish its stop. */
+static char *const arguments[] = {PTRACER_NAME, PTRACER_ARGUMENT, NULL};
+
+static bool spawn(Ptracer *tracer, GError **error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return fail_errno(error, errno, "cannot start the tracer");
+    AUTO_FD int ours = ends[0], theirs = ends[1];
+    int number = worker_spawn(arguments, theirs, &tracer->pid);
+    if (number)
+        return fail_errno(error, number, "cannot start the tracer from /proc/self/exe");
+    tracer->socket = g_steal_fd(&ours);
+    return true;
+}
+
+Ptracer *ptracer_new(GError **error)
+{
+    Ptracer tracer = {0};
+    return spawn(&tracer, error) ? g_memdup2(&tracer, sizeof tracer) : NULL;
+}
+
+/* A tracer ends with its socket, but first finishes its stop, and that may take any time. */
+static int end(Ptracer *tracer)
+{
+    int status = 0;
+    if (tracer->socket >= 0) {
+        fd_clear(&tracer->socket);
+        int options = tracer->is_busy && !tracer->is_parent ? WNOHANG : 0;
+        TEMP_FAILURE_RETRY(waitpid(tracer->pid, &status, options));
+    }
+    return status;
+}
+
+void ptracer_free(Ptracer *tracer)
+{
+    if (tracer)
+        end(tracer);
+    g_free(tracer);
+}
+
+int ptracer_reap(Ptracer *parent)
+{
+    int status = end(parent);
+    g_free(parent);
+    return status;
+}
+
+static G_NORETURN void become_tracer(int socket)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    /* A session of its own would orphan any process group that the command makes. */
+    setpgid(0, 0);
+    dup2(socket, WORKER_SOCKET_FD);
+    fcntl(WORKER_SOCKET_FD, F_SETFD, 0);
+    close_range(0, WORKER_SOCKET_FD - 1, 0);
+    closefrom(WORKER_SOCKET_FD + 1);
+    execve("/proc/self/exe", arguments, (char *[]){NULL});
+    _exit(EXIT_FAILURE);
+}
+
+pid_t ptracer_fork(Ptracer **parent)
+{
+    if (!permit_needs_ancestor())
+        return fork();
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    AUTO_FD int ours = ends[0], theirs = ends[1];
+    pid_t tracer = fork(), child = -1;
+    if (tracer == 0) {
+        child = fork();
+        if (child == 0)
+            return 0;
+        send(theirs, &child, sizeof child, MSG_NOSIGNAL);
+        become_tracer(theirs);
+    }
+    fd_clear(&theirs);
+    if (tracer < 0)
+        return -1;
+    *parent = g_new(Ptracer, 1);
+    **parent = (Ptracer){.pid = tracer, .socket = g_steal_fd(&ours), .is_parent = true};
+    TEMP_FAILURE_RETRY(recv((*parent)->socket, &child, sizeof child, 0));
+    errno = EAGAIN;
+    return child;
+}
+
+static bool ask(const Ptracer *tracer, PtracerRequest request)
+{
+    return send(tracer->socket, &request, sizeof request, MSG_NOSIGNAL) == sizeof request;
+}
+
+/* A tracer that has been frozen for too long kills itself. */
+static bool replace(Ptracer *tracer)
+{
+    if (tracer->is_parent)
+        return false;
+    end(tracer);
+    return spawn(tracer, NULL);
+}
+
+StopResult ptracer_stop_thread(Ptracer *tracer, const StopRequest *request, int stop_fd,
+                               WhileHeld held, void *context)
+{
+    if (tracer->is_busy)
+        return (StopResult){.kind = STOP_MISSED};
+    PtracerRequest stop = {.stop = *request};
+    if (!ask(tracer, stop) && !(replace(tracer) && ask(tracer, stop)))
+        return (StopResult){.kind = STOP_REFUSED, .refusal = EPIPE};
+    for (;;) {
+        struct pollfd waits[] = {{tracer->socket, POLLIN, 0}, {stop_fd, POLLIN, 0}};
+        /* A stop that is about to end is waited for, so that the tracer can be reaped. */
+        if (TEMP_FAILURE_RETRY(poll(waits, 2, -1)) > 0 && !waits[0].revents)
+            tracer->is_busy = poll(waits, 1, GRACE_MS) <= 0;
+        PtracerReply reply;
+        ssize_t size = recv(tracer->socket, &reply, sizeof reply, MSG_DONTWAIT);
+        if (size != sizeof reply.held)
+            return size == sizeof reply.done ? reply.done : (StopResult){.kind = STOP_MISSED};
+        held(context, &reply.held);
+        ask(tracer, (PtracerRequest){.is_release = true});
+    }
+}
