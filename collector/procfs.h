@@ -51,6 +51,16 @@ static inline uint64_t signal_bit(int number)
     return UINT64_C(1) << (number - 1);
 }
 
+static inline bool call_is_in(const Call *call, const long *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (numbers[i] == call->number)
+            return true;
+    return false;
+}
+
+#define CALL_IS_IN(call, numbers) call_is_in(call, numbers, G_N_ELEMENTS(numbers))
+
 TaskPath task_path(TaskId task, const char *name);
 /* The path of descriptor `fd` in `folder`, which is "fd" or "fdinfo". */
 TaskPath task_fd_path(TaskId task, const char *folder, int fd);

@@ -44,7 +44,9 @@ message. The command runs on, and what was committed is kept.
 	thread never stops. It needs Linux 6.1 or later, and root, or CAP_BPF and
 	CAP_PERFMON.
 
-	*stop* stops a thread briefly with *ptrace*(2), and needs no rights.
+	*stop* stops a thread briefly with *ptrace*(2), and needs no rights. It
+	leaves alone what a stop might harm: threads that work only briefly between
+	calls such as *epoll_wait*(2), and processes with a seccomp filter of their own.
 
 	*bts* traces short bursts with Intel's Branch Trace Store. It needs root or
 	CAP_PERFMON.

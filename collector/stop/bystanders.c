@@ -68,7 +68,7 @@ static void survey(Process *process, TaskId task)
         TaskId other = {task.pid, g_array_index(threads, pid_t, i)};
         TaskStatus status;
         /* Most threads are passed over by the first test, which is the cheaper. */
-        if (other.tid != task.tid && caution_classify_sleep(other, 'S') == SLEEP_FRAGILE &&
+        if (other.tid != task.tid && caution_classify_sleep(other, 'S') >= SLEEP_FRAGILE_WAIT &&
             task_read_status(other, &status) && status.state == 'S')
             waking |= status.ignored & ~status.blocked & ~THREAD_LIBRARY_SIGNALS;
     }

@@ -8,7 +8,9 @@
 enum {
     QUIET_NS = 2 * NS_PER_MS,
     ENOUGH_SAFE_SLEEPS = 3,
-    FIRST_KEEP_AWAY_NS = 100 * NS_PER_MS,
+    FIRST_KEEP_AWAY_MS = 100,
+    /* Or one fragile call in an hour would end all sampling. */
+    MAX_KEEP_AWAY_MS = 3200,
 };
 
 /* The kernel restarts these, and they have done nothing by then. */
@@ -17,6 +19,10 @@ static const long safe_calls[] = {
     SYS_ppoll,  SYS_select,          SYS_pselect6,      SYS_wait4,           SYS_waitid,
     SYS_pause,  SYS_flock,           SYS_rt_sigsuspend, SYS_restart_syscall, SYS_fcntl,
     SYS_msgrcv, SYS_mq_timedreceive,
+};
+
+static const long fragile_waits[] = {
+    SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_accept, SYS_accept4,
 };
 
 /* A socket may have a time limit, and a terminal a least count, and we cannot see either. */
@@ -37,22 +43,23 @@ Sleep caution_classify_sleep(TaskId task, char state)
         return SLEEP_UNSEEN;
     if (call.number == SYS_read || call.number == SYS_readv)
         return is_safe_to_read(task, call.arguments[0]) ? SLEEP_SAFE : SLEEP_FRAGILE;
-    for (size_t i = 0; i < G_N_ELEMENTS(safe_calls); i++)
-        if (safe_calls[i] == call.number)
-            return SLEEP_SAFE;
-    return SLEEP_FRAGILE;
+    if (CALL_IS_IN(&call, safe_calls))
+        return SLEEP_SAFE;
+    return CALL_IS_IN(&call, fragile_waits) ? SLEEP_FRAGILE_WAIT : SLEEP_FRAGILE;
 }
 
 void caution_note_sleep(Caution *caution, Sleep sleep, int64_t cpu_ns)
 {
     if (sleep == SLEEP_SAFE)
         caution->safe_sleeps = MIN(caution->safe_sleeps + 1, ENOUGH_SAFE_SLEEPS);
+    else if (sleep != SLEEP_UNSEEN)
+        caution->safe_sleeps = 0;
     if (sleep != SLEEP_FRAGILE)
         return;
     if (cpu_ns >= caution->keep_away_until)
-        caution->keep_away_ns = MAX(2 * caution->keep_away_ns, FIRST_KEEP_AWAY_NS);
+        caution->keep_away_ns = CLAMP(2 * caution->keep_away_ns, FIRST_KEEP_AWAY_MS * NS_PER_MS,
+                                      MAX_KEEP_AWAY_MS * NS_PER_MS);
     caution->keep_away_until = cpu_ns + caution->keep_away_ns;
-    caution->safe_sleeps = 0;
 }
 
 void caution_note_stop(Caution *caution)

@@ -3,8 +3,8 @@
  *
  * A stop ends some calls early, and all but a few of those are calls that sleep. So a thread is
  * stopped only if it has not slept for a while, or has been seen to sleep only in calls that the
- * kernel restarts. Any other call counts as fragile, and keeps the recorder away for a time that
- * doubles whenever it proves too short. So even a rare fragile call is at risk only a few times.
+ * kernel restarts. Any other call is fragile. Unless it is a plain wait, which is easily repaired,
+ * the recorder then keeps away altogether, for a time that doubles whenever it proves too short.
  *
  * Times here are the thread's own CPU time.
  */
@@ -21,13 +21,14 @@ typedef struct {
 
 typedef enum {
     CAUTION_SAFE,
-    CAUTION_UNPROVEN, /* it sleeps, and it is not known yet in what */
+    CAUTION_UNPROVEN, /* it has slept lately, and perhaps in a fragile call */
     CAUTION_FRAGILE,
 } Verdict;
 
 typedef enum {
     SLEEP_UNSEEN, /* it is awake */
     SLEEP_SAFE,
+    SLEEP_FRAGILE_WAIT, /* a stop would end it with EINTR, before it has done anything */
     SLEEP_FRAGILE,
 } Sleep;
 

@@ -103,10 +103,10 @@ const char *permit_describe(Permit permit)
                            "turn its sandbox off, or " AS_ROOT,
         [PERMIT_NO_TRACER] = "cannot be stopped, as our tracer has ended or cannot start; "
                              "check the limits on processes and timers, and record again",
-        [PERMIT_UNPROVEN] =
-            "sleeps too often and too briefly to show that a stop is safe; " AS_ROOT,
-        [PERMIT_FRAGILE] = "sleeps in calls that a stop might end early, such as epoll_wait or a "
-                           "blocking write; " AS_ROOT,
+        [PERMIT_UNPROVEN] = "works only briefly between calls that a stop might end early, such as "
+                            "epoll_wait; " AS_ROOT,
+        [PERMIT_FRAGILE] =
+            "makes calls that a stop might cut short, such as a blocking write; " AS_ROOT,
         [PERMIT_BYSTANDER] = "cannot be stopped without the risk of ending another thread's "
                              "wait; " AS_ROOT,
     };

@@ -21,14 +21,6 @@ static const long restartable_calls[] = {
     SYS_sendto,     SYS_sendmsg,      SYS_sendmmsg,       SYS_sendfile,        SYS_splice,
 };
 
-static bool is_restartable(const Call *call)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(restartable_calls); i++)
-        if (restartable_calls[i] == call->number)
-            return true;
-    return false;
-}
-
 static TaskStatus status_of(const Tracee *tracee)
 {
     TaskStatus status = {0};
@@ -171,7 +163,7 @@ Repair repair_tracee(Tracee *tracee)
      * a timed wait with restart_syscall, which a seccomp filter may forbid.
      */
     if (cut == CUT_RESTARTS || result == -ERESTART_RESTARTBLOCK ||
-        (result == -EINTR && is_restartable(&call)))
+        (result == -EINTR && CALL_IS_IN(&call, restartable_calls)))
         call_set_result(tracee, -ERESTARTNOHAND);
     if (cut == CUT_CONTINUES)
         return REPAIR_UNFINISHED;

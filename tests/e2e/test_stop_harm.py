@@ -59,7 +59,7 @@ def test_no_call_is_disturbed(pathprof, programs):
     script = 'for call; do "$0" $call 100 || echo "$call is disturbed"; done'
     result = pathprof.run(*HARD, "--", "sh", "-c", script, programs / "blocking_calls", *ALL_CALLS)
     assert result.stdout == ""
-    assert result.stderr.count("such as epoll_wait or a blocking write; record as root") == 1
+    assert result.stderr.count("such as a blocking write; record as root") == 1
 
 
 @pytest.mark.parametrize("call", ["epoll_wait", "pipe_write", "pipe_writev", "getrandom"])
