@@ -330,10 +330,10 @@ int64_t schedule_end_turn(Schedule *schedule, const Turn *turn, const StopResult
 
     bool in_kernel = result->kind == STOP_IN_KERNEL || result->kind == STOP_REPAIRED;
     int64_t stands_for = thread->cpu_ns - thread->sampled_cpu_ns;
-    /* Missed, or caught waiting for a CPU after a sleep, it shows nothing of where its time went.
-     */
+    /* Caught waiting for a CPU after a sleep, it shows nothing of where its time went. */
+    bool was_waking = in_kernel && result->times.turns != turn->times.turns;
     int64_t kept = 0;
-    if (result->kind == STOP_MISSED || (in_kernel && result->times.turns != turn->times.turns)) {
+    if (was_waking || result->kind == STOP_MISSED || result->kind == STOP_EXPIRED) {
         kept = MIN(stands_for, MAX((int64_t)(MAX_BACKLOG * interval), KEPT_BACKLOG_NS));
         count_missed(schedule, stands_for - kept);
     }
