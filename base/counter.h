@@ -34,6 +34,7 @@ typedef enum {
     X(LOST_NOT_DECODED, LOST, "warm_up", "began in code that was not decoded yet")                 \
     X(LOST_NO_FILE, LOST, "no_file", "in code with no file, such as JIT output or the vDSO")       \
     X(LOST_MODIFIED, LOST, "modified_code", "in code that differs from its file")                  \
+    X(LOST_UNCHECKED, LOST, "unchecked_code", "in moved code whose memory could not be read")      \
     X(LOST_BAD_FILE, LOST, "bad_file", "in a file that is damaged or cannot be opened")            \
     X(LOST_NOT_64_BIT, LOST, "not_64_bit", "in 32-bit code")                                       \
     X(LOST_UNTRACEABLE, LOST, "untraceable", "in a process that must not be traced")               \

@@ -38,6 +38,22 @@ static bool map_code_cache(Decoder *decoder, int fd)
     return true;
 }
 
+static bool map_uop_sources(Decoder *decoder, int fd)
+{
+    void *sources = mmap(NULL, UOP_SOURCES_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (sources != MAP_FAILED)
+        code_writer_share_sources(decoder->writer, sources);
+    return sources != MAP_FAILED;
+}
+
+static void add_copy(Decoder *decoder, const Message *message)
+{
+    g_autoptr(GVariant) body = message_body(message, "(ttt)");
+    CopiedText copy = {0};
+    g_variant_get(body, "(ttt)", &copy.tag, &copy.file, &copy.bias);
+    code_writer_add_copy(decoder->writer, copy);
+}
+
 static bool map_witness(Decoder *decoder, int fd)
 {
     void *witness = mmap(NULL, sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -186,6 +202,11 @@ static bool serve_one(Decoder *decoder, Channel *channel)
     switch (message.kind) {
     case DECODER_CODE_CACHE:
         return map_code_cache(decoder, message.fd);
+    case DECODER_UOP_SOURCES:
+        return map_uop_sources(decoder, message.fd);
+    case DECODER_COPY:
+        add_copy(decoder, &message);
+        return true;
     case DECODER_WITNESS:
         return map_witness(decoder, message.fd);
     case DECODER_PATH_LIMIT:

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -11,7 +12,9 @@
 #include "base/log.h"
 #include "collector/batch_message.h"
 #include "collector/decoder.h"
+#include "collector/moved_traces.h"
 #include "collector/outbox.h"
+#include "collector/x86/code_writer.h"
 
 enum {
     DECODER_TIMEOUT_MS = 30000,
@@ -23,6 +26,7 @@ typedef struct {
     uint64_t key;
     int fd;
     char *path;
+    char *identity;
 } File;
 
 struct Pipeline {
@@ -31,7 +35,10 @@ struct Pipeline {
     GPtrArray *module_files; /* File, as of the last batch; only the taker uses it */
     unsigned problems_shown;
     GHashTable *skipped; /* may be NULL */
-    int witness_fd;
+    int witness_fd, sources_fd;
+    MovedTraces *moved; /* NULL without a code cache */
+    FileKeyer keyer;
+    void *keyer_context;
 
     GMutex lock; /* over the rest */
     GHashTable *files;
@@ -45,6 +52,7 @@ static void file_free(void *data)
     File *file = data;
     fd_clear(&file->fd);
     g_free(file->path);
+    g_free(file->identity);
     g_free(file);
 }
 
@@ -69,7 +77,7 @@ Pipeline *pipeline_new(GError **error)
         return NULL;
     Pipeline *pipeline = g_new0(Pipeline, 1);
     pipeline->decoder = decoder;
-    pipeline->witness_fd = -1;
+    pipeline->witness_fd = pipeline->sources_fd = -1;
     pipeline->appetite = 1;
     pipeline->module_files = g_ptr_array_new();
     pipeline->files = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, file_free);
@@ -85,6 +93,8 @@ void pipeline_free(Pipeline *pipeline)
     outbox_free(pipeline->outbox);
     worker_free(pipeline->decoder);
     fd_clear(&pipeline->witness_fd);
+    fd_clear(&pipeline->sources_fd);
+    moved_traces_free(pipeline->moved);
     g_ptr_array_unref(pipeline->module_files);
     g_hash_table_unref(pipeline->files);
     g_mutex_clear(&pipeline->lock);
@@ -94,6 +104,16 @@ void pipeline_free(Pipeline *pipeline)
 void pipeline_share_code_cache(Pipeline *pipeline, int fd)
 {
     enqueue(pipeline, DECODER_CODE_CACHE, NULL, fd);
+    if (!pipeline->moved) {
+        AUTO_FD int sources = memfd_create("pathprof-sources", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+        /* The seal keeps the decoder from making our reads fault. */
+        if (ftruncate(sources, UOP_SOURCES_BYTES) == 0 &&
+            fcntl(sources, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
+            pipeline->sources_fd = g_steal_fd(&sources);
+        pipeline->moved = moved_traces_new(pipeline, pipeline->sources_fd);
+    }
+    if (pipeline->sources_fd >= 0)
+        enqueue(pipeline, DECODER_UOP_SOURCES, NULL, pipeline->sources_fd);
 }
 
 static File *find_file(Pipeline *pipeline, uint64_t key)
@@ -107,18 +127,10 @@ bool pipeline_has_file(Pipeline *pipeline, uint64_t key)
     return find_file(pipeline, key) != NULL;
 }
 
-static bool remember_file(Pipeline *pipeline, uint64_t key, int fd, const char *path)
+int pipeline_file_fd(Pipeline *pipeline, uint64_t key)
 {
-    File *file = g_new(File, 1);
-    *file = (File){key, fd, g_strdup(path)};
-    g_mutex_lock(&pipeline->lock);
-    bool is_added = g_hash_table_size(pipeline->files) < MAX_FILES &&
-                    !g_hash_table_contains(pipeline->files, &key) &&
-                    g_hash_table_insert(pipeline->files, &file->key, file);
-    g_mutex_unlock(&pipeline->lock);
-    if (!is_added)
-        file_free(file);
-    return is_added;
+    const File *file = find_file(pipeline, key);
+    return file ? file->fd : -1;
 }
 
 static char *identity_of(int fd)
@@ -127,6 +139,20 @@ static char *identity_of(int fd)
     fstat(fd, &status);
     return g_strdup_printf("%ju %ju %jd", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
                            (intmax_t)clock_from_timespec(status.st_mtim));
+}
+
+static bool remember_file(Pipeline *pipeline, uint64_t key, int fd, const char *path)
+{
+    File *file = g_new(File, 1);
+    *file = (File){key, fd, g_strdup(path), identity_of(fd)};
+    g_mutex_lock(&pipeline->lock);
+    bool is_added = g_hash_table_size(pipeline->files) < MAX_FILES &&
+                    !g_hash_table_contains(pipeline->files, &key) &&
+                    g_hash_table_insert(pipeline->files, &file->key, file);
+    g_mutex_unlock(&pipeline->lock);
+    if (!is_added)
+        file_free(file);
+    return is_added;
 }
 
 void pipeline_limit_paths(Pipeline *pipeline, uint32_t steps)
@@ -180,6 +206,43 @@ void pipeline_add_file(Pipeline *pipeline, uint64_t key, int fd, const char *pat
         enqueue(pipeline, DECODER_FILE, g_variant_new(DECODER_FILE_TYPE, key, path), fd);
 }
 
+void pipeline_key_files(Pipeline *pipeline, FileKeyer keyer, void *context)
+{
+    pipeline->keyer = keyer;
+    pipeline->keyer_context = context;
+}
+
+static gboolean has_identity(void *key G_GNUC_UNUSED, void *file, void *identity)
+{
+    return strcmp(((File *)file)->identity, identity) == 0;
+}
+
+static uint64_t key_of(Pipeline *pipeline, int fd)
+{
+    if (pipeline->keyer)
+        return pipeline->keyer(pipeline->keyer_context, fd);
+    g_autofree char *identity = identity_of(fd);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    const File *file = g_hash_table_find(pipeline->files, has_identity, identity);
+    return file ? file->key : XXH3_64bits(identity, strlen(identity));
+}
+
+bool pipeline_is_copy(Pipeline *pipeline, uint64_t key, TaskId task, uint64_t address)
+{
+    return pipeline->moved && moved_traces_is_copy(pipeline->moved, task, address, key);
+}
+
+uint64_t pipeline_add_copy(Pipeline *pipeline, CopiedText copy, int fd, const char *path)
+{
+    AUTO_FD int original = fd;
+    copy.file = key_of(pipeline, original);
+    if (!copy.file)
+        return 0;
+    pipeline_add_file(pipeline, copy.file, g_steal_fd(&original), path);
+    enqueue(pipeline, DECODER_COPY, g_variant_new("(ttt)", copy.tag, copy.file, copy.bias), -1);
+    return copy.file;
+}
+
 void pipeline_add_missing_file(Pipeline *pipeline, uint64_t key, const char *path,
                                const char *build_id)
 {
@@ -197,6 +260,9 @@ void pipeline_add_stacks(Pipeline *pipeline, GBytes *stacks, size_t count)
 
 void pipeline_add_trace(Pipeline *pipeline, const Trace *trace, TraceWorth worth)
 {
+    g_autofree Trace *reviewed =
+        pipeline->moved ? moved_traces_review(pipeline->moved, trace) : NULL;
+    trace = reviewed ?: trace;
     GVariant *bytes =
         g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, trace, trace_size(trace->jump_count), 1);
     GVariant *body = g_variant_new(DECODER_TRACE_TYPE, worth.cpu_ns, worth.executions, bytes);

@@ -1,6 +1,6 @@
 /*
  * The way from a source to the decoder, the worker that parses modules and builds partial paths.
- * A source's calls only queue work, so they never wait for it. All calls are thread-safe.
+ * A source's calls never wait for it. All calls are thread-safe.
  */
 #pragma once
 
@@ -9,7 +9,9 @@
 
 #include "base/batch.h"
 #include "collector/fit.h"
+#include "collector/procfs.h"
 #include "collector/x86/trace.h"
+#include "collector/x86/uop.h"
 
 typedef struct Pipeline Pipeline;
 
@@ -41,10 +43,23 @@ double pipeline_appetite(Pipeline *pipeline);
 bool pipeline_has_file(Pipeline *pipeline, uint64_t key);
 /* Takes over `fd`, which is -1 for a file that can never be opened. */
 void pipeline_add_file(Pipeline *pipeline, uint64_t key, int fd, const char *path);
+/* It stays the pipeline's. -1 if there is none. */
+int pipeline_file_fd(Pipeline *pipeline, uint64_t key);
+
+/* How the source would key a file that it has not offered. Without this, it may get a second key.
+ */
+typedef uint64_t (*FileKeyer)(void *context, int fd);
+void pipeline_key_files(Pipeline *pipeline, FileKeyer keyer, void *context);
+
+/* Whether a file, which is mapped there, only holds moved text. Then it is not to be offered. */
+bool pipeline_is_copy(Pipeline *pipeline, uint64_t key, TaskId task, uint64_t address);
+/* Offers the file that a mapping is a copy of, takes over `fd`, and returns the file's key. */
+uint64_t pipeline_add_copy(Pipeline *pipeline, CopiedText copy, int fd, const char *path);
 
 /*
  * Queues one look-ahead and counts why it ended.
  * If it ended at code in trace->wanted_file, offer that file first.
+ * If it met moved text, this reads the process's memory, so call it soon after the sample.
  */
 void pipeline_add_trace(Pipeline *pipeline, const Trace *trace, TraceWorth worth);
 

@@ -17,6 +17,8 @@ enum {
     STAT_FLAGS = 9,
     STAT_CHILD_FAULTS = 11,
     STAT_START_TIME = 22,
+    STAT_CODE_START = 26,
+    STAT_CODE_END = 27,
     STAT_STACK_START = 28,
     STAT_CPU = 39,
 };
@@ -81,6 +83,8 @@ bool task_read_stat(TaskId task, TaskStat *stat)
         .child_faults = fields[STAT_CHILD_FAULTS],
         .start_time = fields[STAT_START_TIME],
         .stack_start = fields[STAT_STACK_START],
+        .code_start = fields[STAT_CODE_START],
+        .code_end = fields[STAT_CODE_END],
     };
     return true;
 }

@@ -328,6 +328,7 @@ static bool prepare(Import *import, int fd, GError **error)
     import->binaries =
         binaries_new(import->options->binaries, import->pipeline, import->spaces, error);
     import->feed = feed_new(import->spaces, import->pipeline, binaries_supply, import->binaries);
+    feed_find_originals(import->feed, binaries_find_original);
     import->locator = locator_new(module_fd, import->pipeline);
     return import->binaries &&
            (import->store = store_open(import->options->database, STORE_WRITE, error));

@@ -1,6 +1,7 @@
 /* What a recording's counters come to, in a sentence. The caller frees each. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 char *outcome_progress(const uint64_t *totals, int64_t elapsed_ns);
@@ -13,6 +14,13 @@ typedef enum {
     ENDING_DETACHED, /* from a process that was already running */
 } Ending;
 
-char *outcome_why_empty(const uint64_t *totals, Ending ending);
+typedef struct {
+    Ending ending;
+    bool is_complete; /* the source takes every branch, not samples */
+    double overhead;
+    int64_t user_ns, system_ns; /* of a command and the children that it waited for, or 0 */
+} Circumstances;
+
+char *outcome_why_empty(const uint64_t *totals, const Circumstances *run);
 /* "" if none was. */
 char *outcome_dropped_branches(const uint64_t *totals);

@@ -28,6 +28,7 @@ typedef struct {
     int process_fd, signal_fd;
     int64_t start_ns;
     bool was_interrupted, is_finished;
+    struct rusage used_before; /* by our children, before the command was reaped */
     RecordingResult result;
 } Recording;
 
@@ -183,7 +184,17 @@ static void summarize(Recording *recording)
                     : WIFSIGNALED(recording->result.wait_status) ? ENDING_KILLED
                     : recording->result.wait_status              ? ENDING_FAILED
                                                                  : ENDING_EXITED;
-    g_autofree char *text = is_empty ? outcome_why_empty(totals, ending)
+    struct rusage used = {0};
+    getrusage(RUSAGE_CHILDREN, &used);
+    const struct rusage *before = &recording->used_before;
+    Circumstances run = {
+        .ending = ending,
+        .is_complete = recording->options->source == &exact_source,
+        .overhead = recording->options->overhead,
+        .user_ns = clock_from_timeval(used.ru_utime) - clock_from_timeval(before->ru_utime),
+        .system_ns = clock_from_timeval(used.ru_stime) - clock_from_timeval(before->ru_stime),
+    };
+    g_autofree char *text = is_empty ? outcome_why_empty(totals, &run)
                                      : outcome_summary(totals, recording->options->database);
     if (is_empty || !recording->options->is_quiet)
         log_line("%s%s", recording->was_interrupted ? "interrupted; " : "", text);
@@ -200,6 +211,7 @@ RecordingResult recording_run(const RecordingOptions *options)
         if (!recording.is_finished)
             finish(&recording);
         log_progress_clear();
+        getrusage(RUSAGE_CHILDREN, &recording.used_before);
         if (recording.child)
             recording.result.wait_status = foreground_reap(recording.child);
         if (recording.result.is_stored)

@@ -77,6 +77,7 @@ a filter on system calls and three capabilities:
 
 *CAP_SYS_PTRACE*, *CAP_DAC_READ_SEARCH*
 	To see which files other users' processes have mapped, and to read them.
+	Also to compare text that was moved to huge pages with its file.
 
 Where _kernel.perf_event_paranoid_ is 2 or less, *systemctl edit pathprofd* can
 replace the first with narrower ones:

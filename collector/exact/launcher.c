@@ -1,10 +1,13 @@
 #include "collector/exact/launcher.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/xattr.h>
 
 #include "base/error.h"
 #include "base/fd.h"
@@ -119,6 +122,19 @@ void launcher_relay_messages(const Launcher *launcher)
 int launcher_socket(const Launcher *launcher)
 {
     return launcher->socket;
+}
+
+Counter launcher_obstacle(const char *name)
+{
+    g_autofree char *path = g_find_program_in_path(name);
+    struct stat status;
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return COUNTER_COUNT; /* the exec will fail by itself */
+    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char start[PROGRAM_START_BYTES] = {0};
+    bool is_hidden = status.st_mode & (S_ISUID | S_ISGID) || read(fd, start, sizeof start) < 0 ||
+                     fgetxattr(fd, "security.capability", NULL, 0) >= 0;
+    return obstacle_to_tracing(is_hidden, start);
 }
 
 char **launcher_command(const Launcher *launcher, char *const *command)

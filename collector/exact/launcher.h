@@ -3,6 +3,8 @@
 
 #include <glib.h>
 
+#include "base/counter.h"
+
 typedef struct Launcher Launcher;
 
 Launcher *launcher_new(GError **error);
@@ -18,3 +20,6 @@ int launcher_socket(const Launcher *launcher);
 
 /* `command` under the tool. The caller frees it. */
 char **launcher_command(const Launcher *launcher, char *const *command);
+
+/* The Counter for why the tool cannot run the program of that name, or COUNTER_COUNT. */
+Counter launcher_obstacle(const char *name);

@@ -176,7 +176,9 @@ static void handle_event(Process *process, const Event *event)
         process->running = NULL;
         g_hash_table_remove(process->threads, GSIZE_TO_POINTER(event->value));
     } else if (kind == EVENT_UNTRACED) {
-        run_builder_count(process->builder, COUNTER_LOST_UNTRACEABLE);
+        run_builder_count(process->builder, event->value == COUNTER_LOST_NOT_64_BIT
+                                                ? COUNTER_LOST_NOT_64_BIT
+                                                : COUNTER_LOST_UNTRACEABLE);
     }
 }
 

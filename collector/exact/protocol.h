@@ -4,8 +4,10 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
+#include "base/counter.h"
 #include "base/transfer.h"
 
 /* In the recorder's private folder. Valgrind adds the platform to the name of a tool. */
@@ -17,6 +19,7 @@
 
 enum {
     EVENTS_PER_PACKET = 4096,
+    PROGRAM_START_BYTES = 5,
 };
 
 /* A smaller kind is a TransferKind: `address` is the branch, and `value` what ran next. */
@@ -25,7 +28,7 @@ typedef enum {
     EVENT_THREAD_ENDS,                  /* thread `value` is gone; its number may be used again */
     EVENT_INTERRUPTED, /* a signal handler interrupts `address`, with stack pointer `value` */
     EVENT_RESUMED,     /* a signal handler returns to `address`, with stack pointer `value` */
-    EVENT_UNTRACED,    /* a process runs on without the tool */
+    EVENT_UNTRACED,    /* a process runs on without the tool; `value` is the Counter for why */
     EVENT_MAPPED,      /* begins a MappingPacket */
 } EventKind;
 
@@ -52,6 +55,19 @@ static inline uint32_t event_kind(const Event *event)
 static inline uint32_t event_length(const Event *event)
 {
     return event->head >> 56;
+}
+
+/*
+ * Why a program must run without the tool, or COUNTER_COUNT. Valgrind refuses one that gains
+ * rights or cannot be read, and has no tool for a 32-bit one.
+ */
+static inline Counter obstacle_to_tracing(bool is_hidden, const char start[PROGRAM_START_BYTES])
+{
+    bool is_32_bit =
+        start[0] == 0x7f && start[1] == 'E' && start[2] == 'L' && start[3] == 'F' && start[4] == 1;
+    return is_hidden   ? COUNTER_LOST_UNTRACEABLE
+           : is_32_bit ? COUNTER_LOST_NOT_64_BIT
+                       : COUNTER_COUNT;
 }
 
 /* Executable memory. The open file comes with it, if it still has a name. */

@@ -11,7 +11,7 @@
 #include <pub_tool_vkiscnums.h>
 
 #include "collector/exact/core.h"
-#include "collector/exact/protocol.h"
+#include "collector/exact/originals.h"
 
 enum {
     SEQUENCED_PACKETS = 5, /* SOCK_SEQPACKET, which Valgrind's headers lack */
@@ -61,22 +61,32 @@ void sender_flush(void)
 
 void sender_add(uint64_t head, uint64_t value)
 {
-    events[event_count++] = (Event){head, value};
     if (event_count == EVENTS_PER_PACKET)
         sender_flush();
+    events[event_count++] = (Event){head, value};
 }
 
-/* The name may lead to another file by now, even to a FIFO. */
-static Int open_mapped_file(const NSegment *segment)
+void sender_hide(uint64_t address)
 {
-    const HChar *path = VG_(am_get_filename)(segment);
-    Int fd = path ? VG_(fd_open)(path, VKI_O_RDONLY | VKI_O_NONBLOCK, 0) : -1;
-    struct vg_stat status;
-    if (fd < 0 ||
-        (VG_(fstat)(fd, &status) == 0 && status.dev == segment->dev && status.ino == segment->ino))
-        return fd;
-    VG_(close)(fd);
-    return -1;
+    Event *last = event_count ? &events[event_count - 1] : NULL;
+    if (last && event_kind(last) < TRANSFER_KINDS && last->value == address)
+        last->value = 0;
+    else
+        sender_add(event_head(TRANSFER_JUMP, 0, 0), 0);
+}
+
+static void send_mapping(MappingPacket packet, Int fd)
+{
+    sender_flush();
+    send_packet(&packet, sizeof packet, fd);
+}
+
+static void describe_original(const MappingPacket *mapping, const char *path)
+{
+    Int fd = open_mapped_file(mapping, path);
+    send_mapping(*mapping, fd);
+    if (fd >= 0)
+        VG_(close)(fd);
 }
 
 static void describe_segment(const NSegment *segment)
@@ -88,15 +98,16 @@ static void describe_segment(const NSegment *segment)
         .start = segment->start,
         .end = segment->end + 1,
     };
-    Int fd = -1;
+    const HChar *path = NULL;
     if (segment->kind == SkFileC) {
         packet.offset = segment->offset;
         packet.device = segment->dev;
         packet.inode = segment->ino;
-        fd = open_mapped_file(segment);
+        path = VG_(am_get_filename)(segment);
     }
-    sender_flush();
-    send_packet(&packet, sizeof packet, fd);
+    Int fd = open_mapped_file(&packet, path);
+    if (originals_note(&packet, path, fd))
+        send_mapping(packet, fd);
     if (fd >= 0)
         VG_(close)(fd);
 }
@@ -143,11 +154,12 @@ void sender_connect(const char *folder)
     event_count = 0;
     Int fd = open_connection(folder);
     if (fd < 0) {
-        sender_add(event_head(EVENT_UNTRACED, 0, 0), 0);
+        sender_add(event_head(EVENT_UNTRACED, 0, 0), COUNTER_LOST_UNTRACEABLE);
         sender_flush();
     }
     disconnect();
     connection = fd;
+    originals_each(describe_original);
     describe_all();
 }
 

@@ -158,7 +158,13 @@ static void exact_run(Source *source, int stop_fd)
 
 static char **exact_wrap_command(Source *source, char *const *command)
 {
-    return launcher_command(((ExactSource *)source)->launcher, command);
+    ExactSource *exact = (ExactSource *)source;
+    Counter obstacle = launcher_obstacle(command[0]);
+    if (obstacle == COUNTER_COUNT)
+        return launcher_command(exact->launcher, command);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&exact->lock);
+    run_builder_count(exact->builder, obstacle);
+    return g_strdupv((char **)command);
 }
 
 static Batch *exact_take(Source *source, GError **error)

@@ -13,7 +13,7 @@
 #include <pub_tool_vkiscnums.h>
 
 #include "collector/exact/core.h"
-#include "collector/exact/protocol.h"
+#include "collector/exact/originals.h"
 #include "collector/exact/sender.h"
 #include "collector/exact/x86_branch.h"
 
@@ -48,10 +48,29 @@ static bool is_ordinary(IRJumpKind jump)
     return jump == Ijk_Boring || jump == Ijk_Call || jump == Ijk_Ret;
 }
 
+static IRSB *hide(IRSB *original, Addr address)
+{
+    IRSB *block = deepCopyIRSBExceptStmts(original);
+    IRDirty *call = unsafeIRDirty_0_N(0, "sender_hide", VG_(fnptr_to_fnentry)(sender_hide),
+                                      mkIRExprVec_1(mkIRExpr_HWord(address)));
+    for (Int i = 0; i < original->stmts_used; i++) {
+        IRStmt *statement = original->stmts[i];
+        addStmtToIRSB(block, statement);
+        /* What comes before may find that the code has changed, and leave the block. */
+        if (statement->tag == Ist_IMark && statement->Ist.IMark.addr == address)
+            addStmtToIRSB(block, IRStmt_Dirty(call));
+    }
+    return block;
+}
+
 static IRSB *instrument(VgCallbackClosure *closure, IRSB *original, const VexGuestLayout *layout,
                         const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word,
                         IRType host_word)
 {
+    Addr first = extents->base[0];
+    if (originals_are_replaced_at(first) ||
+        (extents->len[0] && originals_are_replaced_at(first + extents->len[0] - 1)))
+        return hide(original, first);
     IRSB *block = deepCopyIRSBExceptStmts(original);
     Instruction current = {.kind = NOT_A_BRANCH};
     for (Int i = 0; i < original->stmts_used; i++) {
@@ -130,22 +149,21 @@ static void on_forked(ThreadId thread)
     switch_to(thread);
 }
 
-/* Valgrind would refuse a set-id program, and there is no tool for a 32-bit one. */
-static bool suits_the_tool(const HChar *program)
+static Counter obstacle_in(const HChar *program)
 {
     struct vg_stat status;
     if (sr_isError(VG_(stat)(program, &status)) || !VKI_S_ISREG(status.mode))
-        return true; /* the exec will fail by itself */
-    if (status.mode & (VKI_S_ISUID | VKI_S_ISGID))
-        return false;
+        return COUNTER_COUNT; /* the exec will fail by itself */
     Int fd = VG_(fd_open)(program, VKI_O_RDONLY, 0);
-    if (fd < 0)
-        return false;
-    static const HChar elf_32[] = {0x7f, 'E', 'L', 'F', 1};
-    HChar magic[sizeof elf_32] = {0};
-    VG_(read)(fd, magic, sizeof magic);
-    VG_(close)(fd);
-    return VG_(memcmp)(magic, elf_32, sizeof magic) != 0;
+    HChar start[PROGRAM_START_BYTES] = {0};
+    if (fd >= 0) {
+        VG_(read)(fd, start, sizeof start);
+        VG_(close)(fd);
+    }
+    SysRes capabilities =
+        system_call(__NR_getxattr, (UWord)program, (UWord) "security.capability", 0);
+    return obstacle_to_tracing(
+        fd < 0 || status.mode & (VKI_S_ISUID | VKI_S_ISGID) || !sr_isError(capabilities), start);
 }
 
 /* The tool is out of reach once the recording has ended, or the process has become another user. */
@@ -164,9 +182,10 @@ static void before_system_call(ThreadId thread, UInt number, UWord *arguments, U
     if (number != __NR_execve && number != __NR_execveat)
         return;
     const HChar *program = (const HChar *)arguments[number == __NR_execveat];
-    VG_(clo_trace_children) = can_run_the_tool() && suits_the_tool(program);
+    Counter obstacle = can_run_the_tool() ? obstacle_in(program) : COUNTER_LOST_UNTRACEABLE;
+    VG_(clo_trace_children) = obstacle == COUNTER_COUNT;
     if (!VG_(clo_trace_children)) {
-        sender_add(event_head(EVENT_UNTRACED, 0, 0), 0);
+        sender_add(event_head(EVENT_UNTRACED, 0, 0), obstacle);
         sender_flush();
     }
 }

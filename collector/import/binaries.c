@@ -9,6 +9,8 @@
 
 enum {
     MAX_PLACES = 32, /* of one file, in as many processes */
+    MAX_SEARCHES = 32,
+    HUGE_PAGE_BYTES = 2 << 20,
     BUILD_ID_DIGITS = 2 * PERF_BUILD_ID_BYTES,
 };
 
@@ -24,9 +26,10 @@ typedef struct {
 
 struct Binaries {
     Pipeline *pipeline;
-    const Spaces *spaces;
+    Spaces *spaces;
     GPtrArray *named; /* Binary */
     GPtrArray *missing;
+    unsigned searches; /* for moved text, which are slow */
 };
 
 static void binary_free(Binary *binary)
@@ -53,12 +56,12 @@ static Binary *binary_open(Pipeline *pipeline, const char *path, const GArray *b
     return binary->facts ? g_steal_pointer(&binary) : NULL;
 }
 
-Binaries *binaries_new(char *const *paths, Pipeline *pipeline, const Spaces *spaces, GError **error)
+Binaries *binaries_new(char *const *paths, Pipeline *pipeline, Spaces *spaces, GError **error)
 {
     g_autoptr(Binaries) binaries = g_new(Binaries, 1);
     *binaries =
         (Binaries){pipeline, spaces, g_ptr_array_new_with_free_func((GDestroyNotify)binary_free),
-                   g_ptr_array_new_with_free_func(g_free)};
+                   g_ptr_array_new_with_free_func(g_free), 0};
     for (; paths && *paths; paths++) {
         Binary *binary = binary_open(pipeline, *paths, NULL, error);
         if (!binary)
@@ -195,6 +198,70 @@ bool binaries_supply(const FileUse *use, void *context, GError **error)
     g_ptr_array_add(binaries->missing,
                     *file->build_id ? g_strdup_printf("%s (build id %s)", problem, file->build_id)
                                     : g_steal_pointer(&problem));
+    return true;
+}
+
+/* With a build id or without, the branches must fit: they are all that shows what memory held. */
+static bool try_guess(Binaries *binaries, const GArray *addresses, Placement guess,
+                      Placement *found, GError **error)
+{
+    g_autoptr(GArray) branches = g_array_copy((GArray *)addresses);
+    for (guint i = 0; i < branches->len; i++) {
+        Branch *branch = &g_array_index(branches, Branch, i);
+        *branch = (Branch){branch->from - guess.bias, branch->to - guess.bias};
+    }
+    Fit fit = {0};
+    for (guint i = 0; i < binaries->named->len && !fit_is_good(fit); i++) {
+        const Binary *binary = binaries->named->pdata[i];
+        if ((claims(binary, guess.file) || (!*guess.file->build_id && guess.file->is_program)) &&
+            !try_branches(binaries, binary, FIT_OFFSETS, branches, &fit, error))
+            return false;
+    }
+    g_autofree char *problem = NULL;
+    g_autoptr(Binary) on_disk =
+        fit_is_good(fit)
+            ? NULL
+            : find_on_disk(binaries, &(FileUse){guess.file, .branches = branches}, &problem);
+    if (on_disk && !try_branches(binaries, on_disk, FIT_OFFSETS, branches, &fit, error))
+        return false;
+    if (fit_is_good(fit))
+        *found = guess;
+    return true;
+}
+
+/* For text that had moved whole before the recording began, which then names no file for it. */
+static bool search_in(Binaries *binaries, const Binary *binary, const GArray *branches,
+                      uint64_t size, Placement *found, GError **error)
+{
+    Fit fit = {0};
+    for (guint i = 0; i < binary->facts->segments->len && !found->file; i++) {
+        CodeSegment segment = g_array_index(binary->facts->segments, CodeSegment, i);
+        if (size < MIN(segment.size, HUGE_PAGE_BYTES))
+            continue;
+        if (!fit.tried && binaries->searches++ < MAX_SEARCHES &&
+            !try_branches(binaries, binary, FIT_ADDRESSES, branches, &fit, error))
+            return false;
+        uint64_t start = segment.vaddr + fit.bias;
+        if (!fit_is_good((Fit){.tried = branches->len, .fitted = fit.fitted}) ||
+            g_array_index(branches, Branch, 0).from - start >= segment.size)
+            continue;
+        MappingEvent file = {.path = binary->path};
+        g_strlcpy(file.build_id, binary->facts->build_id, sizeof file.build_id);
+        *found = (Placement){spaces_intern_file(binaries->spaces, &file), start - segment.offset};
+    }
+    return true;
+}
+
+bool binaries_find_original(const GArray *branches, uint64_t size, const Placement *guesses,
+                            size_t guess_count, Placement *found, void *context, GError **error)
+{
+    Binaries *binaries = context;
+    for (size_t i = 0; i < guess_count && !found->file; i++)
+        if (guesses[i].file && !try_guess(binaries, branches, guesses[i], found, error))
+            return false;
+    for (guint i = 0; i < binaries->named->len && !found->file; i++)
+        if (!search_in(binaries, binaries->named->pdata[i], branches, size, found, error))
+            return false;
     return true;
 }
 

@@ -45,6 +45,7 @@ struct maple_tree {
 };
 struct mm_struct {
     struct maple_tree mm_mt;
+    unsigned long end_code, start_stack;
     struct {
         void *vdso;
     } context;
@@ -182,6 +183,8 @@ static __always_inline bool kernel_find_mapping(__u64 address, __u64 key_seed, b
     if (flags & (VM_PFNMAP | VM_IO | VM_MIXEDMAP))
         mapping->flags |= MAPPING_DEVICE;
     mapping->file = mapping->object = 0;
+    /* A forked child has the same, so it need not be found out again that its text has moved. */
+    mapping->tag = mm->start_stack ^ mm->end_code << 16;
     struct file *file = area->vm_file;
     if (file) {
         mapping->object = (__u64)BPF_CORE_READ(file, f_inode);

@@ -62,6 +62,11 @@ static int take_trace(void *context, void *data, size_t size G_GNUC_UNUSED)
     return 0;
 }
 
+static uint64_t key_file(void *program, int fd)
+{
+    return program_file_key(program, fd);
+}
+
 static void lookahead_close(Source *base)
 {
     Lookahead *source = (Lookahead *)base;
@@ -169,6 +174,7 @@ static Source *lookahead_open(const Target *target, Pipeline *pipeline, GError *
             ring_buffer__new(program_traces_fd(terms->program), take_trace, source, NULL);
         if (source->ring) {
             pipeline_share_code_cache(pipeline, program_code_cache_fd(terms->program));
+            pipeline_key_files(pipeline, key_file, terms->program);
             return (Source *)source;
         }
         fail_errno(error, errno, "cannot map the ring of samples");

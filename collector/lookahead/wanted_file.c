@@ -42,6 +42,9 @@ static Offer offer_from(pid_t task, const Trace *trace, Program *program, Pipeli
 
 Offer offer_wanted_file(const Trace *trace, Program *program, Pipeline *pipeline)
 {
+    if (pipeline_is_copy(pipeline, trace->wanted_file, (TaskId){trace->pid, trace->tid},
+                         trace->wanted_address))
+        return OFFER_NEEDLESS;
     /* Either the thread or its leader may have ended. */
     Offer offer = offer_from(trace->pid, trace, program, pipeline);
     if (offer == OFFER_TOO_LATE && trace->tid != trace->pid)

@@ -7,6 +7,7 @@
 typedef enum {
     OFFER_MADE,
     OFFER_TOO_LATE, /* the process or the mapping has gone */
+    OFFER_NEEDLESS, /* it holds text that was moved from another file */
     OFFER_FAILED,
 } Offer;
 

@@ -57,6 +57,7 @@ typedef struct {
     uint64_t device, inode, generation;
     char build_id[2 * PERF_BUILD_ID_BYTES + 1]; /* hex, or "" */
     const char *path;
+    bool is_copy; /* the memory is not the file's own, but was found to hold its text */
 } MappingEvent;
 
 /* Its pointers lead into the record that it came from. */

@@ -1,6 +1,7 @@
 #include "collector/perf/feed.h"
 
 #include <string.h>
+#include <sys/user.h>
 
 #include "collector/evidence.h"
 #include "collector/stacks.h"
@@ -17,6 +18,9 @@ struct Feed {
     Pipeline *pipeline;
     FileSupplier supply;
     void *context;
+    CopyChecker check_copy;
+    void *checker_context;
+    Unfiled *unfiled; /* may be NULL */
 
     GByteArray *stacks; /* PackedStack */
     size_t stack_count;
@@ -50,9 +54,21 @@ void feed_free(Feed *feed)
 {
     if (!feed)
         return;
+    unfiled_free(feed->unfiled);
     g_byte_array_unref(feed->stacks);
     g_array_unref(feed->fresh);
     g_free(feed);
+}
+
+void feed_check_copies(Feed *feed, CopyChecker check, void *context)
+{
+    feed->check_copy = check;
+    feed->checker_context = context;
+}
+
+void feed_find_originals(Feed *feed, OriginalFinder find)
+{
+    feed->unfiled = unfiled_new(feed->spaces, find, feed->context);
 }
 
 static bool is_kernel(uint64_t address)
@@ -60,23 +76,40 @@ static bool is_kernel(uint64_t address)
     return (int64_t)address < 0;
 }
 
+/* Fails where a CodeAddress has no room for it. */
+static bool take_place(Feed *feed, Placement placement, uint64_t start, uint64_t end)
+{
+    MappedFile *file = placement.file;
+    uint64_t offset = start - placement.bias;
+    if (!file || offset >= STACK_MISPREDICTED || (!file->key && feed->last_key == MAX_KEY))
+        return false;
+    if (!file->key) {
+        file->key = ++feed->last_key;
+        g_array_append_vals(feed->fresh, &(FileUse){file, feed->tid, start, end, NULL}, 1);
+    }
+    feed->start = start;
+    feed->size = MIN(end - start, STACK_MISPREDICTED - offset);
+    feed->place = code_address(file->key, offset);
+    return true;
+}
+
 static bool enter_mapping(Feed *feed, uint64_t address)
 {
     const FileMapping *mapping =
         address && !is_kernel(address) ? spaces_find(feed->spaces, feed->pid, address) : NULL;
-    if (!mapping || mapping->offset >= STACK_MISPREDICTED)
+    if (!mapping)
         return false;
-    if (!mapping->file->key) {
-        if (feed->last_key == MAX_KEY)
-            return false;
-        mapping->file->key = ++feed->last_key;
-        FileUse use = {mapping->file, feed->tid, mapping->start, mapping->end, NULL};
-        g_array_append_val(feed->fresh, use);
+    uint64_t start = mapping->start, end = mapping->end;
+    /* A copy may reach beyond its file, and be patched in part. */
+    if (mapping->is_copy || mapping->memory) {
+        start = address & PAGE_MASK;
+        end = start + PAGE_SIZE;
     }
-    feed->start = mapping->start;
-    feed->size = MIN(mapping->end - mapping->start, STACK_MISPREDICTED - mapping->offset);
-    feed->place = code_address(mapping->file->key, mapping->offset);
-    return address - feed->start < feed->size;
+    if (mapping->is_copy &&
+        !feed->check_copy(feed->checker_context, feed->pid, feed->tid, mapping, start))
+        return false;
+    return take_place(feed, mapping_placement(mapping), start, end) &&
+           address - feed->start < feed->size;
 }
 
 static inline CodeAddress place_of(Feed *feed, uint64_t address)
@@ -114,8 +147,12 @@ static void add_stack(Feed *feed, const StackEvent *event)
             continue;
         }
         Branch branch = {place_of(feed, entry->from), place_of(feed, entry->to)};
-        if (branch.from == NO_CODE_ADDRESS || branch.to == NO_CODE_ADDRESS)
-            feed->counters[why_dropped(entry)]++;
+        if (branch.from == NO_CODE_ADDRESS || branch.to == NO_CODE_ADDRESS) {
+            Counter cause = why_dropped(entry);
+            feed->counters[cause]++;
+            if (feed->unfiled && cause == COUNTER_CUT_FOREIGN_BRANCH)
+                unfiled_add(feed->unfiled, feed->pid, entry, (uint8_t *)next - feed->stacks->data);
+        }
         if (entry->flags & ENTRY_MISPREDICTED)
             branch.from |= STACK_MISPREDICTED;
         *next++ = branch;
@@ -186,8 +223,28 @@ static void gather_evidence(Feed *feed)
         g_array_index(feed->fresh, FileUse, i).branches = evidence_branches(evidence->pdata[i]);
 }
 
+static bool file_late_ends(Feed *feed, GError **error)
+{
+    g_autoptr(GArray) ends = unfiled_take(feed->unfiled, error);
+    for (guint i = 0; ends && i < ends->len; i++) {
+        const UnfiledEnd *end = &g_array_index(ends, UnfiledEnd, i);
+        if (!take_place(feed, end->memory->found, end->address, end->address + 1))
+            continue;
+        Branch *branch = (Branch *)(feed->stacks->data + end->position);
+        if (end->is_target)
+            branch->to = feed->place;
+        else
+            branch->from = feed->place | (end->is_mispredicted ? STACK_MISPREDICTED : 0);
+        feed->counters[COUNTER_CUT_FOREIGN_BRANCH] -=
+            branch->from != NO_CODE_ADDRESS && branch->to != NO_CODE_ADDRESS;
+    }
+    return ends != NULL;
+}
+
 bool feed_flush(Feed *feed, GError **error)
 {
+    if (feed->unfiled && !file_late_ends(feed, error))
+        return false;
     if (feed->fresh->len > 0)
         gather_evidence(feed);
     for (guint i = 0; i < feed->fresh->len; i++)

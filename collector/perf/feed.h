@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collector/perf/spaces.h"
+#include "collector/perf/unfiled.h"
 #include "collector/pipeline.h"
 
 typedef struct Feed Feed;
@@ -26,6 +26,14 @@ typedef bool (*FileSupplier)(const FileUse *use, void *context, GError **error);
 /* `spaces` and `pipeline` stay the caller's. */
 Feed *feed_new(Spaces *spaces, Pipeline *pipeline, FileSupplier supply, void *context);
 void feed_free(Feed *feed);
+
+/* Whether a page of a mapping that `is_copy` is the file's. Branches in others are foreign. */
+typedef bool (*CopyChecker)(void *context, uint32_t pid, uint32_t tid, const FileMapping *mapping,
+                            uint64_t page);
+void feed_check_copies(Feed *feed, CopyChecker check, void *context);
+
+/* Where the processes' memory cannot be read. `find` gets the supplier's context. */
+void feed_find_originals(Feed *feed, OriginalFinder find);
 
 bool feed_add(Feed *feed, const PerfEvent *event, GError **error);
 

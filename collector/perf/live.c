@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "collector/perf/feed.h"
+#include "collector/perf/moved_stacks.h"
 #include "collector/perf/process_files.h"
 
 enum {
@@ -20,6 +21,7 @@ struct Live {
     Order *order;
     Spaces *spaces;
     Feed *feed;
+    MovedStacks *moved;
     double share;
     uint64_t samples;
     bool has_complained;
@@ -43,6 +45,7 @@ void live_add_stack(Live *live, const PerfEvent *event)
         process_list_mappings(event->pid, event->tid, add_event, live);
         spaces_trust(live->spaces, event->pid);
     }
+    moved_stacks_prepare(live->moved, event);
     add_event(event, live, NULL);
 }
 
@@ -79,7 +82,9 @@ static bool supply_file(const FileUse *use, void *context, GError **error G_GNUC
     g_autofree char *label = g_strdup(file->path);
     if (g_str_has_suffix(label, " (deleted)"))
         *strrchr(label, ' ') = '\0';
-    int fd = process_open_file(use);
+    int fd = moved_stacks_open(live->moved, file);
+    if (fd < 0)
+        fd = process_open_file(use);
     pipeline_add_file(live->pipeline, file->key, fd, label);
     /* This process may have ended in a container, where a later one still reaches the file. */
     if (fd < 0 && ++file->failures < MAX_OPENINGS)
@@ -94,6 +99,7 @@ Live *live_new(Watch *watch, RecordLayout layout, Pipeline *pipeline)
     live->order = order_new(add_in_order, live);
     live->spaces = spaces_new(false);
     live->feed = feed_new(live->spaces, pipeline, supply_file, live);
+    live->moved = moved_stacks_new(live->spaces, live->feed);
     return live;
 }
 
@@ -101,6 +107,7 @@ void live_free(Live *live)
 {
     if (!live)
         return;
+    moved_stacks_free(live->moved);
     feed_free(live->feed);
     spaces_free(live->spaces);
     order_free(live->order);
@@ -117,6 +124,7 @@ static void drain(Live *live, bool (*release)(Order *, GError **))
     watch_drain(live->watch, add_from_ring, live, NULL);
     release(live->order, NULL);
     feed_flush(live->feed, NULL);
+    moved_stacks_forget(live->moved);
 }
 
 bool live_follow(Live *live, double duration_ns, int stop_fd)

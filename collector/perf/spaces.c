@@ -4,6 +4,7 @@
 
 #include "base/compare.h"
 #include "base/error.h"
+#include "base/hash.h"
 
 enum {
     MAX_MAPPINGS = 1 << 20,
@@ -25,6 +26,7 @@ struct Spaces {
     GHashTable *by_pid;
     GHashTable *file_set;
     GPtrArray *files;
+    GHashTable *memories; /* CodeMemory; NULL unless they are kept */
     GQueue exited;
     size_t mapping_count;
     uint64_t era;
@@ -85,6 +87,7 @@ void spaces_free(Spaces *spaces)
     g_hash_table_unref(spaces->by_pid);
     g_hash_table_unref(spaces->file_set);
     g_ptr_array_unref(spaces->files);
+    g_clear_pointer(&spaces->memories, g_hash_table_unref);
     g_queue_clear(&spaces->exited);
     g_free(spaces);
 }
@@ -111,7 +114,7 @@ static const FileMapping *first_ending_after(const Space *space, uint64_t addres
 
 static void insert(Space *space, FileMapping model)
 {
-    if (!model.file || model.start >= model.end)
+    if ((!model.file && !model.memory) || model.start >= model.end)
         return;
     FileMapping *mapping = g_memdup2(&model, sizeof model);
     g_tree_insert(space->mappings, &mapping->end, mapping);
@@ -126,9 +129,12 @@ static void map(Space *space, FileMapping fresh)
         FileMapping old = *next;
         g_tree_remove(space->mappings, &old.end);
         --*space->total;
-        insert(space, (FileMapping){old.start, fresh.start, old.offset, old.file});
-        insert(space,
-               (FileMapping){fresh.end, old.end, old.offset + fresh.end - old.start, old.file});
+        FileMapping below = old, above = old;
+        below.end = fresh.start;
+        above.start = fresh.end;
+        above.offset += fresh.end - old.start;
+        insert(space, below);
+        insert(space, above);
     }
     insert(space, fresh);
 }
@@ -143,7 +149,7 @@ static bool names_a_file(const char *path)
     return *path && strnlen(path, MAX_PATH_BYTES) < MAX_PATH_BYTES;
 }
 
-static MappedFile *intern_file(Spaces *spaces, const MappingEvent *mapping)
+MappedFile *spaces_intern_file(Spaces *spaces, const MappingEvent *mapping)
 {
     MappedFile model = {
         .path = (char *)mapping->path,
@@ -163,16 +169,55 @@ static MappedFile *intern_file(Spaces *spaces, const MappingEvent *mapping)
     return file;
 }
 
+static guint memory_hash(const void *data)
+{
+    return hash_word(GSIZE_TO_POINTER(((const CodeMemory *)data)->start));
+}
+
+static gboolean memory_equal(const void *a, const void *b)
+{
+    return memcmp(a, b, offsetof(CodeMemory, found)) == 0;
+}
+
+void spaces_keep_memory(Spaces *spaces)
+{
+    spaces->memories = g_hash_table_new_full(memory_hash, memory_equal, g_free, NULL);
+}
+
+/* NULL if it is no place for moved text. A recording tells hugetlbfs only by a name. */
+static CodeMemory *intern_memory(Spaces *spaces, const Space *space, const FileMapping *mapping,
+                                 const char *path)
+{
+    CodeMemory model = {.start = mapping->start, .end = mapping->end};
+    const FileMapping *old = first_ending_after(space, mapping->start);
+    if (old && old->start < mapping->end && (old->memory || old->file != mapping->file))
+        model.former = old->memory ? old->memory->former : mapping_placement(old);
+    bool is_suspect = mapping->file
+                          ? g_str_has_prefix(path, "/memfd:") || strstr(path, "/hugepages") ||
+                                strstr(path, "hugetlb") ||
+                                (model.former.file && g_str_has_suffix(path, " (deleted)"))
+                          : *path != '[' || g_str_has_prefix(path, "[anon");
+    CodeMemory *memory = is_suspect ? g_hash_table_lookup(spaces->memories, &model) : NULL;
+    if (is_suspect && !memory && g_hash_table_size(spaces->memories) < MAX_MAPPINGS) {
+        memory = g_memdup2(&model, sizeof model);
+        g_hash_table_add(spaces->memories, memory);
+    }
+    return memory;
+}
+
 static void add_mapping(Spaces *spaces, uint32_t pid, const MappingEvent *event)
 {
-    FileMapping mapping = {event->start, event->start + event->size, event->offset, NULL};
+    FileMapping mapping = {event->start, event->start + event->size, event->offset,
+                           .is_copy = event->is_copy};
     if (pid == ANY_PID || mapping.end <= mapping.start)
         return;
     Space *space = find_space(spaces, pid) ?: start_space(spaces, pid);
     if (names_a_file(event->path)) {
-        mapping.file = intern_file(spaces, event);
+        mapping.file = spaces_intern_file(spaces, event);
         mapping.file->is_program |= g_tree_nnodes(space->mappings) == 0;
     }
+    if (spaces->memories)
+        mapping.memory = intern_memory(spaces, space, &mapping, event->path);
     map(space, mapping);
     if (spaces->pools)
         map(find_space(spaces, ANY_PID) ?: start_space(spaces, ANY_PID), mapping);

@@ -11,10 +11,32 @@ typedef struct {
     bool is_program;  /* it was the first file of some process */
 } MappedFile;
 
+/* Where a file lies in a process. */
+typedef struct {
+    MappedFile *file; /* NULL for nowhere */
+    uint64_t bias;    /* an address less its offset in the file */
+} Placement;
+
+/* Executable memory that may hold text moved from a file. */
+typedef struct {
+    uint64_t start, end;
+    Placement former; /* what it was mapped over */
+    Placement found;  /* what it has turned out to hold */
+    uint8_t attempts; /* to find that */
+} CodeMemory;
+
 typedef struct {
     uint64_t start, end, offset;
-    MappedFile *file;
+    MappedFile *file;   /* NULL only with `memory` */
+    CodeMemory *memory; /* NULL without spaces_keep_memory() */
+    bool is_copy;       /* as in MappingEvent */
 } FileMapping;
+
+static inline Placement mapping_placement(const FileMapping *mapping)
+{
+    return mapping->memory ? mapping->memory->found
+                           : (Placement){mapping->file, mapping->start - mapping->offset};
+}
 
 typedef struct Spaces Spaces;
 
@@ -22,6 +44,12 @@ typedef struct Spaces Spaces;
 Spaces *spaces_new(bool pools);
 void spaces_free(Spaces *spaces);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spaces, spaces_free)
+
+/* From now on, executable memory that no lasting file holds is a mapping too. */
+void spaces_keep_memory(Spaces *spaces);
+
+/* The file that the event names, whether or not it is mapped. */
+MappedFile *spaces_intern_file(Spaces *spaces, const MappingEvent *mapping);
 
 /* Follows mappings, execs, forks and exits. Fails only past its limits. */
 bool spaces_apply(Spaces *spaces, const PerfEvent *event, GError **error);

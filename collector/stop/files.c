@@ -11,6 +11,7 @@ typedef struct {
     uint64_t key;
     char *path;          /* as the first process to map it saw it */
     uint64_t start, end; /* where the last one mapped it */
+    uint64_t address;    /* of the last code that was wanted there */
     int fd;              /* the pipeline's, or -1. While it is open, no other file gets this id */
     struct statx version;
 } File;
@@ -68,7 +69,7 @@ static bool is_same_version(const File *file, const Region *region)
            now.stx_mtime.tv_nsec == file->version.stx_mtime.tv_nsec;
 }
 
-uint64_t files_key(Files *files, const Region *region)
+uint64_t files_key(Files *files, const Region *region, uint64_t address)
 {
     File *file = g_hash_table_lookup(files->by_id, &region->file);
     if (!file || !is_same_version(file, region)) {
@@ -78,6 +79,7 @@ uint64_t files_key(Files *files, const Region *region)
     }
     file->start = region->mapping.start;
     file->end = region->mapping.end;
+    file->address = address;
     return file->key;
 }
 
@@ -123,7 +125,7 @@ void files_offer(Files *files, uint64_t key, TaskId task, Pipeline *pipeline)
     if (pipeline_has_file(pipeline, key))
         return;
     File *file = g_hash_table_find(files->by_id, has_key, &key);
-    if (!file)
+    if (!file || pipeline_is_copy(pipeline, key, task, file->address))
         return;
     open_file(file, task);
     /* If the thread has ended meanwhile, another may yet lead us to the file. */

@@ -38,7 +38,7 @@ void maps_close(Maps *maps)
 /* A device under another name is still safe: process_vm_readv refuses I/O memory. */
 static bool names_device(const char *name)
 {
-    static const char *const memory[] = {"/dev/zero", "/dev/shm/", "/dev/hugepages/"};
+    static const char *const memory[] = {"/dev/zero", "/dev/shm/", "/dev/huge"};
     static const char *const devices[] = {"/dev/", "/sys/", "/proc/", "anon_inode:", "[vvar"};
     for (size_t i = 0; i < G_N_ELEMENTS(memory); i++)
         if (g_str_has_prefix(name, memory[i]))
@@ -109,7 +109,7 @@ static bool parse_line(char *line, Region *region)
 }
 
 /* The lines are sorted, so bisect: a process may have tens of thousands. */
-bool maps_find_in_text(const char *text, size_t length, uint64_t address, Region *region)
+static const char *find_line(const char *text, size_t length, uint64_t address)
 {
     const char *low = text, *high = text + length;
     while (low < high) {
@@ -118,7 +118,7 @@ bool maps_find_in_text(const char *text, size_t length, uint64_t address, Region
         start = start ? start + 1 : low;
         const char *end = memchr(middle, '\n', high - middle);
         if (!end)
-            return false;
+            return NULL;
         g_autofree char *line = g_strndup(start, end - start);
         char *cursor = line;
         if (address < take_number(&cursor, 16))
@@ -126,9 +126,22 @@ bool maps_find_in_text(const char *text, size_t length, uint64_t address, Region
         else if (address >= take_number(&cursor, 16))
             low = end + 1;
         else
-            return parse_line(line, region);
+            return start;
     }
-    return false;
+    return NULL;
+}
+
+static bool parse_line_at(const char *start, const char *text_end, Region *region)
+{
+    const char *end = memchr(start, '\n', text_end - start);
+    g_autofree char *line = end ? g_strndup(start, end - start) : NULL;
+    return line && parse_line(line, region);
+}
+
+bool maps_find_in_text(const char *text, size_t length, uint64_t address, Region *region)
+{
+    const char *line = find_line(text, length, address);
+    return line && parse_line_at(line, text + length, region);
 }
 
 static GString *read_text(int fd)
@@ -138,6 +151,17 @@ static GString *read_text(int fd)
     for (ssize_t length; (length = read(fd, piece, sizeof piece)) > 0;)
         g_string_append_len(text, piece, length);
     return text;
+}
+
+bool maps_step(Maps *maps, bool goes_up, Region *region)
+{
+    maps->text = maps->text ?: read_text(maps->fd);
+    const char *text = maps->text->str;
+    const char *line = find_line(text, maps->text->len, region->mapping.start);
+    if (!line || (!goes_up && line == text))
+        return false;
+    const char *before = goes_up ? strchr(line, '\n') : memrchr(text, '\n', line - 1 - text);
+    return parse_line_at(before ? before + 1 : text, text + maps->text->len, region);
 }
 
 bool maps_find(Maps *maps, uint64_t address, Region *region)

@@ -7,6 +7,10 @@
 #include "collector/procfs.h"
 #include "collector/x86/mapping.h"
 
+enum {
+    HUGE_PAGE_BYTES = 2 << 20,
+};
+
 typedef struct {
     uint64_t device, inode;
 } FileId;
@@ -31,5 +35,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Maps, maps_close)
 
 bool maps_find(Maps *maps, uint64_t address, Region *region);
 
-/* The same, in the text of /proc/PID/maps. */
+/* Changes the region to the next one above or below it. */
+bool maps_step(Maps *maps, bool goes_up, Region *region);
+
+/* As maps_find(), in the text of /proc/PID/maps. */
 bool maps_find_in_text(const char *text, size_t length, uint64_t address, Region *region);

@@ -21,11 +21,12 @@ typedef struct {
     bool readable;
 } PageTag;
 
-/* That a large mapping of code equalled its file. */
+/* That a large mapping of code was not seen to be modified. */
 typedef struct {
     pid_t pid;
     Mapping mapping;
     int64_t expires;
+    uint64_t doubt;
 } Verdict;
 
 struct View {
@@ -68,39 +69,50 @@ static bool read_pagemap(const View *view, uint64_t first_page, uint64_t *entrie
     return pread(view->handles->pagemap, entries, size, first_page * sizeof *entries) == size;
 }
 
-/* A write to a private mapping replaces the file's page with an anonymous one. */
-static bool has_private_pages(const View *view, const Mapping *mapping)
+/*
+ * A write to a private mapping replaces the file's page with an anonymous one. Before Linux 6.11,
+ * a file's transparent huge page looks like a full row of those.
+ */
+static uint64_t doubt_from_pages(const View *view, const Mapping *mapping)
 {
-    uint64_t entries[512];
+    uint64_t entries[HUGE_PAGE_BYTES / PAGE_SIZE], doubt = 0;
+    const size_t row = G_N_ELEMENTS(entries);
     uint64_t end = mapping->end / PAGE_SIZE;
-    for (uint64_t page = mapping->start / PAGE_SIZE; page < end; page += G_N_ELEMENTS(entries)) {
-        size_t count = MIN(end - page, G_N_ELEMENTS(entries));
+    for (uint64_t page = mapping->start / PAGE_SIZE, count; page < end; page += count) {
+        count = MIN(end - page, row - page % row);
         if (!read_pagemap(view, page, entries, count))
-            return true;
+            return MAPPING_MODIFIED;
+        size_t private_pages = 0;
         for (size_t i = 0; i < count; i++)
-            if (entries[i] & (PAGE_PRESENT | PAGE_SWAPPED) && !(entries[i] & PAGE_OF_FILE))
-                return true;
+            private_pages +=
+                entries[i] & (PAGE_PRESENT | PAGE_SWAPPED) && !(entries[i] & PAGE_OF_FILE);
+        if (private_pages == row)
+            doubt = MAPPING_UNPROVEN;
+        else if (private_pages > 0)
+            return MAPPING_MODIFIED;
     }
-    return false;
+    return doubt;
 }
 
-static bool is_modified(View *view, const Mapping *mapping)
+/* MAPPING_MODIFIED, MAPPING_UNPROVEN or 0. */
+static uint64_t doubt_of(View *view, const Mapping *mapping)
 {
     if (mapping->flags & MAPPING_WRITE)
-        return true;
+        return MAPPING_MODIFIED;
     if (mapping->end - mapping->start <= SMALL_CODE_PAGES * PAGE_SIZE)
-        return has_private_pages(view, mapping);
+        return doubt_from_pages(view, mapping);
     pid_t pid = view->handles->task.pid;
     Verdict *verdict = &view->verdicts[(mapping->file * 7 + pid) % KEPT_VERDICTS];
     int64_t start = clock_now();
     if (verdict->pid == pid && start < verdict->expires &&
         memcmp(&verdict->mapping, mapping, sizeof *mapping) == 0)
-        return false;
-    if (has_private_pages(view, mapping))
-        return true;
+        return verdict->doubt;
+    uint64_t doubt = doubt_from_pages(view, mapping);
+    if (doubt == MAPPING_MODIFIED)
+        return doubt;
     int64_t lifetime = MIN((clock_now() - start) * CHECK_SPACING, NS_PER_SECOND / 4);
-    *verdict = (Verdict){pid, *mapping, start + lifetime};
-    return false;
+    *verdict = (Verdict){pid, *mapping, start + lifetime, doubt};
+    return doubt;
 }
 
 static bool find_mapping(void *context, uint64_t address, Mapping *mapping)
@@ -112,12 +124,12 @@ static bool find_mapping(void *context, uint64_t address, Mapping *mapping)
     *mapping = region.mapping;
     /* Two files that collide here only end a sample early. */
     mapping->object = region.file.device << 32 ^ region.file.inode;
+    mapping->tag = view->handles->task.pid;
     bool is_vdso = strcmp(region.name, "[vdso]") == 0;
     if ((mapping->flags & (MAPPING_EXECUTE | MAPPING_DEVICE)) == MAPPING_EXECUTE &&
         (region.file.inode != 0 || is_vdso)) {
-        mapping->file = is_vdso ? VDSO_FILE : files_key(view->files, &region);
-        if (is_modified(view, mapping))
-            mapping->flags |= MAPPING_MODIFIED;
+        mapping->file = is_vdso ? VDSO_FILE : files_key(view->files, &region, address);
+        mapping->flags |= doubt_of(view, mapping);
     }
     return true;
 }

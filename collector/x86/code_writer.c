@@ -32,12 +32,6 @@ typedef struct {
     uint32_t swept; /* all before this offset is decoded */
 } SegmentSource;
 
-typedef struct {
-    Origin origin;
-    uint32_t segment : SEGMENT_BITS;
-    uint32_t next_waiting : UOP_BITS; /* another micro-op with the same undecoded target */
-} UopSource;
-
 struct CodeWriter {
     CodeCache *cache;
     uint32_t uop_count, entry_count;
@@ -48,7 +42,8 @@ struct CodeWriter {
     Rewinder *rewinder;
     GQueue to_sweep; /* indices of segments */
     SegmentSource segments[MAX_SEGMENTS];
-    UopSource sources[MAX_UOPS];
+    UopSource *sources, *own_sources; /* MAX_UOPS of them */
+    unsigned copy_count;
     uint64_t reached[MAX_UOPS / 64]; /* a bit for each micro-op to which a trace has jumped */
     Block block;
 };
@@ -59,6 +54,7 @@ CodeWriter *code_writer_new(CodeCache *cache)
 {
     CodeWriter *writer = g_new0(CodeWriter, 1);
     writer->cache = cache;
+    writer->sources = writer->own_sources = g_new0(UopSource, MAX_UOPS);
     writer->uop_count = NO_UOP + 1;
     writer->waiting = g_hash_table_new(NULL, NULL);
     writer->rewinder = rewinder_new();
@@ -72,7 +68,25 @@ void code_writer_free(CodeWriter *writer)
     g_hash_table_unref(writer->waiting);
     rewinder_free(writer->rewinder);
     g_queue_clear(&writer->to_sweep);
+    g_free(writer->own_sources);
     g_free(writer);
+}
+
+void code_writer_share_sources(CodeWriter *writer, UopSource *sources)
+{
+    g_clear_pointer(&writer->own_sources, g_free);
+    writer->sources = sources;
+}
+
+/* A reader may see half of a change. That is harmless, since the trace's bytes are compared. */
+void code_writer_add_copy(CodeWriter *writer, CopiedText copy)
+{
+    CopiedText *row = writer->cache->copies[hash_bits(copy.tag, COPY_ROW_BITS)];
+    int way = 0;
+    while (way < COPY_WAYS && row[way].tag && row[way].tag != copy.tag)
+        way++;
+    row[way < COPY_WAYS ? way : (int)(writer->copy_count++ % COPY_WAYS)] = copy;
+    PUBLISH(writer->cache->has_copies, true);
 }
 
 /* A look-ahead that overlaps this carries one of the two older generations. */

@@ -6,7 +6,15 @@
 
 #include "binary/image.h"
 #include "collector/x86/trace.h"
-#include "collector/x86/uop.h"
+#include "collector/x86/translate.h"
+
+typedef struct {
+    Origin origin;
+    uint32_t segment : SEGMENT_BITS;
+    uint32_t next_waiting : UOP_BITS; /* another micro-op with the same undecoded target */
+} UopSource;
+
+#define UOP_SOURCES_BYTES (MAX_UOPS * sizeof(UopSource))
 
 typedef struct CodeWriter CodeWriter;
 
@@ -14,6 +22,11 @@ typedef struct CodeWriter CodeWriter;
 CodeWriter *code_writer_new(CodeCache *cache);
 void code_writer_free(CodeWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CodeWriter, code_writer_free)
+
+/* Before anything is decoded: keeps the source of each micro-op where another process can look. */
+void code_writer_share_sources(CodeWriter *writer, UopSource *sources);
+
+void code_writer_add_copy(CodeWriter *writer, CopiedText copy);
 
 /* Fails if `offset` is not in the file's code. The image must outlive the writer. */
 bool code_writer_decode(CodeWriter *writer, uint64_t file, Image *image, uint32_t module,

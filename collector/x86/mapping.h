@@ -10,6 +10,7 @@ enum {
     MAPPING_SHARED = 8,
     MAPPING_DEVICE = 32,   /* reading it may have side effects */
     MAPPING_MODIFIED = 16, /* executable, and may differ from its file */
+    MAPPING_UNPROVEN = 64, /* executable, and its file's only if the bytes are found to be */
 };
 
 /* The key of the vDSO, which no file has. */
@@ -21,4 +22,6 @@ typedef struct {
     __u64 file;   /* the file's key; 0 for no file. Needed only if executable */
     __u64 flags;
     __u64 object; /* the same for all mappings of one file; 0 for private memory */
+    /* Tells its address space from others. The interpreter then makes it name the mapping. */
+    __u64 tag;
 } Mapping;

@@ -66,12 +66,38 @@ INLINE bool may_alias(const Mapping *a, const Mapping *b)
            b->offset < a->offset + (a->end - a->start);
 }
 
+/* Makes the executable mapping that was just found look like the file that it is a copy of. */
+OUT_OF_LINE int machine_find_original(Machine *machine)
+{
+    const CodeCache *cache = machine ? platform_code_cache(machine) : 0;
+    if (!cache)
+        return STOP;
+    Mapping *mapping = &machine->found;
+    mapping->tag = (mapping->tag * 0xd6e8feb86659fd93 ^ mapping->start ^ mapping->file) | 1;
+    if (!cache->has_copies)
+        return 0;
+    __u64 row = hash_bits(mapping->tag, COPY_ROW_BITS);
+    OPAQUE(row);
+    const volatile CopiedText *copies = cache->copies[row % (1 << COPY_ROW_BITS)];
+    for (int way = 0; way < COPY_WAYS; way++) {
+        if (copies[way].tag != mapping->tag)
+            continue;
+        mapping->file = copies[way].file;
+        mapping->offset = mapping->start - copies[way].bias;
+        mapping->flags = (mapping->flags & ~MAPPING_MODIFIED) | MAPPING_UNPROVEN;
+        break;
+    }
+    return 0;
+}
+
 OUT_OF_LINE int machine_learn_mapping(Machine *machine, __u64 address)
 {
     if (!machine)
         return STOP;
     if (!platform_find_mapping(machine, address))
         return machine_stop(machine, COUNTER_ENDED_FAULT);
+    if (machine->found.flags & MAPPING_EXECUTE)
+        machine_find_original(machine);
     __u32 count = machine->mapping_count;
     if (count >= KNOWN_MAPPINGS)
         return machine_stop(machine, COUNTER_ENDED_MEMORY_FULL);

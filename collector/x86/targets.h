@@ -5,6 +5,7 @@
 
 enum {
     COST_OF_TARGET = 24,
+    CODE_PAGE_BYTES = 4096,
     USER_CODE_SELECTOR_64 = 0x33,
 };
 
@@ -58,6 +59,34 @@ INLINE void remember_target(Machine *machine, __u64 address, __u32 uop)
         (KnownTarget){address, machine->slots[SLOT_BASE].bits, machine->serial, uop};
 }
 
+/* Leaves it to the reader of the trace to compare the code that ran with the file. */
+OUT_OF_LINE int machine_note_unproven(Machine *machine, __u32 index, __u64 base, __u64 tag)
+{
+    const CodeCache *cache = machine ? platform_code_cache(machine) : 0;
+    if (!cache)
+        return STOP;
+    Trace *trace = &machine->trace;
+    __u64 count = trace->unproven_count;
+    for (__u32 i = 0; i < TRACE_MAX_UNPROVEN && i < count; i++)
+        if (trace->unproven[i].base == base && trace->unproven[i].index == index)
+            return 0;
+    if (count >= TRACE_MAX_UNPROVEN)
+        return STOP;
+    OPAQUE(count);
+    const CachedSegment *segment = &cache->segments[index % MAX_SEGMENTS];
+    trace->unproven[count % TRACE_MAX_UNPROVEN] =
+        (UnprovenSegment){segment->file, tag, base, base - segment->offset, index, segment->size};
+    trace->unproven_count = count + 1;
+    return 0;
+}
+
+INLINE __u32 want_code(Machine *machine, const Mapping *mapping, __u64 address, Counter reason)
+{
+    machine->trace.wanted_page = address & -(__u64)CODE_PAGE_BYTES;
+    machine->trace.wanted_tag = mapping->tag;
+    return machine_end(machine, reason);
+}
+
 /* Moves into the segment that holds the address. Fails with NO_UOP and a LOST reason. */
 OUT_OF_LINE int machine_resolve(Machine *machine, __u64 address, int is_start)
 {
@@ -66,19 +95,25 @@ OUT_OF_LINE int machine_resolve(Machine *machine, __u64 address, int is_start)
         return NO_UOP;
     int index = machine_find_mapping(machine, address);
     const Mapping *mapping = &machine->mappings[index & (KNOWN_MAPPINGS - 1)];
-    if (index < 0 || !mapping->file || (is_start && mapping->file == VDSO_FILE) ||
+    if (index < 0 || (is_start && mapping->file == VDSO_FILE) ||
         (mapping->flags & (MAPPING_EXECUTE | MAPPING_DEVICE)) != MAPPING_EXECUTE)
         return machine_end(machine, COUNTER_LOST_NO_FILE);
-    if (mapping->flags & MAPPING_MODIFIED)
-        return machine_end(machine, COUNTER_LOST_MODIFIED);
+    if (!mapping->file || mapping->flags & MAPPING_MODIFIED) {
+        /* A branch's target here might be data, so only its page is told. */
+        machine->trace.wanted_address = is_start ? address : 0;
+        return want_code(machine, mapping, address,
+                         mapping->file ? COUNTER_LOST_MODIFIED : COUNTER_LOST_NO_FILE);
+    }
 
     __u64 offset = address - mapping->start + mapping->offset;
     index = cache_find_segment(machine, mapping->file, offset);
     if (index >= 0) {
         const CachedSegment *segment = &cache->segments[index & (MAX_SEGMENTS - 1)];
         __u64 base = address - (offset - segment->offset);
-        /* Direct branches are followed unchecked, so the whole segment must be this mapping's. */
-        if (segment->offset < mapping->offset || base + segment->size > mapping->end)
+        /* Direct branches are followed unchecked, so they may leave a mapping of only a part. */
+        if ((mapping->flags & MAPPING_UNPROVEN || base < mapping->start ||
+             base + segment->size > mapping->end) &&
+            machine_note_unproven(machine, index, base, mapping->tag) < 0)
             return machine_end(machine, COUNTER_LOST_MODIFIED);
         __u64 key = entry_key(index, address - base);
         __u32 uop = find_uop_quickly(machine, key);
@@ -93,7 +128,7 @@ OUT_OF_LINE int machine_resolve(Machine *machine, __u64 address, int is_start)
     machine->trace.wanted_file = mapping->file;
     machine->trace.wanted_offset = offset;
     machine->trace.wanted_address = address;
-    return machine_end(machine, COUNTER_LOST_NOT_DECODED);
+    return want_code(machine, mapping, address, COUNTER_LOST_NOT_DECODED);
 }
 
 INLINE __u32 find_target(Machine *machine, Value address)

@@ -7,6 +7,7 @@
 
 enum {
     TRACE_MAX_JUMPS = 8192,
+    TRACE_MAX_UNPROVEN = 8,
     NO_UOP = 0,
 };
 
@@ -15,10 +16,19 @@ typedef struct {
     __u32 from, to;
 } TraceJump;
 
+/* A segment that was entered where no single mapping of its file vouches for all of it. */
+typedef struct {
+    __u64 file, tag;
+    __u64 base, bias; /* its address, and that less its offset in the file */
+    __u32 index, size;
+} UnprovenSegment;
+
 typedef struct {
     __u64 wanted_file;    /* the key of the file that holds undecoded code, or 0 */
     __u64 wanted_offset;  /* where in the file */
-    __u64 wanted_address; /* where in the process */
+    __u64 wanted_address; /* where in the process; also of a start in code that is no file's */
+    __u64 wanted_page;    /* of that, or of any such code that a branch led to */
+    __u64 wanted_tag;     /* of its mapping */
     __u64 period_ns;
     __u32 pid, tid;
     __u32 generation; /* of the code cache */
@@ -29,6 +39,8 @@ typedef struct {
     __u32 lines, divisions; /* read and made: the processor is slow at these too */
     __u32 cpu_to_nudge;     /* 1 more than its number, if the next samples want a nudger; or 0 */
     __u32 jump_count;
+    __u32 unproven_count;
+    UnprovenSegment unproven[TRACE_MAX_UNPROVEN];
     TraceJump jumps[TRACE_MAX_JUMPS];
 } Trace;
 

@@ -200,6 +200,8 @@ enum {
     ENTRY_BITS = 21,
     MAX_ENTRIES = 1 << ENTRY_BITS,
     MAX_PROBES = 96, /* in each of the open-addressed tables */
+    COPY_ROW_BITS = 10,
+    COPY_WAYS = 4,
 };
 
 typedef struct {
@@ -207,12 +209,21 @@ typedef struct {
     __u64 offset, size;
 } CachedSegment;
 
+/* That a mapping seems to be a copy of a file's text. */
+typedef struct {
+    __u64 tag; /* the mapping's; 0 in a free place */
+    __u64 file;
+    __u64 bias; /* an address less its offset in the file */
+} CopiedText;
+
 typedef struct {
     __u32 generation; /* changes when the cache is emptied, which voids the traces under way */
-    __u32 padding[15];
+    __u32 has_copies;
+    __u32 padding[14];
     Uop uops[MAX_UOPS + MAX_STRAIGHT_UOPS];
     __u64 entries[MAX_ENTRIES]; /* entry_key() << UOP_BITS | the instruction's first micro-op */
     CachedSegment segments[MAX_SEGMENTS];
+    CopiedText copies[1 << COPY_ROW_BITS][COPY_WAYS];
 } CodeCache;
 
 static inline __u64 entry_key(__u32 segment, __u32 offset)

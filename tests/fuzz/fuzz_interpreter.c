@@ -14,7 +14,8 @@ enum {
 
 static bool find_mapping(void *context G_GNUC_UNUSED, uint64_t address, Mapping *mapping)
 {
-    *mapping = (Mapping){0, SPACE, 0, FILE_KEY, MAPPING_READ | MAPPING_WRITE | MAPPING_EXECUTE, 0};
+    *mapping =
+        (Mapping){0, SPACE, 0, FILE_KEY, .flags = MAPPING_READ | MAPPING_WRITE | MAPPING_EXECUTE};
     return address < SPACE;
 }
 

@@ -65,6 +65,7 @@ def boots(tmp_path_factory):
         {"pathprof": BUILD / "pathprof", "pathprofd": BUILD / "pathprofd",
          **{f"pathprof-{clang}": FOLDER / clang / "pathprof" for clang in CLANGS},
          "real-xz": shutil.which("xz"), "busy": build(folder, "busy.c"),
+         "huge_text": build(folder, "huge_text.c", '-DPADDING="2097152"'),
          "truth_floats": build(folder, "truth_floats.c", "-Wl,-z,now", "-lm")})
 
     def boot(release):
@@ -126,6 +127,15 @@ def test_the_vector_registers_are_found(results):
 def test_bursts_find_a_light_thread_and_do_not_hang_the_kernel(results):
     results.output("bursts-record")
     assert {"take_turns", "work_lightly"} <= results.recording("bursts")[1]
+
+
+@pytest.mark.parametrize("job", ["hugetlb", "hugetlbfs", "hugetlbfs-stop"])
+def test_text_on_huge_pages_is_the_programs(results, job):
+    results.output(f"{job}-record")
+    status = results.document(f"{job}-status")
+    assert status["modules"][0]["path"] == "/bin/huge_text"
+    assert status["lost_by"]["modified_code"] == status["lost_by"]["bad_file"] == 0
+    assert status["lost"] < status["samples"]
 
 
 def test_the_daemon_samples_a_cgroup_with_its_defaults(results):

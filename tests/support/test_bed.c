@@ -146,14 +146,10 @@ static bool find_mapping(void *context, uint64_t address, Mapping *mapping)
     const TestBed *bed = context;
     if (address >= BED_DATA)
         *mapping =
-            (Mapping){BED_DATA, BED_DATA + BED_DATA_SIZE, 0, 0, MAPPING_READ | MAPPING_WRITE, 0};
+            (Mapping){BED_DATA, BED_DATA + BED_DATA_SIZE, .flags = MAPPING_READ | MAPPING_WRITE};
     else
-        *mapping = (Mapping){BED_CODE,
-                             BED_CODE + (bed->file_size + 4095) / 4096 * 4096,
-                             0,
-                             1,
-                             MAPPING_READ | MAPPING_EXECUTE,
-                             0};
+        *mapping = (Mapping){BED_CODE, BED_CODE + (bed->file_size + 4095) / 4096 * 4096, .file = 1,
+                             .flags = MAPPING_READ | MAPPING_EXECUTE};
     return address >= mapping->start && address < mapping->end;
 }
 

@@ -1,0 +1,137 @@
+#include "collector/perf/moved_stacks.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/user.h>
+
+#include "collector/moved_text.h"
+
+enum {
+    KEPT_PAGES = 1 << 14,
+};
+
+/* A page that was the file's when a process last ran it there. */
+typedef struct {
+    const MappedFile *file;
+    uint64_t address, offset;
+} ProvenPage;
+
+struct MovedStacks {
+    Spaces *spaces;
+    Feed *feed;
+    MovedText *text;
+    GHashTable *originals; /* MappedFile → 1 more than its descriptor */
+    ProvenPage *proven;    /* KEPT_PAGES, by address */
+};
+
+static int original_fd(const MovedStacks *stacks, const MappedFile *file)
+{
+    return GPOINTER_TO_INT(g_hash_table_lookup(stacks->originals, file)) - 1;
+}
+
+static void close_original(void *value)
+{
+    close(GPOINTER_TO_INT(value) - 1);
+}
+
+/*
+ * A process may end before its last stacks are read. Then an earlier answer serves: had it made
+ * the page writable and executable again, that event would have replaced the mapping.
+ */
+static bool vouch(void *context, uint32_t pid, uint32_t tid, const FileMapping *mapping,
+                  uint64_t page)
+{
+    MovedStacks *stacks = context;
+    uint64_t bias = mapping->start - mapping->offset;
+    PageVerdict verdict = moved_text_compare(stacks->text, (TaskId){pid, tid}, page,
+                                             original_fd(stacks, mapping->file), bias);
+    ProvenPage *proven = &stacks->proven[page / PAGE_SIZE % KEPT_PAGES];
+    if (verdict != PAGE_UNREADABLE)
+        *proven = (ProvenPage){verdict == PAGE_SAME ? mapping->file : NULL, page, page - bias};
+    return proven->file == mapping->file && proven->address == page &&
+           proven->offset == page - bias;
+}
+
+MovedStacks *moved_stacks_new(Spaces *spaces, Feed *feed)
+{
+    MovedStacks *stacks = g_new(MovedStacks, 1);
+    *stacks = (MovedStacks){spaces, feed, moved_text_new(),
+                            g_hash_table_new_full(NULL, NULL, NULL, close_original),
+                            g_new0(ProvenPage, KEPT_PAGES)};
+    feed_check_copies(feed, vouch, stacks);
+    return stacks;
+}
+
+void moved_stacks_free(MovedStacks *stacks)
+{
+    if (!stacks)
+        return;
+    moved_text_free(stacks->text);
+    g_hash_table_unref(stacks->originals);
+    g_free(stacks->proven);
+    g_free(stacks);
+}
+
+static void find_original(MovedStacks *stacks, const PerfEvent *stack, uint64_t address,
+                          const MappedFile *file)
+{
+    g_auto(Original) original = ORIGINAL_INIT;
+    if (!moved_text_find(stacks->text, (TaskId){stack->pid, stack->tid}, address, (uintptr_t)file,
+                         &original))
+        return;
+    uint64_t start = MAX(original.start, original.bias);
+    PerfEvent event = {.kind = EVENT_MAPPING, .pid = stack->pid, .tid = stack->tid};
+    event.mapping = (MappingEvent){
+        .start = start,
+        .size = original.end - start,
+        .offset = start - original.bias,
+        .device = original.id.device,
+        .inode = original.id.inode,
+        .path = original.path,
+        .is_copy = true,
+    };
+    /* Direct branches lead between the copy and the rest, so the two must be one file. */
+    const FileMapping *rest = spaces_find(stacks->spaces, event.pid, original.neighbour);
+    if (rest && rest->file->inode == original.id.inode) {
+        event.mapping.device = rest->file->device;
+        event.mapping.generation = rest->file->generation;
+        event.mapping.path = rest->file->path;
+        g_strlcpy(event.mapping.build_id, rest->file->build_id, sizeof event.mapping.build_id);
+    } else {
+        /* A later build may get the same inode. */
+        ioctl(original.fd, FS_IOC_GETVERSION, &event.mapping.generation);
+    }
+    const FileMapping *mapping =
+        feed_add(stacks->feed, &event, NULL) ? spaces_find(stacks->spaces, event.pid, start) : NULL;
+    if (mapping && original_fd(stacks, mapping->file) < 0)
+        g_hash_table_insert(stacks->originals, mapping->file,
+                            GINT_TO_POINTER(g_steal_fd(&original.fd) + 1));
+}
+
+void moved_stacks_prepare(MovedStacks *stacks, const PerfEvent *event)
+{
+    uint64_t start = 0, end = 0; /* of the last place that was looked at */
+    for (size_t i = 0; i < 2 * event->stack.count; i++) {
+        const BranchEntry *entry = &event->stack.entries[i / 2];
+        uint64_t address = i % 2 ? entry->from : entry->to;
+        if ((int64_t)address <= 0 || (start <= address && address < end))
+            continue;
+        const FileMapping *mapping = spaces_find(stacks->spaces, event->pid, address);
+        start = mapping ? mapping->start : address & PAGE_MASK;
+        end = mapping ? mapping->end : start + PAGE_SIZE;
+        /* A file that no branch has lain in yet may be a memfd, or on hugetlbfs. */
+        if (!mapping || (!mapping->file->key && !mapping->is_copy))
+            find_original(stacks, event, address, mapping ? mapping->file : NULL);
+    }
+}
+
+int moved_stacks_open(const MovedStacks *stacks, const MappedFile *file)
+{
+    return fcntl(original_fd(stacks, file), F_DUPFD_CLOEXEC, 0);
+}
+
+void moved_stacks_forget(MovedStacks *stacks)
+{
+    moved_text_forget(stacks->text);
+}
