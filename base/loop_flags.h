@@ -25,6 +25,7 @@ typedef enum {
     OBSTACLE_NOT_CANONICAL = 1 << 0, /* not for (i = a; i < b; i += c) */
     OBSTACLE_JUMPS_OUT = 1 << 1,
     OBSTACLE_IN_MACRO = 1 << 2,
+    OBSTACLE_PRIVATE_SOURCE = 1 << 3, /* the program's owner cannot read a file that it names */
 } LoopObstacle;
 
 /* The same word has the bit of the loop's Syntax, unless an early plugin compiled it. */

@@ -1,5 +1,7 @@
 #include "base/module.h"
 
+#include <unistd.h>
+
 #define MISSING_MARK "0000000000000000"
 
 Module *module_new(const char *path, const char *build_id, const char *code_hash)
@@ -65,6 +67,7 @@ Location *location_new(CodeAddress address)
 {
     Location *location = g_new0(Location, 1);
     location->address = address;
+    location->owner = geteuid();
     location->frames = g_array_new(FALSE, FALSE, sizeof(Frame));
     g_array_set_clear_func(location->frames, frame_clear);
     return location;

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/transfer.h"
 
@@ -48,6 +49,7 @@ typedef struct {
     CodeAddress address;
     uint64_t function_start; /* the ELF address of the code's own function, or 0 */
     GArray *frames;          /* Frame: innermost inlined function first, the real function last */
+    uid_t owner; /* who chose the names: at first this process's user; ANY_USER if not known */
 } Location;
 
 Location *location_new(CodeAddress address);

@@ -138,8 +138,9 @@ static bool user_can_read(uid_t user, const char *path, const char *reached, str
 bool permission_can_read(uid_t user, const char *path, const struct stat *opened)
 {
     struct stat status;
-    return user == 0 || (user_can_read(user, path, NULL, &status) &&
-                         status.st_dev == opened->st_dev && status.st_ino == opened->st_ino);
+    return user == 0 || user == geteuid() ||
+           (user_can_read(user, path, NULL, &status) && status.st_dev == opened->st_dev &&
+            status.st_ino == opened->st_ino);
 }
 
 /* Whether all whom the entry stands for can read the inputs, if they get as far as `output`. */

@@ -11,7 +11,14 @@
 /* Someone of whom nothing is known, and who can so read only what everyone can. */
 #define ANY_USER ((uid_t)-1)
 
-/* False too if `path` no longer leads to the file whose status is `opened`. */
+/* Who decides what a file holds. */
+static inline uid_t permission_author(const struct stat *status)
+{
+    return status->st_mode & S_IWOTH ? ANY_USER : status->st_uid;
+}
+
+/* Of a file that this process has opened. False too if `path` no longer leads to the file whose
+ * status is `opened`. */
 bool permission_can_read(uid_t user, const char *path, const struct stat *opened);
 
 /* The files that a new one is derived from. NULL in place of the list means private data. */

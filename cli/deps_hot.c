@@ -1,36 +1,51 @@
 #include "cli/deps_hot.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "cli/query.h"
 #include "db/loops.h"
 #include "parallel/hot_loops.h"
 
-/* Every frame gets it, so a loop has the samples of what was inlined into it. */
-static void add_frames(GArray *shares, Atlas *atlas, CodeAddress address, double weight)
+/* It tells of a file once. */
+static bool is_withheld(const Query *query, CodeAddress address, const char *path, GHashTable *told)
 {
-    const Location *location = atlas_location(atlas, address);
+    struct stat status;
+    const char *refusal = stat(path, &status) == 0
+                              ? source_guard_refusal(query->guard, address, path, &status)
+                              : NULL;
+    if (refusal && g_hash_table_add(told, (void *)path))
+        log_line("--hot passes over %s: %s", path, refusal);
+    return refusal != NULL;
+}
+
+/* Every frame gets it, so a loop has the samples of what was inlined into it. */
+static void add_frames(GArray *shares, const Query *query, CodeAddress address, double weight,
+                       GHashTable *told)
+{
+    const Location *location = atlas_location(query->atlas, address);
     for (guint i = 0; i < location->frames->len; i++) {
         const Frame *frame = location_frame(location, i);
-        if (*frame->file)
-            g_array_append_val(shares,
-                               ((LineShare){g_intern_string(frame->file), frame->line, weight}));
+        const char *path = g_intern_string(frame->file);
+        if (*path && !is_withheld(query, address, path, told))
+            g_array_append_val(shares, ((LineShare){path, frame->line, weight}));
     }
 }
 
-static GArray *list_shares(const Query *query, GError **error)
+static GArray *list_shares(Query *query, GError **error)
 {
     g_autoptr(GArray) ranges = snapshot_ranges(query->snapshot, error);
     g_autoptr(GArray) versions = ranges ? snapshot_source_versions(query->snapshot, error) : NULL;
-    if (!versions)
+    if (!versions || !query_guard(query, error))
         return NULL;
+    g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) shares = g_array_new(FALSE, FALSE, sizeof(LineShare));
     double total = 0;
     for (guint i = 0; i < ranges->len; i++) {
         const RangeTally *range = &g_array_index(ranges, RangeTally, i);
         double weight = range->tally.weight * (double)(range->last - range->first + 1);
         total += weight;
-        add_frames(shares, query->atlas, range->first, weight / 2);
-        add_frames(shares, query->atlas, range->last, weight / 2);
+        add_frames(shares, query, range->first, weight / 2, told);
+        add_frames(shares, query, range->last, weight / 2, told);
     }
     for (guint i = 0; total > 0 && i < shares->len; i++)
         g_array_index(shares, LineShare, i).share /= total;

@@ -158,11 +158,11 @@ void query_free(Query *query)
     if (!query)
         return;
     log_progress_clear();
+    source_guard_free(query->guard);
     atlas_free(query->atlas);
     snapshot_close(query->snapshot);
     if (!query->borrows_store)
         store_close(query->store);
-    g_free(query->recorded_ns);
     g_free(query->path);
     g_free(query);
 }
@@ -220,10 +220,28 @@ Query *query_load(const QueryOptions *options, GError **error)
     g_autoptr(Query) query = query_open(options, error);
     if (!query || !load_profile(query, error))
         return NULL;
+    query->binary = g_intern_string(options->binary);
     if (options->binary &&
         !query_find_module(query->profile, options->binary, &query->module, error))
         return NULL;
     return g_steal_pointer(&query);
+}
+
+SourceGuard *query_guard(Query *query, GError **error)
+{
+    if (query->guard)
+        return query->guard;
+    query->guard = source_guard_new(query->atlas);
+    for (guint i = 0; i < query->profile->modules->len; i++) {
+        bool is_named = i == query->module && query_name_is_file(query->binary);
+        ModuleOrigin origin = {.copy = is_named ? query->binary : NULL};
+        if (!snapshot_module_first_ns(query->snapshot, i, &origin.recorded_ns, error) ||
+            !(origin.owners =
+                  snapshot_module_owners(query->snapshot, i, &origin.has_stranger, error)))
+            return NULL;
+        source_guard_add(query->guard, origin);
+    }
+    return query->guard;
 }
 
 bool query_is_exact(const Query *query)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/query_time.h"
-#include "report/atlas.h"
+#include "report/source_guard.h"
 
 #define HOW_TO_PROFILE_LOOPS "build with 'pathprof cc --deps' and run 'pathprof deps -- COMMAND'"
 
@@ -65,9 +65,9 @@ struct Query {
     Weighting weighting;
     const Profile *profile;
     Atlas *atlas;
-    uint32_t module; /* that of --binary, or ANY_MODULE */
-
-    int64_t *recorded_ns; /* what the view of query_fill_view() points to */
+    uint32_t module;    /* that of --binary, or ANY_MODULE */
+    const char *binary; /* --binary, interned */
+    SourceGuard *guard; /* see query_guard() */
 };
 
 /* Opens the database and selects its recordings. */
@@ -83,6 +83,9 @@ Query *query_load(const QueryOptions *options, GError **error);
 bool query_find_module(const Profile *profile, const char *name, uint32_t *module, GError **error);
 /* Whether it takes `name` for an ELF file, and not for something that was recorded. */
 bool query_name_is_file(const char *name);
+
+/* Of a loaded query, whose it stays. */
+SourceGuard *query_guard(Query *query, GError **error);
 
 /* Whether every selected recording holds complete runs. */
 bool query_is_exact(const Query *query);

@@ -179,11 +179,9 @@ bool query_top_paths(Query *query, const PathQuestion *question, bool exactly, H
 bool query_fill_view(Query *query, const PathQuestion *question, bool exactly, PathsView *view,
                      GError **error)
 {
-    query->recorded_ns = g_renew(int64_t, query->recorded_ns, query->profile->modules->len);
-    for (guint i = 0; i < query->profile->modules->len; i++)
-        if (!snapshot_module_first_ns(query->snapshot, i, &query->recorded_ns[i], error))
-            return false;
-    view->recorded_ns = query->recorded_ns;
+    view->guard = query_guard(query, error);
+    if (!view->guard)
+        return false;
     view->atlas = query->atlas;
     view->length = question->paths.length;
     view->scope = question->paths.scope;

@@ -27,16 +27,11 @@ static bool write_all(int fd, const char *name, GBytes *contents, GError **error
     return true;
 }
 
-static bool write_in_place(const char *path, GBytes *contents, GError **error)
-{
-    AUTO_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
-    return fd >= 0 ? write_all(fd, path, contents, error)
-                   : fail_errno(error, errno, "cannot write %s", path);
-}
-
 /* In a terminal, other people's names and source must not act as commands. */
-static bool write_to_terminal(GBytes *contents, GError **error)
+static bool write_stream(int fd, const char *name, GBytes *contents, GError **error)
 {
+    if (!isatty(fd))
+        return write_all(fd, name, contents, error);
     size_t size = 0;
     const char *at = g_bytes_get_data(contents, &size) ?: "", *end = at + size;
     GString *shown = g_string_new(NULL);
@@ -50,7 +45,14 @@ static bool write_to_terminal(GBytes *contents, GError **error)
             g_string_append_c(shown, *at++);
     }
     g_autoptr(GBytes) bytes = g_string_free_to_bytes(shown);
-    return write_all(STDOUT_FILENO, "the output", bytes, error);
+    return write_all(fd, name, bytes, error);
+}
+
+static bool write_in_place(const char *path, GBytes *contents, GError **error)
+{
+    AUTO_FD int fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    return fd >= 0 ? write_stream(fd, path, contents, error)
+                   : fail_errno(error, errno, "cannot write %s", path);
 }
 
 static mode_t usual_mode(void)
@@ -105,8 +107,7 @@ bool output_write(const char *path, GBytes *contents, const char *const *inputs,
 {
     if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
         output_narrow_stdout(inputs);
-        return isatty(STDOUT_FILENO) ? write_to_terminal(contents, error)
-                                     : write_all(STDOUT_FILENO, "the output", contents, error);
+        return write_stream(STDOUT_FILENO, "the output", contents, error);
     }
     struct stat status;
     bool exists = stat(path, &status) == 0;

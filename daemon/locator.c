@@ -2,6 +2,7 @@
 
 #include "base/compare.h"
 #include "base/log.h"
+#include "base/permission.h"
 #include "binary/symbolizer.h"
 
 struct BatchLocator {
@@ -33,6 +34,19 @@ void locator_forget(BatchLocator *locator)
     g_hash_table_remove_all(locator->located);
 }
 
+/* A container's root is not ours, and its files are not at their paths here. */
+static uid_t owner_of(int fd, const char *path)
+{
+    struct stat file, here;
+    if (fstat(fd, &file) != 0)
+        return ANY_USER;
+    bool is_deleted = file.st_nlink == 0;
+    g_autofree char *place = is_deleted ? g_path_get_dirname(path) : g_strdup(path);
+    bool is_ours = stat(place, &here) == 0 && here.st_dev == file.st_dev &&
+                   (is_deleted || here.st_ino == file.st_ino);
+    return is_ours || file.st_uid != 0 ? permission_author(&file) : ANY_USER;
+}
+
 void locator_fill(BatchLocator *locator, Batch *batch)
 {
     g_autoptr(GArray) fresh = g_array_new(FALSE, FALSE, sizeof(CodeAddress));
@@ -58,9 +72,14 @@ void locator_fill(BatchLocator *locator, Batch *batch)
         while (end < fresh->len && code_module(addresses[end]) == module)
             end++;
         g_autoptr(GError) error = NULL;
-        if (!symbolizer_locate(locator->symbolizer, batch->modules->pdata[module],
-                               locator->module_fd(locator->context, module), addresses + first,
-                               end - first, batch->locations, &error))
+        const Module *file = batch->modules->pdata[module];
+        int fd = locator->module_fd(locator->context, module);
+        guint known = batch->locations->len;
+        if (!symbolizer_locate(locator->symbolizer, file, fd, addresses + first, end - first,
+                               batch->locations, &error))
             log_line("%s", error->message);
+        uid_t owner = owner_of(fd, file->path);
+        for (guint i = known; i < batch->locations->len; i++)
+            ((Location *)batch->locations->pdata[i])->owner = owner;
     }
 }

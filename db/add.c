@@ -8,6 +8,7 @@
 #include "db/endings.h"
 #include "db/lineage.h"
 #include "db/mispredicts.h"
+#include "db/owners.h"
 #include "db/path_chunks.h"
 #include "db/totals.h"
 
@@ -173,6 +174,7 @@ bool store_add(Store *store, const Segment *segment, const Batch *batch, GError 
     g_autofree uint32_t *ids = find_transfer_ids(store, batch);
     for (guint i = 0; i < batch->locations->len; i++)
         catalog_add_location(store->catalog, batch->locations->pdata[i]);
+    owners_add(store, batch);
     add_counters(store, id, batch);
     add_tallies(store, id, batch, ids);
     mispredicts_add(store, id, batch, ids);

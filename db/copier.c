@@ -2,6 +2,7 @@
 
 #include "db/catalog.h"
 #include "db/lineage.h"
+#include "db/owners.h"
 #include "db/path_chunks.h"
 #include "db/totals.h"
 
@@ -298,6 +299,7 @@ void copier_copy_locations(Copier *copier)
                      sql_text(row, 1), sql_text(row, 2)))
             continue;
         int64_t module = sqlite3_column_int64(row, 0), copy = copy_module(copier, module);
+        owners_copy(copier->out, copy, copier->in, module);
         g_autoptr(GArray) better = find_better_locations(copier, module, copy);
         for (guint i = 0; i < better->len; i++) {
             const LocationRow *each = &g_array_index(better, LocationRow, i);

@@ -156,6 +156,13 @@ static const char clocks[] =
     "  path TEXT PRIMARY KEY, modified_ns INTEGER NOT NULL, elapsed_ns INTEGER NOT NULL,\n"
     "  listing INTEGER NOT NULL) WITHOUT ROWID;\n";
 
+/* See db/owners.h. Nothing tells who owned the modules of earlier formats. */
+static const char owners[] =
+    "CREATE TABLE owner (\n"
+    "  module INTEGER NOT NULL, machine TEXT NOT NULL, user INTEGER NOT NULL,\n"
+    "  PRIMARY KEY (module, machine, user)) WITHOUT ROWID;\n"
+    "INSERT INTO owner SELECT id, '', 0 FROM module;\n";
+
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /*
@@ -165,6 +172,7 @@ static const char clocks[] =
 static const SchemaStep steps[] = {
     {LIST(tables, loop_tables), LIST(NULL)},
     {LIST(clocks), LIST("segment", "loop_run")},
+    {LIST(owners), LIST(NULL)},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(steps) == SCHEMA_VERSION);
 

@@ -5,7 +5,7 @@
 
 enum {
     APPLICATION_ID = 0x50505246, /* "PPRF" */
-    SCHEMA_VERSION = 2,
+    SCHEMA_VERSION = 3,
 };
 
 /* What turns the format before into this one. Both lists end with NULL. */

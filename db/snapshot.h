@@ -69,6 +69,13 @@ bool snapshot_module_first_ns(Snapshot *snapshot, uint32_t module, int64_t *firs
                               GError **error);
 
 /*
+ * The users of this machine, as uid_t, who could have chosen the file names in a module's frames.
+ * `*has_stranger` is whether someone else could have. The caller frees it.
+ */
+GArray *snapshot_module_owners(Snapshot *snapshot, uint32_t module, bool *has_stranger,
+                               GError **error);
+
+/*
  * The partial paths, or past the bound a weighted sample of them. Complete runs are among them,
  * cut into pieces.
  */

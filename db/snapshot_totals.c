@@ -1,4 +1,5 @@
 /* A snapshot's modules, transfers, ranges and locations. */
+#include "db/owners.h"
 #include "db/snapshot_private.h"
 
 #include "base/compare.h"
@@ -222,4 +223,14 @@ bool snapshot_module_first_ns(Snapshot *snapshot, uint32_t module, int64_t *firs
     *first_ns = sql_run(snapshot->store, "SELECT first_ns FROM module WHERE id = ?", "i",
                         g_array_index(snapshot->module_ids, int64_t, module));
     return sql_check(snapshot->store, error);
+}
+
+GArray *snapshot_module_owners(Snapshot *snapshot, uint32_t module, bool *has_stranger,
+                               GError **error)
+{
+    if (!snapshot_profile(snapshot, error))
+        return NULL;
+    g_autoptr(GArray) owners = owners_read(
+        snapshot->store, g_array_index(snapshot->module_ids, int64_t, module), has_stranger);
+    return sql_check(snapshot->store, error) ? g_steal_pointer(&owners) : NULL;
 }

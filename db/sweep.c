@@ -62,6 +62,7 @@ static bool sweep_modules(Store *store)
     const char *list = "SELECT id FROM module";
     remove_unmarked(store, marks, list, "DELETE FROM frame WHERE module = ?");
     remove_unmarked(store, marks, list, "DELETE FROM location WHERE module = ?");
+    remove_unmarked(store, marks, list, "DELETE FROM owner WHERE module = ?");
     remove_unmarked(store, marks, list, "DELETE FROM module WHERE id = ?");
     return sqlite3_total_changes64(store->db) != changes;
 }

@@ -10,8 +10,6 @@
 #include "base/compare.h"
 #include "depprof/instances.h"
 
-#include "base/compare.h"
-
 static void finding_clear(void *finding)
 {
     verdict_free(((Finding *)finding)->verdict);
@@ -58,7 +56,7 @@ void findings_place(Findings *findings, const SourceVersion *version, const char
 {
     g_hash_table_insert(findings->present, g_strconcat(version->hash, " ", version->path, NULL),
                         (void *)path);
-    g_hash_table_add(findings->current, (void *)path);
+    g_hash_table_insert(findings->current, (void *)path, (void *)version->hash);
 }
 
 static const char *present_path(const Findings *findings, const char *path, const char *hash)
@@ -199,7 +197,7 @@ void findings_judge(Findings *findings)
         double share = loop->run_work ? (double)loop->work / (double)loop->run_work : 0;
         g_array_append_val(findings->ranked,
                            ((Finding){loop, judge(findings, loop), shares_line(findings->loops, i),
-                                      MIN(share, 1)}));
+                                      MIN(share, 1), findings->current}));
     }
     g_array_sort(findings->ranked, larger_first);
     g_ptr_array_sort(findings->changed, by_text);

@@ -7,14 +7,15 @@
 typedef struct {
     const Loop *loop;
     Verdict *verdict;
-    bool shares_line; /* with another loop, so only its column tells it apart */
-    double share;     /* of the work of the runs that reached it */
+    bool shares_line;    /* with another loop, so only its column tells it apart */
+    double share;        /* of the work of the runs that reached it */
+    GHashTable *current; /* that of the Findings */
 } Finding;
 
 typedef struct {
     GArray *ranked;      /* Finding, the largest share first */
     GPtrArray *changed;  /* the paths, sorted, of files that have evidence only for an older text */
-    GHashTable *current; /* the set of paths that have a present version */
+    GHashTable *current; /* from each path that has a present version to its hash */
     uint64_t runs;       /* those that gave evidence */
 
     /* Private. */
@@ -40,6 +41,16 @@ void findings_judge(Findings *findings);
 static inline const Finding *finding_at(const Findings *findings, guint index)
 {
     return &g_array_index(findings->ranked, Finding, index);
+}
+
+/*
+ * The hash that the compiler took of one of the loop's files. It proves that whoever built the
+ * program had that text, which may so be quoted. NULL if there is no such proof.
+ */
+static inline const char *finding_source_hash(const Finding *finding, const char *path)
+{
+    bool is_private = finding->loop->obstacles & OBSTACLE_PRIVATE_SOURCE;
+    return is_private ? NULL : g_hash_table_lookup(finding->current, path);
 }
 
 static inline bool finding_is_parallel(const Finding *finding)

@@ -1,6 +1,7 @@
 #include "depprof/process.h"
 
 #include <string.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/error.h"
@@ -302,6 +303,9 @@ bool processes_visit(const char *folder, void (*visit)(ProcessRecord *, void *),
         if (!process)
             return fail(error, "the program has damaged its dependence profile; check it for wild "
                                "writes with -fsanitize=address");
+        char *end = NULL;
+        uid_t owner = g_ascii_strtoull(name + strlen(RECORD_PREFIX), &end, 10);
+        process->owner = *end == '-' ? owner : geteuid();
         visit(process, data);
     }
     return true;

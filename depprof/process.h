@@ -45,6 +45,7 @@ typedef struct {
 typedef struct {
     uint64_t work, checks;
     unsigned slice;
+    uid_t owner; /* of its program */
     bool hit_limit, left_plan, was_quiet;
     GArray *loops, *sites; /* ProcessLoop and ProcessSite by id; item 0 is empty */
     GArray *edges;         /* ProcessEdge */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/permission.h"
 #include "depprof/evidence.h"
 #include "depprof/slices.h"
 
@@ -63,6 +64,32 @@ typedef struct {
     bool is_first_slice;
 } Reading;
 
+static bool is_private(const char *path, uid_t owner, GHashTable *known)
+{
+    struct stat status;
+    if (!g_hash_table_contains(known, path)) {
+        bool is_closed = stat(path, &status) == 0 && !permission_can_read(owner, path, &status);
+        g_hash_table_insert(known, (void *)path, GINT_TO_POINTER(is_closed));
+    }
+    return g_hash_table_lookup(known, path);
+}
+
+/* It is settled now, because the hashes tie the loops to the text that their files have now. */
+static void mark_private_sources(GPtrArray *loops, guint first, uid_t owner)
+{
+    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+    for (guint i = first; i < loops->len; i++) {
+        Loop *loop = loops->pdata[i];
+        bool has_private = is_private(loop->id.place.file, owner, known);
+        for (guint j = 0; j < loop->dependences->len; j++) {
+            const Dependence *dependence = &g_array_index(loop->dependences, Dependence, j);
+            has_private |= is_private(dependence->source.file, owner, known) ||
+                           is_private(dependence->sink.file, owner, known);
+        }
+        loop->obstacles |= has_private ? OBSTACLE_PRIVATE_SOURCE : 0;
+    }
+}
+
 static void add_process(ProcessRecord *process, void *data)
 {
     Reading *reading = data;
@@ -77,7 +104,9 @@ static void add_process(ProcessRecord *process, void *data)
     g_array_append_vals(run->sources, process->sources->data, process->sources->len);
     loop_ids_normalize(run->sources);
     instances_add(reading->instances, process->instances);
+    guint first = run->loops->len;
     evidence_extract(process, run->loops);
+    mark_private_sources(run->loops, first, process->owner);
     /* Often enough to bound the memory, and seldom enough for thousands of processes. */
     if (run->processes % 16 == 0)
         loops_normalize(run->loops);

@@ -206,6 +206,8 @@ static bool could_overlap(const Loop *loop, const GPtrArray *blockers)
 
 static const char *why_no_pragma(const Loop *loop, const GArray *clauses, bool in_fortran)
 {
+    if (loop->obstacles & OBSTACLE_PRIVATE_SOURCE)
+        return "its source is withheld, because the program's owner may not read it";
     if (loop->obstacles & OBSTACLE_JUMPS_OUT)
         return "a jump can leave it";
     if (loop->obstacles & OBSTACLE_NOT_CANONICAL)

@@ -1,5 +1,6 @@
 #include "parallel/plan.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/compare.h"
@@ -134,6 +135,10 @@ static const char *examine(Plan *plan, Node *node)
     proposal->name = path_below(place->file, path_here());
     if (!proposal->name)
         return "its file is not below the current folder";
+    /* A trial would write through the link, and outside its copy of the folder. */
+    g_autofree char *real = realpath(place->file, NULL);
+    if (real && strcmp(real, place->file) != 0)
+        return "its file now lies behind a symbolic link";
     const SiteText *text = site_text_get(plan->texts, place->file, loop_syntax(loop));
     if (text->hash != loop->id.hash)
         return "its file is gone, unreadable or too large";

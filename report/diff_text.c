@@ -140,13 +140,12 @@ static void print_moves(const Diff *diff, const Output *output)
 {
     GArray *groups[SIDES];
     Router *routers[SIDES];
-    SourceText *sources[SIDES];
+    g_autoptr(SourceText) sources = source_text_new();
     g_autoptr(GArray) moves = g_array_new(FALSE, FALSE, sizeof(Move));
     for (int side = SIDE_B; side >= SIDE_A; side--) {
         const PathsView *view = &diff->sides[side].view;
         groups[side] = group_changes(diff, side);
         routers[side] = router_new(atlas_profile(view->atlas)->transfers, view->scope);
-        sources[side] = source_text_new();
         for (guint i = 0; i < groups[side]->len; i++) {
             Move move = move_of(diff, side, &g_array_index(groups[side], PathGroup, i));
             g_array_append_val(moves, move);
@@ -158,8 +157,8 @@ static void print_moves(const Diff *diff, const Output *output)
         const Move *move = &g_array_index(moves, Move, i);
         fputc('\n', output->stream);
         print_title(move, i + 1, output);
-        listing_print(&diff->sides[move->side].view, move->group, routers[move->side],
-                      sources[move->side], output);
+        listing_print(&diff->sides[move->side].view, move->group, routers[move->side], sources,
+                      output);
     }
     if (shown < moves->len) {
         fputc('\n', output->stream);
@@ -168,8 +167,8 @@ static void print_moves(const Diff *diff, const Output *output)
     for (int side = 0; side < SIDES; side++) {
         g_array_unref(groups[side]);
         router_free(routers[side]);
-        source_text_free(sources[side]);
     }
+    source_text_log_withheld(sources);
 }
 
 static void print_summary(const Diff *diff, const Output *output)

@@ -19,10 +19,10 @@ static void put_position(GString *graph, const CodePainter *painter, CodeAddress
 {
     Atlas *atlas = painter->map->atlas;
     const Frame *frame = location_frame(atlas_location(atlas, address), 0);
-    g_autofree char *source = painter->sources
-                                  ? source_text_line(painter->sources, frame->file, frame->line,
-                                                     painter->recorded_ns[code_module(address)])
-                                  : NULL;
+    g_autofree char *source =
+        painter->sources ? source_text_line(painter->sources,
+                                            cite_frame(painter->guard, address, frame), frame->line)
+                         : NULL;
     g_autofree char *position = place_position(atlas, address);
     if (source)
         dot_line(graph, "%" PRIu32 "  %s", frame->line, source);
@@ -149,7 +149,7 @@ void paths_print_dot(const PathsView *view, const CodeMap *map, FILE *stream)
     g_autoptr(GArray) groups = group_paths(view->hot->paths, view->length);
     g_autoptr(Router) router = router_new(atlas_profile(view->atlas)->transfers, view->scope);
     g_autoptr(SourceText) sources = source_text_new();
-    CodePainter painter = {map, sources, view->recorded_ns};
+    CodePainter painter = {map, sources, view->guard};
     GString *graph = dot_begin();
     g_string_append(graph, "  newrank=true\n");
     for (guint rank = 1; rank <= MIN(view->top, groups->len); rank++) {
@@ -169,4 +169,5 @@ void paths_print_dot(const PathsView *view, const CodeMap *map, FILE *stream)
     }
     g_autofree char *text = dot_end(graph);
     fputs(text, stream);
+    source_text_log_withheld(sources);
 }

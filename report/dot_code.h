@@ -7,8 +7,8 @@
 
 typedef struct {
     const CodeMap *map;
-    SourceText *sources;        /* NULL to quote nothing */
-    const int64_t *recorded_ns; /* as in PathsView */
+    SourceText *sources; /* NULL to quote nothing */
+    SourceGuard *guard;
 } CodePainter;
 
 /* The graph of excerpt_choose(), which the caller frees. `*shown` is how many blocks it has. */

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     GString *graph;
     const char *prefix;
-    const Loop *loop;
+    const Finding *finding;
     SourceText *sources;
     GTree *nodes;        /* from a SourcePlace to its number, once all are known */
     GHashTable *numbers; /* of the arrows, by what they stand for */
@@ -44,11 +44,11 @@ static guint node_of(const Drawing *drawing, const SourcePlace *place)
 
 static void put_node(const Drawing *drawing, const SourcePlace *place, guint node)
 {
-    /* Findings hold only the files whose text is still that which ran. */
     g_autofree char *source =
-        drawing->sources ? source_text_line(drawing->sources, place->file, place->line, INT64_MAX)
-                         : NULL;
-    bool elsewhere = place->file != drawing->loop->id.place.file;
+        drawing->sources
+            ? source_text_line(drawing->sources, cite_loop(drawing->finding, place), place->line)
+            : NULL;
+    bool elsewhere = place->file != drawing->finding->loop->id.place.file;
     g_string_append_printf(drawing->graph, "  %sn%u [group=%scolumn, height=0.4, label=\"",
                            drawing->prefix, node, drawing->prefix);
     if (place->line == 0)
@@ -150,7 +150,7 @@ static void put_loop(GString *graph, const char *prefix, const Finding *finding,
     g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) arrows = g_array_new(FALSE, FALSE, sizeof(Arrow));
     g_array_set_clear_func(arrows, arrow_clear);
-    Drawing drawing = {graph, prefix, finding->loop, sources, nodes, numbers, arrows};
+    Drawing drawing = {graph, prefix, finding, sources, nodes, numbers, arrows};
     g_autoptr(GArray) listed = finding_list_dependences(finding);
     for (guint i = 0; i < listed->len; i++) {
         uint32_t id = add_to_arrow(&drawing, &g_array_index(listed, ListedDependence, i), most);
@@ -192,4 +192,5 @@ void loops_print_dot(const GPtrArray *shown, FILE *stream)
     }
     g_autofree char *text = dot_end(graph);
     fputs(text, stream);
+    source_text_log_withheld(sources);
 }

@@ -10,6 +10,11 @@
 #include "depprof/findings.h"
 #include "report/source_text.h"
 
+static inline Citation cite_loop(const Finding *finding, const SourcePlace *place)
+{
+    return (Citation){place->file, .hash = finding_source_hash(finding, place->file)};
+}
+
 /*
  * One loop's graph, with at most `most` arrows; the caller frees it. `sources` may be NULL. `ids`
  * gets a uint32_t for each of finding_list_dependences(): its arrow n has the id `dn`, and

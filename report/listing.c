@@ -157,8 +157,8 @@ static char *quote_if_new(Listing *listing, CodeAddress address)
     listing->quoted = frame;
     if (above && above->line == frame->line && strcmp(above->file, frame->file) == 0)
         return NULL;
-    return source_text_line(listing->sources, frame->file, frame->line,
-                            listing->view->recorded_ns[code_module(address)]);
+    return source_text_line(listing->sources, cite_frame(listing->view->guard, address, frame),
+                            frame->line);
 }
 
 static void add_step(Listing *listing, uint32_t step)

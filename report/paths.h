@@ -3,6 +3,7 @@
 
 #include "estimator/hot_path.h"
 #include "report/atlas.h"
+#include "report/source_guard.h"
 #include "report/table.h"
 
 typedef struct {
@@ -17,7 +18,7 @@ typedef struct {
     uint32_t top;       /* how many groups */
     const char *binary; /* the filters, or NULL */
     const char *function;
-    const int64_t *recorded_ns; /* for each module: a source file changed since is not quoted */
+    SourceGuard *guard;
     bool addresses;
 } PathsView;
 

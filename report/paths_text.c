@@ -100,4 +100,5 @@ void paths_print_text(const PathsView *view, const Output *output)
     if (source_text_changed_file(sources))
         output_line(output, "Files that changed after the recording are not quoted, such as %s.",
                     source_text_changed_file(sources));
+    source_text_log_withheld(sources);
 }

@@ -1,8 +1,23 @@
 /* Lines of source files. Their names come from other people's debug information. */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
+#include "report/source_guard.h"
+
+/* A file, and the grounds on which it may be quoted. One that everyone can read needs none. */
+typedef struct {
+    const char *path;
+    SourceGuard *guard; /* for sampled code, and else NULL */
+    CodeAddress address;
+    const char *hash; /* for a loop: finding_source_hash() */
+} Citation;
+
+static inline Citation cite_frame(SourceGuard *guard, CodeAddress address, const Frame *frame)
+{
+    return (Citation){frame->file, guard, address, NULL};
+}
+
+/* A file that has changed since then is not quoted. Findings hold no such file. */
+int64_t citation_recorded_ns(Citation citation);
 
 typedef struct SourceText SourceText;
 
@@ -11,13 +26,19 @@ void source_text_free(SourceText *text);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceText, source_text_free)
 
 /*
- * The line with its blanks squeezed, which the caller frees. NULL unless `path` is the absolute
- * name of a readable regular file that has not changed since `recorded_ns`.
+ * The line with its blanks squeezed, which the caller frees. NULL unless the path is the absolute
+ * name of a readable regular file that is unchanged, and is not withheld.
  */
-char *source_text_line(SourceText *text, const char *path, uint32_t line, int64_t recorded_ns);
+char *source_text_line(SourceText *text, Citation citation, uint32_t line);
 
 /* The same, with its blanks kept and its tabs expanded. */
-char *source_text_indented(SourceText *text, const char *path, uint32_t line, int64_t recorded_ns);
+char *source_text_indented(SourceText *text, Citation citation, uint32_t line);
+
+/* Why the file is withheld; NULL if it is not, or cannot be read anyway. */
+const char *source_text_refusal(SourceText *text, Citation citation);
+
+/* Tells the user of the files that were withheld. */
+void source_text_log_withheld(const SourceText *text);
 
 /* The first file that was refused for having changed, or NULL. */
 const char *source_text_changed_file(const SourceText *text);

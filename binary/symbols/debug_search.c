@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/fd.h"
+#include "base/log.h"
+#include "base/permission.h"
 #include "binary/regular_file.h"
 
 #define DWZ_FOLDER ".dwz/"
@@ -70,13 +72,19 @@ int debug_search_open(const DebugSearch *search, const char *path)
     if (fd < 0 || status.st_size < (off_t)sizeof(Elf64_Ehdr))
         return -1;
 
-    /* A module's owner can plant a link to any file beside it, but not in the debug folder. */
-    g_autofree char *root = g_build_filename(search->debug_folder, "/", NULL);
-    if (status.st_uid != search->module_owner && !g_str_has_prefix(path, root))
-        return -1;
-
     char magic[SELFMAG];
     if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
         return -1;
-    return g_steal_fd(&fd);
+
+    /* A module's owner can plant a link to any file beside it, but not in the debug folder. */
+    g_autofree char *root = g_build_filename(search->debug_folder, "/", NULL);
+    bool is_foreign = status.st_uid != search->module_owner && !g_str_has_prefix(path, root);
+    if (!is_foreign && permission_can_read(search->module_owner, path, &status))
+        return g_steal_fd(&fd);
+    /* Split DWARF may have thousands of files. */
+    static bool has_told;
+    if (!__atomic_exchange_n(&has_told, true, __ATOMIC_RELAXED))
+        log_line("%s is not used, nor any file like it, because the owner of %s %s", path,
+                 search->module_path, is_foreign ? "does not own it" : "may not read it");
+    return -1;
 }

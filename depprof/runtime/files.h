@@ -13,6 +13,7 @@
 
 #define FOLDER_VARIABLE "PATHPROF_DEPS"
 #define SETTINGS_NAME "settings"
+/* The id of the program's owner and a dash follow it, except from an early run-time. */
 #define RECORD_PREFIX "record-"
 /* It changes with most changes to the layout; the others must change the constant. */
 #define FILES_MAGIC (UINT64_C(0x3273706564707070) + sizeof(Record))

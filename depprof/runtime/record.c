@@ -95,7 +95,9 @@ static void unlock(void)
 static void create_record(void)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" RECORD_PREFIX "XXXXXX", folder);
+    struct stat program;
+    uid_t owner = stat("/proc/self/exe", &program) == 0 ? program.st_uid : geteuid();
+    snprintf(path, sizeof path, "%s/" RECORD_PREFIX "%u-XXXXXX", folder, owner);
     struct rlimit limit;
     errno = EFBIG;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(Record))

@@ -43,8 +43,8 @@ static void append_lines(Writer *writer, json_object *list, CodeAddress address)
         const Frame *frame = location_frame(location, i);
         if (!*frame->file || !frame->line)
             continue;
-        guint file = page_quote(writer->page, frame->file, frame->line,
-                                writer->view->recorded_ns[code_module(address)]);
+        guint file =
+            page_quote(writer->page, cite_frame(writer->view->guard, address, frame), frame->line);
         g_autofree char *key = g_strdup_printf("%u:%u", file, frame->line);
         json_object_array_add(list, json_object_new_string(key));
     }
@@ -223,8 +223,7 @@ void page_add_code(Page *page, const PathsView *view, const CodeMap *map,
 {
     g_autoptr(Router) router = router_new(atlas_profile(view->atlas)->transfers, view->scope);
     g_autoptr(GHashTable) visited = index_set_new();
-    Writer writer = {page,   view,   map, {map, page_sources(page), view->recorded_ns},
-                     router, visited};
+    Writer writer = {page, view, map, {map, page_sources(page), view->guard}, router, visited};
     json_object *data = page_data(page);
     put_owned(data, "subject", paths_describe(view));
     put_count(data, "length", view->length);

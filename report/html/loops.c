@@ -13,12 +13,12 @@ enum {
     BODY_LINES = 4, /* below the keyword, around which the source is quoted too */
 };
 
-/* Findings hold only the files whose text is still that which ran. */
-static void put_line(Page *page, json_object *object, const char *key, const SourcePlace *place)
+static void put_line(Page *page, json_object *object, const char *key, const Finding *finding,
+                     const SourcePlace *place)
 {
     if (place->line == 0)
         return;
-    guint file = page_quote(page, place->file, place->line, INT64_MAX);
+    guint file = page_quote(page, cite_loop(finding, place), place->line);
     g_autofree char *line = g_strdup_printf("%u:%u", file, place->line);
     put_text(object, key, line);
 }
@@ -43,8 +43,8 @@ static void put_dependences(Page *page, json_object *object, const Finding *find
         put_printable(item, "variable", dependence->variable);
         put_count(item, "distance", dependence->distance);
         put_count(item, "count", dependence->count);
-        put_line(page, item, "source", &dependence->source);
-        put_line(page, item, "sink", &dependence->sink);
+        put_line(page, item, "source", finding, &dependence->source);
+        put_line(page, item, "sink", finding, &dependence->sink);
         put_count(item, "sourceColumn", dependence->source.column);
         put_count(item, "sinkColumn", dependence->sink.column);
         if (draws && g_array_index(arrows, uint32_t, i) != UINT32_MAX)
@@ -77,9 +77,9 @@ static void put_loop(Page *page, json_object *object, const Finding *finding, bo
     SourcePlace body = loop->id.place;
     body.line += BODY_LINES;
     g_autofree char *function = finding_function(finding);
-    put_line(page, object, "line", &loop->id.place);
+    put_line(page, object, "line", finding, &loop->id.place);
     if (draws)
-        put_line(page, object, "body", &body);
+        put_line(page, object, "body", finding, &body);
     put_printable(object, "function", function);
     put_number(object, "share", finding->share);
     put_count(object, "entries", loop->entries);

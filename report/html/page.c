@@ -31,7 +31,7 @@ struct Page {
     SourceText *sources;
     GPtrArray *graphs;         /* DOT */
     GHashTable *graph_indices; /* of those, by their text */
-    GHashTable *file_indices;  /* by "recorded_ns path" */
+    GHashTable *file_indices;  /* by "recorded_ns is_withheld path" */
 };
 
 Page *page_new(bool quotes_source)
@@ -87,9 +87,12 @@ guint page_graph(Page *page, char *dot)
     return page->graphs->len - 1;
 }
 
-static guint file_index(Page *page, json_object *files, const char *path, int64_t recorded_ns)
+static guint file_index(Page *page, json_object *files, Citation citation)
 {
-    g_autofree char *key = g_strdup_printf("%" PRId64 " %s", recorded_ns, path);
+    const char *path = citation.path;
+    const char *refusal = page->sources ? source_text_refusal(page->sources, citation) : NULL;
+    g_autofree char *key =
+        g_strdup_printf("%" PRId64 " %d %s", citation_recorded_ns(citation), refusal != NULL, path);
     void *known = NULL;
     if (g_hash_table_lookup_extended(page->file_indices, key, NULL, &known))
         return GPOINTER_TO_UINT(known);
@@ -97,21 +100,23 @@ static guint file_index(Page *page, json_object *files, const char *path, int64_
     g_hash_table_insert(page->file_indices, g_steal_pointer(&key), GUINT_TO_POINTER(index));
     json_object *file = append_object(files);
     put_printable(file, "path", g_path_is_absolute(path) ? path_shown(path) : path);
+    if (refusal)
+        put_printable(file, "withheld", refusal);
     put_object(file, "lines");
     return index;
 }
 
-guint page_quote(Page *page, const char *path, uint32_t line, int64_t recorded_ns)
+guint page_quote(Page *page, Citation citation, uint32_t line)
 {
     json_object *files = json_object_object_get(page->data, "files");
-    guint index = file_index(page, files, path, recorded_ns);
+    guint index = file_index(page, files, citation);
     json_object *lines = json_object_object_get(json_object_array_get_idx(files, index), "lines");
     for (uint64_t near = MAX(line, LINES_AROUND + 1) - LINES_AROUND;
          page->sources && line > 0 && near <= (uint64_t)line + LINES_AROUND; near++) {
         g_autofree char *key = g_strdup_printf("%" PRIu64, near);
         if (json_object_object_get(lines, key))
             continue;
-        g_autofree char *text = source_text_indented(page->sources, path, near, recorded_ns);
+        g_autofree char *text = source_text_indented(page->sources, citation, near);
         if (!text)
             break;
         g_autofree char *printable = text_printable(text);
@@ -174,5 +179,7 @@ GBytes *page_finish(Page *page, GError **error)
     const char *changed = page->sources ? source_text_changed_file(page->sources) : NULL;
     if (changed)
         put_printable(page->data, "changedFile", path_shown(changed));
+    if (page->sources)
+        source_text_log_withheld(page->sources);
     return fill_in(page->data);
 }

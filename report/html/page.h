@@ -48,8 +48,8 @@ SourceText *page_sources(Page *page);
 /* Takes the DOT, and returns the index of its picture. */
 guint page_graph(Page *page, char *dot);
 
-/* Quotes the line and those around it, if they can be read. Returns the index of the file. */
-guint page_quote(Page *page, const char *path, uint32_t line, int64_t recorded_ns);
+/* Quotes the line and those around it, if that is allowed. Returns the index of the file. */
+guint page_quote(Page *page, Citation citation, uint32_t line);
 
 /* As put_text(), with control and direction characters made visible. */
 void put_printable(json_object *object, const char *key, const char *text);

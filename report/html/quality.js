@@ -21,6 +21,7 @@ function warnings() {
     quality && quality.withLines < LINES_WORTH_A_WARNING &&
       `${percent(1 - quality.withLines)} of the edges have no source line. Build with -g, or ` +
         "install the debug packages, and record again.",
+    ...data.files.filter((file) => file.withheld).slice(0, 1).map(whyWithheld),
     data.changedFile &&
       `Files that changed after the recording are not quoted, such as ${data.changedFile}.`,
     data.outdatedFiles.length > 0 &&

@@ -82,11 +82,15 @@ function fileRows(index, known, heat, lit) {
   return numbers.length ? el("div.file", el("h3", el("span", file.path)), rows) : null;
 }
 
+const whyWithheld = (file) => `${file.path} is not quoted: ${file.withheld}.`;
+
 function whyNoSource(known) {
   if (!data.quotesSource) return empty("This report was written without source text.");
   if (!known.length)
     return empty("This code has no line information. Build it with ", command("-g"),
                  ", or install its debug package, and record again.");
+  const file = data.files[lineOf(known[0]).index];
+  if (file.withheld) return empty(whyWithheld(file));
   return empty(`${filesOf(known)[0]} could not be read, or has changed since the recording.`);
 }
 
