@@ -55,6 +55,7 @@ typedef enum {
     X(CUT_MISFIT_BRANCH, CUT, "misfit_branch", "branches that do not fit the code")                \
     X(CUT_UNREAD_BRANCH, CUT, "unread_branch", "taken branches kept without their paths")          \
     X(CUT_THROTTLED, CUT, "throttled", "pauses that the kernel imposed on sampling")               \
+    X(CUT_NO_EVENT, CUT, "no_event", "failures to open a perf event again after a pause")          \
     X(CUT_TRUNCATED, CUT, "truncated_input", "imported files that were cut short")                 \
     X(CUT_RANGE, CUT, "bad_range", "paths split at code that does not fit or has no file")
 

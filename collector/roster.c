@@ -1,5 +1,6 @@
 #include "collector/roster.h"
 
+#include "base/error.h"
 #include "base/fd.h"
 #include "collector/perf/kernel.h"
 #include "collector/procfs.h"
@@ -48,10 +49,10 @@ GArray *subject_sites(const Subject *subject)
 {
     GArray *sites = g_array_new(FALSE, FALSE, sizeof(Site));
     if (subject->cgroup_fd >= 0) {
-        cpu_set_t online = kernel_cpus("/sys/devices/system/cpu/online");
-        for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-            if (CPU_ISSET(cpu, &online))
-                g_array_append_vals(sites, &(Site){SITE_CGROUP, subject->cgroup_fd, cpu}, 1);
+        g_autoptr(GArray) online = kernel_online_cpus();
+        for (guint i = 0; i < online->len; i++)
+            g_array_append_vals(
+                sites, &(Site){SITE_CGROUP, subject->cgroup_fd, g_array_index(online, int, i)}, 1);
         return sites;
     }
     g_autoptr(GArray) threads = process_list_threads(subject->pid);
@@ -60,12 +61,31 @@ GArray *subject_sites(const Subject *subject)
     return sites;
 }
 
-int perf_open_site(struct perf_event_attr attributes, Site site, int group_fd)
+/* Where it is the site that the kernel refuses, no other event would help. */
+static void explain_refusal(int number, const struct perf_event_attr *attributes, Site site,
+                            GError **error)
+{
+    bool is_software = attributes->type == PERF_TYPE_SOFTWARE;
+    if (!is_software || (number != ENOENT && number != EINVAL))
+        perf_fail(error, number);
+    else if (site.kind == SITE_CGROUP)
+        g_set_error_literal(error, PATHPROF_ERROR, number,
+                            "the cgroup has gone, or takes no perf events; if this lasts, name the "
+                            "executable instead");
+    else
+        g_set_error_literal(error, PATHPROF_ERROR, number,
+                            "the kernel lacks a feature of perf events; use Linux 6.1 or later");
+}
+
+int perf_open_site(struct perf_event_attr attributes, Site site, int group_fd, GError **error)
 {
     attributes.inherit = site.kind != SITE_CGROUP;
     attributes.inherit_thread = site.kind == SITE_THREADS;
-    return perf_open_with(attributes, site.id, site.cpu, group_fd,
-                          site.kind == SITE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+    int fd = perf_open_with(attributes, site.id, site.cpu, group_fd,
+                            site.kind == SITE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+    if (fd < 0)
+        explain_refusal(errno, &attributes, site, error);
+    return fd;
 }
 
 Roster *roster_new(void)

@@ -43,8 +43,9 @@ typedef struct {
 /* An array of Site: a cgroup on each online CPU, or each thread that a process has now. */
 GArray *subject_sites(const Subject *subject);
 
-/* Sets how the event is inherited. Returns a descriptor, or -1 with errno set. */
-int perf_open_site(struct perf_event_attr attributes, Site site, int group_fd);
+/* Sets how the event is inherited. Returns a descriptor, or -1 with an errno as the error's code.
+ */
+int perf_open_site(struct perf_event_attr attributes, Site site, int group_fd, GError **error);
 
 typedef struct Roster Roster;
 

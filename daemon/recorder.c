@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -204,11 +205,20 @@ static int64_t take_elapsed(Recorder *recorder)
     return recorder->uptime_ns - before;
 }
 
+/* GLib remembers the first name, and DHCP or cloud-init may set another after the daemon starts. */
+static const char *host_name(void)
+{
+    struct utsname system;
+    uname(&system);
+    return g_intern_string(system.nodename);
+}
+
 static void deliver(Recorder *recorder, Batch *batch)
 {
     if (__atomic_exchange_n(&recorder->forgets_locations, false, __ATOMIC_RELAXED))
         locator_forget(recorder->locator);
     Segment *segment = &recorder->segment;
+    segment->host = host_name();
     segment->end_ns = clock_read(CLOCK_REALTIME);
     segment->start_ns = segment->end_ns - take_elapsed(recorder);
     segment->start_ns = MAX(segment->start_ns, 0);
@@ -272,7 +282,7 @@ void recorder_start(Recorder *recorder)
     recorder->segment_id = g_uuid_string_random();
     recorder->segment = (Segment){
         .id = recorder->segment_id,
-        .host = g_get_host_name(),
+        .host = host_name(),
         .source = recorder->type->name,
         .weighting = weights_by_count(recorder) ? WEIGHTING_COUNT : WEIGHTING_TIME,
         .start_ns = clock_read(CLOCK_REALTIME),

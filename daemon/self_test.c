@@ -45,8 +45,10 @@ static bool record(const char *source, const char *event, const char *program, c
                    GError **error)
 {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    g_strv_builder_add_many(words, "/proc/self/exe", "record", "--quiet", "--overhead", "20",
-                            "--source", source, "--db", database, NULL);
+    g_strv_builder_add_many(words, "/proc/self/exe", "record", "--quiet", "--source", source,
+                            "--db", database, NULL);
+    if (strcmp(source, exact_source.name) != 0)
+        g_strv_builder_add_many(words, "--overhead", "20", NULL);
     if (event)
         g_strv_builder_add_many(words, "--event", event, NULL);
     g_strv_builder_add_many(words, "--", program, NULL);

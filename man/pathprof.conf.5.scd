@@ -29,7 +29,8 @@ several targets name is sampled once.
 
 *cgroup* = _PATTERN_
 	Every process in or below these cgroups, as _/proc/PID/cgroup_ spells them.
-	This and *unit* need cgroup v2.
+	Where the _perf\_event_ controller is not in their tree, as with cgroup v1,
+	this and *unit* sample each process as *executable* does, and the log says so.
 
 *executable* = _PATTERN_
 	Every process that runs one of these programs, whoever started it. With a

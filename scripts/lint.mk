@@ -17,7 +17,7 @@ lint-format:
 	@clang-format --dry-run --Werror $(C_FILES) $(wildcard report/html/*.js)
 
 lint-scripts:
-	shellcheck .ci/run $(wildcard tests/vm/* tests/install/*) tests/kernels/guest completions/pathprof.bash \
+	shellcheck .ci/run $(wildcard tests/vm/* tests/install/*) tests/kernels/guest* completions/pathprof.bash \
 		$(filter-out %.mk,$(wildcard scripts/*))
 	$(PYTHON) -m flake8 tests bench
 	$(PYTHON) -m mypy bench

@@ -8,6 +8,7 @@ IP, TID, TIME, READ, CALLCHAIN, ID, CPU, PERIOD = 1, 2, 4, 16, 32, 64, 128, 256
 RAW, BRANCH_STACK, REGS_USER, IDENTIFIER = 1 << 10, 1 << 11, 1 << 12, 1 << 16
 USER, ANY, ANY_CALL, HW_INDEX = 1, 8, 16, 1 << 17
 HARDWARE, SOFTWARE, RAW_EVENT = 0, 1, 4
+DUMMY = 9
 MISPREDICTED, PREDICTED, WRONG_PATH = 1, 2, 1 << 24
 MISC_USER, MISC_EXEC, MISC_BUILD_ID = 2, 1 << 13, 1 << 14
 KERNEL_ADDRESS = 0xffffffff81000040
@@ -98,6 +99,9 @@ class Encoder:
 
     def fork(self, pid, parent):
         return self.side_band(7, parent, pair(pid, parent) * 2 + words(self.time))
+
+    def new_thread(self, pid, thread):
+        return self.side_band(7, pid, pair(pid, pid) + pair(thread, pid) + words(self.time))
 
     def loss(self, count):
         return self.side_band(2, 0, words(self.identifier, count))

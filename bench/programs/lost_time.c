@@ -87,10 +87,9 @@ static void *take_turns(void *own)
 /* The scheduler's count is no use here: a thread waits at each turn for the other to sleep. */
 static double share_lost_in_turns(void)
 {
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    CPU_SET(sched_getcpu(), &here);
-    sched_setaffinity(0, sizeof here, &here);
+    cpu_set_t here[8] = {0}; /* for the 8,192 CPUs that Linux allows */
+    CPU_SET_S(sched_getcpu(), sizeof here, here);
+    sched_setaffinity(0, sizeof here, here);
     sem_init(&turns[0], 0, 1);
     sem_init(&turns[1], 0, 0);
     int64_t start = now;

@@ -26,7 +26,7 @@ typedef struct {
     Live *live;
     Lottery *lottery;
     Tracer *tracer; /* of the last thread, which is often the next */
-    uint64_t cpu_ns;
+    WatchTotals totals;
     double unweighed_ns; /* CPU time that no burst stands for yet */
     double debt_ns;
     double usual_branches; /* in a burst */
@@ -83,13 +83,20 @@ static void bts_close(Source *source)
 
 static void count_time(Bts *bts, uint64_t traced_ns)
 {
-    uint64_t now_ns = watch_totals(bts->watch).cpu_ns;
-    uint64_t own_ns = growth(traced_ns, growth(bts->cpu_ns, now_ns));
-    bts->cpu_ns = now_ns;
+    WatchTotals now = watch_totals(bts->watch);
+    uint64_t cpu_ns = growth(bts->totals.cpu_ns, now.cpu_ns);
+    uint64_t cost_ns = traced_ns + MIN(now.upkeep_ns - bts->totals.upkeep_ns, cpu_ns);
+    uint64_t own_ns = growth(cost_ns, cpu_ns);
+    bts->totals = now;
+    /* A traced thread lives long enough for /proc to tell its mappings. */
+    if (now.copy_share > MAX_COPY_PART * bts->overhead)
+        watch_set_state(bts->watch, EVENTS_ONLY_CLOCKS);
     bts->unweighed_ns += (double)own_ns;
-    bts->debt_ns = MAX(bts->debt_ns - bts->overhead * (double)own_ns, 0) + (double)traced_ns;
+    bts->debt_ns =
+        MAX(bts->debt_ns + (double)(cost_ns - traced_ns) - bts->overhead * (double)own_ns, 0) +
+        (double)traced_ns;
     pipeline_count(bts->pipeline, COUNTER_CPU_NS, own_ns);
-    pipeline_count(bts->pipeline, COUNTER_OVERHEAD_NS, traced_ns);
+    pipeline_count(bts->pipeline, COUNTER_OVERHEAD_NS, cost_ns);
 }
 
 static void add_burst(Bts *bts, TaskId task, const Burst *burst)
@@ -133,6 +140,7 @@ static void trace_burst(Bts *bts, TaskId task)
 static void bts_run(Source *source, int stop_fd)
 {
     Bts *bts = (Bts *)source;
+    watch_set_state(bts->watch, EVENTS_RUNNING);
     for (double rest_ns = MIN_REST_NS; live_follow(bts->live, rest_ns, stop_fd);) {
         TaskId task;
         count_time(bts, 0);

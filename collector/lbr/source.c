@@ -12,7 +12,7 @@
 #include "collector/perf/probe.h"
 
 enum {
-    FIRST_UPDATE_NS = 20000000,
+    STEP_NS = 20000000,
     UPDATE_NS = 100000000,
     UPDATE_NS_PER_EVENT = 200000, /* each takes two system calls */
     STARVED_NS = 200000000,
@@ -27,7 +27,8 @@ typedef struct {
     Live *live;
     Governor governor;
     double overhead;
-    WatchTotals totals; /* at the last update */
+    WatchTotals totals;   /* at the last update */
+    uint64_t last_cpu_ns; /* between the last two */
     uint64_t samples;
 } Lbr;
 
@@ -74,7 +75,7 @@ static bool measure_sample(const Lbr *lbr, double *sample_ns, GError **error)
     if (best.samples > 0 && best.stacks == 0)
         return fail(error, "the branch stacks come empty; the hypervisor must pass LBR through");
     return best.stacks > 0 || fail(error, "the counter never interrupts; stop other users of the "
-                                          "PMU, or choose a more frequent --event");
+                                          "PMU, or " CHOOSE_EVENT);
 }
 
 static void lbr_close(Source *source)
@@ -104,50 +105,75 @@ static Source *lbr_open(const Target *target, Pipeline *pipeline, GError **error
     return (Source *)g_steal_pointer(&lbr);
 }
 
-/* Returns the pause, as governor_update() does. */
-static double update(Lbr *lbr)
+static EventState update(Lbr *lbr)
 {
     WatchTotals now = watch_totals(lbr->watch), then = lbr->totals;
-    WatchTotals since = {growth(then.cpu_ns, now.cpu_ns), growth(then.sampled_ns, now.sampled_ns),
-                         growth(then.events, now.events), now.descriptors};
+    WatchTotals since = {
+        .cpu_ns = growth(then.cpu_ns, now.cpu_ns),
+        .sampled_ns = growth(then.sampled_ns, now.sampled_ns),
+        .events = growth(then.events, now.events),
+        .upkeep_ns = now.upkeep_ns - then.upkeep_ns,
+        .copy_share = now.copy_share,
+    };
     uint64_t samples = live_samples(lbr->live) - lbr->samples;
     lbr->totals = now;
     lbr->samples += samples;
+    lbr->last_cpu_ns = since.cpu_ns;
 
-    uint64_t cost_ns = MIN(samples * (uint64_t)lbr->governor.sample_ns, since.cpu_ns);
+    uint64_t cost_ns =
+        MIN(samples * (uint64_t)lbr->governor.sample_ns + since.upkeep_ns, since.cpu_ns);
     pipeline_count(lbr->pipeline, COUNTER_CPU_NS, since.cpu_ns - cost_ns);
     pipeline_count(lbr->pipeline, COUNTER_OVERHEAD_NS, cost_ns);
+    pipeline_count(lbr->pipeline, COUNTER_CUT_NO_EVENT, now.failures - then.failures);
     lbr->governor.overhead = lbr->overhead * pipeline_appetite(lbr->pipeline);
-    double pause = governor_update(&lbr->governor, since, samples);
-    live_set_weight(lbr->live, 1 / (lbr->depth * lbr->governor.sampled_share));
-    return pause;
+    return governor_update(&lbr->governor, since, (double)cost_ns);
+}
+
+/* Until the next update is due, which is early if new threads run up a debt. */
+static bool follow(Lbr *lbr, double duration_ns, int stop_fd)
+{
+    double allowance_ns = lbr->governor.overhead * (double)MAX(lbr->last_cpu_ns, UPDATE_NS);
+    uint64_t before_ns = watch_upkeep_ns(lbr->watch);
+    int64_t end_ns = clock_now() + (int64_t)duration_ns;
+    for (int64_t left_ns; (left_ns = end_ns - clock_now()) > 0 &&
+                          (double)(watch_upkeep_ns(lbr->watch) - before_ns) < allowance_ns;)
+        if (!live_follow(lbr->live, (double)MIN(left_ns, STEP_NS), stop_fd))
+            return false;
+    return true;
+}
+
+static void set_state(Lbr *lbr, EventState state)
+{
+    uint64_t before_ns = watch_upkeep_ns(lbr->watch);
+    watch_set_state(lbr->watch, state);
+    if (watch_upkeep_ns(lbr->watch) > before_ns)
+        lbr->governor.change_ns = (double)(watch_upkeep_ns(lbr->watch) - before_ns);
+    live_follow_changes(lbr->live);
 }
 
 static void lbr_run(Source *source, int stop_fd)
 {
     Lbr *lbr = (Lbr *)source;
-    watch_set_sampling(lbr->watch, true);
-    live_follow_changes(lbr->live);
-    double run_ns = FIRST_UPDATE_NS;
-    while (live_follow(lbr->live, run_ns, stop_fd)) {
-        uint64_t period = lbr->governor.period;
-        double pause_ns = update(lbr) * run_ns;
-        if (lbr->governor.period != period)
-            watch_set_period(lbr->watch, lbr->governor.period);
-        live_follow_changes(lbr->live);
-        watch_set_sampling(lbr->watch, pause_ns == 0);
-        if (!live_follow(lbr->live, pause_ns, stop_fd))
-            break;
-        watch_set_sampling(lbr->watch, true);
-        run_ns = (double)MAX(UPDATE_NS, UPDATE_NS_PER_EVENT * lbr->totals.descriptors) *
-                 g_random_double_range(0.7, 1.3);
+    set_state(lbr, EVENTS_RUNNING);
+    uint64_t period = lbr->governor.period;
+    for (double duration_ns = STEP_NS; follow(lbr, duration_ns, stop_fd);) {
+        EventState state = update(lbr);
+        if (state == EVENTS_RUNNING) {
+            live_set_weight(lbr->live, 1 / (lbr->depth * governor_sampled_share(&lbr->governor)));
+            if (lbr->governor.period != period)
+                watch_set_period(lbr->watch, period = lbr->governor.period);
+        }
+        set_state(lbr, state);
+        duration_ns = (double)MAX(state == EVENTS_RUNNING ? UPDATE_NS : STEP_NS,
+                                  UPDATE_NS_PER_EVENT * lbr->totals.descriptors) *
+                      g_random_double_range(0.7, 1.3);
     }
-    watch_set_sampling(lbr->watch, false);
     live_catch_up(lbr->live);
     update(lbr);
+    watch_set_state(lbr->watch, EVENTS_ONLY_CLOCKS);
     if (lbr->totals.sampled_ns == 0 && lbr->totals.cpu_ns > STARVED_NS)
-        log_line("the branch counter never got onto the PMU; stop its other users, or use --source "
-                 "lookahead");
+        log_line("the branch counter never got onto the PMU; stop its other users, or choose the "
+                 "source lookahead");
 }
 
 static char *lbr_describe(Source *source)

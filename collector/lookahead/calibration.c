@@ -93,10 +93,7 @@ static double round_trip_ns(Rally *rally)
 static void *serve(void *data)
 {
     Rally *rally = data;
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    CPU_SET(sched_getcpu(), &here);
-    sched_setaffinity(0, sizeof here, &here);
+    kernel_bind_to_cpu(sched_getcpu());
 
     GThread *partner = g_thread_new("calibration", answer, rally);
     double without = round_trip_ns(rally);

@@ -34,7 +34,8 @@ typedef struct {
 struct Nudgers {
     const Program *program;
     int stop_fd;
-    Nudger each[CPU_SETSIZE];
+    Nudger *each;
+    uint32_t cpu_count;
     Breakpoint breakpoints[DEFERRALS]; /* so a thread has one at most, whichever CPU it is on */
 };
 
@@ -48,6 +49,9 @@ Nudgers *nudgers_new(const Program *program)
 {
     Nudgers *nudgers = g_new0(Nudgers, 1);
     nudgers->program = program;
+    int cpus = libbpf_num_possible_cpus();
+    nudgers->cpu_count = MAX(cpus, 0);
+    nudgers->each = g_new0(Nudger, nudgers->cpu_count);
     nudgers->stop_fd = eventfd(0, EFD_CLOEXEC);
     for (int i = 0; i < DEFERRALS; i++)
         nudgers->breakpoints[i].fd = -1;
@@ -59,21 +63,19 @@ void nudgers_free(Nudgers *nudgers)
     if (!nudgers)
         return;
     eventfd_write(nudgers->stop_fd, 1);
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+    for (uint32_t cpu = 0; cpu < nudgers->cpu_count; cpu++)
         if (nudgers->each[cpu].thread)
             g_thread_join(nudgers->each[cpu].thread);
     for (int i = 0; i < DEFERRALS; i++)
         replace(&nudgers->breakpoints[i], -1);
     fd_clear(&nudgers->stop_fd);
+    g_free(nudgers->each);
     g_free(nudgers);
 }
 
 static bool take_post(uint32_t cpu)
 {
-    cpu_set_t only;
-    CPU_ZERO(&only);
-    CPU_SET(cpu, &only);
-    return sched_setaffinity(0, sizeof only, &only) == 0 && time_slice_set(SHORTEST_SLICE_NS);
+    return kernel_bind_to_cpu((int)cpu) && time_slice_set(SHORTEST_SLICE_NS);
 }
 
 static int set_breakpoint(void *context, void *data, size_t size G_GNUC_UNUSED)
@@ -127,7 +129,7 @@ static void *serve(void *data)
 
 void nudgers_add(Nudgers *nudgers, uint32_t cpu)
 {
-    if (cpu >= CPU_SETSIZE || nudgers->stop_fd < 0 || nudgers->each[cpu].all)
+    if (cpu >= nudgers->cpu_count || nudgers->stop_fd < 0 || nudgers->each[cpu].all)
         return;
     Nudger *nudger = &nudgers->each[cpu];
     *nudger = (Nudger){nudgers, cpu, NULL};

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/log.h"
 #include "collector/lookahead/calibration.h"
 #include "collector/lookahead/nudgers.h"
 #include "collector/lookahead/tenant.h"
@@ -28,7 +29,7 @@ typedef struct {
     Nudgers *nudgers;          /* NULL until one is wanted */
     pid_t root;                /* where there is no roster */
     uint64_t child_faults;     /* of its tree, at the start */
-    bool starts_at_exec;
+    bool starts_at_exec, has_complained;
     Roster *roster;
     GPtrArray *subjects;      /* as last followed */
     GHashTable *sampled_pids; /* of its family, until there are too many for bursts */
@@ -141,6 +142,17 @@ static bool list_sites(void *context, const void *owner, GArray *sites)
     return child_faults == source->child_faults && found == g_hash_table_size(source->sampled_pids);
 }
 
+static void report_failure(void *context, const void *owner, const GError *error)
+{
+    Lookahead *source = context;
+    pipeline_count(source->terms.pipeline, COUNTER_CUT_NO_EVENT, 1);
+    if (source->roster)
+        subject_refuse((Subject *)owner, error);
+    else if (!source->has_complained)
+        log_line("some threads are not sampled: %s", error->message);
+    source->has_complained = true;
+}
+
 static bool watch_family(Lookahead *source, const Target *target, GError **error)
 {
     /* Listed before any timer exists, or a thread that inherited one would get a second. */
@@ -166,7 +178,7 @@ static Source *lookahead_open(const Target *target, Pipeline *pipeline, GError *
     source->subjects = g_ptr_array_new();
     source->sampled_pids = g_hash_table_new(NULL, NULL);
     terms->program = program_load(program_best_loop(), PURPOSE_SAMPLE, error);
-    terms->means = (TimerMeans){terms->program, anchors_new(), list_sites, source};
+    terms->means = (TimerMeans){terms->program, anchors_new(), list_sites, report_failure, source};
     if (terms->program && choose_trigger(terms, target->event, error) &&
         start_controller(terms, target->overhead, error) &&
         (target->roster || watch_family(source, target, error))) {

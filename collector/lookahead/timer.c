@@ -28,12 +28,13 @@ bool timer_open(Timer *timer, Site site, struct perf_event_attr clock, GError **
         .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
     };
     timer->early_fd = -1;
-    timer->clock_fd = perf_open_site(clock, site, -1);
-    timer->switches_fd = timer->clock_fd < 0 ? -1 : perf_open_site(switches, site, timer->clock_fd);
+    timer->clock_fd = perf_open_site(clock, site, -1, error);
+    timer->switches_fd =
+        timer->clock_fd < 0 ? -1 : perf_open_site(switches, site, timer->clock_fd, error);
     if (timer->switches_fd >= 0)
         return true;
     fd_clear(&timer->clock_fd);
-    return perf_fail(error, errno);
+    return false;
 }
 
 void timer_close(Timer *timer)

@@ -237,9 +237,13 @@ bool timer_set_open_again(TimerSet *set, struct perf_event_attr trigger, bool is
         for (; i < set->sites->len; i++) {
             Site site = g_array_index(set->sites, Site, i);
             guint index = set->timers->len;
-            is_whole &= add_timer(set, set->owners->pdata[owner], site, trigger, NULL);
-            if (is_burst && index < set->timers->len)
-                is_whole &= prepare_for_burst(set, timer_at(set, index));
+            g_autoptr(GError) error = NULL;
+            if (add_timer(set, set->owners->pdata[owner], site, trigger, &error) && is_burst &&
+                index < set->timers->len && !prepare_for_burst(set, timer_at(set, index)))
+                perf_fail(&error, errno);
+            if (error)
+                set->means.report_failure(set->means.context, set->owners->pdata[owner], error);
+            is_whole &= !error;
         }
     }
     return is_whole;

@@ -14,6 +14,8 @@ typedef struct {
     Anchors *anchors;
     /* Adds the Sites that an owner has now. Fails if they may not reach all its threads. */
     bool (*list_sites)(void *context, const void *owner, GArray *sites);
+    /* One of an owner's threads could not get its timer back. */
+    void (*report_failure)(void *context, const void *owner, const GError *error);
     void *context;
 } TimerMeans;
 
@@ -44,7 +46,8 @@ TimerTotals timer_set_take_totals(TimerSet *set);
 bool timer_set_can_close(TimerSet *set);
 /* With their threads' anchors, so that the kernel has nothing of ours to switch. */
 void timer_set_close(TimerSet *set);
-/* On the threads that the owners have now. Fails if any is left without one. */
+/* On the threads that the owners have now. Reports each that is left without one, and then fails.
+ */
 bool timer_set_open_again(TimerSet *set, struct perf_event_attr trigger, bool is_burst);
 
 /* How many periods a sample of that thread stands for. Call it once for each that is not early. */

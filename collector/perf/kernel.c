@@ -33,12 +33,13 @@ static const char *explain(int number)
         return "another profiler holds the branch hardware; stop the one that uses LBR, BTS or "
                "Intel PT";
     case EOPNOTSUPP:
-        return "the processor cannot sample this event in this way; choose another with --event";
+        return "the processor cannot sample this event in this way; " CHOOSE_EVENT;
     case ENOENT:
     case EINVAL:
-        return "the kernel refuses the event; choose another with --event";
+        return "the kernel refuses the event; " CHOOSE_EVENT;
     case EMFILE:
-        return "there are too many threads and CPUs for the limit on open files; raise ulimit -n";
+        return "there are too many threads and CPUs for the limit on open files; raise ulimit -n, "
+               "or LimitNOFILE in a unit";
     default:
         return NULL;
     }
@@ -71,16 +72,30 @@ int64_t kernel_number(const char *path)
     return text ? g_ascii_strtoll(text, NULL, 10) : 0;
 }
 
-cpu_set_t kernel_cpus(const char *path)
+GArray *kernel_cpus(const char *path)
 {
-    cpu_set_t cpus;
-    CPU_ZERO(&cpus);
+    GArray *cpus = g_array_new(FALSE, FALSE, sizeof(int));
     g_autofree char *text = kernel_text(path);
     for (char *at = text; at && g_ascii_isdigit(*at); at += *at == ',') {
-        uint64_t first = g_ascii_strtoull(at, &at, 10);
-        uint64_t last = *at == '-' ? g_ascii_strtoull(at + 1, &at, 10) : first;
-        for (uint64_t cpu = first; cpu <= last && cpu < CPU_SETSIZE; cpu++)
-            CPU_SET(cpu, &cpus);
+        int first = (int)g_ascii_strtoull(at, &at, 10);
+        int last = *at == '-' ? (int)g_ascii_strtoull(at + 1, &at, 10) : first;
+        for (int cpu = first; cpu <= last; cpu++)
+            g_array_append_val(cpus, cpu);
     }
     return cpus;
+}
+
+GArray *kernel_online_cpus(void)
+{
+    return kernel_cpus("/sys/devices/system/cpu/online");
+}
+
+bool kernel_bind_to_cpu(int cpu)
+{
+    if (cpu < 0)
+        return false;
+    size_t size = CPU_ALLOC_SIZE(cpu + 1);
+    g_autofree cpu_set_t *only = g_malloc0(size);
+    CPU_SET_S(cpu, size, only);
+    return sched_setaffinity(0, size, only) == 0;
 }

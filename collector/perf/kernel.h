@@ -8,6 +8,8 @@
 #include <stdint.h>
 
 #define PMU_FOLDER "/sys/bus/event_source/devices/"
+/* The daemon gives the same messages, and mostly has no command line that its user writes. */
+#define CHOOSE_EVENT "choose another with --event, or with 'event' in pathprof.conf"
 
 /* A descriptor, or -1 with errno set. */
 int perf_open(struct perf_event_attr attributes, pid_t thread, int cpu, int group_fd);
@@ -22,5 +24,9 @@ bool perf_fail(GError **error, int number);
 char *kernel_text(const char *path);
 /* 0 if there is no such file. */
 int64_t kernel_number(const char *path);
-/* A list such as 0-3,8. It is empty if there is no such file. */
-cpu_set_t kernel_cpus(const char *path);
+
+/* The ints of a list such as 0-3,8. It is empty if there is no such file. */
+GArray *kernel_cpus(const char *path);
+GArray *kernel_online_cpus(void);
+/* Keeps the calling thread on that CPU, whose number may be too high for a cpu_set_t. */
+bool kernel_bind_to_cpu(int cpu);

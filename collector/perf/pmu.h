@@ -13,12 +13,13 @@ typedef struct {
     const char *name;
     uint32_t type;
     uint32_t depth; /* of its branch stack; 0 if it has none */
-    cpu_set_t cpus; /* all, unless the processor has several kinds of core */
     bool is_hybrid;
 } Pmu;
 
 /* Fills in up to MAX_PMUS, and returns how many. */
 size_t pmu_list(Pmu *pmus);
+/* Whether the PMU of that name serves a CPU that is online. */
+bool pmu_has_cpu(const char *name, int cpu);
 
 /*
  * Sets the type and configuration to count taken branches, or all branches where no such event is

@@ -1,5 +1,6 @@
 #include "collector/perf/probe.h"
 
+#include <pthread.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
@@ -13,6 +14,10 @@ enum {
     ROUNDS = 3,
     MIN_SAMPLE_NS = 3000,
     MAX_SAMPLE_NS = 100000,
+    COPIED_EVENTS = 48,
+    TRIAL_THREADS = 8,
+    MIN_COPY_NS = 1000,
+    MAX_COPY_NS = 20000,
     MIN_PERIOD = 5000, /* far above the least that BRS and Haswell accept */
     MAX_PERIOD = 1 << 30,
 };
@@ -72,6 +77,41 @@ bool probe_event(struct perf_event_attr attributes, Probe *probe, GError **error
     double each_ns = (double)(with - without) * ROUNDS / (double)MAX(probe->samples, 1);
     probe->sample_ns = CLAMP(each_ns, MIN_SAMPLE_NS, MAX_SAMPLE_NS);
     return true;
+}
+
+static void *do_nothing(void *nothing)
+{
+    return nothing;
+}
+
+/* The parent pays for the copies and the child for freeing them, so it takes the process's clock.
+ */
+static double thread_ns(void)
+{
+    int64_t least = INT64_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        int64_t start = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+        pthread_t thread;
+        for (int i = 0; i < TRIAL_THREADS && pthread_create(&thread, NULL, do_nothing, NULL) == 0;
+             i++)
+            pthread_join(thread, NULL);
+        int64_t taken = clock_read(CLOCK_PROCESS_CPUTIME_ID) - start;
+        least = MIN(least, taken);
+    }
+    return (double)least / TRIAL_THREADS;
+}
+
+double probe_copy_ns(struct perf_event_attr attributes, int cpu)
+{
+    attributes.disabled = attributes.inherit = 1;
+    double without = thread_ns();
+    int fds[COPIED_EVENTS], count = 0;
+    while (count < COPIED_EVENTS && (fds[count] = perf_open(attributes, 0, cpu, -1)) >= 0)
+        count++;
+    double each_ns = (thread_ns() - without) / MAX(count, 1);
+    while (count > 0)
+        fd_clear(&fds[--count]);
+    return CLAMP(each_ns, MIN_COPY_NS, MAX_COPY_NS);
 }
 
 static bool is_prime(uint64_t odd)

@@ -15,6 +15,9 @@ typedef struct {
 /* It sets the period itself. */
 bool probe_event(struct perf_event_attr attributes, Probe *probe, GError **error);
 
+/* What each inherited event of that kind, bound to that CPU, adds to the cost of a new thread. */
+double probe_copy_ns(struct perf_event_attr attributes, int cpu);
+
 /*
  * A prime near `events`, so that it cannot keep in step with a loop; or `period`, if that is near
  * enough. Setting a period restarts the count of every thread on every CPU, so if it were set

@@ -3,12 +3,15 @@
 #include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "base/fd.h"
 #include "binary/regular_file.h"
 #include "collector/perf/kernel.h"
+#include "collector/perf/ring.h"
+#include "collector/perf/watch.h"
 #include "collector/procfs.h"
 
 /* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH, as the kernel wrote it. */
@@ -48,12 +51,60 @@ static bool renames_devices(int fd)
            (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC);
 }
 
+typedef struct {
+    const MappedFile *file;
+    RecordLayout layout;
+    uint64_t start; /* of our own mapping */
+    bool is_same;
+} Comparison;
+
+static bool compare_mapping(const PerfEvent *event, void *context, GError **error G_GNUC_UNUSED)
+{
+    Comparison *comparison = context;
+    comparison->is_same |= event->kind == EVENT_MAPPING &&
+                           event->mapping.start == comparison->start &&
+                           event->mapping.device == comparison->file->device &&
+                           event->mapping.inode == comparison->file->inode;
+    return true;
+}
+
+static bool compare_record(const void *record, void *context, GError **error)
+{
+    PerfEvent event;
+    record_parse(&((Comparison *)context)->layout, record, &event);
+    return compare_mapping(&event, context, error);
+}
+
+/*
+ * On an overlay, stat(), /proc and perf may each give another inode, depending on the kernel, the
+ * mount's options and copy-ups. So this maps the file, and asks the last two about that mapping.
+ */
+static bool maps_alike(int fd, const MappedFile *file)
+{
+    struct perf_event_attr tracker = watch_attributes();
+    tracker.mmap = tracker.mmap2 = 1;
+    AUTO_FD int event = perf_open(tracker, 0, -1, -1);
+    g_autoptr(Ring) ring = event < 0 ? NULL : ring_map(event, 2, 0, NULL);
+    void *page = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    if (page == MAP_FAILED)
+        return false;
+    Comparison comparison = {file, record_layout(&tracker), (uintptr_t)page, false};
+    if (ring)
+        ring_drain(ring, compare_record, &comparison, NULL);
+    if (!comparison.is_same)
+        process_list_mappings(getpid(), gettid(), compare_mapping, &comparison);
+    munmap(page, 1);
+    return comparison.is_same;
+}
+
 static int open_if_same(const char *path, const MappedFile *file)
 {
     struct stat status;
     AUTO_FD int fd = regular_file_open(path, &status, NULL);
-    bool is_same = fd >= 0 && status.st_ino == file->inode &&
-                   (status.st_dev == file->device || renames_devices(fd));
+    bool is_same =
+        fd >= 0 &&
+        ((status.st_ino == file->inode && (status.st_dev == file->device || renames_devices(fd))) ||
+         maps_alike(fd, file));
     return is_same ? g_steal_fd(&fd) : -1;
 }
 

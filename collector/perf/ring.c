@@ -25,7 +25,8 @@ static void *map_shared(int fd, size_t size, size_t offset, GError **error)
     if (bytes != MAP_FAILED)
         return bytes;
     if (errno == EPERM)
-        fail(error, "the limit on locked memory leaves no room for samples; raise ulimit -l or "
+        fail(error, "the limit on locked memory leaves no room for samples; raise ulimit -l, "
+                    "LimitMEMLOCK in a unit, or "
                     "kernel.perf_event_mlock_kb");
     else
         fail_errno(error, errno, "cannot map a buffer for samples");

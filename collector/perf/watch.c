@@ -3,11 +3,14 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/log.h"
+#include "collector/perf/cursor.h"
+#include "collector/perf/descendants.h"
+#include "collector/perf/probe.h"
 #include "collector/perf/ring.h"
-#include "collector/process_tree.h"
 #include "collector/procfs.h"
 
 enum {
@@ -23,22 +26,30 @@ typedef struct {
 
 /* The events on the target, or on one subject of a roster. */
 typedef struct {
-    Subject *subject;                  /* or NULL */
-    GArray *tracker_fds, *sampler_fds; /* int */
+    Subject *subject; /* or NULL */
+    bool is_inherited;
+    GArray *clock_fds, *sampler_fds;
+    GArray *tracker_fds; /* in place of a sampler, on a CPU that has none */
+    WatchTotals closed;  /* what its earlier events counted */
 } Post;
 
 struct Watch {
     pid_t pid;
+    Descendants *tree; /* NULL with a roster */
     Roster *roster;
     GPtrArray *subjects; /* as last seen */
-    bool waits_for_exec, is_sampling;
+    bool waits_for_exec, has_gap, has_forked, has_warned;
+    EventState state;
     PmuEvent samplers[MAX_PMUS];
     size_t sampler_count;
-    cpu_set_t watched;
+    GHashTable *tried_cpus;
     GArray *cpus;
-    GHashTable *posts;    /* by subject */
-    GHashTable *loners;   /* the pids of subjects whose children are not watched */
-    WatchTotals departed; /* of posts that were closed */
+    GHashTable *posts;       /* by subject */
+    GHashTable *loners;      /* the pids of subjects whose children are not watched */
+    WatchTotals departed[2]; /* of posts that are gone, by is_inherited */
+    uint64_t failures;
+    double copy_ns;
+    Upkeep upkeep;
 };
 
 struct perf_event_attr watch_attributes(void)
@@ -66,7 +77,13 @@ static GArray *descriptor_array(void)
 static Post *add_post(Watch *watch, Subject *subject)
 {
     Post *post = g_new(Post, 1);
-    *post = (Post){subject ? subject_ref(subject) : NULL, descriptor_array(), descriptor_array()};
+    *post = (Post){
+        .subject = subject ? subject_ref(subject) : NULL,
+        .is_inherited = !subject || subject->cgroup_fd < 0,
+        .clock_fds = descriptor_array(),
+        .sampler_fds = descriptor_array(),
+        .tracker_fds = descriptor_array(),
+    };
     g_hash_table_insert(watch->posts, subject, post);
     return post;
 }
@@ -76,22 +93,57 @@ static void post_free(void *data)
     Post *post = data;
     g_array_unref(post->sampler_fds);
     g_array_unref(post->tracker_fds);
+    g_array_unref(post->clock_fds);
     g_clear_pointer(&post->subject, subject_unref);
     g_free(post);
 }
 
-static bool open_event(const Watch *watch, struct perf_event_attr attributes, Site site,
-                       const Cpu *cpu, GArray *fds, GError **error)
+/*
+ * The kernel interrupts a thread for each of its events that is changed, while we spin. So our own
+ * time from `start_ns` is at least what the program lost.
+ */
+static void charge(Watch *watch, int64_t start_ns)
 {
-    bool is_sampler = attributes.sample_period > 0;
-    attributes.disabled = watch->waits_for_exec || (is_sampler && !watch->is_sampling);
+    watch->upkeep.cost_ns += (double)(clock_read(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+}
+
+/* From that index on. */
+static void tell_events(Watch *watch, const GArray *fds, guint first, unsigned long request,
+                        const uint64_t *argument)
+{
+    int64_t start_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    for (guint i = first; i < fds->len; i++)
+        ioctl(g_array_index(fds, int, i), request, argument);
+    charge(watch, start_ns);
+}
+
+/* A clock has no `cpu`, and never pauses. */
+static bool open_event(Watch *watch, struct perf_event_attr attributes, Site site, const Cpu *cpu,
+                       GArray *fds, GError **error)
+{
+    attributes.disabled = watch->waits_for_exec || cpu;
     attributes.enable_on_exec = watch->waits_for_exec;
-    int fd = perf_open_site(attributes, site, -1);
-    if (fd < 0)
-        return errno == ESRCH || perf_fail(error, errno);
+    g_autoptr(GError) refusal = NULL;
+    int fd = perf_open_site(attributes, site, -1, &refusal);
+    if (fd < 0 && refusal->code == ESRCH)
+        return true;
+    if (fd < 0) {
+        g_propagate_error(error, g_steal_pointer(&refusal));
+        return false;
+    }
     g_array_append_val(fds, fd);
-    return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd) == 0 || errno == ESRCH ||
-           fail_errno(error, errno, "cannot share a buffer between perf events");
+    if (cpu && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd) != 0 && errno != ESRCH)
+        return fail_errno(error, errno, "cannot share a buffer between perf events");
+    if (cpu && watch->state == EVENTS_RUNNING)
+        tell_events(watch, fds, fds->len - 1, PERF_EVENT_IOC_ENABLE, NULL);
+    return true;
+}
+
+static struct perf_event_attr event_on(const Cpu *cpu)
+{
+    struct perf_event_attr event = cpu->sampler ? *cpu->sampler : watch_attributes();
+    event.mmap = event.mmap2 = event.comm = event.comm_exec = event.task = 1;
+    return event;
 }
 
 static GArray *list_sites(const Watch *watch, const Post *post)
@@ -99,31 +151,39 @@ static GArray *list_sites(const Watch *watch, const Post *post)
     if (post->subject)
         return subject_sites(post->subject);
     g_autoptr(GArray) threads =
-        watch->waits_for_exec ? process_list_threads(watch->pid) : process_tree_threads(watch->pid);
+        watch->waits_for_exec ? process_list_threads(watch->pid) : descendants_threads(watch->tree);
     GArray *sites = g_array_new(FALSE, FALSE, sizeof(Site));
     for (guint i = 0; i < threads->len; i++)
         g_array_append_vals(sites, &(Site){SITE_FAMILY, g_array_index(threads, pid_t, i), -1}, 1);
     return sites;
 }
 
-/* On the CPUs from that index on. */
-static bool open_post(const Watch *watch, Post *post, guint first_cpu, GError **error)
+static bool is_closed(const Watch *watch, const Post *post)
 {
-    struct perf_event_attr tracker = watch_attributes();
-    tracker.mmap = tracker.mmap2 = tracker.comm = tracker.comm_exec = tracker.task = 1;
+    return post->is_inherited &&
+           (watch->state == EVENTS_CLOSED || watch->state == EVENTS_ONLY_CLOCKS);
+}
+
+/* On the CPUs from that index on. */
+static bool open_post(Watch *watch, Post *post, guint first_cpu, GError **error)
+{
+    if (is_closed(watch, post))
+        return true;
     /* Listed before the events exist, or a thread that inherited one would get a second. */
     g_autoptr(GArray) sites = list_sites(watch, post);
     for (guint i = 0; i < sites->len; i++) {
+        Site site = g_array_index(sites, Site, i);
+        bool lacks_clock = first_cpu == 0 || !post->is_inherited;
         for (guint j = first_cpu; j < watch->cpus->len; j++) {
             const Cpu *cpu = &g_array_index(watch->cpus, Cpu, j);
-            Site site = g_array_index(sites, Site, i);
             if (site.cpu >= 0 && site.cpu != cpu->number)
                 continue;
-            site.cpu = cpu->number;
-            if (!open_event(watch, tracker, site, cpu, post->tracker_fds, error) ||
-                (cpu->sampler &&
-                 !open_event(watch, *cpu->sampler, site, cpu, post->sampler_fds, error)))
+            if ((lacks_clock &&
+                 !open_event(watch, watch_attributes(), site, NULL, post->clock_fds, error)) ||
+                !open_event(watch, event_on(cpu), (Site){site.kind, site.id, cpu->number}, cpu,
+                            cpu->sampler ? post->sampler_fds : post->tracker_fds, error))
                 return false;
+            lacks_clock = false;
         }
     }
     return true;
@@ -136,9 +196,8 @@ static void cpu_clear(void *data)
     fd_clear(&cpu->fd);
 }
 
-static bool add_cpu(Watch *watch, int number, const Pmu *pmus, size_t pmu_count, GError **error)
+static bool add_cpu(Watch *watch, int number, GError **error)
 {
-    CPU_SET(number, &watch->watched);
     struct perf_event_attr idle = watch_attributes();
     idle.disabled = 1;
     AUTO_FD int fd = perf_open(idle, 0, number, -1);
@@ -148,28 +207,29 @@ static bool add_cpu(Watch *watch, int number, const Pmu *pmus, size_t pmu_count,
     if (!cpu.ring)
         return false;
     cpu.fd = g_steal_fd(&fd);
-    for (const Pmu *pmu = pmus; pmu < pmus + pmu_count; pmu++)
-        for (size_t i = 0; i < watch->sampler_count; i++)
-            if (CPU_ISSET(number, &pmu->cpus) && strcmp(pmu->name, watch->samplers[i].pmu) == 0)
-                cpu.sampler = &watch->samplers[i].attributes;
+    for (size_t i = 0; i < watch->sampler_count; i++)
+        if (pmu_has_cpu(watch->samplers[i].pmu, number))
+            cpu.sampler = &watch->samplers[i].attributes;
     g_array_append_val(watch->cpus, cpu);
     return true;
 }
 
 static bool open_new_cpus(Watch *watch, GError **error)
 {
-    cpu_set_t fresh = kernel_cpus("/sys/devices/system/cpu/online"), old;
-    CPU_AND(&old, &fresh, &watch->watched);
-    CPU_XOR(&fresh, &fresh, &old);
-    if (CPU_COUNT(&fresh) == 0)
-        return true;
-    /* A hybrid processor's PMUs list only the CPUs that are online now. */
-    Pmu pmus[MAX_PMUS];
-    size_t pmu_count = pmu_list(pmus);
+    g_autoptr(GArray) online = kernel_online_cpus();
     guint first = watch->cpus->len;
-    for (int number = 0; number < CPU_SETSIZE; number++)
-        if (CPU_ISSET(number, &fresh) && !add_cpu(watch, number, pmus, pmu_count, error))
+    for (guint i = 0; i < online->len; i++) {
+        int number = g_array_index(online, int, i);
+        if (g_hash_table_add(watch->tried_cpus, GINT_TO_POINTER(number)) &&
+            !add_cpu(watch, number, error))
             return false;
+    }
+    if (watch->cpus->len == first)
+        return true;
+    if (first == 0) {
+        const Cpu *cpu = &g_array_index(watch->cpus, Cpu, 0);
+        watch->copy_ns = probe_copy_ns(event_on(cpu), cpu->number);
+    }
     GHashTableIter posts;
     g_hash_table_iter_init(&posts, watch->posts);
     for (Post *post; g_hash_table_iter_next(&posts, NULL, (void **)&post);)
@@ -183,7 +243,10 @@ Watch *watch_open(const Target *target, const PmuEvent *samplers, size_t count, 
     Watch *watch = g_new(Watch, 1);
     *watch = (Watch){
         .pid = target->pid,
+        .tree = target->roster ? NULL : descendants_new(target->pid),
         .roster = target->roster,
+        .state = EVENTS_DISABLED,
+        .tried_cpus = g_hash_table_new(NULL, NULL),
         .waits_for_exec = target->before_exec,
         .sampler_count = count,
         .cpus = g_array_new(FALSE, FALSE, sizeof(Cpu)),
@@ -194,12 +257,13 @@ Watch *watch_open(const Target *target, const PmuEvent *samplers, size_t count, 
     for (size_t i = 0; i < count; i++)
         watch->samplers[i] = samplers[i];
     const Post *post = target->roster ? NULL : add_post(watch, NULL);
-    if (!open_new_cpus(watch, error) || (post && post->tracker_fds->len == 0 &&
-                                         !fail(error, "process %d has ended", target->pid))) {
+    if (!open_new_cpus(watch, error) ||
+        (post && post->clock_fds->len == 0 && !fail(error, "process %d has ended", target->pid))) {
         watch_close(watch);
         return NULL;
     }
-    watch->is_sampling = watch->waits_for_exec;
+    watch->state = watch->waits_for_exec ? EVENTS_RUNNING : EVENTS_DISABLED;
+    watch->upkeep.updated_ns = clock_now();
     watch->waits_for_exec = false;
     return watch;
 }
@@ -210,32 +274,21 @@ void watch_close(Watch *watch)
         return;
     g_hash_table_unref(watch->posts);
     g_hash_table_unref(watch->loners);
+    g_hash_table_unref(watch->tried_cpus);
+    descendants_free(watch->tree);
     g_clear_pointer(&watch->subjects, g_ptr_array_unref);
     g_array_unref(watch->cpus);
     g_free(watch);
-}
-
-static void tell_samplers(const Watch *watch, unsigned long request, const uint64_t *argument)
-{
-    GHashTableIter posts;
-    g_hash_table_iter_init(&posts, watch->posts);
-    for (const Post *post; g_hash_table_iter_next(&posts, NULL, (void **)&post);)
-        for (guint i = 0; i < post->sampler_fds->len; i++)
-            ioctl(g_array_index(post->sampler_fds, int, i), request, argument);
-}
-
-void watch_set_sampling(Watch *watch, bool is_on)
-{
-    if (is_on != watch->is_sampling)
-        tell_samplers(watch, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, NULL);
-    watch->is_sampling = is_on;
 }
 
 void watch_set_period(Watch *watch, uint64_t period)
 {
     for (size_t i = 0; i < watch->sampler_count; i++)
         watch->samplers[i].attributes.sample_period = period;
-    tell_samplers(watch, PERF_EVENT_IOC_PERIOD, &period);
+    GHashTableIter posts;
+    g_hash_table_iter_init(&posts, watch->posts);
+    for (const Post *post; g_hash_table_iter_next(&posts, NULL, (void **)&post);)
+        tell_events(watch, post->sampler_fds, 0, PERF_EVENT_IOC_PERIOD, &period);
 }
 
 static void read_events(const GArray *fds, uint64_t *running_ns, uint64_t *count)
@@ -251,32 +304,100 @@ static void read_events(const GArray *fds, uint64_t *running_ns, uint64_t *count
     }
 }
 
-static void add_totals(void *subject G_GNUC_UNUSED, void *data, void *sum)
+/* `sums` has one for cgroups, and then one for inherited events. */
+static void add_totals(void *subject G_GNUC_UNUSED, void *data, void *sums)
 {
     const Post *post = data;
-    WatchTotals *totals = sum;
+    WatchTotals *totals = (WatchTotals *)sums + post->is_inherited;
+    totals->cpu_ns += post->closed.cpu_ns;
+    totals->sampled_ns += post->closed.sampled_ns;
+    totals->events += post->closed.events;
     read_events(post->sampler_fds, &totals->sampled_ns, &totals->events);
-    read_events(post->tracker_fds, &totals->cpu_ns, &(uint64_t){0});
-    totals->descriptors += post->sampler_fds->len + post->tracker_fds->len;
+    read_events(post->clock_fds, &totals->cpu_ns, &(uint64_t){0});
+    totals->descriptors += post->sampler_fds->len + post->clock_fds->len;
 }
 
-WatchTotals watch_totals(const Watch *watch)
+uint64_t watch_upkeep_ns(const Watch *watch)
 {
-    WatchTotals totals = watch->departed;
-    totals.descriptors = 0;
-    g_hash_table_foreach(watch->posts, add_totals, &totals);
-    return totals;
+    return (uint64_t)watch->upkeep.cost_ns;
 }
 
-static void admit(Watch *watch, Subject *subject)
+WatchTotals watch_totals(Watch *watch)
+{
+    WatchTotals sums[] = {watch->departed[false], watch->departed[true]};
+    sums[false].descriptors = sums[true].descriptors = 0;
+    g_hash_table_foreach(watch->posts, add_totals, sums);
+    upkeep_update(&watch->upkeep, watch->state, sums[true].cpu_ns, clock_now());
+    return (WatchTotals){
+        .cpu_ns = sums[false].cpu_ns + sums[true].cpu_ns + (uint64_t)watch->upkeep.unseen_cpu_ns,
+        .sampled_ns = sums[false].sampled_ns + sums[true].sampled_ns,
+        .events = sums[false].events + sums[true].events,
+        .upkeep_ns = watch_upkeep_ns(watch),
+        .failures = watch->failures,
+        .descriptors = sums[false].descriptors + sums[true].descriptors,
+        .copy_share = watch->upkeep.copy_share,
+    };
+}
+
+static void close_post(Watch *watch, Post *post)
+{
+    read_events(post->sampler_fds, &post->closed.sampled_ns, &post->closed.events);
+    int64_t start_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    g_array_set_size(post->sampler_fds, 0);
+    g_array_set_size(post->tracker_fds, 0);
+    if (watch->state != EVENTS_ONLY_CLOCKS) {
+        read_events(post->clock_fds, &post->closed.cpu_ns, &(uint64_t){0});
+        g_array_set_size(post->clock_fds, 0);
+    }
+    charge(watch, start_ns);
+}
+
+static bool admit(Watch *watch, Post *post)
 {
     g_autoptr(GError) error = NULL;
-    Post *post = add_post(watch, subject);
     if (open_post(watch, post, 0, &error))
+        return true;
+    if (post->subject) {
+        subject_refuse(post->subject, error);
+        close_post(watch, post);
+    } else if (watch->failures == 0) {
+        log_line("some threads are not sampled: %s", error->message);
+    }
+    return false;
+}
+
+static void warn_of_orphans(Watch *watch)
+{
+    if (watch->state != EVENTS_CLOSED || !watch->has_forked || watch->has_warned)
         return;
-    subject_refuse(subject, error);
-    g_array_set_size(post->tracker_fds, 0);
-    g_array_set_size(post->sampler_fds, 0);
+    log_line("events on %u CPUs make new threads and processes too costly, so they are closed in "
+             "pauses; a process that starts and loses its parent within one is not sampled",
+             watch->cpus->len);
+    watch->has_warned = true;
+}
+
+void watch_set_state(Watch *watch, EventState state)
+{
+    EventState before = watch->state;
+    if (state == before)
+        return;
+    watch->state = state;
+    watch->has_gap = true;
+    warn_of_orphans(watch);
+    unsigned long request =
+        state == EVENTS_RUNNING ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+    GHashTableIter posts;
+    g_hash_table_iter_init(&posts, watch->posts);
+    for (Post *post; g_hash_table_iter_next(&posts, NULL, (void **)&post);) {
+        if (is_closed(watch, post)) {
+            close_post(watch, post);
+        } else if (post->is_inherited && before == EVENTS_CLOSED) {
+            watch->failures += !admit(watch, post);
+        } else {
+            tell_events(watch, post->sampler_fds, 0, request, NULL);
+            tell_events(watch, post->tracker_fds, 0, request, NULL);
+        }
+    }
 }
 
 static bool follow_roster(Watch *watch)
@@ -294,11 +415,11 @@ static bool follow_roster(Watch *watch)
         if (g_hash_table_steal_extended(leaving, subject, NULL, &post))
             g_hash_table_insert(watch->posts, subject, post);
         else
-            admit(watch, subject);
+            admit(watch, add_post(watch, subject));
         if (subject->cgroup_fd < 0)
             g_hash_table_add(watch->loners, GINT_TO_POINTER(subject->pid));
     }
-    g_hash_table_foreach(leaving, add_totals, &watch->departed);
+    g_hash_table_foreach(leaving, add_totals, watch->departed);
     return true;
 }
 
@@ -307,7 +428,9 @@ bool watch_follow_changes(Watch *watch)
     g_autoptr(GError) error = NULL;
     if (!open_new_cpus(watch, &error))
         log_line("a CPU that came online is not sampled: %s", error->message);
-    return watch->roster && follow_roster(watch);
+    bool had_gap = watch->has_gap || watch->state == EVENTS_ONLY_CLOCKS;
+    watch->has_gap = false;
+    return (watch->roster && follow_roster(watch)) || had_gap;
 }
 
 bool watch_sees_children(const Watch *watch, pid_t pid)
@@ -315,10 +438,40 @@ bool watch_sees_children(const Watch *watch, pid_t pid)
     return !g_hash_table_contains(watch->loners, GINT_TO_POINTER(pid));
 }
 
+typedef struct {
+    Watch *watch;
+    RecordVisitor visit;
+    void *context;
+} Draining;
+
+static void note_task(Watch *watch, bool is_new, Cursor body)
+{
+    pid_t pid = (pid_t)cursor_u32(&body), parent = (pid_t)cursor_u32(&body);
+    bool is_process = (pid_t)cursor_u32(&body) == pid;
+    if (is_new && (watch->tree || (pid == parent && !watch_sees_children(watch, pid))))
+        upkeep_add_copies(&watch->upkeep, watch->copy_ns * (watch->cpus->len + 1));
+    if (watch->tree && is_process) {
+        (is_new ? descendants_add : descendants_remove)(watch->tree, pid);
+        watch->has_forked |= is_new;
+    }
+}
+
+static bool pass_on(const void *record, void *context, GError **error)
+{
+    const Draining *draining = context;
+    struct perf_event_header header = record_header(record);
+    if (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT)
+        note_task(
+            draining->watch, header.type == PERF_RECORD_FORK,
+            cursor_over((const uint8_t *)record + sizeof header, header.size - sizeof header));
+    return draining->visit(record, draining->context, error);
+}
+
 bool watch_drain(Watch *watch, RecordVisitor visit, void *context, GError **error)
 {
+    Draining draining = {watch, visit, context};
     for (guint i = 0; i < watch->cpus->len; i++)
-        if (!ring_drain(g_array_index(watch->cpus, Cpu, i).ring, visit, context, error))
+        if (!ring_drain(g_array_index(watch->cpus, Cpu, i).ring, pass_on, &draining, error))
             return false;
     return true;
 }

@@ -59,14 +59,23 @@ size_t pmu_list(Pmu *pmus)
     for (size_t i = 0; i < G_N_ELEMENTS(names) && count < MAX_PMUS; i++) {
         g_autofree char *type = g_strconcat(PMU_FOLDER, names[i], "/type", NULL);
         g_autofree char *depth = g_strconcat(PMU_FOLDER, names[i], "/caps/branches", NULL);
-        g_autofree char *cpus = g_strconcat(PMU_FOLDER, names[i], "/cpus", NULL);
-        Pmu pmu = {names[i], kernel_number(type), kernel_number(depth), kernel_cpus(cpus), i > 0};
-        if (!pmu.is_hybrid)
-            memset(&pmu.cpus, UINT8_MAX, sizeof pmu.cpus);
+        Pmu pmu = {names[i], kernel_number(type), kernel_number(depth), i > 0};
         if (pmu.type != 0)
             pmus[count++] = pmu;
     }
     return count;
+}
+
+bool pmu_has_cpu(const char *name, int cpu)
+{
+    if (strcmp(name, "cpu") == 0)
+        return true;
+    g_autofree char *path = g_strconcat(PMU_FOLDER, name, "/cpus", NULL);
+    g_autoptr(GArray) cpus = kernel_cpus(path);
+    for (guint i = 0; i < cpus->len; i++)
+        if (g_array_index(cpus, int, i) == cpu)
+            return true;
+    return false;
 }
 
 static uint64_t cpuinfo_number(const char *text, const char *label)

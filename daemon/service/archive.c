@@ -164,6 +164,7 @@ static bool continues_segment(const Archive *archive, const Config *config, cons
     const Entry *first = &archive->first;
     return archive->segment_id && entry->window_start_ns == first->window_start_ns &&
            entry->segment.weighting == first->segment.weighting &&
+           strcmp(entry->segment.host, first->segment.host) == 0 &&
            strcmp(entry->segment.source, first->segment.source) == 0 &&
            (!config->max_bytes ||
             archive->segment_bytes < config->max_bytes / LEAST_SEGMENTS_IN_LIMIT);

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/log.h"
-#include "collector/perf/kernel.h"
+#include "daemon/service/hotplug.h"
 
 /* Files that are no longer run are let go after so long, which frees their disk and mount. */
 #define LONGEST_SHIFT_NS NS_PER_HOUR
@@ -26,7 +26,7 @@ struct Shifts {
     GAsyncQueue *harvests;
     int ready_fd;
     GHashTable *skipped; /* as pipeline_skip_files() takes it */
-    cpu_set_t cpus;
+    Hotplug *hotplug;
     guint files, most_files_in_flush;
     double appetite;
     int64_t started_ns, retry_ns, retry_gap_ns;
@@ -53,6 +53,7 @@ void shifts_free(Shifts *shifts)
     if (!shifts)
         return;
     recorder_free(shifts->recorder);
+    hotplug_free(shifts->hotplug);
     g_async_queue_unref(shifts->harvests);
     g_hash_table_unref(shifts->skipped);
     fd_clear(&shifts->ready_fd);
@@ -68,9 +69,12 @@ static void deliver(Harvest *harvest, void *context)
     eventfd_write(shifts->ready_fd, 1);
 }
 
-static cpu_set_t online_cpus(void)
+static bool names_cgroups(const Config *config)
 {
-    return kernel_cpus("/sys/devices/system/cpu/online");
+    for (guint i = 0; i < config->rules->len; i++)
+        if (g_array_index(config->rules, Rule, i).kind != RULE_EXECUTABLE)
+            return true;
+    return false;
 }
 
 /* The first retry is at once, and each later one waits twice as long. */
@@ -95,7 +99,8 @@ bool shifts_start(Shifts *shifts, const Config *config, GError **error)
                      .roster = shifts->roster};
     Outlet outlet = {(int)(MIN(config->flush_ns, config->window_ns) / NS_PER_MS), shifts->skipped,
                      deliver, shifts};
-    shifts->cpus = online_cpus();
+    hotplug_free(shifts->hotplug);
+    shifts->hotplug = hotplug_new(names_cgroups(config));
     shifts->files = shifts->most_files_in_flush = 0;
     shifts->started_ns = clock_now();
     shifts->recorder = recorder_open_outlet(config->source, &target, &outlet, error);
@@ -148,11 +153,10 @@ void shifts_stop(Shifts *shifts)
 static bool is_over(const Shifts *shifts)
 {
     struct pollfd failed = {recorder_stopped_fd(shifts->recorder), POLLIN, 0};
-    cpu_set_t cpus = online_cpus();
     return poll(&failed, 1, 0) > 0 ||
            shifts->files > SPARE_FILES_IN_SHIFT + 2 * shifts->most_files_in_flush ||
            (shifts->files > 0 && clock_now() - shifts->started_ns > LONGEST_SHIFT_NS) ||
-           !CPU_EQUAL(&cpus, &shifts->cpus);
+           hotplug_has_happened(shifts->hotplug);
 }
 
 void shifts_work(Shifts *shifts, const Config *config)

@@ -103,7 +103,7 @@ def coverage(pathprof, dump, *arguments):
 ], ids=lambda each: f"{each.libpfm}-{each.model:x}" if isinstance(each, Machine) else "")
 def test_auto_samples_taken_branches_on_each_family(pathprof, record, machine, events):
     processor = record(machine)
-    samplers = [processor.events(cpu)[1].attributes for cpu in (0, 1)]
+    samplers = [processor.event(cpu).attributes for cpu in (0, 1)]
     assert [(each.type, each.config) for each in samplers] == events
     assert all(each.inherit for each in samplers)
     processor.run(lambda: processor.samples >= 20)
@@ -117,7 +117,7 @@ def test_auto_samples_taken_branches_on_each_family(pathprof, record, machine, e
     ("UNHALTED_CORE_CYCLES", 0x3c, "time")])
 def test_the_event_can_be_chosen(pathprof, record, name, config, weighting):
     processor = record(skylake(), "--source", "lbr", "--event", name)
-    assert processor.events(0)[1].attributes.config == config
+    assert processor.event(0).attributes.config == config
     processor.sample()
     processor.kernel.finish()
     assert pathprof.query("status")["weightings"] == [weighting]
@@ -128,7 +128,7 @@ def test_paths_are_as_good_as_simulated_ones(pathprof, record, bzip2, machine):
     processor = record(machine(), dump=bzip2)
     processor.run(lambda: processor.samples >= 4000)
     assert check_delivery(pathprof, processor)["bad_range"] == 0
-    ring = processor.events(0)[0].ring
+    ring = processor.event(0).ring
     assert ring.control[DATA_HEAD] > 2 * ring.size
     pathprof.run("simulate", "--exact", bzip2.path.parent / "exact.db", "--db", "simulated.db",
                  "--depth", processor.kernel.machine.depth, "--samples", processor.samples)
@@ -172,8 +172,8 @@ def test_each_quirk_is_dropped_and_counted(pathprof, record):
         for name, distort in QUIRKS.items():
             processor.sample(distort=distort)
             expected[name] += 1
-    processor.events(0)[1].emit("sample", processor.pid, b"")
-    processor.events(0)[1].emit("throttle")
+    processor.event(0).emit("sample", processor.pid, b"")
+    processor.event(0).emit("throttle")
     expected.update(no_stack=1, throttled=1)
     found = check_delivery(pathprof, processor)
     assert {name: found[name] for name in expected} == expected
@@ -234,15 +234,17 @@ def test_rings_are_merged_in_the_order_of_time(pathprof, boot, truth):
         for _ in range(20):
             processor.sample(cpu=0, pid=child)
         processor.execute(cpu=1, at=earlier)
-        processor.events(1)[0].emit("fork", child, processor.pid, at=earlier + 1)
+        processor.event(1).emit("fork", child, processor.pid, at=earlier + 1)
     check_delivery(pathprof, processor)
 
 
-def test_a_cpu_that_comes_online_is_sampled(pathprof, record):
+@pytest.mark.parametrize("cpu", [3, 1025])
+def test_a_cpu_that_comes_online_is_sampled(pathprof, record, cpu):
     processor = record(alder_lake())
-    processor.kernel.machine.online += [3]
-    processor.run(lambda: len(processor.events(3)) == 2 and processor.events(3)[1].count > 1e6)
-    assert processor.events(3)[1].attributes.type == ATOM_TYPE
+    processor.kernel.machine.online += [cpu]
+    processor.run(lambda: processor.event(cpu) and processor.event(cpu).count > 1e6
+                  or processor.cpu_ns() > 3e9)
+    assert processor.event(cpu).attributes.type == ATOM_TYPE
     check_delivery(pathprof, processor)
 
 
@@ -295,7 +297,7 @@ def test_the_daemon_samples_with_lbr(pathprof, launcher, truth):
 def test_the_period_follows_the_program(pathprof, record, branches_per_ns, share):
     processor = record(skylake(), branches_per_ns=branches_per_ns)
     processor.run(lambda: processor.cpu_ns() > 1e9, share=share)
-    assert processor.events(0)[1].period / branches_per_ns == pytest.approx(250_000, rel=0.35)
+    assert processor.event(0).period / branches_per_ns == pytest.approx(250_000, rel=0.35)
     processor.kernel.finish()
     assert sum(branch_counts(pathprof, field="weight").values()) == pytest.approx(
         processor.cpu_ns() * branches_per_ns, rel=0.25)
@@ -305,7 +307,7 @@ def test_a_seldom_running_counter_is_sampled(record):
     """Setting a period restarts every count, so one that takes several updates would never end."""
     processor = record(skylake(), branches_per_ns=0.3)
     processor.run(lambda: processor.cpu_ns() > 7e8, seldom_on=1)
-    sampler = processor.events(1)[1]
+    sampler = processor.event(1)
     assert processor.samples_on[1] >= sampler.count // sampler.period - 2 >= 1
 
 
@@ -372,10 +374,60 @@ def to_clock(attributes):
         attributes.branch_sample_type, attributes.sample_regs_user = 0, 0b111111
 
 
-def test_lbr_on_the_real_kernels_rings(pathprof, boot):
+def need_perf_events():
     with open("/proc/sys/kernel/perf_event_paranoid") as level:
         if int(level.read()) > 2 and os.geteuid() != 0:
             pytest.skip("perf events need root here")
+
+
+@pytest.fixture
+def on_many_cpus(boot, tools):
+    """Records short_threads.c on one real CPU of 96, with real events. Returns its command too."""
+    need_perf_events()
+    if len(os.sched_getaffinity(0)) < 2:
+        skip_for_missing_feature("a second CPU")
+    cpu = min(os.sched_getaffinity(0))
+    command = ["taskset", "-c", str(cpu), build(tools, "short_threads.c")]
+
+    def record_threads(options, arguments, **features):
+        kernel = boot(skylake(online=range(cpu, cpu + 96), **features), "record", *options, "--",
+                      *command, *arguments)
+        kernel.to_real_event, kernel.real_cpu = to_clock, cpu
+        kernel.finish()
+        return kernel
+    return record_threads, command
+
+
+@pytest.mark.parametrize("source", ["lbr", "bts"])
+def test_new_threads_pay_no_more_on_many_cpus(on_many_cpus, source):
+    """Unchecked, each would take over ten times as long."""
+    record_threads, command = on_many_cpus
+    kernel = record_threads(["--source", source], ["1"], has_bts=True)
+    plain_ns = int(subprocess.check_output([*command, "0.3"]))
+    with by_chance():
+        assert int(kernel.output.read_text()) < 3 * plain_ns
+
+
+def test_an_orphan_gets_its_events_back_after_a_pause(on_many_cpus):
+    kernel = on_many_cpus[0](["--source", "lbr", "--overhead", 20], ["1", "orphan"])
+    assert "closed in pauses" in kernel.errors.read_text()
+    assert int(kernel.output.read_text().split()[0]) in kernel.real_threads
+
+
+def test_the_copies_for_new_threads_are_counted(pathprof, record):
+    processor = record(skylake(online=range(8)), "--overhead", 50)
+    for thread in range(2000):
+        processor.event(0).emit("new_thread", processor.pid, (1 << 22) + thread)
+    processor.sample()
+    processor.event(-1).running_ns = 10**9
+    processor.kernel.wait_until(lambda: processor.event(0).ring.is_drained())
+    processor.event(-1).running_ns *= 2
+    processor.kernel.finish()
+    assert pathprof.query("status")["overhead_ns"] >= 2000 * 8 * 1000
+
+
+def test_lbr_on_the_real_kernels_rings(pathprof, boot):
+    need_perf_events()
     program = build(pathprof.folder, "register_stack.c")
     kernel = boot(skylake(online=sorted(os.sched_getaffinity(0))), "record", "--source", "lbr",
                   "--", program)
@@ -408,6 +460,23 @@ def test_lookahead_takes_a_counter_only_if_asked(pathprof, boot, tools, truth, o
     covered = coverage(pathprof, truth, "--binary", tools / "truth")
     with by_chance():
         assert covered >= 0.9
+
+
+def test_timers_that_do_not_open_again_are_counted_and_shown(pathprof, boot, tools, monkeypatch):
+    """The program switches so often that its timers are closed between bursts."""
+    if why_lookahead_is_missing():
+        pytest.skip(why_lookahead_is_missing())
+    enough = pathprof.folder / "enough"
+    monkeypatch.setenv("ENOUGH", str(enough))
+    kernel = boot(skylake(depth=0), "record", "--source", "lookahead", "--overhead", 3, "--",
+                  build(tools, "busy.c"), "switching", 10)
+    kernel.to_real_event = to_clock
+    kernel.wait_until(lambda: kernel.serve(0.1) or pathprof.has_recording())
+    kernel.to_real_event = lambda attributes: setattr(attributes, "config", 999)
+    kernel.wait_until(lambda: "not sampled" in kernel.errors.read_text())
+    enough.touch()
+    assert kernel.finish().count("some threads are not sampled: the kernel") == 1
+    assert counters(pathprof)["no_event"] > 0
 
 
 @pytest.mark.parametrize("settings, weighting", [

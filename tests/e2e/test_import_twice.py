@@ -58,7 +58,7 @@ def test_a_live_recording_knows_its_dump_even_when_rolled_up(pathprof, program, 
     hours_ago = (int(time.time()) // 3600 - 5) * 3600 * 10**9
     with contextlib.closing(sqlite3.connect(pathprof.folder / "pathprof.db")) as database, database:
         database.execute("UPDATE segment SET start_ns = ?1, end_ns = ?1 + 9", [hours_ago])
-    pathprof.run("prune")
+    pathprof.run("prune", "--trust-clock")
     assert len(pathprof.query("status")["recordings"]) == 1
     assert "already" in pathprof.run("import", "b.txt").stderr
     assert counters(pathprof) == before

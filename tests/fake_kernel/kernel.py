@@ -1,5 +1,6 @@
 """Perf events and their rings, by the rules of kernel/events. An event is a file in memory."""
 import contextlib
+import ctypes
 import errno
 import mmap
 import os
@@ -8,15 +9,17 @@ import signal
 import struct
 import time
 
-from fake_kernel.calls import Intercepted
+from fake_kernel.calls import LIBC, Intercepted
+from fake_kernel.machines import BTS_TYPE
 from harness import TIMEOUT_SECONDS
-from perf_records import SOFTWARE, Attributes, Encoder, entries, words
+from perf_records import DUMMY, Attributes, Encoder, entries, words
 
 PAGE = 4096
 ENABLE, DISABLE, SET_PERIOD, SET_OUTPUT = 0x2400, 0x2401, 0x40082404, 0x2405
 # Words of the control page.
 DATA_HEAD, DATA_TAIL, AUX_HEAD, AUX_TAIL, AUX_OFFSET, AUX_SIZE = 128, 129, 132, 133, 134, 135
 FILE_BYTES = 4 << 20
+PERF_EVENT_OPEN = 298
 
 
 def is_power_of_two(number):
@@ -64,9 +67,6 @@ class Event:
         self.read_at_ns = 0  # the running time that pathprof last read
         self.ring = None
 
-    def is_tracker(self):
-        return self.attributes.type == SOFTWARE
-
     def map(self, size, protection, offset):
         if self.attributes.inherit and self.cpu < 0 or not protection & mmap.PROT_WRITE:
             return -errno.EINVAL
@@ -98,6 +98,8 @@ class Kernel:
         self.events = {}  # by inode
         self.probe_stack = entries([(0x1010, 0x1000)])  # None for a counter that never interrupts
         self.to_real_event = None  # changes a target's attributes for the real kernel to take
+        self.real_cpu = None  # with that, the one CPU on which the target runs
+        self.real_threads = []  # that were given a real event, in order
         self.on_disable = lambda event: None
         self.output, self.errors = pathprof.folder / "output", pathprof.folder / "errors"
         command_input, self.command_input = os.pipe()
@@ -126,8 +128,12 @@ class Kernel:
     def perf_event_open(self, call):
         attributes = Attributes.from_buffer_copy(call.read(call.arguments[0], 128))
         thread, cpu = call.number(1), call.number(2)
-        if self.to_real_event and (thread != 0 or cpu >= 0 or attributes.inherit):
+        is_probe = thread == 0 and cpu < 0 and not attributes.inherit
+        if self.to_real_event and not is_probe and attributes.type != BTS_TYPE:
             self.to_real_event(attributes)
+            self.real_threads.append(thread)
+            if self.real_cpu is not None and cpu not in (-1, self.real_cpu):
+                return self.open_stand_in(call, attributes)
             call.write(call.arguments[0], bytes(attributes))
             return None
         if refusal := self.machine.refuse(attributes, cpu):
@@ -135,6 +141,18 @@ class Kernel:
         event = Event(attributes, thread, cpu)
         self.events[os.fstat(event.descriptor).st_ino] = event
         return call.give(event.descriptor)
+
+    def open_stand_in(self, call, attributes):
+        """For a CPU on which the target never runs, a real event that costs as much to copy."""
+        attributes.mmap = attributes.mmap2 = attributes.comm = attributes.task = 0
+        attributes.config, attributes.size = DUMMY, ctypes.sizeof(attributes)
+        idle_cpu = min(os.sched_getaffinity(0) - {self.real_cpu})
+        descriptor = LIBC.syscall(PERF_EVENT_OPEN, ctypes.byref(attributes),
+                                  call.number(1) or call.thread, idle_cpu, -1, ctypes.c_long(0))
+        if descriptor < 0:
+            return -ctypes.get_errno()
+        with open(descriptor):
+            return call.give(descriptor)
 
     def mmap(self, call):
         event = self.event_of(call, call.number(4))

@@ -27,13 +27,14 @@ class Processor:
         kernel.wait_for_start()
         self.pid = kernel.target_events()[0].thread
 
-    def events(self, cpu):
-        """Its tracker, and its sampler if it has one."""
-        return [event for event in self.kernel.target_events() if event.cpu == cpu]
+    def event(self, cpu):
+        """The one that samples there, if any does, and that tells of mappings. -1 is the clock."""
+        return next((event for event in self.kernel.target_events()
+                     if event.cpu == cpu and event.attributes.type != BTS_TYPE), None)
 
     def execute(self, cpu=0, at=None):
         """What the kernel reports when the traced program starts."""
-        tracker = self.events(cpu)[0]
+        tracker = self.event(cpu)
         flags = tracker.attributes
         assert tracker.is_enabled and flags.mmap and flags.mmap2 and flags.comm and flags.task
         tracker.emit("execution", self.pid, at=at)
@@ -49,7 +50,7 @@ class Processor:
         """`distort` turns the true branches into the entries that the hardware reports."""
         self.position += period
         branches = self.window(self.kernel.machine.depth)
-        fits = self.events(cpu)[1].emit("sample", pid or self.pid, distort(branches), period)
+        fits = self.event(cpu).emit("sample", pid or self.pid, distort(branches), period)
         self.samples += fits
         self.samples_on[cpu] += fits
         self.lost += not fits
@@ -61,8 +62,7 @@ class Processor:
 
     def is_ahead(self):
         events = [event for event in self.kernel.target_events() if event.ring]
-        unread_ns = sum(event.running_ns - event.read_at_ns for event in events
-                        if not event.is_tracker())
+        unread_ns = sum(event.running_ns - event.read_at_ns for event in events)
         return (unread_ns > LONGEST_UPDATE_NS
                 or any(event.ring.room() < event.ring.size / 4 for event in events))
 
@@ -77,13 +77,13 @@ class Processor:
             self.kernel.serve(0.001)
             turn += 1
             cpu = self.kernel.machine.online[turn % len(self.kernel.machine.online)]
-            if len(self.events(cpu)) < 2 or not self.events(cpu)[1].ring:
+            sampler = self.event(cpu)
+            if not sampler or not sampler.ring:
                 continue
-            tracker, sampler = self.events(cpu)
             elapsed_ns = self.elapsed_ns() // (500 if cpu == seldom_on else 1)
             if sampler.is_enabled and self.is_ahead():
                 continue
-            tracker.running_ns += elapsed_ns
+            self.event(-1).running_ns += elapsed_ns
             if sampler.is_enabled:
                 period = fixed_period or sampler.period
                 branches = int(elapsed_ns * share * self.branches_per_ns)
@@ -96,11 +96,11 @@ class Processor:
                     self.sample(cpu, period=period)
 
     def cpu_ns(self):
-        return sum(event.running_ns for event in self.kernel.target_events() if event.is_tracker())
+        return self.event(-1).running_ns
 
     def drain(self):
         self.kernel.wait_until(lambda: all(event.ring.is_drained()
-                                           for event in self.kernel.target_events()))
+                                           for event in self.kernel.target_events() if event.ring))
 
     def store_trace(self, event, count, distort):
         """As intel/bts.c: a span ends at the buffer's end, whose rest is padding."""
@@ -122,7 +122,7 @@ class Processor:
             is_full = count > 0 and free - len(data) <= 2 * BTS_SAFETY_MARGIN
             event.emit("aux", self.pid, head, len(data), is_full)
             event.running_ns += BTS_BRANCH_NS * len(branches)
-            self.events(0)[0].running_ns += BTS_BRANCH_NS * len(branches)
+            self.event(-1).running_ns += BTS_BRANCH_NS * len(branches)
             self.delivered.update(distort(branches))
             self.samples += bool(branches)
             if is_full:
@@ -140,7 +140,7 @@ class Processor:
                 self.store_trace(event, sizes.pop(0), distort)
 
         def tick():
-            self.events(0)[0].running_ns += self.elapsed_ns()
+            self.event(-1).running_ns += self.elapsed_ns()
             return not sizes
 
         self.kernel.on_disable = end_burst

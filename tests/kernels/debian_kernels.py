@@ -54,13 +54,21 @@ class Archive:
             f"Debian has no kernel {wanted}; choose from {' '.join(self.series())} newest"
         return max(found, key=numbers)
 
-    def kernel(self, release):
-        path, package = self.folder / f"vmlinuz-{release}", self.packages[release]
+    def extract(self, package, pattern, path):
         if not path.exists():
             output("apt-get", *self.options, "download", package, cwd=self.folder)
             archive, = self.folder.glob(f"{package}_*.deb")
             output("sh", "-c", 'dpkg-deb --fsys-tarfile "$1" | '
-                   'tar -xO --wildcards "*/vmlinuz*" >"$2.part" && mv "$2.part" "$2"',
-                   "sh", archive, path)
+                   'tar -xO --wildcards "$3" >"$2.part" && mv "$2.part" "$2"',
+                   "sh", archive, path, pattern)
             archive.unlink()
         return path
+
+    def kernel(self, release):
+        return self.extract(self.packages[release], "*/vmlinuz*",
+                            self.folder / f"vmlinuz-{release}")
+
+    def module(self, release, name):
+        """It may be compressed, which busybox's insmod finds out."""
+        return self.extract(self.packages[release].replace("-binary-", "-modules-"),
+                            f"*/{name}.ko*", self.folder / f"{name}-{release}")

@@ -39,11 +39,13 @@ def make_initramfs(path, script, programs):
     return path
 
 
-def boot(kernel, initramfs, folder):
+def boot(kernel, initramfs, folder, cpus=1):
     """Leaves the console's text in `folder`, beside the `results` folder that the script filled."""
     # With -icount the guest's clock counts instructions, so the host's load changes no result.
-    command = ["qemu-system-x86_64", "-accel", "tcg", "-icount", "shift=0,sleep=off", "-cpu", "max",
-               "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",
+    # But Linux then hangs as it starts a second CPU.
+    clock = ["-icount", "shift=0,sleep=off"] if cpus == 1 else []
+    command = ["qemu-system-x86_64", "-accel", "tcg", *clock, "-cpu", "max",
+               "-m", "1024", "-smp", str(cpus), "-nodefaults", "-display", "none", "-no-reboot",
                "-serial", "file:console", "-serial", "file:results.tar",
                "-kernel", kernel, "-initrd", initramfs,
                "-append", "console=ttyS0 quiet panic=-1 mitigations=off"]

@@ -1,4 +1,4 @@
-# make test-kernels  runs look-ahead on Debian's kernels under QEMU; it needs no rights
+# make test-kernels  runs look-ahead and the daemon on Debian's kernels under QEMU; it needs no rights
 #     KERNELS='6.1 6.12 newest'   picks some; the default is the latest of each series
 #     CLANGS='clang-14 clang-22'  the compilers of the BPF program to try
 
@@ -13,6 +13,6 @@ $(BUILD)/kernels/%/pathprof: $(BUILD)/pathprof
 	$(CC) $(CFLAGS) $(LDFLAGS) $(@D)/obj/collector/lookahead/program.o \
 		$(call objects,$(CLI_SOURCES)) $(BUILD)/libpathprof.a $(LIBRARIES) -o $@
 
-test-kernels: programs $(CLANGS:%=$(BUILD)/kernels/%/pathprof)
+test-kernels: programs $(BUILD)/unit/test_process_files $(CLANGS:%=$(BUILD)/kernels/%/pathprof)
 	PATHPROF_BUILD=$(abspath $(BUILD)) PATHPROF_KERNELS='$(KERNELS)' PATHPROF_CLANGS='$(CLANGS)' \
-		$(PYTHON) -m pytest tests/kernels/check_kernels.py $(TESTS)
+		$(PYTHON) -m pytest tests/kernels/check_kernels.py tests/kernels/check_host.py $(TESTS)

@@ -50,10 +50,9 @@ static void *do_nothing(void *unused)
 
 static void stay_on_this_cpu(void)
 {
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    CPU_SET(sched_getcpu(), &here);
-    sched_setaffinity(0, sizeof here, &here);
+    cpu_set_t here[8] = {0}; /* for the 8,192 CPUs that Linux allows */
+    CPU_SET_S(sched_getcpu(), sizeof here, here);
+    sched_setaffinity(0, sizeof here, here);
 }
 
 static sem_t turns[2];

@@ -53,10 +53,9 @@ static void start(void *(*work)(void *), sem_t *own)
 
 int main(void)
 {
-    cpu_set_t here;
-    CPU_ZERO(&here);
-    CPU_SET(sched_getcpu(), &here);
-    sched_setaffinity(0, sizeof here, &here);
+    cpu_set_t here[8] = {0}; /* for the 8,192 CPUs that Linux allows */
+    CPU_SET_S(sched_getcpu(), sizeof here, here);
+    sched_setaffinity(0, sizeof here, here);
     for (int i = 0; i < HELPERS; i++)
         start(help, &helpers[i]);
     start(take_turns, &partners[0]);

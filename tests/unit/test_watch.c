@@ -61,6 +61,7 @@ static void rings_and_totals_outlast_subjects(void **state G_GNUC_UNUSED)
     bool is_forbidden = error && (error->code == EACCES || error->code == EPERM);
     if (!is_forbidden) {
         assert_non_null(watch);
+        watch_set_state(watch, EVENTS_RUNNING);
         watch_one_process(watch, roster);
         Subject *no_cgroup = subject_new(dup(STDERR_FILENO), 0, 0);
         set_only(roster, no_cgroup);
