@@ -58,10 +58,9 @@ static void tell_timings(const Verifier *verifier)
 {
     g_autoptr(GPtrArray) timings = verifier_timings(verifier);
     for (guint i = 0; i < MIN(timings->len, MAX_TOLD_TIMINGS); i++)
-        log_line("not comparing the timing in %s", (const char *)timings->pdata[i]);
+        log_line("not comparing %s", (const char *)timings->pdata[i]);
     if (timings->len > MAX_TOLD_TIMINGS)
-        log_line("nor those in %u more line%s", timings->len - MAX_TOLD_TIMINGS,
-                 plural(timings->len - MAX_TOLD_TIMINGS));
+        log_line("nor %u more of the kind", timings->len - MAX_TOLD_TIMINGS);
 }
 
 /* The largest that has not been seen, or NULL. It tells of the refused ones on the way. */

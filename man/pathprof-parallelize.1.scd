@@ -52,6 +52,9 @@ program, and also
 
 Any other difference between the first three runs is an error.
 
+A file outside the copy is compared if the *--run* command names it by its absolute
+path, and the unchanged program always writes the same to it. No other is seen.
+
 # OPTIONS
 
 *--verify*

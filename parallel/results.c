@@ -19,12 +19,14 @@ typedef struct {
     char *name;
     GBytes *contents;
     GHashTable *timings; /* from a line's number to a GByteArray, with a flag for each Number */
+    bool is_ignored;
 } Product;
 
 struct Results {
     int wait_status;
     int64_t elapsed_ns;
     GArray *products;
+    GHashTable *indices; /* of those, by name */
 };
 
 static void product_clear(void *data)
@@ -38,7 +40,8 @@ static void product_clear(void *data)
 Results *results_new(int wait_status, int64_t elapsed_ns)
 {
     Results *results = g_new(Results, 1);
-    *results = (Results){wait_status, elapsed_ns, g_array_new(FALSE, FALSE, sizeof(Product))};
+    *results = (Results){wait_status, elapsed_ns, g_array_new(FALSE, FALSE, sizeof(Product)),
+                         g_hash_table_new(g_str_hash, g_str_equal)};
     g_array_set_clear_func(results->products, product_clear);
     return results;
 }
@@ -47,6 +50,7 @@ void results_free(Results *results)
 {
     if (!results)
         return;
+    g_hash_table_unref(results->indices);
     g_array_unref(results->products);
     g_free(results);
 }
@@ -54,7 +58,9 @@ void results_free(Results *results)
 void results_add(Results *results, const char *name, GBytes *contents)
 {
     Product product = {g_strdup(name), g_bytes_ref(contents),
-                       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_byte_array_unref)};
+                       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_byte_array_unref),
+                       false};
+    g_hash_table_insert(results->indices, product.name, GUINT_TO_POINTER(results->products->len));
     g_array_append_val(results->products, product);
 }
 
@@ -62,6 +68,14 @@ static const Product *product_at(const Results *results, guint index)
 {
     return index < results->products->len ? &g_array_index(results->products, Product, index)
                                           : NULL;
+}
+
+static const Product *find_product(const Results *results, const char *name)
+{
+    void *index = NULL;
+    return g_hash_table_lookup_extended(results->indices, name, NULL, &index)
+               ? product_at(results, GPOINTER_TO_UINT(index))
+               : NULL;
 }
 
 int results_wait_status(const Results *results)
@@ -105,7 +119,8 @@ bool results_are_empty(const Results *results)
     for (guint i = 0; i < results->products->len; i++) {
         const Product *product = product_at(results, i);
         Span rest = span_of(product);
-        for (size_t line = 1; rest.start < rest.end; line++, take_line(&rest)) {
+        for (size_t line = 1; !product->is_ignored && rest.start < rest.end;
+             line++, take_line(&rest)) {
             const GByteArray *timings = timings_of(product, line);
             if (!timings || memchr(timings->data, false, timings->len))
                 return false;
@@ -178,11 +193,18 @@ char *results_difference(const Results *expected, const Results *actual, double 
         g_autofree char *ending = wait_status_describe(actual->wait_status);
         return g_strdup_printf("the run ended with %s", ending);
     }
-    for (guint i = 0; i < MAX(expected->products->len, actual->products->len); i++) {
-        const Product *a = product_at(expected, i), *b = product_at(actual, i);
-        if (!a || !b || strcmp(a->name, b->name) != 0)
+    for (guint i = 0; i < actual->products->len; i++) {
+        const char *name = g_array_index(actual->products, Product, i).name;
+        if (!g_path_is_absolute(name) && !find_product(expected, name))
             return g_strdup("the run wrote other files");
-        char *difference = compare_product(a, b, tolerance);
+    }
+    for (guint i = 0; i < expected->products->len; i++) {
+        const Product *a = &g_array_index(expected->products, Product, i);
+        const Product *b = find_product(actual, a->name);
+        if (a->is_ignored)
+            continue;
+        char *difference =
+            b ? compare_product(a, b, tolerance) : g_strdup("the run wrote other files");
         if (difference)
             return difference;
     }
@@ -255,13 +277,11 @@ static GByteArray *find_timings(const GPtrArray *runs, const Span *lines, const 
     return has_any ? g_steal_pointer(&timings) : NULL;
 }
 
-static void learn_product(const GPtrArray *runs, const Product *product, guint index)
+static void learn_product(const GPtrArray *runs, const Product *product)
 {
     g_autofree Span *rests = g_new0(Span, runs->len), *lines = g_new0(Span, runs->len);
-    for (guint i = 0; i < runs->len; i++) {
-        const Product *own = product_at(runs->pdata[i], index);
-        rests[i] = span_of(own && strcmp(own->name, product->name) == 0 ? own : product);
-    }
+    for (guint i = 0; i < runs->len; i++)
+        rests[i] = span_of(find_product(runs->pdata[i], product->name) ?: product);
     Layout layout = {0};
     for (size_t line = 1; rests[0].start < rests[0].end; line++) {
         bool varies = false;
@@ -278,11 +298,25 @@ static void learn_product(const GPtrArray *runs, const Product *product, guint i
     }
 }
 
+static bool repeats(const GPtrArray *runs, const Product *product)
+{
+    for (guint i = 1; i < runs->len; i++) {
+        const Product *again = find_product(runs->pdata[i], product->name);
+        g_autofree char *difference = again ? compare_product(product, again, 0) : NULL;
+        if (!again || difference)
+            return false;
+    }
+    return true;
+}
+
 void results_learn_timings(const GPtrArray *runs)
 {
-    const Product *product = NULL;
-    for (guint i = 0; (product = product_at(runs->pdata[0], i)); i++)
-        learn_product(runs, product, i);
+    GArray *products = ((const Results *)runs->pdata[0])->products;
+    for (guint i = 0; i < products->len; i++) {
+        Product *product = &g_array_index(products, Product, i);
+        learn_product(runs, product);
+        product->is_ignored = g_path_is_absolute(product->name) && !repeats(runs, product);
+    }
 }
 
 static char *mask(Span line, const GByteArray *timings)
@@ -305,6 +339,11 @@ GPtrArray *results_describe_timings(const Results *results)
     GPtrArray *descriptions = g_ptr_array_new_with_free_func(g_free);
     const Product *product = NULL;
     for (guint i = 0; (product = product_at(results, i)); i++) {
+        if (product->is_ignored) {
+            g_ptr_array_insert(descriptions, 0,
+                               g_strdup_printf("%s, which differs between runs", product->name));
+            continue;
+        }
         Span rest = span_of(product);
         for (size_t line = 1; rest.start < rest.end; line++) {
             Span text = take_line(&rest);
@@ -312,8 +351,8 @@ GPtrArray *results_describe_timings(const Results *results)
                 continue;
             g_autofree char *masked = mask(text, timings_of(product, line));
             g_autofree char *shown = show((Span){masked, masked + strlen(masked)}, 0);
-            g_ptr_array_add(descriptions,
-                            g_strdup_printf("line %zu of %s, %s", line, product->name, shown));
+            g_ptr_array_add(descriptions, g_strdup_printf("the timing in line %zu of %s, %s", line,
+                                                          product->name, shown));
         }
     }
     return descriptions;

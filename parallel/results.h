@@ -11,7 +11,10 @@ Results *results_new(int wait_status, int64_t elapsed_ns);
 void results_free(Results *results);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_free)
 
-/* A stream or a file. Both runs must add theirs in one order. */
+/*
+ * A stream or a file. One with an absolute name lies outside the run's folder, where nothing undoes
+ * a run. So it may be a log, and counts only if the unchanged program repeats it.
+ */
 void results_add(Results *results, const char *name, GBytes *contents);
 
 int results_wait_status(const Results *results);
@@ -26,7 +29,7 @@ bool results_are_empty(const Results *results);
  */
 void results_learn_timings(const GPtrArray *runs);
 
-/* In words, each line that has a timing, with `*` in its place. The caller frees the array. */
+/* In words, what is left out; `*` stands for a timing. The caller frees the array. */
 GPtrArray *results_describe_timings(const Results *results);
 
 /*

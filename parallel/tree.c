@@ -42,6 +42,23 @@ GHashTable *tree_list(const char *folder, GError **error)
     return NULL;
 }
 
+GHashTable *tree_list_named(const char *command)
+{
+    GHashTable *files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_auto(GStrv) words = g_strsplit_set(command, " \t\n'\"<>;|&()=", -1);
+    for (char **word = words; *word; word++) {
+        struct stat status;
+        /* /dev/stdout and its like would be our own. */
+        if (**word != '/' || g_str_has_prefix(*word, "/dev/std") ||
+            g_str_has_prefix(*word, "/dev/fd/") || g_str_has_prefix(*word, "/proc/") ||
+            stat(*word, &status) != 0 || !S_ISREG(status.st_mode))
+            continue;
+        FileState state = {clock_from_timespec(status.st_ctim), status.st_size};
+        g_hash_table_insert(files, g_strdup(*word), g_memdup2(&state, sizeof state));
+    }
+    return files;
+}
+
 GPtrArray *tree_changes(GHashTable *before, GHashTable *after)
 {
     GPtrArray *names = g_ptr_array_new();

@@ -16,6 +16,9 @@ typedef struct {
 /* The FileState of each regular file, by its path below the folder. Leaves out .git. */
 GHashTable *tree_list(const char *folder, GError **error);
 
+/* The same of the regular files that a shell command names by absolute paths, by those. */
+GHashTable *tree_list_named(const char *command);
+
 /* The paths that are new or changed in `after`, sorted. They stay the table's. */
 GPtrArray *tree_changes(GHashTable *before, GHashTable *after);
 

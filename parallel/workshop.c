@@ -256,9 +256,24 @@ static bool take_back(const Workshop *workshop, const Job *job, const char *name
            !g_file_test(original, G_FILE_TEST_IS_REGULAR) || tree_copy_file(original, path, error);
 }
 
+/* They are read, not mapped, because the next run overwrites them. */
+static void add_files_outside(Results *results, const char *command, GHashTable *before)
+{
+    g_autoptr(GHashTable) after = tree_list_named(command);
+    g_autoptr(GPtrArray) written = tree_changes(before, after);
+    for (guint i = 0; i < written->len; i++) {
+        char *text = NULL;
+        gsize size = 0;
+        g_file_get_contents(written->pdata[i], &text, &size, NULL);
+        g_autoptr(GBytes) contents = g_bytes_new_take(text, size);
+        results_add(results, written->pdata[i], contents);
+    }
+}
+
 Results *workshop_run(Workshop *workshop, Copy copy, const RunOrder *order, GError **error)
 {
     g_auto(Job) job = {0};
+    g_autoptr(GHashTable) outside = tree_list_named(order->command);
     if (!begin_job(workshop, copy, order, &job, error))
         return NULL;
     g_autoptr(Results) results = results_new(job.wait_status, job.elapsed_ns);
@@ -270,6 +285,7 @@ Results *workshop_run(Workshop *workshop, Copy copy, const RunOrder *order, GErr
             return NULL;
         results_add(results, job.written->pdata[i], contents);
     }
+    add_files_outside(results, order->command, outside);
     return move(workshop->at_work, workshop->copies[copy], error) ? g_steal_pointer(&results)
                                                                   : NULL;
 }

@@ -42,5 +42,5 @@ typedef struct {
     bool is_slowed;   /* it is kept stopped for most of the time */
 } RunOrder;
 
-/* Afterwards the files are as they were before. A run past its limit is killed. */
+/* Afterwards the copy is as it was. A run past its limit is killed. */
 Results *workshop_run(Workshop *workshop, Copy copy, const RunOrder *order, GError **error);

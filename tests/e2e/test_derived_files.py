@@ -117,6 +117,15 @@ def test_the_daemons_group_and_a_log_keep_their_readers(pathprof):
     assert readers(folder / "log") == {MEMBER, STRANGER}
 
 
+def test_the_daemons_side_file_follows_a_private_database(idle_rig, server):
+    idle_rig.database.touch(0o600)
+    target = idle_rig.serve(server, 1, 50)
+    idle_rig.daemon = idle_rig.spawn(idle_rig.programs / "pathprofd", "--db", idle_rig.database,
+                                     "--pid", target.pid, "--source", "stop", "--flush", "0.1")
+    idle_rig.until(lambda health: health["samples"] > 0)
+    assert {path.stat().st_mode & 0o777 for path in idle_rig.folder.glob("daemon.db*")} == {0o600}
+
+
 def test_an_old_dump_and_a_shared_cache_become_private(pathprof):
     folder = pathprof.folder
     (folder / "a.c").write_text("int main() { volatile int i = 0; while (i++ < 9999); }")

@@ -289,6 +289,14 @@ def test_verify_leaves_out_timings_and_nothing_else(trials, run, outcome):
         assert outcome in result.stderr
 
 
+def test_verify_compares_a_file_that_the_command_names(trials, tmp_path):
+    run = f'has slow && r=2; echo "sum ${{r-1}}" >{tmp_path}/out; echo 1 >>{tmp_path}/log; echo ok'
+    result = trials.run("parallelize", "--verify", "--build", BUILD, "--run", HAS + run,
+                        "--loop", f"a.c:{line_of(TRIALS, 'slow')}")
+    assert f'line 1 of {tmp_path}/out was "sum 1" and is "sum 2"' in result.stderr
+    assert f"not comparing {tmp_path}/log" in result.stderr
+
+
 @pytest.mark.parametrize("build, run, cause", [
     ("exit 4", "true", "exit status 4"),
     ("true", "false", "--run command fails"),

@@ -89,7 +89,7 @@ static void only_timings_are_left_out(void **state G_GNUC_UNUSED)
     g_autoptr(GPtrArray) runs = learn("elapsed: @\n");
     assert_true(results_are_empty(runs->pdata[0]));
     g_autoptr(GPtrArray) shown = results_describe_timings(runs->pdata[0]);
-    assert_string_equal(shown->pdata[0], "line 1 of output, \"elapsed: *\"");
+    assert_string_equal(shown->pdata[0], "the timing in line 1 of output, \"elapsed: *\"");
 }
 
 static void a_result_that_varies_is_no_timing(void **state G_GNUC_UNUSED)
