@@ -17,6 +17,11 @@ typedef enum {
     BLOCK_MARK_BLOCK,
     BLOCK_MARK_LAST_BLOCK, /* one from which control can only leave its function */
     BLOCK_MARK_CALL,       /* ahead of an indirect call */
+    /*
+     * Its `number` is the hash of the source file of the static functions whose marks follow in the
+     * run, or 0 for other functions. The reader of the section passes none of these on.
+     */
+    BLOCK_MARK_UNIT,
     BLOCK_MARK_KINDS,
 } BlockMarkKind;
 
@@ -40,11 +45,20 @@ static inline uint32_t key_name_hash(FunctionKey key)
     return key >> 32;
 }
 
+/* What stands for the hash of a name that functions in several files of one name have. */
+static inline uint32_t namesake_hash(uint32_t name_hash, uint32_t unit)
+{
+    uint32_t hash = (name_hash ^ unit) & INT32_MAX;
+    return hash ? hash : 1;
+}
+
 typedef struct {
     uint64_t address;
     FunctionKey function; /* that the block belongs to, which may have been inlined here */
     uint32_t number;      /* of the block, or of the call, in that function */
     uint16_t kind;        /* a BlockMarkKind */
     /* It stands ahead of a label, so a jump to its address does not pass it. */
-    uint16_t before_label;
+    uint8_t before_label;
+    uint8_t
+        depth; /* 1 in the emitted function, and one more for each inlined call; 0 if not known */
 } BlockMark;

@@ -9,6 +9,7 @@ SourceMap *source_map_new(void)
         .names = g_ptr_array_new(),
         .scopes = g_array_new(FALSE, FALSE, sizeof(SourceScope)),
         .spans = g_array_new(FALSE, FALSE, sizeof(SourceSpan)),
+        .statements = g_array_new(FALSE, FALSE, sizeof(SourceStatement)),
         .name_indices = g_hash_table_new(g_str_hash, g_str_equal),
     };
     source_map_name(map, "");
@@ -22,6 +23,7 @@ void source_map_free(SourceMap *map)
     g_ptr_array_unref(map->names);
     g_array_unref(map->scopes);
     g_array_unref(map->spans);
+    g_array_unref(map->statements);
     g_hash_table_unref(map->name_indices);
     g_free(map);
 }

@@ -17,7 +17,9 @@ typedef struct {
     uint32_t name, file, unit; /* indices into the names; `name` has no suffix of a clone */
     uint32_t decl_line;
     uint32_t call_line, call_discriminator;
-    uint32_t is_part; /* it was split from the function, so entering it is no call of that */
+    uint32_t is_part;     /* it was split from the function, so entering it is no call of that */
+    uint32_t gcc_version; /* the major version of the GCC that compiled it, or 0 */
+    uint32_t is_folded;   /* a linker gave it the code of the function before it */
 } SourceScope;
 
 typedef struct {
@@ -27,11 +29,20 @@ typedef struct {
     uint32_t unused;
 } SourceSpan;
 
-/* A function's scopes are adjacent, and so are its spans. One without DWARF has no span. */
+/* Where GCC says that a copy of a statement begins. Those at one address are in order. */
 typedef struct {
-    GPtrArray *names; /* interned; the first is "" */
-    GArray *scopes;   /* SourceScope */
-    GArray *spans;    /* SourceSpan */
+    uint64_t address;
+    uint32_t scope, line, column;
+    uint32_t is_entry; /* it is where an inlined call begins */
+} SourceStatement;
+
+/* A function's scopes are adjacent, as are its spans and statements. One without DWARF has no span.
+ */
+typedef struct {
+    GPtrArray *names;   /* interned; the first is "" */
+    GArray *scopes;     /* SourceScope */
+    GArray *spans;      /* SourceSpan */
+    GArray *statements; /* SourceStatement */
     GHashTable *name_indices;
 } SourceMap;
 

@@ -16,7 +16,7 @@
 
 enum {
     IDLE_MODULE_BYTES = 32 << 20, /* what the worker may keep for modules other than the current */
-    MAX_SPLIT_FILES = MAX_ADDRESSES + 1, /* for one request: the package, and one an address */
+    MAX_SPLIT_FILES = 1 << 17,    /* for one request, in which each function may have many twins */
     NO_SLOT = -1,
 };
 

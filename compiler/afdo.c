@@ -6,6 +6,7 @@
 #include "base/compare.h"
 #include "base/error.h"
 #include "compiler/afdo_shape.h"
+#include "compiler/copies.h"
 
 #define MAGIC 0x67636461
 #define TAG_SUMMARY 0xa8000000
@@ -186,6 +187,9 @@ GBytes *afdo_write(const Feedback *feedback, unsigned gcc_version, const char *u
     if (!feedback_require_functions(feedback, error))
         return NULL;
     g_autoptr(GPtrArray) by_name = feedback_by_name(feedback, unit, NULL);
+    /* Older profiles hold GCC 16's discriminators as DWARF has them. */
+    for (guint i = 0; gcc_version >= FIRST_GCC_THAT_NUMBERS_COPIES && i < by_name->len; i++)
+        instance_join_copies(by_name->pdata[i]);
     g_autoptr(GPtrArray) functions = afdo_shape(by_name, gcc_version);
     if (functions->len == 0) {
         fail(error,

@@ -55,6 +55,10 @@ GStrv flags_to_mark(const CompilerCall *call, Compiler compiler)
         g_strv_builder_add(flags, "-g");
     if (compiler.family == COMPILER_CLANG && compiles)
         g_strv_builder_add(flags, "-fdebug-info-for-profiling");
+    /* Some compilers add none, and a debug file is matched by it. The user's own option comes
+     * later. */
+    if (call->links)
+        g_strv_builder_add(flags, "-Wl,--build-id");
     /* GCC optimizes the objects of -flto in any link, whatever its options. */
     if (compiler.family == COMPILER_GCC && (compiles || call->links) &&
         plugin_add_or_warn(flags, call, compiler,
@@ -103,11 +107,11 @@ static bool has_block_counts(CachedProfile *profile, Compiler compiler)
     return marked_by & gcc_versions_of(compiler.version);
 }
 
-/* The plugin knows a static function by its file's name too. */
-static bool was_renamed(const char *source, const char *unit)
+/* The plugin knows a static function by its file's name too, and among namesakes by its path. */
+static bool has_moved(const char *source, const char *unit)
 {
-    g_autofree char *own = stem_of(source), *profiled = unit ? stem_of(unit) : NULL;
-    return profiled && strcmp(own, profiled) != 0;
+    g_autofree char *path = g_canonicalize_filename(source, NULL);
+    return unit && strcmp(path, unit) != 0;
 }
 
 bool sources_need_own_flags(const CompilerCall *call, Compiler compiler, CachedProfile *profile)
@@ -120,7 +124,7 @@ bool sources_need_own_flags(const CompilerCall *call, Compiler compiler, CachedP
     const ProfileIndex *index = profile_index(profile, NULL);
     for (guint i = 0; index && i < call->sources->len; i++) {
         g_auto(Match) match = match_source(call, index, call->sources->pdata[i]);
-        if (by_blocks ? was_renamed(call->sources->pdata[i], match.unit)
+        if (by_blocks ? has_moved(call->sources->pdata[i], match.unit)
                       : profile_view_is_needed(&match.view))
             return true;
     }

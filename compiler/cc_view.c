@@ -17,6 +17,13 @@ bool entry_clashes(const IndexEntry *entry, const Definitions *definitions)
            strstr(entry->name, "_GLOBAL__N_");
 }
 
+/* GCC's DWARF gives all of them this name, and each would take the counts of those in other files.
+ */
+static bool is_local_lambda(const char *name, const char *file)
+{
+    return g_str_has_prefix(name, "operator()") && is_compiled_alone(file);
+}
+
 /* NULL if the name has none. A clone's own suffix may follow it. */
 static char *unique_suffix_of(const char *name)
 {
@@ -34,7 +41,7 @@ ProfileView profile_view_of(const ProfileIndex *index, const char *source, const
     for (guint i = 0; i < index->entries->len; i++) {
         const IndexEntry *entry = &g_array_index(index->entries, IndexEntry, i);
         if (g_strcmp0(entry->file, unit) == 0 || g_strcmp0(entry->unit, unit) == 0) {
-            has_namesake |= entry->has_namesake;
+            has_namesake |= entry->has_namesake || is_local_lambda(entry->name, entry->file);
             has_plain_static |= entry_clashes(entry, definitions) &&
                                 !strstr(entry->name, UNIQUE_SUFFIX) &&
                                 strcmp(entry->name, "main") != 0;
@@ -94,7 +101,9 @@ static void hide_inlined(const ProfileView *view, GHashTable *clashes, Instance 
 {
     for (guint i = 0; i < instance->inlined->len; i++) {
         Instance *callee = instance->inlined->pdata[i];
-        if (g_hash_table_contains(clashes, callee->name) && g_strcmp0(callee->file, view->unit))
+        if ((g_hash_table_contains(clashes, callee->name) ||
+             is_local_lambda(callee->name, callee->file)) &&
+            g_strcmp0(callee->file, view->unit))
             hide(callee);
         hide_inlined(view, clashes, callee);
     }

@@ -91,7 +91,8 @@ static void sort_functions(GArray *list, void (*merge)(Instance *, const Instanc
     Function *functions = (Function *)list->data;
     guint kept = 0;
     for (guint i = 0; i < list->len; i++) {
-        Function function = {g_steal_pointer(&functions[i].body), functions[i].unit};
+        Function function = {g_steal_pointer(&functions[i].body), functions[i].unit,
+                             functions[i].is_folded};
         if (kept && function_order(&functions[kept - 1], &function) == 0) {
             merge(functions[kept - 1].body, function.body);
             instance_free(function.body);
@@ -143,8 +144,10 @@ double feedback_share_without_lines(const Feedback *feedback)
         const BlockCount *block = &g_array_index(feedback->blocks, BlockCount, i);
         all += (double)block->count * (double)(block->end - block->start);
     }
-    for (guint i = 0; i < feedback->functions->len; i++)
-        with_lines += bytes_within(g_array_index(feedback->functions, Function, i).body);
+    for (guint i = 0; i < feedback->functions->len; i++) {
+        const Function *function = &g_array_index(feedback->functions, Function, i);
+        with_lines += function->is_folded ? 0 : bytes_within(function->body);
+    }
     return with_lines < all ? 1 - with_lines / all : 0;
 }
 

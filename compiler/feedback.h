@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     Instance *body;
     const char *unit; /* the source file that was compiled, which tells static namesakes apart */
+    bool is_folded;   /* a linker gave it the code, and so the counts, of another function */
 } Function;
 
 typedef struct {

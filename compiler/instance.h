@@ -57,6 +57,9 @@ void instance_add(Instance *instance, const Instance *from);
 /* Raises each count to that of `from`, for two pieces of one execution. Calls and bytes add up. */
 void instance_cover(Instance *instance, const Instance *from);
 
+/* Multiplies every count. */
+void instance_scale(Instance *instance, double factor);
+
 /* The sum of its line counts and those of all that it inlines. */
 uint64_t instance_total(const Instance *instance);
 

@@ -50,7 +50,8 @@ static void read_functions(const Node *root, Feedback *feedback)
     FOR_EACH_ITEM (item, root, "functions") {
         Function function = {instance_new(field_text(&item, "name"), field_text(&item, "file"),
                                           field_count(&item, "line", UINT32_MAX)),
-                             field_text(&item, "unit")};
+                             field_text(&item, "unit"),
+                             field_is_present(&item, "folded") && field_flag(&item, "folded")};
         g_array_append_val(feedback->functions, function);
         read_body(&item, function.body);
     }

@@ -84,17 +84,19 @@ static void put_line(GString *text, const LineCount *line)
     g_string_append_c(text, '}');
 }
 
-/* `unit` is NULL for an inlined instance. */
-static void put_instance(GString *text, const Instance *instance, const char *unit)
+/* `function` is NULL for an inlined instance. */
+static void put_instance(GString *text, const Instance *instance, const Function *function)
 {
     begin(text, NULL, "\n{");
     put_text(text, "name", instance->name);
     put_text(text, "file", instance->file);
     put_count(text, "line", instance->decl_line);
-    if (unit)
-        put_text(text, "unit", unit);
+    if (function)
+        put_text(text, "unit", function->unit);
     else
         put_position(text, "call_line", instance->call);
+    if (function && function->is_folded)
+        begin(text, "folded", "true");
     put_count(text, "head", instance->head);
     put_count(text, "bytes", instance->bytes);
     begin(text, "lines", "[");
@@ -245,7 +247,7 @@ GBytes *json_profile_write(const Feedback *feedback)
     g_string_append(text, ",\n\"functions\":[");
     for (guint i = 0; i < feedback->functions->len; i++) {
         const Function *function = &g_array_index(feedback->functions, Function, i);
-        put_instance(text, function->body, function->unit);
+        put_instance(text, function->body, function);
     }
     g_string_append(text, "],\n\"marked_by\":[");
     put_versions(text, feedback->marked_by);

@@ -136,7 +136,7 @@ static void join_coroutine(Instance *instance, const char *unit, GArray *functio
     for (guint i = instance->inlined->len; i-- > 0;) {
         Instance *callee = instance->inlined->pdata[i];
         if (resumes_coroutine(instance->name) || name_is_of_coroutine_piece(callee->name)) {
-            Function piece = {g_ptr_array_steal_index(instance->inlined, i), unit};
+            Function piece = {g_ptr_array_steal_index(instance->inlined, i), unit, false};
             g_array_append_val(functions, piece);
             if (!name_is_of_coroutine_piece(callee->name))
                 forget_entries(callee);

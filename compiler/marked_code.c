@@ -39,7 +39,7 @@ static void place_marks(MarkedCode *code, const GArray *marks)
 {
     for (guint i = 0; i < marks->len; i++) {
         const BlockMark *mark = &g_array_index(marks, BlockMark, i);
-        PlacedMark placed = {*mark, code->entries->len, node_of_mark(code, mark)};
+        PlacedMark placed = {*mark, code->entries->len, node_of_mark(code, mark), 0};
         if (mark->kind == BLOCK_MARK_FUNCTION)
             g_array_append_vals(code->entries, mark, 1);
         else
@@ -48,6 +48,7 @@ static void place_marks(MarkedCode *code, const GArray *marks)
     g_array_sort(code->entries, by_first_address);
     g_array_sort(code->marks, by_node); /* stable */
     for (guint i = code->marks->len; i-- > 0;) {
+        g_array_index(code->marks, PlacedMark, i).index = i;
         uint32_t node = g_array_index(code->marks, PlacedMark, i).node;
         if (node != NO_NODE) {
             code->nodes[node].first_mark = i;

@@ -22,8 +22,9 @@ typedef struct {
 
 typedef struct {
     BlockMark mark;
-    uint32_t run;  /* the emitted function that holds it */
-    uint32_t node; /* NO_NODE if its code never ran */
+    uint32_t run;   /* the emitted function that holds it */
+    uint32_t node;  /* NO_NODE if its code never ran */
+    uint32_t index; /* in `marks` */
 } PlacedMark;
 
 typedef struct {

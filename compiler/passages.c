@@ -21,6 +21,7 @@ enum {
 typedef struct {
     const PlacedMark *source;
     uint32_t arc;
+    bool leaves; /* the function, and so passes none of its marks next */
     double count;
 } Pair;
 
@@ -51,6 +52,36 @@ static void add_passage(Counter *counter, FunctionKey function, uint32_t from, u
         g_array_append_val(counter->facts, fact);
 }
 
+/*
+ * The marks at both ends of an inlined call are easily lost. But a mark of another function that is
+ * inlined no deeper shows that the call has ended. This looks at those from `first` up to `end`.
+ */
+static bool call_ends(const MarkedCode *code, const PlacedMark *source, uint32_t first,
+                      uint32_t end)
+{
+    for (uint32_t i = first; source->mark.depth > 1 && i < end; i++) {
+        const BlockMark *other = &g_array_index(code->marks, PlacedMark, i).mark;
+        if (other->function != source->mark.function && other->depth > 0 &&
+            other->depth <= source->mark.depth)
+            return true;
+    }
+    return false;
+}
+
+static uint32_t end_of_marks(const MarkedCode *code, uint32_t node)
+{
+    return code->nodes[node].first_mark + code->nodes[node].mark_count;
+}
+
+static bool leaves_at(const Counter *counter, const PlacedMark *source, uint32_t node)
+{
+    if (node == NO_NODE)
+        return true;
+    const PlacedMark *next = counter->states[node].first;
+    return call_ends(counter->code, source, counter->code->nodes[node].first_mark,
+                     next ? next->index : end_of_marks(counter->code, node));
+}
+
 static void find_pairs(Counter *counter, const PlacedMark *source)
 {
     g_array_set_size(counter->pending, 0);
@@ -59,9 +90,11 @@ static void find_pairs(Counter *counter, const PlacedMark *source)
         const CodeNode *node = &counter->code->nodes[g_array_index(counter->pending, uint32_t, i)];
         for (uint32_t index = node->first_arc; index < node->first_arc + node->arc_count; index++) {
             const CodeArc *arc = arc_at(counter, index);
-            if (arc->to == NO_NODE || counter->states[arc->to].first) {
+            bool leaves = leaves_at(counter, source, arc->to);
+            if (leaves || counter->states[arc->to].first) {
                 if (counter->pairs->len < MAX_PAIRS)
-                    g_array_append_vals(counter->pairs, &(Pair){source, index, arc->count}, 1);
+                    g_array_append_vals(counter->pairs, &(Pair){source, index, leaves, arc->count},
+                                        1);
             } else if (counter->states[arc->to].seen_from != source) {
                 counter->states[arc->to].seen_from = source;
                 g_array_append_val(counter->pending, arc->to);
@@ -99,7 +132,7 @@ static void add_pairs(Counter *counter)
     for (guint i = 0; i < counter->pairs->len; i++) {
         const Pair *pair = &g_array_index(counter->pairs, Pair, i);
         uint32_t node = arc_at(counter, pair->arc)->to, to = EXIT_NUMBER;
-        if (node != NO_NODE) {
+        if (!pair->leaves) {
             to = counter->states[node].first->mark.number;
             counter->states[node].received += pair->count;
         }
@@ -117,12 +150,16 @@ static void count_function(Counter *counter, const PlacedMark *marks, size_t cou
         counter->states[marks[i].node] = (NodeState){.first = &marks[i]};
     g_array_set_size(counter->pairs, 0);
     for (const PlacedMark *at = marks; at < marks + count; at++) {
-        if (at + 1 < marks + count && at[1].node == at->node)
-            add_passage(counter, function, at->mark.number, at[1].mark.number,
-                        nodes[at->node].count);
-        else if (at->mark.kind == BLOCK_MARK_LAST_BLOCK)
-            add_passage(counter, function, at->mark.number, EXIT_NUMBER, nodes[at->node].count);
-        else
+        double runs = nodes[at->node].count;
+        const PlacedMark *next = at + 1 < marks + count && at[1].node == at->node ? at + 1 : NULL;
+        bool leaves = call_ends(counter->code, at, at->index + 1,
+                                next ? next->index : end_of_marks(counter->code, at->node));
+        if (next)
+            add_passage(counter, function, leaves ? ENTRY_NUMBER : at->mark.number,
+                        next->mark.number, runs);
+        if (leaves || (!next && at->mark.kind == BLOCK_MARK_LAST_BLOCK))
+            add_passage(counter, function, at->mark.number, EXIT_NUMBER, runs);
+        else if (!next)
             find_pairs(counter, at);
     }
     add_pairs(counter);

@@ -205,7 +205,8 @@ GBytes *pprof_write(const Feedback *feedback, GError **error)
     Writer writer = {profile, strings, functions, 0};
     put_header(&writer, feedback);
     for (guint i = 0; i < feedback->functions->len; i++)
-        put_instance(&writer, g_array_index(feedback->functions, Function, i).body, NULL);
+        if (!g_array_index(feedback->functions, Function, i).is_folded)
+            put_instance(&writer, g_array_index(feedback->functions, Function, i).body, NULL);
     for (guint i = 0; feedback->functions->len == 0 && i < feedback->blocks->len; i++) {
         const BlockCount *block = &g_array_index(feedback->blocks, BlockCount, i);
         put_sample(&writer, block->start, NULL, block->count);

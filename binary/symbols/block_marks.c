@@ -1,31 +1,24 @@
 #include "binary/symbols/block_marks.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/compare.h"
 #include "binary/block_mark.h"
 #include "binary/symbols/mapped_elf.h"
+#include "binary/symbols/mark_runs.h"
 
 enum {
     SECTION_OF_LLVM_BLOCKS = 0x6fff4c0a, /* SHT_LLVM_BB_ADDR_MAP */
 };
 
-void block_marks_read(Elf *elf, const uint64_t *entries, size_t count, GArray *marks)
+void block_marks_read(Elf *elf, SymbolTable *symbols, const uint64_t *entries, size_t count,
+                      GArray *marks)
 {
     GElf_Shdr header;
     const Elf_Data *data = elf_rawdata(section_named(elf, BLOCK_MARK_SECTION, &header), NULL);
-    size_t size = data && data->d_buf ? data->d_size : 0;
-    bool wanted = false;
-    for (size_t at = 0; at + sizeof(BlockMark) <= size; at += sizeof(BlockMark)) {
-        BlockMark mark;
-        memcpy(&mark, (const char *)data->d_buf + at, sizeof mark);
-        if (mark.kind == BLOCK_MARK_FUNCTION)
-            wanted = mark.number == BLOCK_MARK_LAYOUT &&
-                     bsearch(&mark.address, entries, count, sizeof *entries, by_first_address);
-        if (wanted && mark.kind < BLOCK_MARK_KINDS)
-            g_array_append_val(marks, mark);
-    }
+    if (data && data->d_buf)
+        mark_runs_read(data->d_buf, data->d_size / sizeof(BlockMark), symbols, entries, count,
+                       marks);
 }
 
 /* Names the blocks from `first` on, or drops them if they are of no wanted function. */

@@ -9,7 +9,8 @@
  * Appends the run of BlockMark of each function that begins at one of the entries, which are in
  * rising order. The file's debug sections have been prepared.
  */
-void block_marks_read(Elf *elf, const uint64_t *entries, size_t count, GArray *marks);
+void block_marks_read(Elf *elf, SymbolTable *symbols, const uint64_t *entries, size_t count,
+                      GArray *marks);
 
 /* Adds each function that begins at one of the entries. */
 bool llvm_blocks_read(Elf *elf, SymbolTable *symbols, const uint64_t *entries, size_t count,

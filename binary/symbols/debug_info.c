@@ -12,7 +12,6 @@
 #include "binary/symbols/names.h"
 
 enum {
-    MAX_NESTING = 1000,
     CACHE_BYTES = 16 << 20,
     BYTES_PER_UNIT = 16384, /* its abbreviations */
     BYTES_PER_SPLIT_UNIT = 256 << 10,
@@ -31,7 +30,10 @@ struct DebugInfo {
     uint64_t code_start; /* linkers move the debug information of dropped code below this */
     Dwarf *dwarf, *alt;
     Index units;
-    GHashTable *line_tables; /* by the `addr` of their unit's entry */
+    GHashTable *line_tables;   /* by the `addr` of their unit's entry */
+    RangeMap *shared_code;     /* that several sequences cover, to indices of `unit_offsets` */
+    GArray *unit_offsets;      /* Dwarf_Off; both are NULL until needed */
+    GHashTable *sharing_units; /* from such an index to a Scope */
     SplitFiles *split_files;
     const SplitUnit *split; /* of the unit that is being read, or NULL */
     size_t cached_bytes;
@@ -49,6 +51,7 @@ static void scope_free(void *data)
 {
     Scope *scope = data;
     index_clear(&scope->inner);
+    g_clear_pointer(&scope->definitions, g_hash_table_unref);
     split_unit_free(scope->split);
     g_free(scope);
 }
@@ -138,6 +141,7 @@ static void close_dwarf(DebugInfo *info)
     info->split = NULL;
     index_clear(&info->units);
     g_hash_table_remove_all(info->line_tables);
+    g_hash_table_remove_all(info->sharing_units);
     g_clear_pointer(&info->dwarf, dwarf_end);
     g_clear_pointer(&info->alt, dwarf_end);
 }
@@ -192,6 +196,7 @@ DebugInfo *debug_info_new(Elf *elf, Elf *alt, SplitOpener opener, GError **error
     info->alt_elf = alt;
     info->buffers = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     info->line_tables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)line_table_free);
+    info->sharing_units = g_hash_table_new_full(NULL, NULL, NULL, scope_free);
     info->split_files = split_files_new(elf, opener);
     info->code_start = find_code_start(elf);
     if (!debug_sections_prepare(elf, info->buffers, error) ||
@@ -209,6 +214,9 @@ void debug_info_free(DebugInfo *info)
         return;
     close_dwarf(info);
     g_hash_table_unref(info->line_tables);
+    g_hash_table_unref(info->sharing_units);
+    range_map_free(info->shared_code);
+    g_clear_pointer(&info->unit_offsets, g_array_unref);
     split_files_free(info->split_files);
     g_ptr_array_unref(info->buffers);
     g_free(info);
@@ -237,31 +245,98 @@ static ByteReader debug_section(Elf *elf, const char *suffix)
     return (ByteReader){data->d_buf, (const uint8_t *)data->d_buf + data->d_size, true};
 }
 
-const LineTable *debug_info_lines(DebugInfo *info, Dwarf_Die *unit)
+static LineTable *read_lines(const DebugInfo *info, Dwarf_Die *unit)
 {
-    LineTable *table = NULL;
-    if (!dwarf_hasattr(unit, DW_AT_stmt_list) ||
-        g_hash_table_lookup_extended(info->line_tables, unit->addr, NULL, (void **)&table))
-        return table;
     Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(unit->cu));
     LineSections sections = {debug_section(elf, "line"), debug_section(elf, "line_str"),
                              debug_section(elf, "str")};
-    table = line_table_read(sections, number_attribute(unit, DW_AT_stmt_list, UINT64_MAX),
-                            info->code_start);
+    return line_table_read(sections, number_attribute(unit, DW_AT_stmt_list, UINT64_MAX),
+                           info->code_start);
+}
+
+const LineTable *debug_info_lines(DebugInfo *info, Dwarf_Die *unit)
+{
+    LineTable *table = NULL;
+    if (g_hash_table_lookup_extended(info->line_tables, unit->addr, NULL, (void **)&table))
+        return table;
+    table = read_lines(info, unit);
     g_hash_table_insert(info->line_tables, unit->addr, table);
     info->cached_bytes += table ? line_table_bytes(table) : 0;
     return table;
 }
 
-/* Without its split part, a unit still has its lines. */
-static void read_unit(DebugInfo *info, Scope *unit, GError **error)
+static void open_split_part(DebugInfo *info, Scope *unit, GError **error)
 {
     uint8_t type = 0;
     dwarf_cu_info(unit->die.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
     if (type == DW_UT_skeleton) {
-        info->split = unit->split = split_unit_open(info->split_files, &unit->die, error);
+        unit->split = split_unit_open(info->split_files, &unit->die, error);
         info->cached_bytes += BYTES_PER_SPLIT_UNIT;
     }
+}
+
+static void find_shared_code(DebugInfo *info)
+{
+    g_autoptr(GArray) all = range_map_new();
+    info->unit_offsets = g_array_new(FALSE, FALSE, sizeof(Dwarf_Off));
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die die;
+    uint8_t type = 0;
+    while (dwarf_get_units(info->dwarf, unit, &unit, NULL, &type, &die, NULL) == 0) {
+        bool has_code = die.addr && (type == DW_UT_compile || type == DW_UT_skeleton);
+        g_autoptr(LineTable) table = has_code ? read_lines(info, &die) : NULL;
+        const RangeMap *sequences = table ? line_table_sequences(table) : NULL;
+        for (guint i = 0; sequences && i < sequences->len; i++) {
+            AddressRange range = g_array_index(sequences, AddressRange, i);
+            range.value = info->unit_offsets->len;
+            g_array_append_val(all, range);
+        }
+        if (sequences)
+            g_array_append_vals(info->unit_offsets, &(Dwarf_Off){dwarf_dieoffset(&die)}, 1);
+        touch_unit(info);
+    }
+    range_map_seal(all);
+    info->shared_code = range_map_new();
+    const AddressRange *ranges = (const AddressRange *)all->data;
+    for (guint i = 0; i < all->len; i++)
+        if (range_map_twin(all, &ranges[i]) ||
+            (i + 1 < all->len && range_map_twin(all, &ranges[i + 1])))
+            g_array_append_vals(info->shared_code, &ranges[i], 1);
+    range_map_seal(info->shared_code);
+}
+
+GPtrArray *debug_info_units_sharing(DebugInfo *info, Scope *unit, uint64_t address, guint most)
+{
+    if (!info->shared_code)
+        find_shared_code(info);
+    GPtrArray *units = g_ptr_array_new();
+    const AddressRange *range = range_map_find(info->shared_code, address);
+    if (range)
+        g_ptr_array_add(units, unit);
+    for (; range && units->len <= most; range = range_map_twin(info->shared_code, range)) {
+        void *key = GUINT_TO_POINTER(range->value);
+        Scope *other = g_hash_table_lookup(info->sharing_units, key);
+        Dwarf_Die die;
+        if (!dwarf_offdie(info->dwarf, g_array_index(info->unit_offsets, Dwarf_Off, range->value),
+                          &die) ||
+            die.addr == unit->die.addr || (other && other == units->pdata[units->len - 1]))
+            continue;
+        if (!other) {
+            other = g_memdup2(&(Scope){.die = die}, sizeof *other);
+            open_split_part(info, other, NULL);
+            g_hash_table_insert(info->sharing_units, key, other);
+            info->cached_bytes += BYTES_PER_UNIT;
+        }
+        g_ptr_array_add(units, other);
+    }
+    return units;
+}
+
+/* Without its split part, a unit still has its lines. */
+static void read_unit(DebugInfo *info, Scope *unit, GError **error)
+{
+    open_split_part(info, unit, error);
+    info->split = unit->split;
     if (dwarf_hasattr(&unit->die, DW_AT_stmt_list) && !debug_info_lines(info, &unit->die))
         info->damage = info->damage ?: "invalid .debug_line section";
     info->cached_bytes += BYTES_PER_UNIT;

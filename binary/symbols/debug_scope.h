@@ -9,6 +9,10 @@
 #include "binary/symbols/range_map.h"
 #include "binary/symbols/split_unit.h"
 
+enum {
+    MAX_NESTING = 1000,
+};
+
 typedef struct Scope Scope;
 
 /* The scopes within a scope, by address. */
@@ -24,7 +28,8 @@ struct Scope {
     uint64_t entry;
     Index inner;
     /* The rest is for a unit. */
-    SplitUnit *split; /* what holds its entries, if `die` is a skeleton */
+    SplitUnit *split;        /* what holds its entries, if `die` is a skeleton */
+    GHashTable *definitions; /* from a name to a GArray of Dwarf_Die; NULL until twins are sought */
     bool damaged;
     bool searched_deeply; /* `inner` has the functions within types and functions */
 };
@@ -35,6 +40,13 @@ bool debug_info_scopes(DebugInfo *info, uint64_t address, Scope **unit, Scope **
 
 /* NULL if the unit has none that can be read. It lasts as long as the scopes do. */
 const LineTable *debug_info_lines(DebugInfo *info, Dwarf_Die *unit);
+
+/*
+ * If line tables have several sequences for the code at the address: its unit, and then at most
+ * `most` others of those. They last as long as the scopes do. The first call reads every line
+ * table.
+ */
+GPtrArray *debug_info_units_sharing(DebugInfo *info, Scope *unit, uint64_t address, guint most);
 
 static inline const char *text_attribute(Dwarf_Die *die, unsigned name)
 {

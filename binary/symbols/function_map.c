@@ -4,19 +4,14 @@
 
 #include "base/compare.h"
 #include "base/transfer.h"
-#include "binary/symbols/debug_scope.h"
+#include "binary/symbols/declaration.h"
 #include "binary/symbols/names.h"
+#include "binary/symbols/statement_map.h"
+#include "binary/symbols/twins.h"
 
 enum {
     ATTRIBUTE_DISCRIMINATOR = 0x2136, /* DW_AT_GNU_discriminator, which elfutils 0.188 lacks */
 };
-
-typedef struct {
-    SourceMap *map;
-    DebugInfo *info;
-    Scope *unit, *function;
-    GHashTable *indices; /* from a Scope to its index in the map */
-} Mapper;
 
 static uint32_t add_function_name(SourceMap *map, const char *symbol)
 {
@@ -24,10 +19,13 @@ static uint32_t add_function_name(SourceMap *map, const char *symbol)
     return source_map_name(map, name);
 }
 
-static uint32_t add_file_name(SourceMap *map, Dwarf_Die *unit, const char *file)
+/* As in "GNU C17 16.2.0 -O2". A unit of link-time optimization names the GCC that made the code. */
+static uint32_t gcc_version_of(Scope *unit)
 {
-    g_autofree char *path = file ? name_of_file(text_attribute(unit, DW_AT_comp_dir), file) : NULL;
-    return source_map_name(map, path ?: "");
+    Dwarf_Die *die = unit->split ? split_unit_die(unit->split) : &unit->die;
+    const char *producer = text_attribute(die, DW_AT_producer) ?: "";
+    const char *version = g_str_has_prefix(producer, "GNU ") ? strchr(producer + 4, ' ') : NULL;
+    return version ? g_ascii_strtoull(version, NULL, 10) : 0;
 }
 
 /* After link-time optimisation, a function is declared in another unit than holds its code. */
@@ -41,35 +39,6 @@ static Dwarf_Die declaring_unit(const Mapper *mapper, Dwarf_Die *die)
     return unit;
 }
 
-static bool follow(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), die) != NULL;
-}
-
-/* A lambda's class is placed where its captures end, but the lambda begins with the first. */
-static Dwarf_Die start_of_class(Dwarf_Die type)
-{
-    Dwarf_Die member;
-    for (int end = dwarf_child(&type, &member); !end; end = dwarf_siblingof(&member, &member))
-        if (dwarf_tag(&member) == DW_TAG_member &&
-            number_attribute(&member, DW_AT_decl_line, SIZE_MAX) <
-                number_attribute(&type, DW_AT_decl_line, 0))
-            return member;
-    return type;
-}
-
-/* gcc gives a lambda or an implicit member no position, and counts its lines from its class. */
-static Dwarf_Die declaration_of(Dwarf_Die function)
-{
-    Dwarf_Die die = function;
-    bool in_class = !dwarf_hasattr_integrate(&die, DW_AT_decl_line) &&
-                    follow(&die, DW_AT_object_pointer) && follow(&die, DW_AT_type) &&
-                    dwarf_peel_type(&die, &die) == 0 && follow(&die, DW_AT_type) &&
-                    dwarf_peel_type(&die, &die) == 0;
-    return in_class ? start_of_class(die) : function;
-}
-
 static SourceScope describe(const Mapper *mapper, const Scope *scope, const char *name)
 {
     Dwarf_Die die = declaration_of(scope->die), unit = declaring_unit(mapper, &die);
@@ -79,8 +48,9 @@ static SourceScope describe(const Mapper *mapper, const Scope *scope, const char
         .entry = scope->entry,
         .caller = NO_SCOPE,
         .name = add_function_name(mapper->map, name),
-        .file = add_file_name(mapper->map, &unit, file),
+        .file = mapper_file(mapper, &unit, file),
         .decl_line = number_attribute(&die, DW_AT_decl_line, 0),
+        .gcc_version = mapper->gcc_version,
     };
 }
 
@@ -95,9 +65,22 @@ static void add_scope(Mapper *mapper, const Scope *scope, const SourceScope *des
     g_array_append_vals(mapper->map->scopes, described, 1);
 }
 
-static uint32_t index_of(const Mapper *mapper, const Scope *scope)
+/* GCC declares the functions that it makes of a coroutine nowhere. They begin at its name. */
+static void declare_at_first_row(const Mapper *mapper, uint64_t entry, SourceScope *scope)
 {
-    return GPOINTER_TO_UINT(g_hash_table_lookup(mapper->indices, scope));
+    const LineRow *row = line_table_find(mapper->lines, entry, 0);
+    if (!row || scope->decl_line != 0)
+        return;
+    row = line_table_first_at(mapper->lines, row);
+    scope->decl_line = row->line;
+    scope->file =
+        mapper_file(mapper, &mapper->unit->die, line_table_file(mapper->lines, row->file));
+}
+
+static bool is_made_by_gcc(const Mapper *mapper, Dwarf_Die die)
+{
+    return mapper->gcc_version && !dwarf_hasattr_integrate(&die, DW_AT_decl_line) &&
+           dwarf_hasattr_integrate(&die, DW_AT_artificial);
 }
 
 static void add_outermost(Mapper *mapper, const char *symbol)
@@ -109,9 +92,12 @@ static void add_outermost(Mapper *mapper, const char *symbol)
     if (!name[0] || (!name_is_mangled(name) && name_is_mangled(symbol)))
         name = symbol;
     SourceScope described = describe(mapper, mapper->function, name);
+    if (is_made_by_gcc(mapper, die))
+        declare_at_first_row(mapper, described.entry, &described);
+    described.is_folded = mapper->is_folded;
     described.is_part = name_is_of_part(symbol);
     Dwarf_Die *named = mapper->unit->split ? split_unit_die(mapper->unit->split) : &unit;
-    described.unit = add_file_name(mapper->map, &unit, text_attribute(named, DW_AT_name));
+    described.unit = mapper_file(mapper, &unit, text_attribute(named, DW_AT_name));
     add_scope(mapper, mapper->function, &described);
 }
 
@@ -124,11 +110,37 @@ static bool is_rejoined_part(const SourceScope *call, const SourceScope *caller,
                number_attribute(die, DW_AT_decl_column, SIZE_MAX);
 }
 
+static const void *origin_of(Dwarf_Die die)
+{
+    Dwarf_Attribute origin;
+    dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &origin), &die);
+    return die.addr;
+}
+
+/* An inlined body of a coroutine has only the name of the coroutine, but there is a copy with a
+ * symbol. */
+static void describe_as_emitted(const Mapper *mapper, Dwarf_Die die, SourceScope *call)
+{
+    const GPtrArray *functions = mapper->unit->inner.scopes;
+    for (guint i = 0; functions && i < functions->len; i++) {
+        const Scope *function = functions->pdata[i];
+        Symbol symbol;
+        if (origin_of(function->die) == origin_of(die) &&
+            symbol_table_find(mapper->symbols, function->entry, &symbol)) {
+            call->name = add_function_name(mapper->map, symbol.name);
+            declare_at_first_row(mapper, function->entry, call);
+            return;
+        }
+    }
+}
+
 static void add_inlined(Mapper *mapper, const Scope *scope)
 {
     Dwarf_Die die = scope->die;
     SourceScope call = describe(mapper, scope, name_in_dwarf(die));
-    call.caller = index_of(mapper, scope->caller);
+    if (call.decl_line == 0 && is_made_by_gcc(mapper, die))
+        describe_as_emitted(mapper, die, &call);
+    call.caller = mapper_index_of(mapper, scope->caller);
     call.call_line = number_attribute(&die, DW_AT_call_line, 0);
     call.call_discriminator = number_attribute(&die, ATTRIBUTE_DISCRIMINATOR, 0);
     if (is_rejoined_part(&call, &g_array_index(mapper->map->scopes, SourceScope, call.caller),
@@ -138,22 +150,16 @@ static void add_inlined(Mapper *mapper, const Scope *scope)
         add_scope(mapper, scope, &call);
 }
 
-static const LineTable *lines_of(const Mapper *mapper)
-{
-    return debug_info_lines(mapper->info, &mapper->unit->die);
-}
-
 static const LineRow *row_at(const Mapper *mapper, uint64_t address)
 {
-    return line_table_find(lines_of(mapper), address,
-                           number_attribute(&mapper->function->die, DW_AT_decl_line, 0));
+    return line_table_find(mapper->lines, address, mapper->decl_line);
 }
 
 static void add_row_starts(const Mapper *mapper, uint64_t start, uint64_t end, GArray *cuts)
 {
     while (start < end) {
         const LineRow *row = row_at(mapper, start);
-        start = row ? MIN(row[1].address, end) : line_table_next(lines_of(mapper), start, end);
+        start = row ? MIN(row[1].address, end) : line_table_next(mapper->lines, start, end);
         g_array_append_val(cuts, start);
     }
 }
@@ -163,10 +169,9 @@ static void add_span(const Mapper *mapper, uint64_t start, uint64_t end)
     const LineRow *row = row_at(mapper, start);
     if (!row)
         return;
-    const Index *inlined = &mapper->function->inner;
-    const AddressRange *range = range_map_find(inlined->ranges, start);
-    const Scope *scope = range ? inlined->scopes->pdata[range->value] : mapper->function;
-    SourceSpan span = {start, end, index_of(mapper, scope), row->line, row->discriminator, 0};
+    const Scope *scope = mapper_scope_at(mapper, start);
+    SourceSpan span = {start, end, mapper_index_of(mapper, scope), row->line, row->discriminator,
+                       0};
 
     GArray *spans = mapper->map->spans;
     SourceSpan *last = spans->len ? &g_array_index(spans, SourceSpan, spans->len - 1) : NULL;
@@ -199,20 +204,62 @@ static void add_spans(const Mapper *mapper, uint64_t start, uint64_t end)
     }
 }
 
-static void add_function(SourceMap *map, DebugInfo *info, Scope *unit, Scope *function,
-                         const char *symbol)
+/* `code` is the function that DWARF has at these addresses, and `own` is that or a twin of it. */
+static void add_function(SourceMap *map, DebugInfo *info, SymbolTable *symbols, Twin code, Twin own)
 {
     g_autoptr(GHashTable) indices = g_hash_table_new(NULL, NULL);
-    Mapper mapper = {map, info, unit, function, indices};
-    add_outermost(&mapper, symbol);
-    for (guint i = 0; i < function->inner.scopes->len; i++)
-        add_inlined(&mapper, function->inner.scopes->pdata[i]);
+    Mapper mapper = {
+        .map = map,
+        .info = info,
+        .symbols = symbols,
+        .unit = own.unit,
+        .function = own.function,
+        .lines = debug_info_lines(info, &own.unit->die),
+        .decl_line = number_attribute(&own.function->die, DW_AT_decl_line, 0),
+        .gcc_version = gcc_version_of(own.unit),
+        .is_folded = own.function != code.function,
+        .indices = indices,
+    };
+    add_outermost(&mapper, own.symbol);
+    for (guint i = 0; i < own.function->inner.scopes->len; i++)
+        add_inlined(&mapper, own.function->inner.scopes->pdata[i]);
 
     Dwarf_Addr base = 0, start = 0, end = 0;
-    for (ptrdiff_t at = 0;
-         (at = split_unit_ranges(unit->split, &function->die, at, &base, &start, &end)) > 0;)
-        if (start < end && code_module(end) == 0)
-            add_spans(&mapper, start, end);
+    for (ptrdiff_t at = 0; (at = split_unit_ranges(code.unit->split, &code.function->die, at, &base,
+                                                   &start, &end)) > 0;) {
+        if (start >= end || code_module(end) != 0)
+            continue;
+        add_spans(&mapper, start, end);
+        if (mapper.gcc_version)
+            statement_map_add(&mapper, start, end);
+    }
+}
+
+/* Of several symbols for one function's code, the only one that has its name; else NULL. */
+static const char *own_symbol(SymbolTable *symbols, Scope *function)
+{
+    g_autoptr(GPtrArray) aliases = symbol_table_aliases(symbols, function->entry, NULL);
+    const char *name = text_attribute(&function->die, DW_AT_name) ?: "", *own = NULL;
+    for (guint i = 0; aliases->len > 1 && i < aliases->len; i++) {
+        g_autofree char *original = name_of_original(aliases->pdata[i]);
+        g_autofree char *qualified = name_of_function(original);
+        g_autofree char *ending = g_strconcat("::", name, NULL);
+        if (strcmp(qualified, name) != 0 && !g_str_has_suffix(qualified, ending))
+            continue;
+        if (own)
+            return NULL;
+        own = aliases->pdata[i];
+    }
+    return own;
+}
+
+static void add_with_twins(SourceMap *map, DebugInfo *info, SymbolTable *symbols, Twin code)
+{
+    code.symbol = own_symbol(symbols, code.function) ?: code.symbol;
+    add_function(map, info, symbols, code, code);
+    g_autoptr(GArray) twins = twins_of(info, symbols, code.unit, code.function);
+    for (guint i = 0; i < twins->len; i++)
+        add_function(map, info, symbols, code, g_array_index(twins, Twin, i));
 }
 
 bool function_map_add(SourceMap *map, GHashTable *mapped, DebugInfo *info, SymbolTable *symbols,
@@ -226,7 +273,7 @@ bool function_map_add(SourceMap *map, GHashTable *mapped, DebugInfo *info, Symbo
     if (!entry || !g_hash_table_add(mapped, GSIZE_TO_POINTER(entry)))
         return sound;
     if (function) {
-        add_function(map, info, unit, function, symbol.name);
+        add_with_twins(map, info, symbols, (Twin){unit, function, symbol.name});
     } else {
         SourceScope bare = {entry, NO_SCOPE, .name = add_function_name(map, symbol.name)};
         g_array_append_val(map->scopes, bare);

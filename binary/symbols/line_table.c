@@ -7,8 +7,6 @@
 
 #include <dwarf.h>
 
-#include "binary/symbols/range_map.h"
-
 enum {
     MAX_PATH_BYTES = 4096,
 };
@@ -310,6 +308,11 @@ size_t line_table_bytes(const LineTable *table)
            range_map_bytes(table->sequences);
 }
 
+const RangeMap *line_table_sequences(const LineTable *table)
+{
+    return table->sequences;
+}
+
 const char *line_table_file(const LineTable *table, uint64_t index)
 {
     return table && index < table->files->len ? table->files->pdata[index] : NULL;
@@ -339,6 +342,13 @@ const LineRow *line_table_find(const LineTable *table, uint64_t address, uint32_
             high = middle;
     }
     return row_at(table, low);
+}
+
+const LineRow *line_table_first_at(const LineTable *table, const LineRow *row)
+{
+    while (row > row_at(table, 0) && !row[-1].ends_sequence && row[-1].address == row->address)
+        row--;
+    return row;
 }
 
 uint64_t line_table_next(const LineTable *table, uint64_t address, uint64_t limit)

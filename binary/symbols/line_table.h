@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "binary/byte_reader.h"
+#include "binary/symbols/range_map.h"
 
 typedef struct LineTable LineTable;
 
@@ -26,6 +27,9 @@ void line_table_free(LineTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LineTable, line_table_free)
 size_t line_table_bytes(const LineTable *table);
 
+/* The code that each sequence covers. */
+const RangeMap *line_table_sequences(const LineTable *table);
+
 /* NULL if there is none. It may be relative to the unit's directory. `table` may be NULL. */
 const char *line_table_file(const LineTable *table, uint64_t index);
 
@@ -34,6 +38,9 @@ const char *line_table_file(const LineTable *table, uint64_t index);
  * there: it is from that of the function declared at `decl_line`. `table` may be NULL.
  */
 const LineRow *line_table_find(const LineTable *table, uint64_t address, uint32_t decl_line);
+
+/* The first row of the sequence with the same address as this one. */
+const LineRow *line_table_first_at(const LineTable *table, const LineRow *row);
 
 /* Where the first sequence after the address begins, or `limit` if that is lower. */
 uint64_t line_table_next(const LineTable *table, uint64_t address, uint64_t limit);

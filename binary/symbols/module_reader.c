@@ -71,14 +71,13 @@ char *debug_file_build_id(int fd)
     GElf_Shdr header;
     if (!debug_sections_present(elf) || section_named(elf, ".text", &header))
         return NULL;
-    g_autofree char *build_id = elf_file_build_id(elf);
-    return build_id[0] ? g_steal_pointer(&build_id) : NULL;
+    return elf_file_build_id(elf);
 }
 
 static bool describes_module(int fd, const Module *module)
 {
     g_autofree char *debug_id = debug_file_build_id(fd);
-    if (debug_id && strcmp(debug_id, module->build_id) == 0)
+    if (debug_id && debug_id[0] && strcmp(debug_id, module->build_id) == 0)
         return true;
     g_autoptr(Image) image = image_open(fcntl(fd, F_DUPFD_CLOEXEC, 0), "", NULL);
     return image && strcmp(image_module(image)->code_hash, module->code_hash) == 0;
@@ -332,7 +331,7 @@ void module_reader_block_marks(ModuleReader *reader, const uint64_t *entries, si
 {
     open_debug_info(reader);
     if (reader->info)
-        block_marks_read(file_with_dwarf(reader), entries, count, marks);
+        block_marks_read(file_with_dwarf(reader), reader->symbols, entries, count, marks);
     release_pages(reader);
 }
 

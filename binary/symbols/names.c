@@ -57,6 +57,34 @@ char *name_of_original(const char *symbol)
     return g_strndup(symbol, length);
 }
 
+Variant variant_of_name(const char *symbol)
+{
+    enum gnu_v3_ctor_kinds constructor = is_gnu_v3_mangled_ctor(symbol);
+    enum gnu_v3_dtor_kinds destructor = is_gnu_v3_mangled_dtor(symbol);
+    if (constructor == gnu_v3_complete_object_ctor || destructor == gnu_v3_complete_object_dtor)
+        return VARIANT_COMPLETE;
+    if (constructor == gnu_v3_base_object_ctor || destructor == gnu_v3_base_object_dtor)
+        return VARIANT_BASE;
+    return constructor == gnu_v3_unified_ctor || destructor == gnu_v3_unified_dtor ? VARIANT_UNIFIED
+                                                                                   : VARIANT_NONE;
+}
+
+/* Identifiers may hold the same characters, so the demangler tells which digit it is. */
+char *name_of_variant(const char *symbol, Variant variant)
+{
+    Variant own = variant_of_name(symbol);
+    if (own == VARIANT_NONE)
+        return NULL;
+    g_autofree char *name = g_strdup(symbol);
+    for (char *digit = name; own != variant && (digit = strchr(digit + 1, own));) {
+        *digit = (char)variant;
+        if (strchr("CDI", digit[-1]) && variant_of_name(name) == variant)
+            return g_steal_pointer(&name);
+        *digit = (char)own;
+    }
+    return own == variant ? g_steal_pointer(&name) : NULL;
+}
+
 bool name_is_of_part(const char *symbol)
 {
     return strstr(symbol, ".part.") || strstr(symbol, ".cold");

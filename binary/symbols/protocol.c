@@ -125,8 +125,9 @@ GVariant *source_map_encode(const SourceMap *map, const char *problem)
     GVariant *members[] = {
         g_variant_new_take_string(g_utf8_make_valid(problem, -1)),
         g_variant_new_strv((const char *const *)map->names->pdata, map->names->len),
-        records_variant("(tuuuuuuuu)", map->scopes),
+        records_variant("(tuuuuuuuuuu)", map->scopes),
         records_variant("(ttuuuu)", map->spans),
+        records_variant("(tuuuu)", map->statements),
     };
     return g_variant_new_tuple(members, G_N_ELEMENTS(members));
 }
@@ -159,14 +160,29 @@ static bool add_scopes(SourceMap *map, GVariant *list, GVariant *name_list)
     return true;
 }
 
+static bool add_statements(SourceMap *map, GVariant *list, uint32_t first_scope)
+{
+    size_t count = 0;
+    const SourceStatement *statements = g_variant_get_fixed_array(list, &count, sizeof *statements);
+    for (size_t i = 0; i < count; i++) {
+        SourceStatement statement = statements[i];
+        if (statement.scope >= map->scopes->len - first_scope)
+            return false;
+        statement.scope += first_scope;
+        g_array_append_val(map->statements, statement);
+    }
+    return true;
+}
+
 bool source_map_decode(const Message *reply, SourceMap *map, char **problem)
 {
     g_autoptr(GVariant) body = message_body(reply, MAP_TYPE);
     g_autoptr(GVariant) names = g_variant_get_child_value(body, 1);
     g_autoptr(GVariant) scope_list = g_variant_get_child_value(body, 2);
     g_autoptr(GVariant) span_list = g_variant_get_child_value(body, 3);
+    g_autoptr(GVariant) statement_list = g_variant_get_child_value(body, 4);
     uint32_t first = map->scopes->len;
-    if (!add_scopes(map, scope_list, names))
+    if (!add_scopes(map, scope_list, names) || !add_statements(map, statement_list, first))
         return false;
     size_t count = 0;
     const SourceSpan *spans = g_variant_get_fixed_array(span_list, &count, sizeof *spans);
@@ -209,7 +225,7 @@ bool outline_decode(const Message *reply, GArray *outline)
 
 GVariant *block_marks_encode(GArray *marks)
 {
-    return records_variant("(ttuqq)", marks);
+    return records_variant("(ttuqyy)", marks);
 }
 
 void block_marks_decode(const Message *reply, GArray *marks)

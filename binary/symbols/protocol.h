@@ -44,10 +44,10 @@ typedef enum {
 #define LOCATE_TYPE "(uat)"   /* slot, ELF addresses */
 /* A problem or "", bytes that the module holds, names, LocationRecord, FrameRecord. */
 #define LOCATIONS_TYPE "(stasa(tt)a(uuuu))"
-/* A problem or "", names, SourceScope, SourceSpan. */
-#define MAP_TYPE "(sasa(tuuuuuuuu)a(ttuuuu))"
+/* A problem or "", names, SourceScope, SourceSpan, SourceStatement. */
+#define MAP_TYPE "(sasa(tuuuuuuuuuu)a(ttuuuu)a(tuuuu))"
 #define OUTLINE_TYPE "a(tttt)"            /* Mark */
-#define BLOCK_MARKS_TYPE "a(ttuqq)"       /* BlockMark */
+#define BLOCK_MARKS_TYPE "a(ttuqyy)"      /* BlockMark */
 #define LLVM_BLOCKS_TYPE "(sasa(ttuuuu))" /* a problem or "", names, LlvmBlock */
 
 GVariant *llvm_blocks_encode(const LlvmBlocks *map, const char *problem);

@@ -1,6 +1,7 @@
 /* The worker's side of the symbolizer. */
 #include "binary/symbolizer.h"
 
+#include "base/error.h"
 #include "binary/block_mark.h"
 #include "binary/image.h"
 #include "binary/outline.h"
@@ -9,12 +10,20 @@
 static GVariant *identify(Message *request)
 {
     g_autofree char *debug_id = debug_file_build_id(request->fd);
-    if (debug_id)
+    if (debug_id && debug_id[0])
         return g_variant_new(IDENTITY_TYPE, "", debug_id, "");
     g_autoptr(GError) error = NULL;
     g_autoptr(GVariant) path = message_body(request, "s");
     g_autoptr(Image) image =
         image_open(g_steal_fd(&request->fd), g_variant_get_string(path, NULL), &error);
+    if (!image && debug_id) {
+        g_clear_error(&error);
+        fail(&error,
+             "%s is a separate debug file without a build id, so nothing ties it to its program; "
+             "link with -Wl,--build-id, or put it beside the program, run `objcopy "
+             "--add-gnu-debuglink` on that, and name the program",
+             g_variant_get_string(path, NULL));
+    }
     if (!image)
         return g_variant_new(IDENTITY_TYPE, error->message, "", "");
     const Module *module = image_module(image);

@@ -81,6 +81,15 @@ static uint32_t best_alias(const SymbolTable *table, const AddressRange *found)
     return best;
 }
 
+/* The index of the symbol of the file that a local symbol is from. */
+static uint32_t file_before(const SymbolTable *table, uint32_t index)
+{
+    GElf_Sym symbol = {0};
+    while (index > 1 && GELF_ST_TYPE(symbol.st_info) != STT_FILE)
+        gelf_getsym(table->symbols, --index, &symbol);
+    return index;
+}
+
 /* Static functions share names, so the owner is the one from the same source file, or a global. */
 static uint32_t owner_of_part(const SymbolTable *table, uint32_t part)
 {
@@ -91,9 +100,7 @@ static uint32_t owner_of_part(const SymbolTable *table, uint32_t part)
         return part;
     size_t length = suffix - part_name;
 
-    uint32_t index = part;
-    while (index > 1 && GELF_ST_TYPE(symbol.st_info) != STT_FILE)
-        gelf_getsym(table->symbols, --index, &symbol);
+    uint32_t index = file_before(table, part);
     while (gelf_getsym(table->symbols, ++index, &symbol)) {
         const char *name = is_function(&symbol) ? read_symbol(table, index, &symbol) : "";
         if (strncmp(name, part_name, length) == 0 && name[length] == '\0')
@@ -117,4 +124,28 @@ bool symbol_table_find(SymbolTable *table, uint64_t address, Symbol *symbol)
     const char *name = read_symbol(table, index, &entry);
     *symbol = (Symbol){name, entry.st_value, entry.st_size};
     return true;
+}
+
+/* Linkers also make hidden functions local, and so does link-time optimization. */
+static const char *file_of_static(const SymbolTable *table, uint32_t index)
+{
+    GElf_Sym symbol;
+    read_symbol(table, index, &symbol);
+    if (GELF_ST_BIND(symbol.st_info) != STB_LOCAL ||
+        GELF_ST_VISIBILITY(symbol.st_other) != STV_DEFAULT)
+        return "";
+    const char *file = read_symbol(table, file_before(table, index), &symbol);
+    return GELF_ST_TYPE(symbol.st_info) == STT_FILE && file[0] != '<' ? file : "";
+}
+
+GPtrArray *symbol_table_aliases(const SymbolTable *table, uint64_t address, GPtrArray *files)
+{
+    GPtrArray *names = g_ptr_array_new();
+    const AddressRange *alias = table ? range_map_find(table->ranges, address) : NULL;
+    for (; alias && alias->start == address; alias = range_map_twin(table->ranges, alias)) {
+        g_ptr_array_add(names, (void *)read_symbol(table, alias->value, &(GElf_Sym){0}));
+        if (files)
+            g_ptr_array_add(files, (void *)file_of_static(table, alias->value));
+    }
+    return names;
 }

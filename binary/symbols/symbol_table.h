@@ -5,6 +5,10 @@
 
 #include "binary/elf_file.h"
 
+enum {
+    MAX_TWINS = 256, /* that get the counts of one function that they were folded into */
+};
+
 typedef struct SymbolTable SymbolTable;
 
 typedef struct {
@@ -22,3 +26,9 @@ size_t symbol_table_bytes(const SymbolTable *table);
  * part it is the function that the part was split from. `table` may be NULL.
  */
 bool symbol_table_find(SymbolTable *table, uint64_t address, Symbol *symbol);
+
+/*
+ * The names of all functions that begin at the address and are as long. `table` may be NULL.
+ * `files`, if not NULL, gets for each the name of its source file, or "" unless it is static.
+ */
+GPtrArray *symbol_table_aliases(const SymbolTable *table, uint64_t address, GPtrArray *files);

@@ -1,10 +1,24 @@
 #include "compiler/gcc/blocks.h"
 
+#include <file-prefix-map.h>
 #include <sys/mman.h>
+#include <toplev.h>
 
 static void add_text(inchash::hash &hash, const char *text)
 {
     hash.add(text, strlen(text));
+}
+
+static bool may_have_namesakes(tree function)
+{
+    return !TREE_PUBLIC(function) || MAIN_NAME_P(DECL_NAME(function));
+}
+
+uint32_t unit_of(tree function)
+{
+    static const uint32_t unit = unit_hash_of_source(remap_debug_filename(get_src_pwd()),
+                                                     remap_debug_filename(main_input_filename));
+    return may_have_namesakes(function) ? unit : 0;
 }
 
 /* The folder is left out, so that the tree may move. */
@@ -12,16 +26,37 @@ static uint32_t name_hash_of(tree function, const char *file)
 {
     inchash::hash hash;
     add_text(hash, IDENTIFIER_POINTER(DECL_ASSEMBLER_NAME(function)));
-    if (!TREE_PUBLIC(function) || MAIN_NAME_P(DECL_NAME(function)))
+    if (may_have_namesakes(function))
         add_text(hash, lbasename(file));
     return MAX(hash.end() & INT32_MAX, 1); /* as GCC's own identifiers of call targets */
 }
 
+static FactRange facts_of_hash(uint32_t hash)
+{
+    return facts_of_functions(all_facts(), function_key(hash, 0), function_key(hash, UINT32_MAX));
+}
+
 /* The source may have had another name in the profiled build. */
-static const char *profiled_file()
+static const char *profiled_unit()
 {
     const char *unit = plugin_option("unit");
-    return unit && *unit ? unit : main_input_filename;
+    return unit && *unit ? unit : nullptr;
+}
+
+uint32_t target_hash_of(tree function)
+{
+    return name_hash_of(function, profiled_unit() ?: main_input_filename);
+}
+
+static uint32_t profiled_name_hash_of(tree function)
+{
+    uint32_t hash = target_hash_of(function);
+    if (!may_have_namesakes(function) || !plugin_option("counts"))
+        return hash;
+    uint32_t own =
+        namesake_hash(hash, profiled_unit() ? unit_hash(profiled_unit()) : unit_of(function));
+    FactRange facts = facts_of_hash(own);
+    return facts.begin < facts.end ? own : hash;
 }
 
 /* A call's arguments are left out: one is often __LINE__, which any edit above it changes. */
@@ -54,20 +89,25 @@ Numbering::Numbering()
     for (unsigned i = 0; i < blocks.length(); i++)
         numbers[blocks[i]->index] = i;
 
-    inchash::hash checksum;
+    inchash::hash checksum, without_callees;
     for (basic_block block : blocks) {
         for (edge way : block->succs)
             checksum.add_int(2 * numbers[way->dest->index] + !!(way->flags & EDGE_TRUE_VALUE));
+        without_callees.add_int(EDGE_COUNT(block->succs));
         for (auto at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at)) {
             add_statement(checksum, gsi_stmt(at));
             gcall *call = dyn_cast<gcall *>(gsi_stmt(at));
+            if (call)
+                without_callees.add_int(gimple_call_num_args(call));
+            else
+                add_statement(without_callees, gsi_stmt(at));
             if (call && !gimple_call_fndecl(call) && !gimple_call_internal_p(call))
                 indirect_calls.safe_push(call);
         }
     }
     key = function_key(name_hash_of(current_function_decl, main_input_filename), checksum.end());
-    profiled_key =
-        function_key(name_hash_of(current_function_decl, profiled_file()), checksum.end());
+    profiled_key = function_key(profiled_name_hash_of(current_function_decl), checksum.end());
+    shape = without_callees.end();
 }
 
 void Numbering::list_edges(vec<FlowEdge> *edges) const
@@ -138,8 +178,7 @@ FactRange facts_of_body(FunctionKey key)
 
 FactRange facts_of_name(tree function)
 {
-    uint32_t hash = name_hash_of(function, profiled_file());
-    return facts_of_functions(all_facts(), function_key(hash, 0), function_key(hash, UINT32_MAX));
+    return facts_of_hash(profiled_name_hash_of(function));
 }
 
 namespace

@@ -24,6 +24,7 @@
 extern "C" {
 #include "base/compare.h"
 #include "compiler/mark_counts.h"
+#include "compiler/unit_hash.h"
 }
 
 /* The current function, numbered in a way that is the same in each build of the same source. */
@@ -35,8 +36,15 @@ struct Numbering {
     auto_vec<uint32_t> numbers;   /* by the block's index */
     auto_vec<gcall *> indirect_calls;
     FunctionKey key;
-    FunctionKey profiled_key; /* the same, unless the source file was renamed */
+    FunctionKey profiled_key; /* the same, unless the source file was renamed or has a namesake */
+    uint32_t shape;           /* a checksum that leaves out which functions it calls */
 };
+
+/* The hash of the source file of a static function; 0 for any other. */
+uint32_t unit_of(tree function);
+
+/* By which the profile names it as the target of a call. */
+uint32_t target_hash_of(tree function);
 
 double as_number(profile_count count);
 profile_count as_count(double count);

@@ -185,16 +185,37 @@ static void report_changes()
             changed.count > 1 ? " and other functions are" : " is");
 }
 
+/* Of the functions that got counts, by their shapes; and the functions that the profile lacks. */
+static std::map<uint32_t, tree> optimizations_by_shape;
+static std::vector<std::pair<uint32_t, tree>> unprofiled;
+
+/*
+ * A function that GCC folded into another and then inlined left neither marks nor a symbol. GCC
+ * folds it again, and so gives it the counts of the other, only if both have the same options.
+ */
+static void let_twins_fold()
+{
+    for (auto function : unprofiled) {
+        auto twin = optimizations_by_shape.find(function.first);
+        if (twin != optimizations_by_shape.end())
+            DECL_FUNCTION_SPECIFIC_OPTIMIZATION(function.second) = twin->second;
+    }
+}
+
 static void apply_profile()
 {
     static gcov_summary summary = summary_of_one_run((gcov_type)profile_peak());
     profile_info = &summary;
     Numbering numbering;
     cgraph_node *node = cgraph_node::get(current_function_decl);
-    node->profile_id = (int)key_name_hash(numbering.profiled_key);
+    node->profile_id = (int)target_hash_of(current_function_decl);
 
     FactRange facts = facts_of_body(numbering.profiled_key);
     auto place = dump_user_location_t::from_function_decl(current_function_decl);
+    bool may_fold = flag_ipa_icf_functions && opts_for_fn(current_function_decl) ==
+                                                  TREE_OPTIMIZATION(optimization_default_node);
+    if (may_fold && facts.begin == facts.end)
+        unprofiled.emplace_back(numbering.shape, current_function_decl);
     if (!facts_show_a_run(facts)) {
         if (facts.begin < facts.end || !facts_show_a_run(facts_of_name(current_function_decl)))
             return;
@@ -213,6 +234,9 @@ static void apply_profile()
     compute_function_frequency();
     cgraph_edge::rebuild_edges();
     enable_optimizations();
+    if (may_fold)
+        optimizations_by_shape[numbering.shape] =
+            DECL_FUNCTION_SPECIFIC_OPTIMIZATION(current_function_decl);
     if (dump_enabled_p())
         dump_printf_loc(MSG_OPTIMIZED_LOCATIONS, place, "pathprof: counts set for %s\n",
                         node->name());
@@ -244,6 +268,7 @@ static void match_entries_to_calls()
 static void finish()
 {
     match_entries_to_calls();
+    let_twins_fold();
     report_changes();
 }
 

@@ -1,7 +1,7 @@
 /*
  * `cc --mark`. Each block gets a debug statement, which GCC carries through every optimization
  * without letting it change the code. Just before the assembly is written, each becomes a label and
- * a record in a section of its own, so that the line table is as it would have been.
+ * a record in a section of its own, so that the line table has no row for it.
  */
 #include "compiler/gcc/blocks.h"
 
@@ -25,7 +25,8 @@ enum {
 
 static gimple *new_mark(FunctionKey key, BlockMarkKind kind, uint32_t number)
 {
-    char *name = xasprintf(MARK_FILE_PREFIX "%#" PRIx64 "; .long %u; .short %d", key, number, kind);
+    char *name = xasprintf(MARK_FILE_PREFIX "%u %#" PRIx64 "; .long %u; .short %d",
+                           unit_of(current_function_decl), key, number, kind);
     location_t location = linemap_add(line_table, LC_ENTER, 0, name, 0)->start_location;
     linemap_add(line_table, LC_LEAVE, 0, nullptr, 0);
     /* Inlining drops a mark that has no scope. */
@@ -34,8 +35,6 @@ static gimple *new_mark(FunctionKey key, BlockMarkKind kind, uint32_t number)
 
 static void insert_marks()
 {
-    /* Fortran's front end makes no such statements of its own. */
-    cfun->debug_nonbind_markers |= lang_GNU_Fortran() && debug_nonbind_markers_p;
     if (!cfun->debug_nonbind_markers || ptr_mode != DImode)
         return;
     Numbering numbering;
@@ -65,7 +64,8 @@ static void explain_missing_marks()
                 main_input_filename);
 }
 
-/* The middle of a mark's record, in assembly; null if the location is not of a mark. */
+/* A mark's unit, and the middle of its record in assembly; null if the location is not of a mark.
+ */
 static const char *record_at(location_t location)
 {
     const char *file = LOCATION_FILE(location);
@@ -111,11 +111,26 @@ static void repeat_vectorized_marks()
     }
 }
 
+/* An empty asm statement, or a barrier for the scheduler, is an instruction of no bytes. */
+static bool has_bytes(rtx_insn *insn)
+{
+    return active_insn_p(insn) && (JUMP_TABLE_DATA_P(insn) || get_attr_min_length(insn) > 0);
+}
+
 static bool stands_before_label(rtx_insn *insn)
 {
-    while (insn && !LABEL_P(insn) && !active_insn_p(insn))
+    while (insn && !LABEL_P(insn) && !has_bytes(insn))
         insn = NEXT_INSN(insn);
     return insn && LABEL_P(insn);
+}
+
+static int depth_of(location_t location)
+{
+    int depth = 1;
+    tree scope = LOCATION_BLOCK(location);
+    for (; scope && TREE_CODE(scope) == BLOCK; scope = BLOCK_SUPERCONTEXT(scope))
+        depth += inlined_function_outer_scope_p(scope);
+    return scope == current_function_decl && depth <= UINT8_MAX ? depth : 0;
 }
 
 /* In the function's group, so that the linker drops the marks with the copy that they describe. */
@@ -137,6 +152,7 @@ static void write_marks()
 {
     static int next_label = FIRST_LABEL_NUMBER;
     bool opened = false;
+    unsigned long last_unit = 0;
     for (rtx_insn *insn = get_insns(); insn; insn = NEXT_INSN(insn)) {
         bool is_statement = NOTE_P(insn) && NOTE_KIND(insn) == NOTE_INSN_BEGIN_STMT;
         const char *record = is_statement ? record_at(NOTE_MARKER_LOCATION(insn)) : nullptr;
@@ -145,8 +161,13 @@ static void write_marks()
         if (!opened)
             open_run();
         opened = true;
-        fprintf(asm_out_file, "\t.quad .LDL%d, %s, %d\n", next_label, record,
-                stands_before_label(insn));
+        char *middle = nullptr;
+        unsigned long unit = strtoul(record, &middle, 10);
+        if (unit != last_unit)
+            fprintf(asm_out_file, "\t.quad 0, 0; .long %lu; .short %d, 0\n", unit, BLOCK_MARK_UNIT);
+        last_unit = unit;
+        fprintf(asm_out_file, "\t.quad .LDL%d,%s; .byte %d, %d\n", next_label, middle,
+                stands_before_label(insn), depth_of(NOTE_MARKER_LOCATION(insn)));
         NOTE_KIND(insn) = NOTE_INSN_DELETED_DEBUG_LABEL;
         NOTE_DELETED_LABEL_NAME(insn) = nullptr;
         CODE_LABEL_NUMBER(insn) = next_label++;
@@ -159,6 +180,8 @@ void install_marks()
 {
     if (!plugin_option("mark"))
         return;
+    /* Otherwise Fortran keeps no such statements, and neither do the clones that a link makes. */
+    lang_hooks.emits_begin_stmt = true;
     add_pass_over_functions("pathprof-marks", insert_marks, "afdo", PASS_POS_INSERT_BEFORE,
                             explain_missing_marks);
     /* The vectorizer must follow if-conversion at once. */

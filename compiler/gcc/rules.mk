@@ -14,10 +14,11 @@ PLUGIN_FILES := $(PLUGIN_SOURCES) compiler/gcc/options \
 	$(sort $(wildcard compiler/gcc/*.h compiler/gcc/include/*.h)) \
 	$(addprefix base/,compare.h loop_flags.h source_hash.h syntax.h) binary/block_mark.h \
 	$(addprefix compiler/,guard.h independent.h knowledge.h mark_counts.h mark_fact.h mark_path.h \
-		path_code.h superblock_plan.h) \
+		path_code.h superblock_plan.h unit_hash.h) \
 	$(addprefix depprof/,description.h routines.h runtime/abi.h)
 PLUGIN_LIBRARY_ROOTS := base/loop.c depprof/routines.c $(addprefix compiler/,\
-	guard.c independent.c knowledge.c mark_counts.c mark_facts.c mark_path.c superblock_plan.c)
+	guard.c independent.c knowledge.c mark_counts.c mark_facts.c mark_path.c superblock_plan.c \
+	unit_hash.c)
 
 # The options with which the GCC in $(1) checks the source.
 plugin_check_flags = $(file <compiler/gcc/options) -I. -isystem compiler/gcc/include \

@@ -72,8 +72,9 @@ def test_clones_and_parts_count_as_their_function(recorded):
     assert all(name in symbols for name in ("one_round.cold", "guarded.part.0", "scaled.isra.0"))
     functions = json.loads((recorded.folder / "app.json").read_text())["functions"]
     check_counts(functions)
-    guarded = named(functions, "guarded", OTHER.name)
-    assert guarded["head"] == count_of(guarded, "guarded-fifth") == 2 * ROUNDS / 5
+    calls = named(functions, "other_round", OTHER.name)["inlined"]
+    assert sum(line["count"] for call in calls for line in call["lines"]
+               if line["line"] == line_of("guarded-fifth")) == 2 * ROUNDS / 5
 
 
 @pytest.mark.parametrize("compiler, version, packer", [("gcc", 4, "dwp"),

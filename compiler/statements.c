@@ -1,0 +1,256 @@
+/*
+ * Instructions do not tell the pieces of a statement, which run one after another, from its copies,
+ * which add up. But GCC's line table also has a row where each copy begins, and these keep their
+ * order. So they are counted as marks are.
+ *
+ * Every sum here is meant as a lower bound, because GCC gives a block the count of its hottest
+ * line. Two things could make it too high:
+ *  - All statements of a macro have one position. So a row counts only if control always comes to
+ * it from the row of another statement.
+ *  - A row at a jump's target may stand ahead of the label. It is taken to, without evidence to the
+ *    contrary.
+ */
+#include "compiler/statements.h"
+
+#include "compiler/copies.h"
+#include "compiler/mark_fact.h"
+#include "compiler/passages.h"
+#include "compiler/sorted.h"
+
+enum {
+    FIRST_NUMBER = EXIT_NUMBER + 1,
+    MAX_SPANS_SEARCHED = 256,
+};
+
+typedef struct {
+    const Feedback *feedback;
+    const SourceMap *map;
+    Instance **instances;
+    GArray *arrivals; /* Arrival, by target */
+} Counter;
+
+typedef struct {
+    uint64_t to, from;
+} Arrival;
+
+/* One copy of a statement. */
+typedef struct {
+    Instance *instance;
+    const SourceStatement *row;
+    const SourceSpan *code; /* the next of its line in its block, or NULL */
+    uint32_t discriminator;
+    uint64_t count;
+    bool repeats;
+} Copy;
+
+/* Those of one function, in the order of their addresses within each of its ranges. */
+typedef struct {
+    const SourceSpan *begin, *end;
+} Spans;
+
+static const SourceScope *scope_at(const Counter *counter, uint32_t index)
+{
+    return &g_array_index(counter->map->scopes, SourceScope, index);
+}
+
+static bool is_within(const Counter *counter, uint32_t scope, const Instance *instance)
+{
+    while (scope != NO_SCOPE && counter->instances[scope] != instance)
+        scope = scope_at(counter, scope)->caller;
+    return scope != NO_SCOPE;
+}
+
+static bool holds(const SourceSpan *span, uint64_t address)
+{
+    return span->start <= address && address < span->end;
+}
+
+/* The code of a statement, or for an entry any of its call, from its row to the end of the block.
+ */
+static const SourceSpan *find_code(const Counter *counter, const Copy *copy, Spans spans)
+{
+    guint block = feedback_block_from(counter->feedback, copy->row->address);
+    if (block == counter->feedback->blocks->len)
+        return NULL;
+    uint64_t end = g_array_index(counter->feedback->blocks, BlockCount, block).end;
+    for (const SourceSpan *span = spans.begin;
+         span < spans.end && span - spans.begin < MAX_SPANS_SEARCHED && span->start < end &&
+         span->end > copy->row->address;
+         span++)
+        if (copy->row->is_entry ? is_within(counter, span->scope, copy->instance)
+                                : counter->instances[span->scope] == copy->instance &&
+                                      span->line == copy->row->line)
+            return span;
+    return NULL;
+}
+
+/* Whether every jump to an inlined call's entry comes from outside that call. */
+static bool is_entered_by_jumps(const Counter *counter, const Copy *entry, Spans function)
+{
+    const Arrival *arrivals = (const Arrival *)counter->arrivals->data;
+    for (guint i = first_at_least(counter->arrivals, offsetof(Arrival, to), entry->row->address);
+         i < counter->arrivals->len && arrivals[i].to == entry->row->address; i++)
+        for (const SourceSpan *span = function.begin; span < function.end; span++)
+            if (holds(span, arrivals[i].from) && is_within(counter, span->scope, entry->instance))
+                return false;
+    return true;
+}
+
+static uint32_t last_line_of(const Instance *instance)
+{
+    guint lines = instance->lines->len, calls = instance->inlined->len;
+    return MAX(lines ? g_array_index(instance->lines, LineCount, lines - 1).position.line : 0,
+               calls ? ((const Instance *)instance->inlined->pdata[calls - 1])->call.line : 0);
+}
+
+static uint32_t function_of(const Counter *counter, uint32_t scope)
+{
+    while (scope_at(counter, scope)->caller != NO_SCOPE)
+        scope = scope_at(counter, scope)->caller;
+    return scope;
+}
+
+/* `rest` begins after the spans of the earlier functions. */
+static Spans take_spans(const Counter *counter, Spans *rest, uint32_t function)
+{
+    while (rest->begin < rest->end && function_of(counter, rest->begin->scope) < function)
+        rest->begin++;
+    Spans own = {rest->begin, rest->begin};
+    while (own.end < rest->end && function_of(counter, own.end->scope) == function)
+        own.end++;
+    rest->begin = own.end;
+    return own;
+}
+
+/* Sets a Copy for each row, and appends its mark. */
+static void place_rows(const Counter *counter, Copy *copies, GArray *marks)
+{
+    const SourceStatement *rows = (const SourceStatement *)counter->map->statements->data;
+    const SourceSpan *all = (const SourceSpan *)counter->map->spans->data;
+    Spans rest = {all, all + counter->map->spans->len}, own = {0}, ahead = {0};
+    uint32_t function = NO_SCOPE;
+    uint64_t label = 0; /* the last address at which a row is known to follow the label */
+    for (guint i = 0, count = counter->map->statements->len; i < count; i++) {
+        const SourceStatement *row = &rows[i];
+        if (function != function_of(counter, row->scope)) {
+            function = function_of(counter, row->scope);
+            ahead = own = take_spans(counter, &rest, function);
+            BlockMark opening = {scope_at(counter, function)->entry, .kind = BLOCK_MARK_FUNCTION};
+            g_array_append_val(marks, opening);
+            label = 0;
+        }
+        while (ahead.begin < ahead.end && !holds(ahead.begin, row->address))
+            ahead.begin++;
+        Copy *copy = &copies[i];
+        *copy = (Copy){counter->instances[row->scope], row, NULL, 0, 0, false};
+        /* A row below its function's last line is of an inlined call that has no code. */
+        if (row->line > last_line_of(copy->instance))
+            continue;
+        copy->code = find_code(counter, copy, ahead);
+        bool is_last = i + 1 == count || row[1].address != row->address;
+        if (copy->code && (row->is_entry ? is_entered_by_jumps(counter, copy, own) : is_last))
+            label = row->address;
+        BlockMark mark = {row->address,     (uintptr_t)copy->instance, FIRST_NUMBER + i,
+                          BLOCK_MARK_BLOCK, label != row->address,     0};
+        g_array_append_val(marks, mark);
+    }
+}
+
+static int statement_order(const Copy *a, const Copy *b)
+{
+    return COMPARE((uintptr_t)a->instance, (uintptr_t)b->instance)
+               ?: COMPARE(a->row->is_entry, b->row->is_entry)
+               ?: COMPARE(a->row->line, b->row->line) ?: COMPARE(a->row->column, b->row->column);
+}
+
+static void count_copies(const Counter *counter, const GArray *marks, Copy *copies)
+{
+    g_autoptr(MarkedCode) code = marked_code_new(counter->feedback, marks);
+    g_autoptr(GArray) facts = g_array_new(FALSE, FALSE, sizeof(MarkFact));
+    passages_count(code, facts);
+    for (guint i = 0; i < facts->len; i++) {
+        const MarkFact *fact = &g_array_index(facts, MarkFact, i);
+        if (fact->kind == FACT_BLOCK)
+            copies[fact->from - FIRST_NUMBER].count = fact->count;
+        else if (fact->from >= FIRST_NUMBER && fact->to >= FIRST_NUMBER)
+            copies[fact->to - FIRST_NUMBER].repeats |=
+                statement_order(&copies[fact->from - FIRST_NUMBER],
+                                &copies[fact->to - FIRST_NUMBER]) == 0;
+    }
+}
+
+static int by_statement(const void *left, const void *right)
+{
+    const Copy *a = left, *b = right;
+    return statement_order(a, b) ?: COMPARE(a->code == NULL, b->code == NULL)
+               ?: COMPARE(a->discriminator, b->discriminator);
+}
+
+/*
+ * The copies are of one statement, those with code first. One without, whose test was decided or
+ * whose code was moved, adds to the others if they agree on the discriminator.
+ */
+static void raise_statement(const Copy *first, const Copy *end)
+{
+    uint64_t sum = 0;
+    const Copy *group = first;
+    for (const Copy *copy = first; first->code && copy < end; copy++) {
+        if (!copy->code && group != first)
+            break;
+        if (copy->code && copy->discriminator != group->discriminator) {
+            group = copy;
+            sum = 0;
+        }
+        sum = count_add(sum, copy->repeats ? 0 : copy->count);
+        Position position = {copy->row->line, group->discriminator};
+        uint64_t *count = copy->row->is_entry ? &copy->instance->head
+                                              : &instance_line(copy->instance, position)->count;
+        *count = MAX(*count, sum);
+    }
+}
+
+static void decode_discriminator(const Counter *counter, Copy *copy)
+{
+    if (!copy->code)
+        return;
+    uint32_t discriminator = copy->code->discriminator;
+    if (scope_at(counter, copy->row->scope)->gcc_version >= FIRST_GCC_THAT_NUMBERS_COPIES) {
+        copy->count = count_multiply(copy->count, discriminator_multiplicity(discriminator));
+        discriminator = discriminator_base(discriminator);
+    }
+    copy->discriminator = copy->row->is_entry ? 0 : discriminator;
+}
+
+static GArray *list_arrivals(const Feedback *feedback)
+{
+    GArray *arrivals = g_array_new(FALSE, FALSE, sizeof(Arrival));
+    for (guint i = 0; i < feedback->transfers->len; i++) {
+        const Transfer *jump = &g_array_index(feedback->transfers, TransferCount, i).transfer;
+        if (!transfer_is_call(jump) && jump->kind != TRANSFER_RETURN &&
+            jump->kind != TRANSFER_NOT_TAKEN)
+            g_array_append_vals(arrivals, &(Arrival){jump->to, jump->from}, 1);
+    }
+    g_array_sort(arrivals, by_first_address);
+    return arrivals;
+}
+
+void statements_count(const Feedback *feedback, const SourceMap *map, Instance **instances)
+{
+    guint count = map->statements->len;
+    if (count == 0)
+        return;
+    g_autoptr(GArray) arrivals = list_arrivals(feedback);
+    Counter counter = {feedback, map, instances, arrivals};
+    g_autofree Copy *copies = g_new(Copy, count);
+    g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(BlockMark));
+    place_rows(&counter, copies, marks);
+    count_copies(&counter, marks, copies);
+    for (guint i = 0; i < count; i++)
+        decode_discriminator(&counter, &copies[i]);
+    qsort(copies, count, sizeof *copies, by_statement);
+    for (const Copy *first = copies, *end = copies; first < copies + count; first = end) {
+        while (end < copies + count && statement_order(first, end) == 0)
+            end++;
+        raise_statement(first, end);
+    }
+}
