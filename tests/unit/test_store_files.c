@@ -370,7 +370,7 @@ static int watch_locks(int fd, int command, void *argument)
         rival = NULL;
         checkpoints++;
         commits_within += store_add(store, TOY_SEGMENT("rival"), batch, NULL);
-        rival = store;
+        rival = commits_within ? NULL : store;
     }
     return result;
 }
@@ -391,8 +391,8 @@ static void no_one_commits_during_a_checkpoint(void **state G_GNUC_UNUSED)
     store_close(store);
     rival = NULL;
     files->xSetSystemCall(files, "fcntl", NULL);
-    assert_true(checkpoints >= 3);
     assert_int_equal(commits_within, 0);
+    assert_true(checkpoints >= 3);
 }
 
 int main(void)
