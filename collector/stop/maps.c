@@ -160,8 +160,10 @@ bool maps_step(Maps *maps, bool goes_up, Region *region)
     const char *line = find_line(text, maps->text->len, region->mapping.start);
     if (!line || (!goes_up && line == text))
         return false;
-    const char *before = goes_up ? strchr(line, '\n') : memrchr(text, '\n', line - 1 - text);
-    return parse_line_at(before ? before + 1 : text, text + maps->text->len, region);
+    const char *end = text + maps->text->len;
+    const char *before =
+        goes_up ? memchr(line, '\n', end - line) : memrchr(text, '\n', line - 1 - text);
+    return parse_line_at(before ? before + 1 : text, end, region);
 }
 
 bool maps_find(Maps *maps, uint64_t address, Region *region)

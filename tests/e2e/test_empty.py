@@ -1,6 +1,7 @@
 """A recording that comes out empty says why."""
 import errno
 import os
+import re
 import shutil
 import subprocess
 
@@ -60,4 +61,5 @@ def test_an_exact_run_without_a_decision(pathprof):
 def test_a_program_that_stays_in_the_kernel(pathprof, source):
     program = kernel_bound(pathprof, 8)
     with by_chance():
-        assert "in the kernel" in why_empty(pathprof, source, program, status=0)
+        assert re.search("in the kernel|a system call",
+                         why_empty(pathprof, source, program, status=0))

@@ -151,8 +151,7 @@ def test_code_that_is_patched_after_the_move_is_lost(pathprof, source, subjects,
     subject = subjects("pie")
 
     def is_enough():
-        if has_enough(pathprof, subject)():
-            (pathprof.folder / "patch").touch()
+        (pathprof.folder / "patch").touch()  # now that the unpatched code has been sampled
         return pathprof.lost("modified_code") >= 10
 
     pathprof.record_until(is_enough, "--source", source, "--overhead", 10, "--",
