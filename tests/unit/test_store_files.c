@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 #include <sys/fsuid.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -357,20 +358,38 @@ static void a_log_without_its_index_needs_no_write_access(void **state G_GNUC_UN
     assert_int_equal(contents.samples, SAMPLES);
 }
 
-static Store *rival;
-static int checkpoints, commits_within;
+static int rival_fd, checkpoints, commits_within;
+
+/* In a child: tries one commit for each byte that it reads, and answers whether it succeeded. */
+static pid_t start_rival(const char *path)
+{
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    pid_t pid = fork();
+    rival_fd = ends[pid == 0];
+    close(ends[pid != 0]);
+    bool added = false;
+    if (pid != 0) {
+        assert_int_equal(read(rival_fd, &added, 1), 1);
+        return pid;
+    }
+    Store *store = must_open_store(path, STORE_WRITE);
+    store_set_lock_wait(store, 0);
+    while (write(rival_fd, &added, 1) == 1 && read(rival_fd, &added, 1) == 1)
+        added = store_add(store, TOY_SEGMENT("rival"), batch, NULL);
+    _exit(0);
+}
 
 /* SQLite's checkpoint begins by locking this byte of the -shm file. */
 static int watch_locks(int fd, int command, void *argument)
 {
     const struct flock *lock = argument;
     int result = fcntl(fd, command, argument);
-    Store *store = rival;
-    if (store && command == F_SETLK && lock->l_type == F_WRLCK && lock->l_start == 121) {
-        rival = NULL;
+    bool added = false;
+    if (command == F_SETLK && lock->l_type == F_WRLCK && lock->l_start == 121 && !commits_within &&
+        write(rival_fd, &added, 1) == 1 && read(rival_fd, &added, 1) == 1) {
         checkpoints++;
-        commits_within += store_add(store, TOY_SEGMENT("rival"), batch, NULL);
-        rival = commits_within ? NULL : store;
+        commits_within += added;
     }
     return result;
 }
@@ -378,19 +397,18 @@ static int watch_locks(int fd, int command, void *argument)
 /* Before SQLite 3.51.3, such a commit can be lost. */
 static void no_one_commits_during_a_checkpoint(void **state G_GNUC_UNUSED)
 {
+    pid_t rival = start_rival("reset.db");
     Store *store = must_open_store("reset.db", STORE_WRITE);
-    g_autoptr(Store) other = must_open_store("reset.db", STORE_WRITE);
-    store_set_lock_wait(other, 0);
     sqlite3_vfs *files = sqlite3_vfs_find(NULL);
     files->xSetSystemCall(files, "fcntl", (sqlite3_syscall_ptr)watch_locks);
-    rival = other;
-    while (checkpoints == 0)
+    for (int i = 0; i < 1000 && checkpoints == 0; i++)
         must_add(store, TOY_SEGMENT("a"), batch);
     assert_true(
         store_maintain(store, &(Retention){.max_bytes = 1}, NULL, 0, &(Maintenance){0}, NULL));
     store_close(store);
-    rival = NULL;
     files->xSetSystemCall(files, "fcntl", NULL);
+    close(rival_fd);
+    waitpid(rival, NULL, 0);
     assert_int_equal(commits_within, 0);
     assert_true(checkpoints >= 3);
 }
