@@ -209,16 +209,68 @@ static void raise_statement(const Copy *first, const Copy *end)
     }
 }
 
-static void decode_discriminator(const Counter *counter, Copy *copy)
+static bool loops_to_itself(const Counter *counter, const BlockCount *block)
 {
-    if (!copy->code)
-        return;
-    uint32_t discriminator = copy->code->discriminator;
-    if (scope_at(counter, copy->row->scope)->gcc_version >= FIRST_GCC_THAT_NUMBERS_COPIES) {
-        copy->count = count_multiply(copy->count, discriminator_multiplicity(discriminator));
-        discriminator = discriminator_base(discriminator);
+    const Arrival *arrivals = (const Arrival *)counter->arrivals->data;
+    for (guint i = first_at_least(counter->arrivals, offsetof(Arrival, to), block->start);
+         i < counter->arrivals->len && arrivals[i].to == block->start; i++)
+        if (arrivals[i].from >= block->start && arrivals[i].from < block->end)
+            return true;
+    return false;
+}
+
+static uint32_t multiplicity_of(const Copy *copy)
+{
+    return copy->code ? discriminator_multiplicity(copy->code->discriminator) : 1;
+}
+
+static bool share_a_line(const Copy *a, const Copy *b)
+{
+    return a->instance == b->instance && a->row->line == b->row->line;
+}
+
+/*
+ * GCC writes the test of a vectorized loop anew, without a multiplicity, so that takes the one of
+ * the body. The copies are those of a block that loops to itself, and the last is the test.
+ * Statements that follow each other on another line, and are not vectorized, may head an unrolled
+ * inner loop.
+ */
+static uint32_t lanes_of_loop(const Copy *first, const Copy *end)
+{
+    uint32_t lanes = 1;
+    for (const Copy *copy = first; copy < end; copy++) {
+        lanes = MAX(lanes, multiplicity_of(copy));
+        if (copy > first && share_a_line(copy, copy - 1) && !share_a_line(copy, end - 1) &&
+            multiplicity_of(copy) == 1)
+            return 1;
     }
-    copy->discriminator = copy->row->is_entry ? 0 : discriminator;
+    return lanes;
+}
+
+/* Takes the copies in the block of the first, and returns the next. */
+static Copy *decode_block(const Counter *counter, Copy *first, const Copy *all_end)
+{
+    const GArray *blocks = counter->feedback->blocks;
+    guint index = feedback_block_from(counter->feedback, first->row->address);
+    const BlockCount *block =
+        index < blocks->len ? &g_array_index(blocks, BlockCount, index) : NULL;
+    Copy *end = first + 1;
+    while (block && end < all_end && end->row->address >= end[-1].row->address &&
+           end->row->address < block->end)
+        end++;
+    uint32_t lanes = block && loops_to_itself(counter, block) ? lanes_of_loop(first, end) : 1;
+    for (Copy *copy = first; copy < end; copy++) {
+        uint32_t discriminator = copy->code && !copy->row->is_entry ? copy->code->discriminator : 0;
+        bool is_encoded =
+            scope_at(counter, copy->row->scope)->gcc_version >= FIRST_GCC_THAT_NUMBERS_COPIES;
+        bool is_test =
+            share_a_line(copy, end - 1) && copy->row->address > (block ? block->start : 0);
+        if (is_encoded)
+            copy->count =
+                count_multiply(copy->count, MAX(multiplicity_of(copy), is_test ? lanes : 1));
+        copy->discriminator = is_encoded ? discriminator_base(discriminator) : discriminator;
+    }
+    return end;
 }
 
 static GArray *list_arrivals(const Feedback *feedback)
@@ -245,8 +297,8 @@ void statements_count(const Feedback *feedback, const SourceMap *map, Instance *
     g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(BlockMark));
     place_rows(&counter, copies, marks);
     count_copies(&counter, marks, copies);
-    for (guint i = 0; i < count; i++)
-        decode_discriminator(&counter, &copies[i]);
+    for (Copy *next = copies; next < copies + count;)
+        next = decode_block(&counter, next, copies + count);
     qsort(copies, count, sizeof *copies, by_statement);
     for (const Copy *first = copies, *end = copies; first < copies + count; first = end) {
         while (end < copies + count && statement_order(first, end) == 0)

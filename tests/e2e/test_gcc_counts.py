@@ -130,8 +130,10 @@ def test_copies_of_a_loop_add_up(tmp_path, marked):
     project = Project(tmp_path, program("loops.c"), marked, "-O3")
     project.check()
     assert counted_at(project.functions(), "macro", "macro") == 100
+    assert counted_at(project.functions(), "nested", "outer test") <= 65
     if gcc_version() >= 16:
         assert counted_at(project.functions(), "vectorized", "vectorized") == 1024
+        assert 1024 <= counted_at(project.functions(), "vectorized", "its test") <= 1025
 
 
 def test_discriminators_of_gcc_16_are_decoded_in_old_profiles(pathprof):
@@ -222,7 +224,9 @@ def test_functions_that_gcc_folded_get_the_counts(tmp_path, marked, linkage):
     final = next(project.tree.glob("*.optimized")).read_text()
     blocks = [block for blocks in functions.values() for block in blocks]
     assert sum("left_twin (" in text for _, text in blocks) == final.count("left_twin (")
-    assert left / (left + right) == share_of(calls_of(blocks, "twin"))
+    # GCC 16 drops the counts by line of a function once it has inlined the calls by that name.
+    if marked or "APART" in linkage or gcc_version() < 16:
+        assert left / (left + right) == share_of(calls_of(blocks, "twin"))
 
 
 def namesakes(tmp_path, marked, body, suffix, *flags):
@@ -279,7 +283,7 @@ def test_lambdas_take_no_counts_by_line_from_other_files(tmp_path):
                     right_twin();
                 JOIN;
             }, count, limit);
-        }""", ".cc")
+        }""", ".cc", "-fno-early-inlining")
 
 
 def test_a_debug_file_needs_a_build_id_and_cc_adds_one(pathprof):

@@ -67,8 +67,15 @@ APART static void macro(int x)
 
 __attribute__((noipa)) static void vectorized(int *to, int count)
 {
-    for (int i = 0; i < count; i++)
-        to[i] += 3; /* vectorized */
+    for (int i = 0; i < count; i++) /* its test */
+        to[i] += 3;                 /* vectorized */
+}
+
+__attribute__((noipa)) static void nested(int *to, int rows)
+{
+    for (int row = 0; row < rows; row++) /* outer test */
+        for (int i = 0; i < 8; i++)
+            to[16 * row + i] += 3;
 }
 
 int main(void)
@@ -80,5 +87,6 @@ int main(void)
         macro(i);
     }
     vectorized(numbers, 1024);
+    nested(numbers, 64);
     return 0;
 }
