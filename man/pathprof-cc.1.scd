@@ -14,13 +14,20 @@ pathprof-cc - run GCC or Clang with a profile
 
 # DESCRIPTION
 
-A prefix for a C or C++ compiler, like *ccache*(1). It asks the compiler what it
-is, adds the options that this compiler needs, and runs it. The added options
-come first, so yours overrule them. _compiler_ is GCC 12 or later, or Clang. It
-may follow *ccache*, *sccache*, *buildcache*, *distcc* or *icecc*.
+A prefix for a C, C++ or Fortran compiler, like *ccache*(1). It asks the
+compiler what it is, adds the options that this compiler needs, and runs it. The
+added options come first, so yours overrule them. _compiler_ is GCC 12 or later,
+or Clang; any other, such as *rustc*, is refused. It may follow *ccache*,
+*sccache*, *buildcache*, *distcc* or *icecc*.
 
-Runs that make no code from C or C++ pass through unchanged: preprocessing,
-assembling, linking without *-flto*, and questions such as *--version*.
+Runs that make no code from those languages pass through unchanged:
+preprocessing, assembling, and questions such as *--version*.
+
+Whatever keeps *cc* from doing as it was asked gets a message: a source in
+another language, one that is compiled without optimization, or a profile that
+does not fit. Under *make*, *ninja* and similar tools, each kind of message is
+printed once in a build. The tests of *configure* scripts, CMake and Meson get
+none.
 
 GCC 12 to 16 also get a plugin, which marks their basic blocks, gives each its
 count, and forms superblocks. A profile of a build without marks gives counts by
@@ -32,8 +39,7 @@ that GCC or of pathprof. That takes some seconds, and needs a C++ compiler and
 the plugin headers: *gcc-*_N_*-plugin-dev* on Debian and Ubuntu, and
 *gcc-plugin-devel* on Fedora and RHEL. If the plugin cannot be had, *cc* names
 the cause and the remedy. *--mark* and *--profile* then go on without it, and
-*--deps* and *--trust-dependences* fail. The tests of Autoconf, CMake and Meson
-get no warnings.
+*--deps* and *--trust-dependences* fail.
 
 # OPTIONS
 
@@ -41,6 +47,7 @@ get no warnings.
 	Build a program that will be profiled. Adds *-g*; for Clang
 	*-fdebug-info-for-profiling*; and for GCC the plugin, which writes the marks
 	to the debug section _.debug_pathprof_. The machine code is unchanged.
+	With *-flto*, the link writes the marks, so it needs *--mark* too.
 
 *--deps*
 	Build a program for *pathprof-deps*(1), from C, C++ or Fortran, with GCC's
@@ -50,13 +57,16 @@ get no warnings.
 
 *--profile* _file_
 	Optimize with _file_, the result of *pathprof export --format json*. Give an
-	absolute path, because builds change their folder. A compilation without
-	optimization (no *-O*, or *-O0*) does not get it. The source tree may have
-	moved since it was profiled. Options that gather or read another profile, such
-	as *--coverage*, are refused.
+	absolute path, because builds change their folder. Options that gather or read
+	another profile, such as *--coverage*, are refused.
+
+	The source tree may have moved since it was profiled. A file is found by the
+	end of its path or, after a rename, by the functions that it defines: more
+	than half of those that were sampled.
 
 	With marks, each sampled function gets its counts and the optimizations of
-	*-fprofile-use*, unless it has changed since it was profiled.
+	*-fprofile-use*, unless it has changed since it was profiled. A file says so
+	if its changed functions hold 1% or more of the profile's weight.
 	*-fopt-info-ipa-all* tells what was done, and why.
 	*-fplugin-arg-pathprof-growth=*_percent_ limits what superblocks add to a
 	function: the default is 200, and 0 forms none. With *-g* the new build has
@@ -64,15 +74,19 @@ get no warnings.
 
 	Otherwise the profile is converted for the compiler's version, and passed
 	with *-fauto-profile* or *-fprofile-sample-use*. Clang also gets it when it
-	links with *-flto*, and compiles with *-fdebug-info-for-profiling* and, from
-	version 16, *-fsample-profile-use-profi*. Static functions of one name each
-	get their own counts, provided that a run compiles one file.
+	links with *-flto*, and compiles with the options in _clang.md_ of the manual.
+	Static functions of one name each get their own counts. Where that takes a
+	conversion for each file, a command with several is run once for each.
+
+	Code that the other of GCC and Clang built gets only the counts that both
+	would give its lines, with a message.
 
 	A source file that the profile does not know gets no counts from functions
-	of other files, such as *main*. After linking a program that has next to
-	none of the profiled code, *cc* says that the profile is another program's.
-	That is no failure, since one build often makes several programs. A stripped
-	result, or one from GCC's *-flto*, is not checked.
+	of other files, such as *main*. *cc* says that the profile is another
+	program's after linking one that has next to none of the profiled code, or on
+	compiling a CMake project that has none of the profiled files. That is no
+	failure, since one build often makes several programs. A link that takes
+	static libraries is not checked if it strips or uses *-flto*.
 
 	Some valid counts crash GCC. After its report, *cc* says so and compiles the
 	file again: without superblocks, or for counts by line with
@@ -83,7 +97,7 @@ get no warnings.
 	loop that was independent there but is not vectorized: because the compiler
 	cannot rule out a dependence or, in a loop with 1% of the run, for any
 	reason. There are no notes with *-flto*. _file_ may also be the output of
-	*pathprof loops --json*. This much works for Fortran too.
+	*pathprof loops --json*.
 
 *--trust-dependences*
 	Mark those loops as independent, as *\#pragma GCC ivdep* would. *An input
@@ -106,8 +120,12 @@ _$XDG_CACHE_HOME/pathprof/plugins_
 	may, between builds. After a failed compilation the folder has _build.log_,
 	and the next attempt waits for ten minutes or until that file is deleted.
 
+_$XDG_CACHE_HOME/pathprof/compilers_, _$XDG_CACHE_HOME/pathprof/notices_
+	What each compiler said of itself, unless it is a script or a launcher; and
+	which messages each build has printed. They stay under 5 MB.
+
 _$TMPDIR/pathprof-cache-UID_
-	Holds both instead if the cache cannot be written, belongs to another user
+	Holds all of these instead if the cache cannot be written, belongs to another user
 	or is open to all. It must be the user's own, and closed to others.
 
 # ENVIRONMENT
@@ -131,7 +149,7 @@ make clean
 make CC="pathprof cc --profile $PWD/app.json gcc"
 ```
 
-With CMake:
+With CMake 3.21 or later, and with *--mark* in the same way:
 
 ```
 launcher="pathprof;cc;--profile;$PWD/app.json"
@@ -146,6 +164,9 @@ cmake -B out -DCMAKE_BUILD_TYPE=Release \\
 
 Build tools do not know that objects depend on the profile. Clean the build when
 the profile changes.
+
+Counts by line have no checksum. An edit inside a function shifts the counts
+below it, without a message.
 
 # SEE ALSO
 

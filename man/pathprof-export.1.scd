@@ -39,7 +39,8 @@ first. The same profile gives the same bytes, and an export is never empty.
 	Clang 19 to 23 write.
 
 *pprof*
-	For *pprof* and profile stores.
+	For *pprof* and profile stores. *go build -pgo* cannot use it: that needs
+	samples of CPU time, with their callers.
 
 # OPTIONS
 
@@ -67,7 +68,8 @@ first. The same profile gives the same bytes, and an export is never empty.
 
 *--low-memory*
 	Estimate the paths of a JSON profile from a quarter as many samples, in
-	about 20 MB. Branch and line counts still rest on every sample.
+	about 20 MB. Branch and line counts still rest on every sample. It goes with
+	*json* and *propeller*, and not with *--from*.
 
 *--db* _FILE_
 	The database. Without this option it is _./pathprof.db_ or, if there is
