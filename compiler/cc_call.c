@@ -142,7 +142,11 @@ static void read_option(CompilerCall *call, const char *option)
     else if (g_strv_contains(WORDS("-std", "--std", "-fcoroutines"), name))
         call->may_have_coroutines |= !*value || strstr(value, "++2");
     else if (g_str_has_suffix(name, "unique-internal-linkage-names"))
-        call->has_unique_names = !g_str_has_prefix(name, "-fno-");
+        call->unique_names = option;
+    else if (g_strv_contains(WORDS("-fopenmp", "-fno-openmp"), name))
+        call->has_openmp = strcmp(name, "-fopenmp") == 0;
+    else if (g_str_has_suffix(name, "pseudo-probe-for-profiling"))
+        call->has_probes = !g_str_has_prefix(name, "-fno-");
     else if (g_strv_contains(WORDS("-ffile-prefix-map", "-fmacro-prefix-map"), name))
         g_ptr_array_add(call->prefix_maps, (void *)value);
     else if (!call->own_profile && g_strv_contains(profile_options, name))

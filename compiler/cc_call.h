@@ -29,8 +29,9 @@ typedef struct {
     bool uses_lto;        /* for its sources, or in a link */
     bool is_thin_backend; /* it compiles bitcode for a distributed ThinLTO link */
     bool may_have_coroutines;
-    bool has_unique_names;   /* Clang's, for static functions */
-    GPtrArray *prefix_maps;  /* OLD=NEW, of those that apply to __FILE__ */
+    bool has_openmp, has_probes;
+    const char *unique_names; /* the last option for or against Clang's unique names, or NULL */
+    GPtrArray *prefix_maps;   /* OLD=NEW, of those that apply to __FILE__ */
     const char *own_profile; /* an option by which it already reads or gathers a profile, or NULL */
 } CompilerCall;
 

@@ -17,6 +17,9 @@ void clang_add_profile_flags(GStrvBuilder *flags, const CompilerCall *call, Comp
     g_strv_builder_add(flags, "-fdebug-info-for-profiling");
     if (clang.version >= FIRST_CLANG_THAT_INFERS_COUNTS)
         g_strv_builder_add(flags, "-fsample-profile-use-profi");
+    /* The profiled build had it, and with it each region is two functions. */
+    if (call->has_openmp)
+        g_strv_builder_add(flags, "-g");
     /* By default a name ends at its first dot, which confuses clones and OpenMP regions. */
     g_strv_builder_add_many(flags, "-Xclang", "-default-function-attr", "-Xclang",
                             "sample-profile-suffix-elision-policy=selected", NULL);
@@ -47,7 +50,7 @@ static char *mapped_path(const CompilerCall *call, const char *source)
 /* The MD5 of the path as it was given, in decimal. */
 char *clang_unique_suffix(const CompilerCall *call, const char *source)
 {
-    if (!call->has_unique_names)
+    if (call->unique_names ? g_str_has_prefix(call->unique_names, "-fno-") : !call->has_probes)
         return g_strdup("");
     g_autofree char *path = mapped_path(call, source);
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_MD5);

@@ -199,11 +199,11 @@ GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfi
         match = match_source(call, index, call->sources->pdata[i]);
         if (match.view.is_foreign)
             foreign_check_source(call, profile, call->sources->pdata[i], match.definitions);
-        if (match.view.has_other_names)
+        if (match.view.lacks_unique_names)
             notice_once(
                 call,
-                "the static functions of %s get no counts, because they have other names in the "
-                "profile; give -funique-internal-linkage-names to both builds, or to neither",
+                "the static functions of %s get no counts, because their names are unique only in "
+                "this build; give the profiled one -funique-internal-linkage-names too",
                 (const char *)call->sources->pdata[i]);
     }
     if (by_blocks && call->sources->len == 1) {

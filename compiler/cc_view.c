@@ -50,8 +50,9 @@ ProfileView profile_view_of(const ProfileIndex *index, const char *source, const
             g_ptr_array_add(view.clashes, (void *)entry->name);
         }
     }
-    view.has_other_names = *suffix ? has_plain_static && !view.old_suffix : view.old_suffix != NULL;
-    if (!*suffix || g_strcmp0(view.old_suffix, suffix) == 0)
+    view.lacks_unique_names = *suffix && has_plain_static && !view.old_suffix;
+    view.is_c = g_str_has_suffix(source, ".c");
+    if (g_strcmp0(view.old_suffix, suffix) == 0)
         g_clear_pointer(&view.old_suffix, g_free);
     view.new_suffix = view.old_suffix ? g_strdup(suffix) : NULL;
     view.unit = has_namesake || view.clashes->len > 0 ? unit : NULL;
@@ -113,6 +114,10 @@ static const char *with_new_suffix(const ProfileView *view, const char *name)
 {
     if (!strstr(name, view->old_suffix))
         return name;
+    /* In C, only a unique name is mangled. */
+    g_autofree char *identifier = view->is_c && !*view->new_suffix ? identifier_of(name) : NULL;
+    if (identifier && g_str_has_suffix(name, view->old_suffix))
+        return g_intern_string(identifier);
     g_autoptr(GString) text = g_string_new(name);
     g_string_replace(text, view->old_suffix, view->new_suffix, 1);
     return g_intern_string(text->str);

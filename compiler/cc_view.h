@@ -15,7 +15,8 @@ typedef struct {
     bool is_foreign;    /* the profile lacks the source, so what other sources define is hidden */
     GPtrArray *clashes; /* names that it defines, and that the profile has from other sources */
     char *old_suffix, *new_suffix; /* of its static functions, if Clang's unique names changed */
-    bool has_other_names; /* one build has unique names and the other not, which nothing mends */
+    bool is_c;
+    bool lacks_unique_names; /* the call has them and the profile not, which no view mends */
 } ProfileView;
 
 /*

@@ -114,10 +114,10 @@ def test_unique_names_in_a_tree_that_has_moved(pathprof, clang):
     old, unique = pathprof.folder / "old", "-funique-internal-linkage-names"
     profile = record(old, clang, unique, *write(old, NAMESAKES))
     new = shutil.copytree(old, pathprof.folder / "new")
-    for flags in ([unique], [unique, f"-ffile-prefix-map={new}=/src"]):
+    for flags in ([unique], [unique, f"-ffile-prefix-map={new}=/src"], [],
+                  ["-fpseudo-probe-for-profiling"]):
         assert rare_calls(pathprof, profile, clang, new / "b/util.c", *flags) == (250, "")
     assert rare_calls(pathprof, profile, clang, new / "idle.c", unique) == (None, "")
-    assert "to both builds" in rare_calls(pathprof, profile, clang, new / "b/util.c")[1]
 
 
 @pytest.mark.parametrize("compiler,dump", [("gcc", "afdo"), ("gcc", "pathprof-counts"),
@@ -151,3 +151,20 @@ def test_a_precompiled_module(pathprof, clang):
         said = pathprof.run("cc", "--profile", profile, *compiler, "-O2", "-Werror", REMARKS, "-c",
                             source).stderr
         assert applied(said, "m.cxxm")[5] == 250
+
+
+@pytest.mark.parametrize("clang", ["clang", "clang-22"])
+def test_openmp_regions(pathprof, clang):
+    """With a run-time library of one thread."""
+    region = "#pragma omp parallel\nfor (int i = 0; i < n; i++)\nif (i % {} == 0)\nrare();\n"
+    write(pathprof.folder, {
+        "a.c": f"void rare(void), usual(void);\nvoid run(unsigned n) {{\n{region.format(1000)}"
+               f"{region.format(500)}if (n % 4 == 0)\nusual();\n__asm__ volatile(\"\");\n}}\n",
+        "main.c": main("run"), "sink.c": SINK,
+        "omp.c": "void __kmpc_fork_call(void *at, int count, void (*region)(int *, int *, void *),"
+                 "void *shared) { region(&count, &count, shared); }\n"})
+    pathprof.run("cc", "--mark", clang, "-O2", "-fopenmp", "-fno-unroll-loops", "-c", "a.c")
+    profile = record(pathprof.folder, clang, "a.o", "main.c", "sink.c", "omp.c")
+    counts = applied(pathprof.run("cc", "--profile", profile, clang, "-O2", "-fopenmp", REMARKS,
+                                  "-c", "a.c").stderr, "a.c")
+    assert [counts.get(line) for line in (6, 10, 12)] == [999, 999 + 499, 250]

@@ -123,6 +123,13 @@ def test_a_language_that_gets_no_counts_is_named(pathprof, profiles):
     assert "a.ll is compiled as without 'pathprof cc'" in said.stderr
 
 
+def test_unique_names_that_the_profile_lacks_are_named(pathprof, profiles):
+    count, said = rare_calls(pathprof, profiles["clang-19"], "clang-19",
+                             profiles["clang-19"].parent / "src/a.c",
+                             "-funique-internal-linkage-names")
+    assert count is None and "give the profiled one -funique-internal-linkage-names" in said
+
+
 def test_intels_processor_options_are_no_languages(pathprof, profiles):
     """Its compiler is a Clang that optimizes by default."""
     [icx] = write(pathprof.folder, {"icx": '#!/bin/bash\nexec clang-19 -O2 "${@/#-xHost/-w}"\n'})
