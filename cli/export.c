@@ -10,6 +10,7 @@
 #include "compiler/afdo.h"
 #include "compiler/bolt.h"
 #include "compiler/cc_identify.h"
+#include "compiler/discriminators.h"
 #include "compiler/json_profile.h"
 #include "compiler/llvm.h"
 #include "compiler/output.h"
@@ -175,14 +176,26 @@ static void warn_of_namesakes(const Feedback *feedback)
                  (const char *)clashes->pdata[0], clashes->len > 1 ? ", and others" : "");
 }
 
+static bool fit_lines(Feedback *feedback, const Format *format, GError **error)
+{
+    Producer reader = format->write == as_gcc ? PRODUCER_GCC : PRODUCER_OTHER;
+    double share = feedback_share_of_other(feedback, reader);
+    if (share > GAP_WORTH_A_WARNING)
+        log_line("%.0f%% of the counts are of code that %s did not build, so lines with several "
+                 "blocks are left out; record a build by that compiler",
+                 100 * share, reader == PRODUCER_GCC ? "GCC" : "Clang");
+    llvm_join_coroutines(feedback);
+    return feedback_fit_discriminators(feedback, reader, error);
+}
+
 static bool export(const Options *options, const Format *format, GError **error)
 {
     g_autoptr(ModuleFile) file = NULL;
     g_autoptr(Feedback) feedback = load(options, format, &file, error);
     if (!feedback)
         return false;
-    if (format->write == as_llvm)
-        llvm_join_coroutines(feedback);
+    if (format->sources == SOURCES_NEEDED && !fit_lines(feedback, format, error))
+        return false;
     g_autoptr(GBytes) contents = format->write ? format->write(feedback, options, error)
                                                : format->write_with_file(feedback, file, error);
     if (!contents)

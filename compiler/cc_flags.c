@@ -10,6 +10,7 @@
 #include "compiler/cc_notice.h"
 #include "compiler/cc_plugin.h"
 #include "compiler/cc_unit.h"
+#include "compiler/discriminators.h"
 
 #define BY_LINE "using counts by line, which gain less"
 
@@ -173,6 +174,25 @@ static bool add_line_counts(GStrvBuilder *flags, const CompilerCall *call, Compi
     return true;
 }
 
+static void explain_losses(const CompilerCall *call, Compiler compiler, CachedProfile *profile,
+                           const char *source, const Match *match)
+{
+    if (match->view.is_foreign)
+        foreign_check_source(call, profile, source, match->definitions);
+    if (match->view.lacks_unique_names)
+        notice_once(call,
+                    "the static functions of %s get no counts, because their names are unique only "
+                    "in this build; give the profiled one -funique-internal-linkage-names too",
+                    source);
+    const GPtrArray *entries =
+        match->unit ? g_hash_table_lookup(profile_index(profile, NULL)->sources, match->unit) : NULL;
+    if (entries && producer_differs(((const IndexEntry *)entries->pdata[0])->producer, producer_of(compiler)))
+        notice_once(call,
+                    "%s gets only some of its counts, because %s did not build the profiled program; "
+                    "record a build by this compiler",
+                    source, compiler.family == COMPILER_GCC ? "GCC" : "Clang");
+}
+
 GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfile *profile,
                         GError **error)
 {
@@ -197,14 +217,7 @@ GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfi
     for (guint i = 0; i < call->sources->len; i++) {
         match_clear(&match);
         match = match_source(call, index, call->sources->pdata[i]);
-        if (match.view.is_foreign)
-            foreign_check_source(call, profile, call->sources->pdata[i], match.definitions);
-        if (match.view.lacks_unique_names)
-            notice_once(
-                call,
-                "the static functions of %s get no counts, because their names are unique only in "
-                "this build; give the profiled one -funique-internal-linkage-names too",
-                (const char *)call->sources->pdata[i]);
+        explain_losses(call, compiler, profile, call->sources->pdata[i], &match);
     }
     if (by_blocks && call->sources->len == 1) {
         g_autofree char *unit = g_strconcat("-fplugin-arg-pathprof-unit=", match.unit, NULL);

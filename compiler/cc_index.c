@@ -29,10 +29,10 @@ GHashTable *feedback_namesakes(const Feedback *feedback)
 }
 
 static void put_entry(GString *text, const Instance *instance, const char *unit, uint64_t bytes,
-                      bool has_namesake)
+                      bool has_namesake, Producer producer)
 {
     g_autofree char *identifier = identifier_of(instance->name);
-    g_string_append_printf(text, "%" PRIu64 "\t%d\t%s\t%s\t%s\t%s\n", bytes, has_namesake,
+    g_string_append_printf(text, "%" PRIu64 "\t%d\t%d\t%s\t%s\t%s\t%s\n", bytes, has_namesake, producer,
                            instance->name, identifier, instance->file, unit);
 }
 
@@ -68,12 +68,12 @@ GBytes *profile_index_write(const Feedback *feedback)
     for (guint i = 0; i < feedback->functions->len; i++) {
         const Function *function = &g_array_index(feedback->functions, Function, i);
         put_entry(text, function->body, function->unit, gather_inlined(inlined, function->body),
-                  g_hash_table_contains(namesakes, function->body->name));
+                  g_hash_table_contains(namesakes, function->body->name), feedback_producer(feedback, function));
     }
     GHashTableIter each;
     g_hash_table_iter_init(&each, inlined);
     for (Instance *sum; g_hash_table_iter_next(&each, NULL, (void **)&sum);)
-        put_entry(text, sum, "", sum->bytes, false);
+        put_entry(text, sum, "", sum->bytes, false, PRODUCER_UNKNOWN);
     return g_string_free_to_bytes(text);
 }
 
@@ -101,6 +101,7 @@ ProfileIndex *profile_index_new(char *text)
     for (char *line; (line = strsep(&rest, "\n")) && *line;) {
         IndexEntry entry = {.share = g_ascii_strtod(take_field(&line), NULL)};
         entry.has_namesake = *take_field(&line) == '1';
+        entry.producer = (Producer)(*take_field(&line) - '0');
         entry.name = take_field(&line);
         entry.identifier = take_field(&line);
         entry.file = take_field(&line);

@@ -13,6 +13,7 @@ typedef struct {
     const char *unit;       /* that was compiled; "" for a function that was inlined */
     double share;           /* of the profile's weight, without the other entries inlined into it */
     bool has_namesake;      /* another function with code of its own has the same name */
+    Producer producer;      /* not known of an inlined one */
 } IndexEntry;
 
 typedef struct {

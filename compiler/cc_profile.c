@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "compiler/afdo.h"
+#include "compiler/discriminators.h"
 #include "compiler/json_profile.h"
 #include "compiler/llvm.h"
 #include "compiler/mark_facts.h"
@@ -186,6 +187,8 @@ static GBytes *convert(void *context, GError **error)
     if (!load(conversion->profile, error))
         return NULL;
     g_autoptr(Feedback) feedback = g_steal_pointer(&conversion->profile->feedback);
+    if (!feedback_fit_discriminators(feedback, producer_of(conversion->compiler), error))
+        return NULL;
     profile_view_apply(conversion->view, feedback);
     if (conversion->compiler.family == COMPILER_CLANG)
         return llvm_write(feedback, LLVM_WHOLE_NAMES, error);

@@ -18,6 +18,11 @@ const char *profile_path(const CachedProfile *profile);
 /* The profile owns it. */
 const ProfileIndex *profile_index(CachedProfile *profile, GError **error);
 
+static inline Producer producer_of(Compiler compiler)
+{
+    return compiler.family == COMPILER_GCC ? PRODUCER_GCC : PRODUCER_OTHER;
+}
+
 /* These return a path in the user's cache. */
 char *profile_for_compiler(CachedProfile *profile, Compiler compiler, const ProfileView *view,
                            GError **error);

@@ -7,6 +7,8 @@
 #include "compiler/mark_fact.h"
 #include "compiler/sorted.h"
 
+const char *const producer_names[] = {[PRODUCER_GCC] = "gcc", [PRODUCER_OTHER] = "other"};
+
 static void function_clear(void *data)
 {
     Function *function = data;
@@ -91,8 +93,8 @@ static void sort_functions(GArray *list, void (*merge)(Instance *, const Instanc
     Function *functions = (Function *)list->data;
     guint kept = 0;
     for (guint i = 0; i < list->len; i++) {
-        Function function = {g_steal_pointer(&functions[i].body), functions[i].unit,
-                             functions[i].is_folded};
+        Function function = functions[i];
+        functions[i].body = NULL;
         if (kept && function_order(&functions[kept - 1], &function) == 0) {
             merge(functions[kept - 1].body, function.body);
             instance_free(function.body);
@@ -127,6 +129,11 @@ guint feedback_block_from(const Feedback *feedback, uint64_t address)
 guint feedback_transfer_from(const Feedback *feedback, uint64_t address)
 {
     return first_at_least(feedback->transfers, offsetof(TransferCount, transfer.from), address);
+}
+
+Producer feedback_producer(const Feedback *feedback, const Function *function)
+{
+    return function->producer == PRODUCER_UNKNOWN && feedback->marked_by ? PRODUCER_GCC : function->producer;
 }
 
 static double bytes_within(const Instance *instance)

@@ -24,11 +24,21 @@ typedef struct {
     uint64_t mispredicts; /* of that count; 0 where no hardware tells */
 } TransferCount;
 
+/* The compiler that built a function, and so numbered its discriminators. */
+typedef enum {
+    PRODUCER_GCC,
+    PRODUCER_OTHER, /* taken for Clang */
+    PRODUCER_UNKNOWN,
+} Producer;
+
+extern const char *const producer_names[PRODUCER_UNKNOWN];
+
 /* One function of the source. Its clones, and its cold and split parts, are added up in it. */
 typedef struct {
     Instance *body;
     const char *unit; /* the source file that was compiled, which tells static namesakes apart */
     bool is_folded;   /* a linker gave it the code, and so the counts, of another function */
+    Producer producer;
 } Function;
 
 typedef struct {
@@ -67,6 +77,9 @@ guint feedback_block_from(const Feedback *feedback, uint64_t address);
 
 /* The same for the first transfer that begins at or after it. */
 guint feedback_transfer_from(const Feedback *feedback, uint64_t address);
+
+/* An old profile does not say, but only GCC makes marks. */
+Producer feedback_producer(const Feedback *feedback, const Function *function);
 
 /* Of the bytes of code that ran, each as often as it did. */
 double feedback_share_without_lines(const Feedback *feedback);

@@ -95,6 +95,8 @@ static void put_instance(GString *text, const Instance *instance, const Function
         put_text(text, "unit", function->unit);
     else
         put_position(text, "call_line", instance->call);
+    if (function && function->producer != PRODUCER_UNKNOWN)
+        put_text(text, "compiler", producer_names[function->producer]);
     if (function && function->is_folded)
         begin(text, "folded", "true");
     put_count(text, "head", instance->head);

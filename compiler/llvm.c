@@ -6,33 +6,17 @@
 
 #include "base/error.h"
 #include "binary/symbols/names.h"
+#include "compiler/discriminators.h"
 
 enum {
     LINE_OFFSET_MASK = 0xffff,
 };
 
-/*
- * Clang packs three numbers into a discriminator, from its low end: the base, how many iterations
- * of the source one execution stands for, and a copy's id. A set bit is the number 0. Otherwise
- * five bits follow, and then a flag that seven higher ones do too.
- */
-static uint32_t take_component(uint32_t *bits)
-{
-    uint32_t all = *bits;
-    if (all & 1) {
-        *bits >>= 1;
-        return 0;
-    }
-    bool is_long = all & 0x40;
-    *bits >>= is_long ? 14 : 7;
-    return (all >> 1 & 0x1f) | (is_long ? all >> 2 & 0xfe0 : 0);
-}
-
 static Position key_of(const Instance *instance, Position position, uint32_t *repeats)
 {
-    uint32_t base = take_component(&position.discriminator);
-    *repeats = take_component(&position.discriminator) ?: 1;
-    return (Position){(position.line - instance->decl_line) & LINE_OFFSET_MASK, base};
+    LlvmDiscriminator parts = llvm_discriminator_decode(position.discriminator);
+    *repeats = parts.repeats ?: 1;
+    return (Position){(position.line - instance->decl_line) & LINE_OFFSET_MASK, parts.base};
 }
 
 /* Fills `keyed` with the counts under the positions by which Clang looks them up. */
@@ -131,12 +115,13 @@ static void forget_entries(Instance *piece)
 }
 
 /* A piece that was inlined becomes a function, because that inlining came after the split too. */
-static void join_coroutine(Instance *instance, const char *unit, GArray *functions)
+static void join_coroutine(Instance *instance, Function holder, GArray *functions)
 {
     for (guint i = instance->inlined->len; i-- > 0;) {
         Instance *callee = instance->inlined->pdata[i];
         if (resumes_coroutine(instance->name) || name_is_of_coroutine_piece(callee->name)) {
-            Function piece = {g_ptr_array_steal_index(instance->inlined, i), unit, false};
+            Function piece = holder;
+            piece.body = g_ptr_array_steal_index(instance->inlined, i);
             g_array_append_val(functions, piece);
             if (!name_is_of_coroutine_piece(callee->name))
                 forget_entries(callee);
@@ -149,14 +134,14 @@ static void join_coroutine(Instance *instance, const char *unit, GArray *functio
         forget_entries(instance);
     }
     for (guint i = 0; i < instance->inlined->len; i++)
-        join_coroutine(instance->inlined->pdata[i], unit, functions);
+        join_coroutine(instance->inlined->pdata[i], holder, functions);
 }
 
 void llvm_join_coroutines(Feedback *feedback)
 {
     for (guint i = 0; i < feedback->functions->len; i++) {
         Function function = g_array_index(feedback->functions, Function, i);
-        join_coroutine(function.body, function.unit, feedback->functions);
+        join_coroutine(function.body, function, feedback->functions);
     }
     feedback_sort(feedback);
 }

@@ -91,6 +91,9 @@ static void add_outermost(Mapper *mapper, const char *symbol)
     /* gcc gives C++ functions with internal linkage only their bare name in DWARF. */
     if (!name[0] || (!name_is_mangled(name) && name_is_mangled(symbol)))
         name = symbol;
+    /* Before version 22, Clang's DWARF does not tell these from the coroutine. */
+    if (name_is_of_coroutine_piece(symbol))
+        name = symbol;
     SourceScope described = describe(mapper, mapper->function, name);
     if (is_made_by_gcc(mapper, die))
         declare_at_first_row(mapper, described.entry, &described);

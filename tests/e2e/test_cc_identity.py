@@ -41,6 +41,12 @@ def test_coroutines_constructors_and_clones(pathprof, clang):
                                   "-Werror", REMARKS, "-c", KINDS).stderr, KINDS.name)
     assert {line: counts.get(line) for line in expected} == pytest.approx(expected, abs=1)
 
+    # A resumption is no call: taken for one, it makes the loop's first round seem the only one.
+    code = pathprof.run("cc", "--profile", profile, compiler, "-std=c++20", "-O2", "-S", "-emit-llvm",
+                        KINDS, "-o", "-").stdout
+    label = re.search(r"^define .*@_Z9coroutinej\(.*!prof (!\d+)", code, re.M)[1]
+    assert int(re.search(rf"^{label} = .*i64 (\d+)", code, re.M)[1]) <= 2
+
     pathprof.run("export", "--from", profile, "--format", "llvm", "-o", "app.prof")
     by_hand = run(pathprof.folder, compiler, "-std=c++20", "-O2", "-fdebug-info-for-profiling",
                   "-fprofile-sample-use=app.prof", REMARKS, "-c", KINDS)
@@ -168,3 +174,15 @@ def test_openmp_regions(pathprof, clang):
     counts = applied(pathprof.run("cc", "--profile", profile, clang, "-O2", "-fopenmp", REMARKS,
                                   "-c", "a.c").stderr, "a.c")
     assert [counts.get(line) for line in (6, 10, 12)] == [999, 999 + 499, 250]
+
+
+@pytest.mark.parametrize("clang", ALL_CLANGS)
+def test_functions_that_the_linker_folded(pathprof, clang):
+    sources = write(pathprof.folder, {
+        "a.c": part("run_a", 10), "b.c": part("run_b", 10, "twin"), "sink.c": SINK,
+        "main.c": main("run_b", idle=["run_a"])})
+    profile = record(pathprof.folder, clang, "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all",
+                     *sources)
+    symbols = run(pathprof.folder, "nm", "app")
+    assert len(set(re.findall(r"(\w+) t (?:step|twin)", symbols))) == 1
+    assert rare_calls(pathprof, profile, clang, sources[1]) == (100, "")

@@ -167,7 +167,7 @@ def test_another_programs_profile_is_named_and_not_applied(cycle, pathprof, monk
     assert not re.search("counts set|Applied", pathprof.run(*prefix, show, "-c", "tool.c").stderr)
     complaint = pathprof.run(*prefix, "tool.o", "-o", "tool").stderr
     assert re.search(r"tool was not optimized.* is of another program, .*/plain", complaint)
-    assert pathprof.run(*prefix, "-w", SOURCE, "-o", "renamed").stderr == ""
+    assert "another program" not in pathprof.run(*prefix, "-w", SOURCE, "-o", "renamed").stderr
     shutil.copy(pathprof.folder / "tool.c", pathprof.folder / "conftest.c")
     assert pathprof.run(*prefix, "conftest.c", "-o", "conftest").stderr == ""
 

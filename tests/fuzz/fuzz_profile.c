@@ -3,6 +3,7 @@
 #include "compiler/afdo.h"
 #include "compiler/bolt.h"
 #include "compiler/cc_view.h"
+#include "compiler/discriminators.h"
 #include "compiler/json_profile.h"
 #include "compiler/llvm.h"
 #include "compiler/mark_facts.h"
@@ -13,6 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void check_view(Feedback *feedback)
 {
     llvm_join_coroutines(feedback);
+    feedback_fit_discriminators(feedback, PRODUCER_OTHER, NULL);
     g_autoptr(GBytes) text = profile_index_write(feedback);
     g_autoptr(ProfileIndex) index =
         profile_index_new(g_strndup(g_bytes_get_data(text, NULL), g_bytes_get_size(text)));
