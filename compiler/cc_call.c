@@ -118,6 +118,7 @@ static void add_input(CompilerCall *call, const char *path, const char *language
     else if (by_suffix ? has_suffix(path, unsupported_suffixes)
                        : matches(OTHER_LANGUAGES, language))
         call->unsupported = path;
+    call->precompiles_header |= by_suffix ? has_suffix(path, header_suffixes) : g_str_has_suffix(language, "-header");
     call->may_have_coroutines |= g_str_has_suffix(path, ".pcm");
     Argument input = {is_source ? ARGUMENT_SOURCE : ARGUMENT_OTHER_INPUT, path, language};
     g_array_append_val(call->arguments, input);
@@ -244,6 +245,11 @@ GStrv compiler_call_with(const CompilerCall *call, const char *const *flags)
 const char *compiler_call_program(const CompilerCall *call)
 {
     return call->words[call->program_size - 1];
+}
+
+bool compiler_call_has(const CompilerCall *call, const char *option)
+{
+    return g_strv_contains((const char *const *)call->expanded, option);
 }
 
 const char *compiler_call_result(const CompilerCall *call)

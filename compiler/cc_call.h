@@ -24,6 +24,7 @@ typedef struct {
     const char *unsupported; /* a file in any other language but assembly, or NULL */
     bool makes_code;         /* from any language, or by linking */
     bool links;
+    bool precompiles_header;
     const char *output;   /* the value of -o, or NULL */
     const char *level;    /* the last -O option, or NULL */
     bool uses_lto;        /* for its sources, or in a link */
@@ -48,6 +49,8 @@ GStrv compiler_call_with(const CompilerCall *call, const char *const *flags);
 
 /* The compiler itself, without any launcher. */
 const char *compiler_call_program(const CompilerCall *call);
+
+bool compiler_call_has(const CompilerCall *call, const char *option);
 
 /* What a link writes. */
 const char *compiler_call_result(const CompilerCall *call);

@@ -4,15 +4,10 @@
 #include "compiler/cc_plugin.h"
 #include "compiler/companion.h"
 
-static bool has_option(const CompilerCall *call, const char *option)
-{
-    return g_strv_contains((const char *const *)call->expanded, option);
-}
-
 /* Our options come before the objects, where the linker would drop a library as unused. */
 static bool add_runtime(const CompilerCall *call, Compiler gcc, GStrvBuilder *flags, GError **error)
 {
-    bool is_static = has_option(call, "-static") || has_option(call, "-static-pie");
+    bool is_static = compiler_call_has(call, "-static") || compiler_call_has(call, "-static-pie");
     g_autofree char *library =
         companion_path(is_static ? "libpathprof-deps.a" : "libpathprof-deps.so", error);
     if (!library)
@@ -41,7 +36,7 @@ GStrv flags_for_dependences(const CompilerCall *call, Compiler compiler, GError 
         return NULL;
     }
     g_strv_builder_add(flags, "-fplugin-arg-pathprof-deps");
-    if (call->links && !has_option(call, "-r") && !add_runtime(call, compiler, flags, error))
+    if (call->links && !compiler_call_has(call, "-r") && !add_runtime(call, compiler, flags, error))
         return NULL;
     return g_strv_builder_end(flags);
 }

@@ -117,9 +117,9 @@ static bool has_moved(const char *source, const char *unit)
 
 bool sources_need_own_flags(const CompilerCall *call, Compiler compiler, CachedProfile *profile)
 {
-    /* The compiler refuses one output for several sources. */
+    /* The compiler refuses one output for several sources, and a header gives no object. */
     if (!optimizes_sources(call, compiler) || serves_one_source(call) || call->own_profile ||
-        (!call->links && call->output))
+        (!call->links && call->output) || call->precompiles_header)
         return false;
     bool by_blocks = has_block_counts(profile, compiler);
     const ProfileIndex *index = profile_index(profile, NULL);

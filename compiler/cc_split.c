@@ -50,9 +50,27 @@ static int step_run(const Splitter *splitter, Step *step, const char *output)
     return splitter->run(call, true, splitter->context);
 }
 
+static char *without_suffix(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && !strchr(dot, '/') ? g_strndup(path, dot - path) : g_strdup(path);
+}
+
+/* Make must hear that the result depends on the headers, and not the object. A later -MF wins. */
+static void name_dependencies(Step *step, const CompilerCall *call)
+{
+    if (!call->output || (!compiler_call_has(call, "-MD") && !compiler_call_has(call, "-MMD")))
+        return;
+    g_autofree char *stem = without_suffix(call->output), *file = g_strconcat(stem, ".d", NULL);
+    g_strv_builder_add_many(step->words, "-MF", file, NULL);
+    if (!compiler_call_has(call, "-MT") && !compiler_call_has(call, "-MQ"))
+        g_strv_builder_add_many(step->words, "-MQ", call->output, NULL);
+}
+
 static int compile(const Splitter *splitter, const Argument *source, const char *object)
 {
     Step step = step_begin(splitter);
+    name_dependencies(&step, splitter->call);
     const GArray *arguments = splitter->call->arguments;
     for (guint i = 0; i < arguments->len; i++) {
         const Argument *argument = &g_array_index(arguments, Argument, i);
@@ -90,9 +108,7 @@ static int finish(const Splitter *splitter, char **objects)
  */
 static char *make_object(const char *result, const char *source, const Scratch *spare, guint number)
 {
-    g_autofree char *stem = g_path_get_basename(source);
-    if (strrchr(stem, '.'))
-        *strrchr(stem, '.') = '\0';
+    g_autofree char *name = g_path_get_basename(source), *stem = without_suffix(name);
     g_autofree char *usual = g_strdup_printf("%s-%s.o", result, stem);
     g_autofree char *numbered = g_strdup_printf("%s-%s-%u.o", result, stem, number);
     const char *names[] = {usual, numbered};

@@ -81,14 +81,15 @@ def test_one_command_for_all_sources(pathprof, compiler, output):
     inputs = ["a.c", "-x", "c", "b.txt", "-xnone", "sink.c", "e.s", "main.c", "-Wa,--noexecstack"]
     profile = record(folder, compiler, *inputs, marks=compiler != "gcc")
     said = pathprof.run("cc", "--profile", profile, compiler, "-O2", "-Werror", *inputs, *output,
-                        DUMP if compiler == "gcc" else REMARKS).stderr
+                        "-MD", DUMP if compiler == "gcc" else REMARKS).stderr
     if compiler == "gcc":
         shares = [functions_in(folder, name)["step"].share("rare") for name in ("a.c", "b.txt")]
         assert shares == pytest.approx([0.1, 0.25])
     else:
         assert [applied(said, name)[5] for name in ("a.c", "b.txt")] == [100, 250]
     assert len(list(folder.glob("*.o"))) == (len(files) if output == ["-c"] else 0)
-    assert output == ["-c"] or run(folder, "./new") == ""
+    if output != ["-c"]:
+        assert run(folder, "./new") == "" and (folder / "new.d").read_text().startswith("new:")
 
 
 @pytest.mark.parametrize("clang,kind", [("clang", "thin"), ("clang-19", "thin"),

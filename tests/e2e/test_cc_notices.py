@@ -130,6 +130,13 @@ def test_unique_names_that_the_profile_lacks_are_named(pathprof, profiles):
     assert count is None and "give the profiled one -funique-internal-linkage-names" in said
 
 
+def test_loops_are_of_no_use_to_clang(pathprof):
+    write(pathprof.folder, {"a.c": SINK, "loops.json": json.dumps(
+        {"format": "pathprof-loops", "version": 1, "loops": []})})
+    said = pathprof.run("cc", "--profile", "loops.json", "clang-19", "-O2", "-c", "a.c").stderr
+    assert "has only loops" in said
+
+
 def test_intels_processor_options_are_no_languages(pathprof, profiles):
     """Its compiler is a Clang that optimizes by default."""
     [icx] = write(pathprof.folder, {"icx": '#!/bin/bash\nexec clang-19 -O2 "${@/#-xHost/-w}"\n'})

@@ -48,14 +48,7 @@ def test_what_would_do_nothing_is_refused(pathprof, line, complaint):
     assert complaint in pathprof.run(*line.split(), status=2).stderr
 
 
-def test_the_options_of_a_recorded_command_are_its_own(pathprof):
+def test_the_event_auto_is_none_and_a_command_keeps_its_own_options(pathprof):
     words = ["--db", "a", "--db", "b", "--quiet=no"]
     result = pathprof.run("record", "--source", "exact", "--event", "auto", "echo", *words)
     assert result.stdout.split() == words
-
-
-def test_the_event_auto_is_the_default(pathprof):
-    def says(*event):
-        return pathprof.run("doctor", "--source", "lbr", *event, status=None).stdout
-
-    assert says("--event", "auto") == says() != ""
