@@ -67,11 +67,11 @@ static GBytes *as_json(const Feedback *feedback, const Options *options G_GNUC_U
 static GBytes *as_gcc(const Feedback *feedback, const Options *options, GError **error)
 {
     if (options->gcc_version)
-        return afdo_write(feedback, gcc_major_version(options->gcc_version), NULL, error);
+        return afdo_write(feedback, gcc_major_version(options->gcc_version), error);
     Compiler compiler;
     if (compiler_identify("gcc", &compiler, NULL) && compiler.family == COMPILER_GCC &&
         compiler.version >= OLDEST_GCC)
-        return afdo_write(feedback, compiler.version, NULL, error);
+        return afdo_write(feedback, compiler.version, error);
     fail(error,
          "the layout depends on GCC's version, and no gcc of version %d or later is in PATH; name "
          "the version with --gcc-version",
@@ -169,7 +169,7 @@ static Feedback *load(const Options *options, const Format *format, ModuleFile *
 static void warn_of_namesakes(const Feedback *feedback)
 {
     g_autoptr(GPtrArray) clashes = g_ptr_array_new();
-    g_ptr_array_unref(feedback_by_name(feedback, NULL, clashes));
+    g_ptr_array_unref(feedback_by_name(feedback, clashes));
     if (clashes->len > 0)
         log_line("different static functions share a name (%s%s), and this format keeps only the "
                  "hottest; 'pathprof cc' gives each its own counts",

@@ -177,7 +177,7 @@ static GBytes *encode(const GPtrArray *functions, unsigned layout)
     return g_byte_array_free_to_bytes(bytes);
 }
 
-GBytes *afdo_write(const Feedback *feedback, unsigned gcc_version, const char *unit, GError **error)
+GBytes *afdo_write(const Feedback *feedback, unsigned gcc_version, GError **error)
 {
     if (gcc_version < OLDEST_GCC) {
         fail(error, "GCC %u reads another kind of profile; use GCC %d or later", gcc_version,
@@ -186,7 +186,7 @@ GBytes *afdo_write(const Feedback *feedback, unsigned gcc_version, const char *u
     }
     if (!feedback_require_functions(feedback, error))
         return NULL;
-    g_autoptr(GPtrArray) by_name = feedback_by_name(feedback, unit, NULL);
+    g_autoptr(GPtrArray) by_name = feedback_by_name(feedback, NULL);
     /* Older profiles hold GCC 16's discriminators as DWARF has them. */
     for (guint i = 0; gcc_version >= FIRST_GCC_THAT_NUMBERS_COPIES && i < by_name->len; i++)
         instance_join_copies(by_name->pdata[i]);

@@ -4,9 +4,8 @@
 #include "compiler/feedback.h"
 #include "compiler/gcc_versions.h"
 
-/* For GCC of that major version. `unit` is as for feedback_by_name(). */
-GBytes *afdo_write(const Feedback *feedback, unsigned gcc_version, const char *unit,
-                   GError **error);
+/* For GCC of that major version. */
+GBytes *afdo_write(const Feedback *feedback, unsigned gcc_version, GError **error);
 
 /* Of text such as "14" or "12.2.0". 0 if it is NULL or no version. */
 unsigned gcc_major_version(const char *text);

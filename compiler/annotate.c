@@ -171,7 +171,8 @@ static void keep_functions(const Annotator *annotator, bool parts, GArray *funct
         const SourceScope *scope = scope_at(annotator, i);
         if (scope->caller != NO_SCOPE || (scope->is_part != 0) != parts)
             continue;
-        Function function = {annotator->instances[i], name_at(annotator, scope->unit), scope->is_folded, scope->gcc_version ? PRODUCER_GCC : PRODUCER_OTHER};
+        Function function = {annotator->instances[i], name_at(annotator, scope->unit),
+                             scope->is_folded, scope->gcc_version ? PRODUCER_GCC : PRODUCER_OTHER};
         if (raise_empty_heads(function.body) && scope->name != 0 && scope->decl_line != 0)
             g_array_append_val(functions, function);
         else

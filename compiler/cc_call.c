@@ -118,7 +118,8 @@ static void add_input(CompilerCall *call, const char *path, const char *language
     else if (by_suffix ? has_suffix(path, unsupported_suffixes)
                        : matches(OTHER_LANGUAGES, language))
         call->unsupported = path;
-    call->precompiles_header |= by_suffix ? has_suffix(path, header_suffixes) : g_str_has_suffix(language, "-header");
+    call->precompiles_header |=
+        by_suffix ? has_suffix(path, header_suffixes) : g_str_has_suffix(language, "-header");
     call->may_have_coroutines |= g_str_has_suffix(path, ".pcm");
     Argument input = {is_source ? ARGUMENT_SOURCE : ARGUMENT_OTHER_INPUT, path, language};
     g_array_append_val(call->arguments, input);

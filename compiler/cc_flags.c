@@ -185,12 +185,15 @@ static void explain_losses(const CompilerCall *call, Compiler compiler, CachedPr
                     "in this build; give the profiled one -funique-internal-linkage-names too",
                     source);
     const GPtrArray *entries =
-        match->unit ? g_hash_table_lookup(profile_index(profile, NULL)->sources, match->unit) : NULL;
-    if (entries && producer_differs(((const IndexEntry *)entries->pdata[0])->producer, producer_of(compiler)))
-        notice_once(call,
-                    "%s gets only some of its counts, because %s did not build the profiled program; "
-                    "record a build by this compiler",
-                    source, compiler.family == COMPILER_GCC ? "GCC" : "Clang");
+        match->unit ? g_hash_table_lookup(profile_index(profile, NULL)->sources, match->unit)
+                    : NULL;
+    if (entries &&
+        producer_differs(((const IndexEntry *)entries->pdata[0])->producer, producer_of(compiler)))
+        notice_once(
+            call,
+            "%s gets only some of its counts, because %s did not build the profiled program; "
+            "record a build by this compiler",
+            source, compiler.family == COMPILER_GCC ? "GCC" : "Clang");
 }
 
 GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfile *profile,

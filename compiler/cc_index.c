@@ -21,7 +21,7 @@ char *stem_of(const char *path)
 GHashTable *feedback_namesakes(const Feedback *feedback)
 {
     g_autoptr(GPtrArray) clashes = g_ptr_array_new();
-    g_ptr_array_unref(feedback_by_name(feedback, NULL, clashes));
+    g_ptr_array_unref(feedback_by_name(feedback, clashes));
     GHashTable *names = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < clashes->len; i++)
         g_hash_table_add(names, clashes->pdata[i]);
@@ -32,8 +32,8 @@ static void put_entry(GString *text, const Instance *instance, const char *unit,
                       bool has_namesake, Producer producer)
 {
     g_autofree char *identifier = identifier_of(instance->name);
-    g_string_append_printf(text, "%" PRIu64 "\t%d\t%d\t%s\t%s\t%s\t%s\n", bytes, has_namesake, producer,
-                           instance->name, identifier, instance->file, unit);
+    g_string_append_printf(text, "%" PRIu64 "\t%d\t%d\t%s\t%s\t%s\t%s\n", bytes, has_namesake,
+                           producer, instance->name, identifier, instance->file, unit);
 }
 
 /* What it adds to the nearest entry: its bytes, and those that it inlines from headers. */
@@ -68,7 +68,8 @@ GBytes *profile_index_write(const Feedback *feedback)
     for (guint i = 0; i < feedback->functions->len; i++) {
         const Function *function = &g_array_index(feedback->functions, Function, i);
         put_entry(text, function->body, function->unit, gather_inlined(inlined, function->body),
-                  g_hash_table_contains(namesakes, function->body->name), feedback_producer(feedback, function));
+                  g_hash_table_contains(namesakes, function->body->name),
+                  feedback_producer(feedback, function));
     }
     GHashTableIter each;
     g_hash_table_iter_init(&each, inlined);

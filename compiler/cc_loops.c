@@ -66,7 +66,10 @@ GStrv flags_with_loops(const CompilerCall *call, Compiler compiler, CachedProfil
         g_strv_builder_addv(flags, (const char **)for_counts);
     }
     if (list[0] == '-' && compiler.family == COMPILER_CLANG && !trusts)
-        notice_once(call, "%s has only loops, which are of use only to GCC; record samples of the program, and export it again", profile_path(profile));
+        notice_once(call,
+                    "%s has only loops, which are of use only to GCC; record samples of the "
+                    "program, and export it again",
+                    profile_path(profile));
     bool has_loops = size > 1 && list[1] == HAS_LOOPS;
     if (trusts && !has_loops) {
         fail(error, "%s has no loops to trust; run 'pathprof deps' and export it again",

@@ -192,7 +192,7 @@ static GBytes *convert(void *context, GError **error)
     profile_view_apply(conversion->view, feedback);
     if (conversion->compiler.family == COMPILER_CLANG)
         return llvm_write(feedback, LLVM_WHOLE_NAMES, error);
-    return afdo_write(feedback, conversion->compiler.version, NULL, error);
+    return afdo_write(feedback, conversion->compiler.version, error);
 }
 
 char *profile_for_compiler(CachedProfile *profile, Compiler compiler, const ProfileView *view,

@@ -100,7 +100,8 @@ static void add_copies(Instance *sum, const Instance *from)
 static uint64_t runs_of(const LineCount *line, Producer producer)
 {
     uint32_t repeats = llvm_discriminator_decode(line->position.discriminator).repeats;
-    return producer == PRODUCER_OTHER && repeats ? count_multiply(line->count, repeats) : line->count;
+    return producer == PRODUCER_OTHER && repeats ? count_multiply(line->count, repeats)
+                                                 : line->count;
 }
 
 static void add_plain_lines(Instance *sum, const Instance *from, Producer producer)
@@ -111,7 +112,8 @@ static void add_plain_lines(Instance *sum, const Instance *from, Producer produc
     for (guint first = 0, end = 0; first < from->lines->len; first = end) {
         uint64_t runs = runs_of(&lines[first], producer);
         bool has_one_count = true;
-        for (; end < from->lines->len && lines[end].position.line == lines[first].position.line; end++)
+        for (; end < from->lines->len && lines[end].position.line == lines[first].position.line;
+             end++)
             has_one_count &= runs_of(&lines[end], producer) == runs;
         if (!has_one_count)
             continue;
@@ -141,17 +143,19 @@ static bool add_flow_sensitive_copies(Feedback *feedback, GError **error)
     Function *functions = (Function *)feedback->functions->data;
     g_autoptr(GHashTable) units = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < feedback->functions->len; i++)
-        if (functions[i].producer == PRODUCER_OTHER && has_any(functions[i].body, is_flow_sensitive))
+        if (functions[i].producer == PRODUCER_OTHER &&
+            has_any(functions[i].body, is_flow_sensitive))
             g_hash_table_add(units, (void *)functions[i].unit);
     for (guint i = 0; i < feedback->functions->len; i++) {
         if (g_hash_table_contains(units, functions[i].unit)) {
             g_autoptr(Instance) copies = take_body(&functions[i]);
             add_copies(functions[i].body, copies);
         } else if (has_any(functions[i].body, is_probe)) {
-            return fail(error,
-                        "%s was built with pseudo-probes, which hide how often a line ran; build it "
-                        "without -fpseudo-probe-for-profiling, and record again",
-                        functions[i].unit);
+            return fail(
+                error,
+                "%s was built with pseudo-probes, which hide how often a line ran; build it "
+                "without -fpseudo-probe-for-profiling, and record again",
+                functions[i].unit);
         }
     }
     return true;

@@ -1,4 +1,5 @@
-/* Discriminators tell the blocks of one line apart, and each compiler numbers them in its own way. */
+/* Discriminators tell the blocks of one line apart, and each compiler numbers them in its own way.
+ */
 #pragma once
 
 #include "compiler/feedback.h"

@@ -133,7 +133,8 @@ guint feedback_transfer_from(const Feedback *feedback, uint64_t address)
 
 Producer feedback_producer(const Feedback *feedback, const Function *function)
 {
-    return function->producer == PRODUCER_UNKNOWN && feedback->marked_by ? PRODUCER_GCC : function->producer;
+    return function->producer == PRODUCER_UNKNOWN && feedback->marked_by ? PRODUCER_GCC
+                                                                         : function->producer;
 }
 
 static double bytes_within(const Instance *instance)
@@ -174,19 +175,16 @@ static bool same_definition(const Instance *a, const Instance *b)
 }
 
 /* `functions` share one name, and copies of one definition are next to each other. */
-static Instance *choose(const Function *functions, size_t count, const char *unit)
+static Instance *choose(const Function *functions, size_t count)
 {
     Instance *best = NULL;
     uint64_t best_rank = 0;
     for (size_t i = 0; i < count;) {
         const Instance *first = functions[i].body;
         Instance *sum = instance_new(first->name, first->file, first->decl_line);
-        bool in_unit = false;
-        for (; i < count && same_definition(functions[i].body, first); i++) {
+        for (; i < count && same_definition(functions[i].body, first); i++)
             instance_add(sum, functions[i].body);
-            in_unit |= g_strcmp0(functions[i].unit, unit) == 0;
-        }
-        uint64_t rank = in_unit ? UINT64_MAX : instance_total(sum);
+        uint64_t rank = instance_total(sum);
         if (!best || rank > best_rank) {
             instance_free(best);
             best = sum;
@@ -198,7 +196,7 @@ static Instance *choose(const Function *functions, size_t count, const char *uni
     return best;
 }
 
-GPtrArray *feedback_by_name(const Feedback *feedback, const char *unit, GPtrArray *clashes)
+GPtrArray *feedback_by_name(const Feedback *feedback, GPtrArray *clashes)
 {
     GPtrArray *result = g_ptr_array_new_with_free_func((GDestroyNotify)instance_free);
     const Function *functions = (const Function *)feedback->functions->data;
@@ -208,7 +206,7 @@ GPtrArray *feedback_by_name(const Feedback *feedback, const char *unit, GPtrArra
             end++;
         if (clashes && !same_definition(body, functions[end - 1].body))
             g_ptr_array_add(clashes, (void *)body->name);
-        g_ptr_array_add(result, choose(&functions[first], end - first, unit));
+        g_ptr_array_add(result, choose(&functions[first], end - first));
     }
     return result;
 }

@@ -89,7 +89,7 @@ bool feedback_require_functions(const Feedback *feedback, GError **error);
 
 /*
  * For formats that know a function only by name: an Instance for each name, sorted, which the array
- * owns. Copies of one definition are added up. Of different functions with one name, that of `unit`
- * (which may be NULL) is taken, or else the hottest. `clashes`, if not NULL, gets those names.
+ * owns. Copies of one definition are added up. Of different functions with one name, the hottest
+ * is taken. `clashes`, if not NULL, gets those names.
  */
-GPtrArray *feedback_by_name(const Feedback *feedback, const char *unit, GPtrArray *clashes);
+GPtrArray *feedback_by_name(const Feedback *feedback, GPtrArray *clashes);

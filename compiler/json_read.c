@@ -51,7 +51,8 @@ static void read_functions(const Node *root, Feedback *feedback)
         Function function = {instance_new(field_text(&item, "name"), field_text(&item, "file"),
                                           field_count(&item, "line", UINT32_MAX)),
                              field_text(&item, "unit"),
- field_is_present(&item, "folded") && field_flag(&item, "folded"), PRODUCER_UNKNOWN};
+                             field_is_present(&item, "folded") && field_flag(&item, "folded"),
+                             PRODUCER_UNKNOWN};
         if (field_is_present(&item, "compiler"))
             function.producer = field_choice(&item, "compiler", producer_names, PRODUCER_UNKNOWN);
         g_array_append_val(feedback->functions, function);

@@ -191,7 +191,7 @@ GBytes *llvm_write(const Feedback *feedback, LlvmLookup lookup, GError **error)
 {
     if (!feedback_require_functions(feedback, error))
         return NULL;
-    g_autoptr(GPtrArray) functions = feedback_by_name(feedback, NULL, NULL);
+    g_autoptr(GPtrArray) functions = feedback_by_name(feedback, NULL);
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < functions->len; i++) {
         const Instance *function = functions->pdata[i];

@@ -42,8 +42,8 @@ def test_coroutines_constructors_and_clones(pathprof, clang):
     assert {line: counts.get(line) for line in expected} == pytest.approx(expected, abs=1)
 
     # A resumption is no call: taken for one, it makes the loop's first round seem the only one.
-    code = pathprof.run("cc", "--profile", profile, compiler, "-std=c++20", "-O2", "-S", "-emit-llvm",
-                        KINDS, "-o", "-").stdout
+    code = pathprof.run("cc", "--profile", profile, compiler, "-std=c++20", "-O2", "-S",
+                        "-emit-llvm", KINDS, "-o", "-").stdout
     label = re.search(r"^define .*@_Z9coroutinej\(.*!prof (!\d+)", code, re.M)[1]
     assert int(re.search(rf"^{label} = .*i64 (\d+)", code, re.M)[1]) <= 2
 

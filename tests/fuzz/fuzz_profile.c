@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(Feedback) feedback = json_profile_read((const char *)data, size, NULL);
     if (!feedback)
         return 0;
-    g_bytes_unref(afdo_write(feedback, OLDEST_GCC + size % 5, NULL, NULL));
+    g_bytes_unref(afdo_write(feedback, OLDEST_GCC + size % 5, NULL));
     g_bytes_unref(llvm_write(feedback, LLVM_CUT_NAMES, NULL));
     g_bytes_unref(mark_facts_for_plugin(feedback->facts, feedback->scale, feedback->marked_by));
     g_bytes_unref(bolt_write(feedback, NULL));
