@@ -138,11 +138,11 @@ def test_killing_the_recorder_and_its_children_disturbs_no_call(pathprof, progra
                            "epoll_wait", stdout=subprocess.PIPE, start_new_session=True)
     idle_rig.callback(signal_all, [-shell.pid], signal.SIGKILL)
     delays = random.Random(1)
-    for _ in range(15):
+    for _ in range(30):
         recorder = idle_rig.spawn(*pathprof.command(*HARD, "--pid", shell.pid), cwd=pathprof.folder,
                                   stderr=subprocess.PIPE)
         assert b"recording with" in recorder.stderr.readline()
-        time.sleep(delays.uniform(0.02, 0.1))
+        time.sleep(delays.uniform(0.02, 0.06))
         signal_all([*descendants(recorder.pid), recorder.pid], signal.SIGKILL)
         recorder.wait()
     os.killpg(shell.pid, signal.SIGKILL)
