@@ -68,7 +68,7 @@ def merge(session: Session) -> Iterator[Figure]:
     asking = [session.pathprof, "paths", "--db"]
     yield from growth("paths", [session.measure(*asking, tenth) for tenth in tenths],
                       session.measure(*asking, full), most_time=3)
-    pruning = [session.pathprof, "prune", "--sum-hosts", "--trust-clock", "--db"]
+    pruning = [session.pathprof, "prune", "--sum-hosts", "--db"]
     yield from growth("prune --sum-hosts", [session.measure(*pruning, tenth) for tenth in tenths],
                       session.measure(*pruning, full), most_time=11)
     yield Figure("size of the sum", megabytes(full), "MB")

@@ -133,7 +133,9 @@ static void maintain(Store *store, const Retention *retention, const char *open_
         done->removed = remove_by_age(store, open_id, now, retention->max_age_ns);
         done->removed_runs = loop_runs_remove_by_age(store, now, retention->max_age_ns);
     }
-    done->rolled_up = roll_up_by_schedule(store, retention, open_id, now);
+    /* Only dates relate several hosts, and a sum keeps every total. */
+    Present for_sums = {now.elapsed_ns, trusted_ns ?: retention->sum_hosts ? clocks.wall_ns : 0};
+    done->rolled_up = roll_up_by_schedule(store, retention, open_id, for_sums);
     bool is_too_big = retention->max_bytes > 0 && store_bytes(store) > retention->max_bytes;
     if (is_too_big) {
         done->removed_runs += loop_runs_remove_by_size(store, retention->max_bytes / 2);
@@ -142,7 +144,7 @@ static void maintain(Store *store, const Retention *retention, const char *open_
     if (is_too_big || done->removed > 0 || done->rolled_up > 0 || done->removed_runs > 0)
         give_space_back(store);
     if (!trusted_ns)
-        count_kept(store, retention, open_id, now, clocks.wall_ns, done);
+        count_kept(store, retention, open_id, for_sums, clocks.wall_ns, done);
 }
 
 bool store_maintain(Store *store, const Retention *retention, const char *open_segment_id,

@@ -13,7 +13,7 @@
 typedef struct {
     int64_t max_age_ns; /* segments that are known to be older go; 0 for no limit */
     uint64_t max_bytes; /* of the main file and its log; 0 for no limit */
-    bool sum_hosts;     /* a roll-up may hold several hosts */
+    bool sum_hosts;     /* a roll-up may hold several hosts, and is due by the date */
 } Retention;
 
 typedef struct {

@@ -32,7 +32,7 @@ Nothing is removed without *--max-age* or *--max-size*. The database may be in
 use, and a kill at any moment leaves it whole. Each removal and each roll-up is
 logged, with its reason.
 
-A wrong date removes and rolls up nothing. An age is the time that the database
+A wrong date removes nothing. An age is the time that the database
 has seen pass, by the uptime of the host that writes it. That leaves out the time
 that the host was off, that a file spent between hosts, or that came before an
 import or an upgrade. *prune* says when the date would have it do more.
@@ -51,7 +51,9 @@ import or an upgrade. *prune* says when the date would have it do more.
 	the oldest recordings until they need four fifths of it. The least is *1M*.
 
 *--sum-hosts*
-	Roll up different hosts together. The host of such a roll-up is \*.
+	Roll up different hosts together. The host of such a roll-up is \*. These
+	sums are due by the date, so a wrong one can make them early. They keep
+	every total.
 
 *--trust-clock*
 	Also take ages from the date and the time of day. If those are wrong, history

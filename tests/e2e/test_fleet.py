@@ -107,8 +107,9 @@ def test_prune_keeps_answers_and_remembers_inputs(pathprof, hours):
     other = add_window(pathprof.folder / "other", MARCH, 8, host="other")
     pathprof.run("merge", "-o", "all.db", hours, other)
     before = pathprof.query("paths", "--db", "all.db")
-    for options, expected in [([], {("box", 3), ("other", 0)}), (["--sum-hosts"], {("*", 4)})]:
-        pathprof.run("prune", "--trust-clock", "--db", "all.db", *options)
+    for option, expected in [("--trust-clock", {("box", 3), ("other", 0)}),
+                             ("--sum-hosts", {("*", 4)})]:
+        pathprof.run("prune", "--db", "all.db", option)
         pathprof.run("merge", "-o", "all.db", hours, other)
         recordings = pathprof.query("status", "--db", "all.db")["recordings"]
         assert {(each["host"], each["rolled_up"]) for each in recordings} == expected

@@ -107,5 +107,9 @@ def test_prune_believes_the_clock_only_when_told_to(daemon, clock):
     clock.set(60)
     assert "add --trust-clock" in pathprof.run(*prune, env=clock.env).stderr
     assert [each["id"] for each in daemon.query("status")["recordings"]] == list(known)
+    edges = daemon.query("status")["edges"]
+    pathprof.run(*prune, "--sum-hosts", env=clock.env)
+    assert daemon.query("status")["edges"] == edges
+    known = [each["id"] for each in daemon.query("status")["recordings"]]
     log = pathprof.run(*prune, "--trust-clock", env=clock.env).stderr
     assert all(name in log for name in known) and not daemon.query("status")["recordings"]
