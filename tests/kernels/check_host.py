@@ -1,4 +1,4 @@
-"""CPU hotplug, cgroup layouts and overlays on Debian's kernels, for `make test-kernels`."""
+"""Hotplug, suspend, cgroup layouts and overlays on Debian's kernels, for `make test-kernels`."""
 import json
 from pathlib import Path
 
@@ -22,7 +22,8 @@ def results(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize("case", ["without-controller", "with-controller", "after-hotplug",
-                                  "hybrid-unit", "v1-unit", "v1-cgroup", "whole-path"])
+                                  "after-suspend", "hybrid-unit", "v1-unit", "v1-cgroup",
+                                  "whole-path"])
 def test_the_target_is_sampled(results, case):
     assert int(results.files[f"{case}.samples"]) >= 20, results.console
 
