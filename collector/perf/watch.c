@@ -15,6 +15,7 @@
 
 enum {
     RING_PAGES = 64, /* half of what any user may lock for each CPU */
+    REPEATED_ENABLES = 4,
 };
 
 /* The ring belongs to an idle event of our own, so that it outlasts what is watched. */
@@ -40,6 +41,7 @@ struct Watch {
     GPtrArray *subjects; /* as last seen */
     bool waits_for_exec, has_gap, has_forked, has_warned;
     EventState state;
+    unsigned enables_left;
     PmuEvent samplers[MAX_PMUS];
     size_t sampler_count;
     GHashTable *tried_cpus;
@@ -107,12 +109,11 @@ static void charge(Watch *watch, int64_t start_ns)
     watch->upkeep.cost_ns += (double)(clock_read(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 }
 
-/* From that index on. */
-static void tell_events(Watch *watch, const GArray *fds, guint first, unsigned long request,
+static void tell_events(Watch *watch, const GArray *fds, unsigned long request,
                         const uint64_t *argument)
 {
     int64_t start_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    for (guint i = first; i < fds->len; i++)
+    for (guint i = 0; i < fds->len; i++)
         ioctl(g_array_index(fds, int, i), request, argument);
     charge(watch, start_ns);
 }
@@ -121,10 +122,13 @@ static void tell_events(Watch *watch, const GArray *fds, guint first, unsigned l
 static bool open_event(Watch *watch, struct perf_event_attr attributes, Site site, const Cpu *cpu,
                        GArray *fds, GError **error)
 {
-    attributes.disabled = watch->waits_for_exec || cpu;
+    attributes.disabled = watch->waits_for_exec || (cpu && watch->state != EVENTS_RUNNING);
     attributes.enable_on_exec = watch->waits_for_exec;
     g_autoptr(GError) refusal = NULL;
+    int64_t start_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
     int fd = perf_open_site(attributes, site, -1, &refusal);
+    if (!attributes.disabled)
+        charge(watch, start_ns);
     if (fd < 0 && refusal->code == ESRCH)
         return true;
     if (fd < 0) {
@@ -134,8 +138,6 @@ static bool open_event(Watch *watch, struct perf_event_attr attributes, Site sit
     g_array_append_val(fds, fd);
     if (cpu && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd) != 0 && errno != ESRCH)
         return fail_errno(error, errno, "cannot share a buffer between perf events");
-    if (cpu && watch->state == EVENTS_RUNNING)
-        tell_events(watch, fds, fds->len - 1, PERF_EVENT_IOC_ENABLE, NULL);
     return true;
 }
 
@@ -288,7 +290,7 @@ void watch_set_period(Watch *watch, uint64_t period)
     GHashTableIter posts;
     g_hash_table_iter_init(&posts, watch->posts);
     for (const Post *post; g_hash_table_iter_next(&posts, NULL, (void **)&post);)
-        tell_events(watch, post->sampler_fds, 0, PERF_EVENT_IOC_PERIOD, &period);
+        tell_events(watch, post->sampler_fds, PERF_EVENT_IOC_PERIOD, &period);
 }
 
 static void read_events(const GArray *fds, uint64_t *running_ns, uint64_t *count)
@@ -383,6 +385,8 @@ void watch_set_state(Watch *watch, EventState state)
         return;
     watch->state = state;
     watch->has_gap = true;
+    watch->enables_left =
+        before == EVENTS_DISABLED && state == EVENTS_RUNNING ? REPEATED_ENABLES : 0;
     warn_of_orphans(watch);
     unsigned long request =
         state == EVENTS_RUNNING ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
@@ -394,8 +398,8 @@ void watch_set_state(Watch *watch, EventState state)
         } else if (post->is_inherited && before == EVENTS_CLOSED) {
             watch->failures += !admit(watch, post);
         } else {
-            tell_events(watch, post->sampler_fds, 0, request, NULL);
-            tell_events(watch, post->tracker_fds, 0, request, NULL);
+            tell_events(watch, post->sampler_fds, request, NULL);
+            tell_events(watch, post->tracker_fds, request, NULL);
         }
     }
 }
@@ -423,8 +427,25 @@ static bool follow_roster(Watch *watch)
     return true;
 }
 
+/*
+ * A thread that starts while an event is being enabled may get a disabled copy, and hand it on to
+ * its parent at a context switch. Enabling again interrupts no other thread.
+ */
+static void enable_again(void *subject G_GNUC_UNUSED, void *data, void *context G_GNUC_UNUSED)
+{
+    const Post *post = data;
+    const GArray *lists[] = {post->sampler_fds, post->tracker_fds};
+    for (size_t list = 0; post->is_inherited && list < G_N_ELEMENTS(lists); list++)
+        for (guint i = 0; i < lists[list]->len; i++)
+            ioctl(g_array_index(lists[list], int, i), PERF_EVENT_IOC_ENABLE, 0);
+}
+
 bool watch_follow_changes(Watch *watch)
 {
+    if (watch->enables_left > 0) {
+        watch->enables_left--;
+        g_hash_table_foreach(watch->posts, enable_again, NULL);
+    }
     g_autoptr(GError) error = NULL;
     if (!open_new_cpus(watch, &error))
         log_line("a CPU that came online is not sampled: %s", error->message);

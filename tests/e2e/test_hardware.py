@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from fake_kernel.kernel import DATA_HEAD, Kernel
+from fake_kernel.kernel import DATA_HEAD, ENABLE, Kernel
 from fake_kernel.machines import ATOM_TYPE, Machine, alder_lake, skylake, zen
 from fake_kernel.processor import Processor
 from harness import PROGRAMS, Pathprof, build, why_lookahead_is_missing
@@ -412,6 +412,24 @@ def test_an_orphan_gets_its_events_back_after_a_pause(on_many_cpus):
     kernel = on_many_cpus[0](["--source", "lbr", "--overhead", 20], ["1", "orphan"])
     assert "closed in pauses" in kernel.errors.read_text()
     assert int(kernel.output.read_text().split()[0]) in kernel.real_threads
+
+
+def test_an_event_that_missed_its_enabling_is_enabled_again(boot, truth):
+    """As a copy does that the kernel makes at that moment."""
+    program = next(mapping for mapping in truth.mappings if mapping.path.endswith("truth"))
+    with running(program) as process:
+        kernel = boot(skylake(), "record", "--pid", process.pid)
+        answer = kernel.ioctl
+
+        def miss_one_enabling(call):
+            if call.number(1) != ENABLE or kernel.event_of(call, call.number(0)).thread == 0:
+                return answer(call)
+            kernel.ioctl = answer
+            return 0
+
+        kernel.ioctl = miss_one_enabling
+        processor = Processor(kernel, truth)
+        kernel.wait_until(lambda: processor.event(0).is_enabled and processor.event(1).is_enabled)
 
 
 def test_the_copies_for_new_threads_are_counted(pathprof, record):
