@@ -95,7 +95,7 @@ static void note_transfer(const Annotator *annotator, const TransferCount *count
         /* A loop that begins with the function's first instruction. */
         uint64_t *head = &annotator->instances[function]->head;
         *head -= MIN(*head, counted->count);
-    } else if (callee && callee->is_part && scope != function &&
+    } else if (callee && callee->is_part && scope != function && !own->is_folded &&
                callee->name == scope_at(annotator, scope)->name) {
         PartCall call = {annotator->instances[scope],
                          annotator->instances[callee - scope_at(annotator, 0)], counted->count};

@@ -56,9 +56,12 @@ GStrv flags_to_mark(const CompilerCall *call, Compiler compiler)
         g_strv_builder_add(flags, "-g");
     if (compiler.family == COMPILER_CLANG && compiles)
         g_strv_builder_add(flags, "-fdebug-info-for-profiling");
-    /* Some compilers add none, and a debug file is matched by it. The user's own option comes
-     * later. */
-    if (call->links)
+    /*
+     * A debug file is matched by build id, which some compilers do not add. The user's own option
+     * comes later, and wins. An object from a partial link would bring its id into the program.
+     */
+    if (call->links && !g_strv_contains((const char *const *)call->words, "-r") &&
+        !g_strv_contains((const char *const *)call->words, "-Wl,-r"))
         g_strv_builder_add(flags, "-Wl,--build-id");
     /* GCC optimizes the objects of -flto in any link, whatever its options. */
     if (compiler.family == COMPILER_GCC && (compiles || call->links) &&

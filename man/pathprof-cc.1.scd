@@ -48,6 +48,7 @@ the cause and the remedy. *--mark* and *--profile* then go on without it, and
 	*-fdebug-info-for-profiling*; and for GCC the plugin, which writes the marks
 	to the debug section _.debug_pathprof_. The machine code is unchanged.
 	With *-flto*, the link writes the marks, so it needs *--mark* too.
+	A link gets *-Wl,--build-id*, unless it is partial.
 
 *--deps*
 	Build a program for *pathprof-deps*(1), from C, C++ or Fortran, with GCC's

@@ -210,7 +210,8 @@ def test_each_function_that_a_linker_folded_gets_the_counts(tmp_path, marked, li
     left, right = project.record()["twin"]
     assert sum(function.get("folded", False) for function in project.functions()) == 1
     for source, functions in list(project.rebuild().items())[:2]:
-        assert left / (left + right) == share_of(calls_of(blocks_of(functions, source[:-2]), "twin"))
+        calls = calls_of(blocks_of(functions, source[:-2]), "twin")
+        assert left / (left + right) == share_of(calls)
 
 
 @pytest.mark.parametrize("linkage", ["APART static", "static"], ids=["called", "inlined"])
@@ -299,3 +300,5 @@ def test_a_debug_file_needs_a_build_id_and_cc_adds_one(pathprof):
         result = pathprof.run("export", "--binary", "app.debug", "--format", "json", "-o", "x.json",
                               status=0 if marked else 1)
         assert marked or "without a build id" in result.stderr
+    pathprof.run("cc", "--mark", *compiler, "-r")
+    assert "Build ID" not in tool(folder, "readelf", "-n", "app")
