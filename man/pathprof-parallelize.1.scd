@@ -50,10 +50,13 @@ program, and also
 - is named as a time or a speed by its unit, the words before it, its column's
   title or a heading above it that is indented less.
 
-Any other difference between the first three runs is an error.
+Any other difference between the first three runs is an error. A result that is
+random and is named as a time, such as a simulated "waiting time", passes for a
+timing and is not compared. Fix the program's seed, and it is.
 
 A file outside the copy is compared if the *--run* command names it by its absolute
-path, and the unchanged program always writes the same to it. No other is seen.
+path. No other is seen. Nothing restores such a file between runs, so give a log
+that grows a relative path, or send it to _/dev/null_.
 
 # OPTIONS
 

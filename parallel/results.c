@@ -19,7 +19,6 @@ typedef struct {
     char *name;
     GBytes *contents;
     GHashTable *timings; /* from a line's number to a GByteArray, with a flag for each Number */
-    bool is_ignored;
 } Product;
 
 struct Results {
@@ -58,8 +57,7 @@ void results_free(Results *results)
 void results_add(Results *results, const char *name, GBytes *contents)
 {
     Product product = {g_strdup(name), g_bytes_ref(contents),
-                       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_byte_array_unref),
-                       false};
+                       g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_byte_array_unref)};
     g_hash_table_insert(results->indices, product.name, GUINT_TO_POINTER(results->products->len));
     g_array_append_val(results->products, product);
 }
@@ -119,8 +117,7 @@ bool results_are_empty(const Results *results)
     for (guint i = 0; i < results->products->len; i++) {
         const Product *product = product_at(results, i);
         Span rest = span_of(product);
-        for (size_t line = 1; !product->is_ignored && rest.start < rest.end;
-             line++, take_line(&rest)) {
+        for (size_t line = 1; rest.start < rest.end; line++, take_line(&rest)) {
             const GByteArray *timings = timings_of(product, line);
             if (!timings || memchr(timings->data, false, timings->len))
                 return false;
@@ -195,16 +192,14 @@ char *results_difference(const Results *expected, const Results *actual, double 
     }
     for (guint i = 0; i < actual->products->len; i++) {
         const char *name = g_array_index(actual->products, Product, i).name;
-        if (!g_path_is_absolute(name) && !find_product(expected, name))
-            return g_strdup("the run wrote other files");
+        if (!find_product(expected, name))
+            return g_strdup_printf("the run also wrote %s", name);
     }
     for (guint i = 0; i < expected->products->len; i++) {
         const Product *a = &g_array_index(expected->products, Product, i);
         const Product *b = find_product(actual, a->name);
-        if (a->is_ignored)
-            continue;
-        char *difference =
-            b ? compare_product(a, b, tolerance) : g_strdup("the run wrote other files");
+        char *difference = b ? compare_product(a, b, tolerance)
+                             : g_strdup_printf("the run did not write %s", a->name);
         if (difference)
             return difference;
     }
@@ -298,25 +293,11 @@ static void learn_product(const GPtrArray *runs, const Product *product)
     }
 }
 
-static bool repeats(const GPtrArray *runs, const Product *product)
-{
-    for (guint i = 1; i < runs->len; i++) {
-        const Product *again = find_product(runs->pdata[i], product->name);
-        g_autofree char *difference = again ? compare_product(product, again, 0) : NULL;
-        if (!again || difference)
-            return false;
-    }
-    return true;
-}
-
 void results_learn_timings(const GPtrArray *runs)
 {
-    GArray *products = ((const Results *)runs->pdata[0])->products;
-    for (guint i = 0; i < products->len; i++) {
-        Product *product = &g_array_index(products, Product, i);
+    const Product *product = NULL;
+    for (guint i = 0; (product = product_at(runs->pdata[0], i)); i++)
         learn_product(runs, product);
-        product->is_ignored = g_path_is_absolute(product->name) && !repeats(runs, product);
-    }
 }
 
 static char *mask(Span line, const GByteArray *timings)
@@ -339,11 +320,6 @@ GPtrArray *results_describe_timings(const Results *results)
     GPtrArray *descriptions = g_ptr_array_new_with_free_func(g_free);
     const Product *product = NULL;
     for (guint i = 0; (product = product_at(results, i)); i++) {
-        if (product->is_ignored) {
-            g_ptr_array_insert(descriptions, 0,
-                               g_strdup_printf("%s, which differs between runs", product->name));
-            continue;
-        }
         Span rest = span_of(product);
         for (size_t line = 1; rest.start < rest.end; line++) {
             Span text = take_line(&rest);

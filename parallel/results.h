@@ -11,10 +11,7 @@ Results *results_new(int wait_status, int64_t elapsed_ns);
 void results_free(Results *results);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_free)
 
-/*
- * A stream or a file. One with an absolute name lies outside the run's folder, where nothing undoes
- * a run. So it may be a log, and counts only if the unchanged program repeats it.
- */
+/* A stream or a file. */
 void results_add(Results *results, const char *name, GBytes *contents);
 
 int results_wait_status(const Results *results);

@@ -290,11 +290,18 @@ def test_verify_leaves_out_timings_and_nothing_else(trials, run, outcome):
 
 
 def test_verify_compares_a_file_that_the_command_names(trials, tmp_path):
-    run = f'has slow && r=2; echo "sum ${{r-1}}" >{tmp_path}/out; echo 1 >>{tmp_path}/log; echo ok'
+    run = f'has slow && r=2; echo "sum ${{r-1}}" >{tmp_path}/out; echo ok'
     result = trials.run("parallelize", "--verify", "--build", BUILD, "--run", HAS + run,
                         "--loop", f"a.c:{line_of(TRIALS, 'slow')}")
     assert f'line 1 of {tmp_path}/out was "sum 1" and is "sum 2"' in result.stderr
-    assert f"not comparing {tmp_path}/log" in result.stderr
+
+
+@pytest.mark.parametrize("writing", ["echo $r >>", "echo $$,$r >"])
+def test_verify_passes_over_no_file_that_may_hold_a_result(trials, tmp_path, writing):
+    run = f"r=1; has slow && r=2; echo ok; {writing}{tmp_path}/out"
+    result = trials.run("parallelize", "--verify", "--build", BUILD, "--run", HAS + run,
+                        "--loop", f"a.c:{line_of(TRIALS, 'slow')}", status=1)
+    assert f"of {tmp_path}/out was" in result.stderr and not result.stdout
 
 
 @pytest.mark.parametrize("build, run, cause", [
