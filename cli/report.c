@@ -134,8 +134,12 @@ static bool write_report(Request *request, GError **error)
     log_progress("laying out the graphs");
     g_autoptr(GBytes) html = page_finish(page, error);
     log_progress_clear();
-    return html &&
-           output_write(request->output, html, INPUTS(query_database(&request->query)), error);
+    /* Those who share the database need not share the source. */
+    g_autoptr(GPtrArray) inputs = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_ptr_array_add(inputs, (void *)query_database(&request->query));
+    if (page_sources(page))
+        source_text_list_quoted(page_sources(page), inputs);
+    return html && output_write(request->output, html, (const char *const *)inputs->pdata, error);
 }
 
 static int run(int argc, char **argv)

@@ -22,8 +22,9 @@ and code do not affect the loops.
 The page quotes the source around the code that it shows, from files that have
 not changed since the recording and that the program's owner could read. It says
 which files it withholds, and why. If the database comes from another machine,
-name your own copy of the program with *--binary*. Only those who can read the
-database can read the page; to pass it on without source, use *--no-source*.
+name your own copy of the program with *--binary*. Only those who can read both the
+database and the quoted files can read the page; to pass it on without source,
+use *--no-source*.
 
 Graphviz's *dot* lays out the graphs, and must be installed.
 

@@ -26,7 +26,7 @@ typedef struct {
     GArray *starts; /* uint32_t: the offset of each line */
     struct stat status;
     const char *hash; /* loop_source_hash() */
-    bool is_public, is_withheld;
+    bool is_public, is_withheld, is_quoted;
 } SourceFile;
 
 struct SourceText {
@@ -151,7 +151,7 @@ void source_text_log_withheld(const SourceText *text)
 
 static const char *line_start(SourceText *text, Citation citation, uint32_t line)
 {
-    const SourceFile *file = line > 0 ? file_of(text, citation.path) : NULL;
+    SourceFile *file = line > 0 ? file_of(text, citation.path) : NULL;
     if (!file || source_text_refusal(text, citation))
         return NULL;
     if (is_after(file->status.st_mtim, citation_recorded_ns(citation))) {
@@ -161,6 +161,7 @@ static const char *line_start(SourceText *text, Citation citation, uint32_t line
     }
     if (line > file->starts->len)
         return NULL;
+    file->is_quoted = true;
     const char *start = file->contents + g_array_index(file->starts, uint32_t, line - 1);
     return line == 1 && g_str_has_prefix(start, BYTE_ORDER_MARK) ? start + strlen(BYTE_ORDER_MARK)
                                                                  : start;
@@ -185,6 +186,15 @@ char *source_text_indented(SourceText *text, Citation citation, uint32_t line)
             g_string_append_c(copy, *at);
     }
     return g_strchomp(g_string_free(copy, FALSE));
+}
+
+void source_text_list_quoted(const SourceText *text, GPtrArray *paths)
+{
+    GHashTableIter files;
+    g_hash_table_iter_init(&files, text->files);
+    for (void *path, *file; g_hash_table_iter_next(&files, &path, &file);)
+        if (((const SourceFile *)file)->is_quoted)
+            g_ptr_array_add(paths, path);
 }
 
 const char *source_text_changed_file(const SourceText *text)

@@ -40,5 +40,8 @@ const char *source_text_refusal(SourceText *text, Citation citation);
 /* Tells the user of the files that were withheld. */
 void source_text_log_withheld(const SourceText *text);
 
+/* Appends the path of each file that a line was taken from. The paths stay the SourceText's. */
+void source_text_list_quoted(const SourceText *text, GPtrArray *paths);
+
 /* The first file that was refused for having changed, or NULL. */
 const char *source_text_changed_file(const SourceText *text);

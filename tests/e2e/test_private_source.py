@@ -78,6 +78,24 @@ def test_every_view_withholds_what_the_owner_cannot_read(pathprof):
     assert quotes(pathprof)
 
 
+def test_a_report_is_no_more_readable_than_the_source_in_it(pathprof):
+    folder = pathprof.folder
+    record(pathprof, make(pathprof, "private", 0))
+    os.chown(folder / "pathprof.db", -1, NOBODY)
+    (folder / "pathprof.db").chmod(0o640)
+
+    def as_member(name, *options):
+        pathprof.run("report", *SHORT, "-o", name, *options, umask=0o022)
+        return subprocess.run(["cat", folder / name], user=NOBODY, group=NOBODY, extra_groups=[],
+                              capture_output=True, text=True).stdout
+
+    assert not as_member("closed.html") and SECRET in (folder / "closed.html").read_text()
+    assert as_member("bare.html", "--no-source")
+    os.chown(folder / "private", -1, NOBODY)
+    (folder / "private").chmod(0o640)
+    assert SECRET in as_member("shared.html")
+
+
 def test_links_folders_and_groups_count_as_for_the_kernel(pathprof):
     folder = pathprof.folder
     (folder / "inner").mkdir()
@@ -137,8 +155,7 @@ def test_another_users_database_has_only_their_rights(pathprof):
     assert not quotes(pathprof) and not quotes(pathprof, "--db", "sum.db")
 
 
-@pytest.mark.parametrize("script", ["UPDATE owner SET machine = 'another'",
-                                    "DROP TABLE owner; PRAGMA user_version = 2"])
+@pytest.mark.parametrize("script", ["UPDATE owner SET machine = 'another'", "DELETE FROM owner"])
 def test_without_an_owner_a_copy_must_vouch(pathprof, script):
     program = make(pathprof, "private", 0)
     record(pathprof, program)
