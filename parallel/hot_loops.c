@@ -21,15 +21,44 @@ static void text_free(void *data)
     g_free(text);
 }
 
+static guint count_loops(const GArray *regions)
+{
+    guint count = 0;
+    for (guint i = 0; i < regions->len; i++)
+        count += !g_array_index(regions, Region, i).function;
+    return count;
+}
+
+static GArray *regions_as(SourceFile *file, Syntax syntax)
+{
+    file->syntax = syntax;
+    g_autoptr(SiteFinder) finder = site_finder_new(file);
+    return site_regions(finder);
+}
+
+/* Samples do not tell the language, and a suffix can mislead. The reading that finds most wins. */
+static GArray *find_regions(SourceFile *file)
+{
+    Syntax by_suffix = file->syntax;
+    GArray *best = regions_as(file, by_suffix);
+    for (Syntax syntax = 0; syntax < SYNTAXES; syntax++) {
+        g_autoptr(GArray) other = syntax == by_suffix ? NULL : regions_as(file, syntax);
+        if (other && count_loops(other) > count_loops(best)) {
+            g_array_unref(best);
+            best = g_steal_pointer(&other);
+        }
+    }
+    return best;
+}
+
 static Text *text_new(const char *path)
 {
     g_autofree char *real = realpath(path, NULL);
     SourceFile *file = real ? source_file_load(real, NULL) : NULL;
     if (!file)
         return NULL;
-    g_autoptr(SiteFinder) finder = site_finder_new(file);
     Text *text = g_new(Text, 1);
-    *text = (Text){g_intern_string(real), file, site_regions(finder),
+    *text = (Text){g_intern_string(real), file, find_regions(file),
                    g_new0(double, source_file_lines(file) + 1)};
     return text;
 }

@@ -57,6 +57,20 @@ def test_the_compiler_names_the_language(pathprof, files, command, language, cla
     assert clause in patched(pathprof, command)
 
 
+@pytest.mark.parametrize("files, command", [
+    ({"a.f90": FORTRAN_MAIN, "body.inc": FORTRAN_BODY}, "gfortran a.f90"),
+    ({"a.f": WHOLE_FORTRAN.replace("      ", "")}, "gfortran -ffree-form a.f"),
+    ({"a.txt": WHOLE_FORTRAN}, "gfortran -x f77 a.txt")])
+def test_hot_loops_are_found_whatever_the_suffix(pathprof, files, command):
+    for name, text in files.items():
+        write(pathprof, name, text.replace("30000", "300000"))
+    shell(pathprof, f"{command} -g -o plain")
+    pathprof.run("record", "--source", "exact", "--", "./plain")
+    pathprof.run("cc", "--deps", *command.split(), "-o", "app")
+    pathprof.run("deps", "--hot", "--", "./app")
+    assert [loop["verdict"] for loop in pathprof.query("loops")["loops"]] == ["parallel"]
+
+
 def test_a_loop_without_a_recorded_language_goes_by_its_suffix(pathprof):
     profile(pathprof, {"a.f90": WHOLE_FORTRAN}, "gfortran a.f90")
     with sqlite3.connect(pathprof.folder / "pathprof.db") as database:
