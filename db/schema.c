@@ -156,7 +156,7 @@ static const char clocks[] =
     "  path TEXT PRIMARY KEY, modified_ns INTEGER NOT NULL, elapsed_ns INTEGER NOT NULL,\n"
     "  listing INTEGER NOT NULL) WITHOUT ROWID;\n";
 
-/* See db/owners.h. Nothing tells who owned the modules of earlier formats. */
+/* See db/owners.h. Nothing tells who owned the modules of format 1. */
 static const char owners[] =
     "CREATE TABLE owner (\n"
     "  module INTEGER NOT NULL, machine TEXT NOT NULL, user INTEGER NOT NULL,\n"
@@ -171,8 +171,7 @@ static const char owners[] =
  */
 static const SchemaStep steps[] = {
     {LIST(tables, loop_tables), LIST(NULL)},
-    {LIST(clocks), LIST("segment", "loop_run")},
-    {LIST(owners), LIST(NULL)},
+    {LIST(clocks, owners), LIST("segment", "loop_run")},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(steps) == SCHEMA_VERSION);
 

@@ -5,14 +5,14 @@
 
 enum {
     APPLICATION_ID = 0x50505246, /* "PPRF" */
-    SCHEMA_VERSION = 3,
+    SCHEMA_VERSION = 2,
 };
 
 /* What turns the format before into this one. Both lists end with NULL. */
 typedef struct {
     const char *const *scripts;
-    const char *const
-        *changed_tables; /* those of earlier formats that the scripts write or alter */
+    /* Those of earlier formats that the scripts write or alter. */
+    const char *const *changed_tables;
 } SchemaStep;
 
 /* From 1 to SCHEMA_VERSION. */

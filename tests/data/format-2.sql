@@ -233,4 +233,9 @@ CREATE INDEX rolled_up_by_uuid ON rolled_up (uuid);
 CREATE INDEX path_chunk_by_level ON path_chunk (segment, level, step_count);
 CREATE INDEX run_piece_by_thread ON run_piece (segment, thread);
 CREATE INDEX segment_by_order ON segment (order_ns);
+CREATE TABLE owner (
+  module INTEGER NOT NULL, machine TEXT NOT NULL, user INTEGER NOT NULL,
+  PRIMARY KEY (module, machine, user)) WITHOUT ROWID;
+INSERT INTO owner VALUES(1,'',0);
+INSERT INTO owner VALUES(2,'',0);
 COMMIT;
