@@ -36,19 +36,20 @@ static GArray *regions_as(SourceFile *file, Syntax syntax)
     return site_regions(finder);
 }
 
-/* Samples do not tell the language, and a suffix can mislead. The reading that finds most wins. */
+/*
+ * Samples do not tell the language, and a suffix can mislead. Only Fortran has Fortran's loops, so
+ * the source form that finds most of them wins. Without any, the suffix decides.
+ */
 static GArray *find_regions(SourceFile *file)
 {
     Syntax by_suffix = file->syntax;
-    GArray *best = regions_as(file, by_suffix);
-    for (Syntax syntax = 0; syntax < SYNTAXES; syntax++) {
-        g_autoptr(GArray) other = syntax == by_suffix ? NULL : regions_as(file, syntax);
-        if (other && count_loops(other) > count_loops(best)) {
-            g_array_unref(best);
-            best = g_steal_pointer(&other);
-        }
-    }
-    return best;
+    g_autoptr(GArray) free_form = regions_as(file, SYNTAX_FREE_FORTRAN);
+    g_autoptr(GArray) fixed = regions_as(file, SYNTAX_FIXED_FORTRAN);
+    guint in_free = count_loops(free_form), in_fixed = count_loops(fixed);
+    if (by_suffix == SYNTAX_C && in_free + in_fixed == 0)
+        return regions_as(file, SYNTAX_C);
+    bool is_fixed = in_fixed == in_free ? by_suffix == SYNTAX_FIXED_FORTRAN : in_fixed > in_free;
+    return g_array_ref(is_fixed ? fixed : free_form);
 }
 
 static Text *text_new(const char *path)

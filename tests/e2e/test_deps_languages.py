@@ -68,7 +68,8 @@ def test_hot_loops_are_found_whatever_the_suffix(pathprof, files, command):
     pathprof.run("record", "--source", "exact", "--", "./plain")
     pathprof.run("cc", "--deps", *command.split(), "-o", "app")
     pathprof.run("deps", "--hot", "--", "./app")
-    assert [loop["verdict"] for loop in pathprof.query("loops")["loops"]] == ["parallel"]
+    loop, = pathprof.query("loops")["loops"]
+    assert loop["verdict"] == "parallel-with-clauses"
 
 
 def test_a_loop_without_a_recorded_language_goes_by_its_suffix(pathprof):
