@@ -24,3 +24,9 @@ def test_a_host_name_that_is_set_late_reaches_the_segments(rig, server):
 def test_the_unit_shares_the_hosts_name_and_cannot_set_it():
     unit = (ROOT / "daemon/system/pathprofd.service.in").read_text()
     assert "\nProtectHostname" not in unit and "\nSystemCallFilter=~@privileged" in unit
+
+
+def test_the_unit_lets_a_profile_take_the_group_of_the_database():
+    unit = (ROOT / "daemon/system/pathprofd.service.in").read_text()
+    assert "\nSystemCallFilter=chown\n" in unit.partition("SystemCallFilter=~@privileged")[2]
+    assert "CAP_CHOWN" not in unit
