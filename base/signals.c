@@ -1,7 +1,7 @@
 #include "base/signals.h"
 
 #include <glib.h>
-#include <sys/resource.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -45,7 +45,8 @@ int signals_read(int fd)
 
 int signals_die_by(int number)
 {
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    /* RLIMIT_CORE does not hold for a core that is piped, as to apport or systemd-coredump. */
+    prctl(PR_SET_DUMPABLE, 0);
     signal(number, SIG_DFL);
     sigset_t only;
     sigemptyset(&only);

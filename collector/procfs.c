@@ -115,15 +115,17 @@ bool task_read_status(TaskId task, TaskStatus *status)
     uint64_t pending = number_after(text, "\nSigPnd:", 16) | number_after(text, "\nShdPnd:", 16);
     uint64_t harmless =
         signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) | signal_bit(SIGWINCH);
+    uint64_t caught = number_after(text, "\nSigCgt:", 16);
     const char *state = strstr(text, "\nState:\t");
     int filters = number_after(text, "\nSeccomp_filters:", 10);
     *status = (TaskStatus){
         .state = state ? state[strlen("\nState:\t")] : '?',
+        .is_dumping_core = number_after(text, "\nCoreDumping:", 10),
         .threads = number_after(text, "\nThreads:", 10),
         .sleeps = number_after(text, "\nvoluntary_ctxt_switches:", 10),
         .deliverable = pending & ~number_after(text, "\nSigBlk:", 16),
-        .ignored =
-            number_after(text, "\nSigIgn:", 16) | (harmless & ~number_after(text, "\nSigCgt:", 16)),
+        .ignored = number_after(text, "\nSigIgn:", 16) | (harmless & ~caught),
+        .caught = caught,
         .blocked = number_after(text, "\nSigBlk:", 16),
         .seccomp_filters = filters ?: -(number_after(text, "\nSeccomp:", 10) != 0),
         .capabilities = number_after(text, "\nCapEff:", 16),

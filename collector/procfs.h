@@ -28,11 +28,12 @@ typedef struct {
 
 typedef struct {
     char state;
+    bool is_dumping_core;
     int threads;
     int64_t sleeps;       /* voluntary context switches */
     uint64_t deliverable; /* pending and not blocked */
     uint64_t ignored;     /* by choice or by default */
-    uint64_t blocked;
+    uint64_t caught, blocked;
     pid_t tracer;
     int seccomp_filters; /* negative in strict mode, or if the kernel does not count them */
     uint64_t capabilities;

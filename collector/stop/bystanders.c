@@ -13,9 +13,16 @@ enum {
 /* glibc lets no thread block these, and sends them only to single threads. */
 #define THREAD_LIBRARY_SIGNALS (signal_bit(__SIGRTMIN) | signal_bit(__SIGRTMIN + 1))
 
+/* Most runtimes handle these. They go to the thread at fault, or come once, to end the program. */
+#define FINAL_SIGNALS                                                                              \
+    (signal_bit(SIGHUP) | signal_bit(SIGINT) | signal_bit(SIGQUIT) | signal_bit(SIGTERM) |         \
+     signal_bit(SIGXCPU) | signal_bit(SIGXFSZ) | signal_bit(SIGPIPE) | signal_bit(SIGABRT) |       \
+     signal_bit(SIGILL) | signal_bit(SIGTRAP) | signal_bit(SIGBUS) | signal_bit(SIGFPE) |          \
+     signal_bit(SIGSEGV) | signal_bit(SIGSYS))
+
 typedef struct {
     int64_t survey_at;
-    uint64_t waking_signals; /* those that would have ended a fragile call, */
+    uint64_t waking_signals; /* those that would have disturbed another thread, */
     int64_t forget_at;       /* which was last seen MEMORY_NS before this */
 } Process;
 
@@ -59,18 +66,22 @@ static Process *process_of(Bystanders *bystanders, pid_t pid)
     return process;
 }
 
-static void survey(Process *process, TaskId task)
+static void survey(Process *process, TaskId task, uint64_t handled)
 {
     int64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
     uint64_t waking = 0;
     g_autoptr(GArray) threads = process_list_threads(task.pid);
     for (guint i = 0; i < threads->len; i++) {
         TaskId other = {task.pid, g_array_index(threads, pid_t, i)};
+        bool is_fragile =
+            other.tid != task.tid && caution_classify_sleep(other, 'S') >= SLEEP_FRAGILE_WAIT;
+        uint64_t diverted = other.tid == other.pid ? 0 : handled & ~waking;
         TaskStatus status;
-        /* Most threads are passed over by the first test, which is the cheaper. */
-        if (other.tid != task.tid && caution_classify_sleep(other, 'S') >= SLEEP_FRAGILE_WAIT &&
-            task_read_status(other, &status) && status.state == 'S')
-            waking |= status.ignored & ~status.blocked & ~THREAD_LIBRARY_SIGNALS;
+        /* Most threads are passed over before their status is read, which costs more. */
+        if ((is_fragile || diverted) && task_read_status(other, &status)) {
+            diverted |= is_fragile && status.state == 'S' ? status.ignored : 0;
+            waking |= diverted & ~status.blocked & ~THREAD_LIBRARY_SIGNALS;
+        }
     }
     int64_t now = clock_now();
     if (now >= process->forget_at)
@@ -90,10 +101,12 @@ static uint64_t signals_addressed_to(TaskId task)
     return children->len > 0 ? signal_bit(SIGCHLD) : 0;
 }
 
-bool bystanders_are_at_risk(Bystanders *bystanders, TaskId task)
+bool bystanders_are_at_risk(Bystanders *bystanders, TaskId task, const TaskStatus *status)
 {
     Process *process = process_of(bystanders, task.pid);
     if (clock_now() >= process->survey_at)
-        survey(process, task);
-    return process->waking_signals && process->waking_signals & signals_addressed_to(task);
+        survey(process, task, status->caught & ~FINAL_SIGNALS & ~THREAD_LIBRARY_SIGNALS);
+    /* One that it blocks goes to another thread anyway. */
+    uint64_t waking = process->waking_signals & ~(status->caught & status->blocked);
+    return waking && waking & signals_addressed_to(task);
 }

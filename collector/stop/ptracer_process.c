@@ -51,17 +51,13 @@ static void die_if_frozen(bool is_wanted)
     set_timer(kill_timer, dies_if_frozen ? FROZEN_NS : 0, 0);
 }
 
-static bool has_same_filters(const StopRequest *request, TaskStatus *status)
-{
-    return task_read_status(request->task, status) &&
-           status->seccomp_filters == request->seccomp_filters;
-}
-
+/* A stop would cut short a core that is being written to a pipe. */
 static bool is_unchanged(const StopRequest *request)
 {
     TaskStatus status;
-    return has_same_filters(request, &status) && status.state == 'R' &&
-           status.sleeps == request->sleeps;
+    return task_read_status(request->task, &status) && status.state == 'R' &&
+           !status.is_dumping_core && status.sleeps == request->sleeps &&
+           status.seccomp_filters == request->seccomp_filters;
 }
 
 static bool stop_thread(Tracee *tracee, int cpu, StopResult *result)
@@ -100,9 +96,8 @@ static StopKind use_stop(Tracee *tracee, const StopRequest *request)
                        (tracee->state == TRACEE_INTERRUPTED || tracee->state == TRACEE_SIGNALLED);
     if (in_own_code)
         return hold_for_recorder(tracee) ? STOP_COMPLETE : STOP_EXPIRED;
-    Repair repair = repair_tracee(tracee);
-    /* A filter that it has just installed may forbid the calls that finish a transfer. */
-    if (repair == REPAIR_UNFINISHED && has_same_filters(request, &(TaskStatus){0})) {
+    Repair repair = repair_tracee(tracee, request->seccomp_filters);
+    if (repair == REPAIR_UNFINISHED) {
         die_if_frozen(false);
         repair_finish_transfer(tracee);
     }

@@ -25,6 +25,7 @@ typedef struct {
 static const Transfer transfers[] = {
     {SYS_write, 0, 1, 2, NONE, 1, NONE},
     {SYS_read, 0, 1, 2, NONE, 1, NONE},
+    {SYS_pread64, 0, 1, 2, NONE, 1, NONE},
     {SYS_sendto, 0, 1, 2, 3, 1, NONE},
     {SYS_recvfrom, 0, 1, 2, 3, 1, NONE},
     {SYS_getrandom, NONE, 0, 1, NONE, 1, NONE},
@@ -34,6 +35,7 @@ static const Transfer transfers[] = {
     {SYS_recvmmsg, 0, 1, 2, 3, sizeof(struct mmsghdr), NONE},
     {SYS_writev, 0, 1, 2, NONE, 1, SYS_write},
     {SYS_readv, 0, 1, 2, NONE, 1, SYS_read},
+    {SYS_preadv, 0, 1, 2, NONE, 1, SYS_read},
     {SYS_sendmsg, 0, 1, NONE, 2, 1, SYS_sendto},
     {SYS_recvmsg, 0, 1, NONE, 2, 1, SYS_recvfrom},
 };
@@ -88,6 +90,14 @@ bool remainder_after(TaskId task, const Call *call, int64_t done, Remainder *res
     return rest->amount > 0;
 }
 
+/* /dev/zero, full, random and urandom fill any buffer, and ignore the offset. */
+static bool is_endless(const struct stat *file)
+{
+    unsigned number = minor(file->st_rdev);
+    return S_ISCHR(file->st_mode) && major(file->st_rdev) == MEM_MAJOR &&
+           (number == 5 || number == 7 || number == 8 || number == 9);
+}
+
 /* Whether the call, on this file, goes on to the end unless a signal or an error comes. */
 static bool waits_for_all(const Call *call, int flags, const char *path)
 {
@@ -100,8 +110,10 @@ static bool waits_for_all(const Call *call, int flags, const char *path)
     bool is_tcp = strstr(protocol, "TCP"), is_stream = is_tcp || strstr(protocol, "STREAM");
     switch (call->number) {
     case SYS_read:
-    case SYS_readv: /* /dev/zero, /dev/urandom and their like */
-        return S_ISCHR(file.st_mode) && major(file.st_rdev) == MEM_MAJOR;
+    case SYS_readv:
+    case SYS_pread64:
+    case SYS_preadv:
+        return is_endless(&file);
     case SYS_recvfrom:
         return is_stream && flags & MSG_WAITALL;
     case SYS_recvmsg: /* its pieces would drop the descriptors that a UNIX socket can carry */

@@ -147,7 +147,12 @@ static void repeat_exec(Tracee *tracee)
         call_first(tracee, &(Call){SYS_execve, {name, arguments, environment}});
 }
 
-Repair repair_tracee(Tracee *tracee)
+static bool has_new_filter(const Tracee *tracee, int seccomp_filters)
+{
+    return status_of(tracee).seccomp_filters != seccomp_filters;
+}
+
+Repair repair_tracee(Tracee *tracee, int seccomp_filters)
 {
     Call call;
     if (tracee->state == TRACEE_EXECED) {
@@ -159,13 +164,17 @@ Repair repair_tracee(Tracee *tracee)
     int64_t result = call_result(tracee);
     Cut cut = result > 0 ? remainder_find_cut(tracee->task, &call, result) : CUT_NONE;
     /*
-     * The kernel turns ERESTARTNOHAND back into EINTR if a handler runs after all. It would finish
-     * a timed wait with restart_syscall, which a seccomp filter may forbid.
+     * The kernel would finish a timed wait with restart_syscall, which a new filter may forbid. But
+     * poll gives this result even once its time is up, and would then wait twice as long.
      */
-    if (cut == CUT_RESTARTS || result == -ERESTART_RESTARTBLOCK ||
+    bool starts_again = result == -ERESTART_RESTARTBLOCK &&
+                        (call.number != SYS_poll || has_new_filter(tracee, seccomp_filters));
+    /* The kernel turns ERESTARTNOHAND back into EINTR if a handler runs after all. */
+    if (cut == CUT_RESTARTS || starts_again ||
         (result == -EINTR && CALL_IS_IN(&call, restartable_calls)))
         call_set_result(tracee, -ERESTARTNOHAND);
+    /* A new filter may forbid the calls that finish a transfer too. */
     if (cut == CUT_CONTINUES)
-        return REPAIR_UNFINISHED;
+        return has_new_filter(tracee, seccomp_filters) ? REPAIR_DONE : REPAIR_UNFINISHED;
     return cut == CUT_RESTARTS || result == -EINTR ? REPAIR_DONE : REPAIR_NONE;
 }

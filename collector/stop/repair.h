@@ -12,8 +12,11 @@ typedef enum {
     REPAIR_UNFINISHED, /* a transfer was cut short */
 } Repair;
 
-/* Does what can be done at once. Whenever the caller dies, the thread's state is a valid one. */
-Repair repair_tracee(Tracee *tracee);
+/*
+ * Does what can be done at once. Whenever the caller dies, the thread's state is a valid one.
+ * `seccomp_filters` is how many it had when the stop was judged safe.
+ */
+Repair repair_tracee(Tracee *tracee, int seccomp_filters);
 
 /*
  * For REPAIR_UNFINISHED: has the thread transfer the rest, and return the sum. That takes as long

@@ -152,7 +152,8 @@ static void take_turn(Source *source, const Turn *turn, int stop_fd)
             return;
         if (verdict != CAUTION_SAFE)
             permit = verdict == CAUTION_UNPROVEN ? PERMIT_UNPROVEN : PERMIT_FRAGILE;
-        else if (status.threads > 1 && bystanders_are_at_risk(source->bystanders, turn->task))
+        else if (status.threads > 1 &&
+                 bystanders_are_at_risk(source->bystanders, turn->task, &status))
             permit = PERMIT_BYSTANDER;
     }
     if (permit == PERMIT_GRANTED) {

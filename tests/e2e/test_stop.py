@@ -81,6 +81,14 @@ def test_a_waiting_thread_that_blocks_signals_keeps_nobody_from_samples(user, ha
     assert result.stdout == "0 waits ended\n"
 
 
+@pytest.mark.parametrize("alarm, sampled", [("open", "work_aside"), ("blocked", "work"),
+                                            ("unused", "work")])
+def test_a_handled_signal_goes_to_no_other_thread(user, habits, alarm, sampled):
+    result = user.record_until(lambda: weights(user)[sampled] > 0,
+                               "--overhead", "50", "--", habits, "alarms", alarm)
+    assert result.stdout == "0 waits ended\n"
+
+
 def test_a_thread_that_often_sleeps_in_safe_calls_is_sampled(user, habits):
     user.record_until(lambda: weights(user)["work"] > 0, "--", habits, "naps")
 

@@ -65,6 +65,7 @@ def boots(tmp_path_factory):
         {"pathprof": BUILD / "pathprof", "pathprofd": BUILD / "pathprofd",
          **{f"pathprof-{clang}": FOLDER / clang / "pathprof" for clang in CLANGS},
          "real-xz": shutil.which("xz"), "busy": build(folder, "busy.c"),
+         "crash": build(folder, "crash.c"),
          "huge_text": build(folder, "huge_text.c", '-DPADDING="2097152"'),
          "truth_floats": build(folder, "truth_floats.c", "-Wl,-z,now", "-lm")})
 
@@ -141,6 +142,12 @@ def test_text_on_huge_pages_is_the_programs(results, job):
 def test_the_daemon_samples_a_cgroup_with_its_defaults(results):
     results.output("daemon")
     assert "first_work" in results.recording("daemon")[1]
+
+
+def test_a_crash_leaves_its_whole_core_and_none_of_the_recorder(results):
+    results.output("crash-record", status=int(results.files["crash.status"]))
+    alone, *recorded = results.files["cores"].splitlines()
+    assert recorded == [alone]
 
 
 def test_an_ordinary_user_samples_descendants_under_yama(results):

@@ -416,6 +416,15 @@ static void call_read_zero(void)
     }
 }
 
+static void call_pread_zero(void)
+{
+    struct iovec pieces[PIECES];
+    for (int i = 0; i < 4; i++) {
+        expect(pread(near, received, SIZE, 0), SIZE);
+        expect(preadv(near, split(received, pieces).msg_iov, PIECES, 0), SIZE);
+    }
+}
+
 static void call_getrandom(void)
 {
     /* glibc 2.41 would stay in the vDSO. */
@@ -459,6 +468,7 @@ static const Scenario scenarios[] = {
     {"terminal_read", open_counting_terminal, call_read_enough, drip},
     {"small_stack", open_pipe, call_on_small_stack, drain},
     {"read_zero", open_zero, call_read_zero, NULL},
+    {"pread_zero", open_zero, call_pread_zero, NULL},
     {"getrandom", NULL, call_getrandom, NULL},
     {"datagram", open_datagrams, call_recv_datagram, drip},
 };

@@ -4,12 +4,14 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -263,6 +265,44 @@ static int ignore_signals(void)
     return 0;
 }
 
+static void *count_ended_pauses(void *unused)
+{
+    for (waiting = 1;; waits_ended++)
+        pause();
+    return unused;
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* alarms open|blocked|unused   Linux gives each alarm to the first thread, which is running. */
+static int take_alarms(void)
+{
+    bool is_used = strcmp(arguments[2], "unused") != 0;
+    signal(is_used ? SIGALRM : SIGINT, do_nothing);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, strcmp(arguments[2], "blocked") == 0 ? &all : NULL, &before);
+    start_thread(count_ended_pauses);
+    pthread_t worker;
+    pthread_create(&worker, NULL, work_for_a_while, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    while (!waiting)
+        usleep(1000);
+    usleep(50000);
+    /* One at a time, since a thread with a signal pending may be passed over anyway. */
+    for (int i = 0; i < 300 || wants_more_samples(); i++) {
+        if (is_used)
+            setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 500}}, NULL);
+        work(1);
+    }
+    pthread_join(worker, NULL);
+    printf("%d waits ended\n", waits_ended);
+    return 0;
+}
+
 static int leave_an_orphan(void)
 {
     int ends[2];
@@ -350,6 +390,7 @@ int main(int argc, char **argv)
         {"vfork", work_beside_vfork}, {"swap", swap_libraries},
         {"pool", idle_in_a_pool},     {"strays", ignore_signals},
         {"naps", work_between_naps},  {"blinks", blink_in_a_crowd},
+        {"alarms", take_alarms},
     };
     arguments = argv;
     for (size_t i = 0; argc >= 2 && i < sizeof habits / sizeof *habits; i++)

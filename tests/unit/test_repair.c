@@ -14,12 +14,16 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/fd.h"
+#include "collector/stop/remainder.h"
 #include "collector/stop/repair.h"
 
 enum {
     LONG_WRITE = 1 << 20,
+    POLL_MS = 400,
     NOBODY = 65534,
     /* How a child's call ended, as its exit status. */
     COMPLETE = 10,
@@ -32,13 +36,20 @@ enum {
 typedef struct {
     pid_t pid;
     bool no_repair;
-    int signal_when_seized, signal_when_held;
+    int signal_when_seized, signal_when_held, hold_ms;
     atomic_bool waiting;
     TraceeState stopped_as;
 } Stop;
 
 static int ends[2];
 static char bytes[LONG_WRITE];
+
+static int own_filters(void)
+{
+    TaskStatus status = {0};
+    task_read_status((TaskId){getpid(), gettid()}, &status);
+    return status.seccomp_filters;
+}
 
 static void *make_stop(void *context)
 {
@@ -56,7 +67,8 @@ static void *make_stop(void *context)
     stop->stopped_as = tracee.state;
     if (stop->signal_when_held)
         kill(stop->pid, stop->signal_when_held);
-    if (!stop->no_repair && repair_tracee(&tracee) == REPAIR_UNFINISHED) {
+    g_usleep(stop->hold_ms * 1000UL);
+    if (!stop->no_repair && repair_tracee(&tracee, own_filters()) == REPAIR_UNFINISHED) {
         stop->waiting = true;
         repair_finish_transfer(&tracee);
     }
@@ -110,6 +122,7 @@ static void calls_survive_stops_only_with_the_repair(G_GNUC_UNUSED void **state)
         "epoll_wait",      "sigtimedwait", "semtimedop", "timed_recv", "pipe_write", "pipe_writev",
         "terminal_write",  "send",         "sendmsg",    "sendfile",   "sendmmsg",   "recv_all",
         "tcp_recvmsg_all", "recvmmsg",     "read_zero",  "getrandom",  "peek_all",   "small_stack",
+        "pread_zero",
     };
     shell("gcc -O2 -pthread -D_GNU_SOURCE $PROGRAMS/blocking_calls.c -o blocking_calls");
     for (size_t i = 0; i < G_N_ELEMENTS(scenarios); i++) {
@@ -289,6 +302,37 @@ static void a_timed_wait_goes_on_without_restart_syscall(G_GNUC_UNUSED void **st
     assert_int_equal(stop_wait(sleep_in_a_sandbox, (Stop){0}), COMPLETE);
 }
 
+static int poll_briefly(void)
+{
+    return poll(&(struct pollfd){ends[1], 0, 0}, 1, POLL_MS) == 0 ? COMPLETE : WRONG;
+}
+
+/* Its time runs out while it waits for a CPU, for which the hold stands here. */
+static void a_poll_that_has_timed_out_does_not_wait_again(G_GNUC_UNUSED void **state)
+{
+    assert_int_equal(pipe(ends), 0);
+    Stop stop = {.pid = start_blocked(poll_briefly), .hold_ms = POLL_MS};
+    stop_once(&stop);
+    while (!strchr("SZ", state_of(stop.pid)))
+        g_usleep(200);
+    close(ends[0]);
+    assert_int_equal(status_of(stop.pid), COMPLETE);
+}
+
+static Cut cut_of_short_read(const char *device)
+{
+    AUTO_FD int fd = open(device, O_PATH | O_CLOEXEC);
+    return remainder_find_cut((TaskId){getpid(), gettid()},
+                              &(Call){SYS_read, {fd, (uintptr_t)bytes, LONG_WRITE}}, 1);
+}
+
+/* Each read gives one record, so going on would join two, or wait for the next. */
+static void a_read_of_the_kernels_log_is_complete(G_GNUC_UNUSED void **state)
+{
+    assert_int_equal(cut_of_short_read("/dev/urandom"), CUT_CONTINUES);
+    assert_int_equal(cut_of_short_read("/dev/kmsg"), CUT_NONE);
+}
+
 /* As an ordinary user, traces a child across its exec of a program that exits with 0 if root. */
 static int trace_exec(const char *program, bool repair)
 {
@@ -309,7 +353,7 @@ static int trace_exec(const char *program, bool repair)
         !tracee_wait(&tracee))
         _exit(WRONG);
     if (repair)
-        repair_tracee(&tracee);
+        repair_tracee(&tracee, own_filters());
     tracee_release(&tracee);
     _exit(status_of(pid));
 }
@@ -340,6 +384,8 @@ int main(void)
         cmocka_unit_test(an_ignored_signal_cuts_no_write_short),
         cmocka_unit_test(a_closed_reader_has_its_usual_effect),
         cmocka_unit_test(a_timed_wait_goes_on_without_restart_syscall),
+        cmocka_unit_test(a_poll_that_has_timed_out_does_not_wait_again),
+        cmocka_unit_test(a_read_of_the_kernels_log_is_complete),
         cmocka_unit_test(an_exec_while_traced_keeps_its_rights),
     };
     return cmocka_run_group_tests(tests, scratch_enter, scratch_leave);
