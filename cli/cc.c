@@ -39,7 +39,8 @@ static int optimize(const CompilerCall *call, Compiler compiler, const char *pat
 {
     g_autoptr(CachedProfile) profile = profile_open(path);
     Optimization how = {compiler, profile, trusts};
-    bool checks = call->links && compiler_call_can_repeat(call) && !compiler_call_is_probe(call);
+    bool checks = compiler_call_links_program(call) && compiler_call_can_repeat(call) &&
+                  !compiler_call_is_probe(call);
     int status = sources_need_own_flags(call, compiler, profile)
                      ? compiler_run_apart(call, compiler, run_with_profile, &how)
                      : run_with_profile(call, checks, &how);

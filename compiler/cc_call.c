@@ -9,11 +9,19 @@
 static const char *const launchers[] = {"buildcache", "ccache", "distcc", "icecc", "sccache", NULL};
 
 /* Options whose value is the next word, and might look like a source file or another option. */
-static const char *const options_with_value[] = {"--param",
+static const char *const options_with_value[] = {"--config",
+                                                 "--define-macro",
+                                                 "--include",
+                                                 "--include-directory",
+                                                 "--library-directory",
+                                                 "--param",
                                                  "--serialize-diagnostics",
                                                  "--sysroot",
+                                                 "--undefine-macro",
+                                                 "-A",
                                                  "-B",
                                                  "-D",
+                                                 "-F",
                                                  "-I",
                                                  "-J",
                                                  "-L",
@@ -55,6 +63,13 @@ static const char *const options_with_value[] = {"--param",
                                                  "-wrapper",
                                                  "-z",
                                                  NULL};
+
+static const char *const options_without_code[] = {
+    "--analyze", "--preprocess", "--version",     "-E", "-M",
+    "-MM",       "-emit-ast",    "-fsyntax-only", NULL};
+
+static const char *const options_without_link[] = {"--assemble", "--compile", "--precompile",
+                                                   "-S",         "-c",        NULL};
 
 static const char *const source_suffixes[] = {
     ".C",  ".CC",    ".CPP", ".CXX", ".C++",  ".M",   ".c",   ".c++", ".c++m", ".cc",  ".ccm",
@@ -118,8 +133,10 @@ static void add_input(CompilerCall *call, const char *path, const char *language
     else if (by_suffix ? has_suffix(path, unsupported_suffixes)
                        : matches(OTHER_LANGUAGES, language))
         call->unsupported = path;
-    call->precompiles_header |=
+    bool is_header =
         by_suffix ? has_suffix(path, header_suffixes) : g_str_has_suffix(language, "-header");
+    call->precompiles_header |= is_header;
+    call->links |= !is_header;
     call->may_have_coroutines |= g_str_has_suffix(path, ".pcm");
     Argument input = {is_source ? ARGUMENT_SOURCE : ARGUMENT_OTHER_INPUT, path, language};
     g_array_append_val(call->arguments, input);
@@ -155,6 +172,19 @@ static void read_option(CompilerCall *call, const char *option)
         call->own_profile = option;
 }
 
+static bool is_long_option(const char *word, const char *name)
+{
+    return g_str_has_prefix(word, name) && strcspn(word, "=") == strlen(name);
+}
+
+/* Of an option such as -o, or its long form. If it is the next word, `*at` moves on to that. */
+static const char *take_value(char ***at)
+{
+    const char *word = **at, *equals = strchr(word, '=');
+    const char *joined = word[1] != '-' ? word + 2 : equals ? equals + 1 : "";
+    return *joined || !(*at)[1] ? joined : *++*at;
+}
+
 static void read_arguments(CompilerCall *call)
 {
     const char *language = "none";
@@ -164,21 +194,21 @@ static void read_arguments(CompilerCall *call)
         if (word[0] != '-' || word[1] == '\0') {
             has_input = true;
             add_input(call, word, language);
-        } else if (names_language(word)) {
-            language = word[2] || !at[1] ? word + 2 : *++at;
-        } else if (g_str_has_prefix(word, "-o")) {
-            call->output = word[2] || !at[1] ? word + 2 : *++at;
+        } else if (names_language(word) || is_long_option(word, "--language")) {
+            language = take_value(&at);
+        } else if (g_str_has_prefix(word, "-o") || is_long_option(word, "--output")) {
+            call->output = take_value(&at);
         } else {
             add_option(call, word);
             if (at[1] && g_strv_contains(options_with_value, word))
                 add_option(call, *++at);
-            makes_code &= !g_strv_contains(WORDS("-E", "-M", "-MM", "-fsyntax-only"), word);
-            stops_early |= g_strv_contains(WORDS("-c", "-S", "--precompile"), word);
+            makes_code &= !g_strv_contains(options_without_code, word);
+            stops_early |= g_strv_contains(options_without_link, word);
             read_option(call, word);
         }
     }
     call->makes_code = has_input && makes_code;
-    call->links = call->makes_code && !stops_early;
+    call->links &= makes_code && !stops_early;
     if (!makes_code)
         g_ptr_array_set_size(call->sources, 0);
     if (call->is_thin_backend)
@@ -210,7 +240,8 @@ CompilerCall *compiler_call_new(char **words)
     int count = (int)g_strv_length(given);
     expandargv(&count, &expanded);
     call->expanded = g_strdupv(expanded + 1);
-    if (expanded != given)
+    call->has_response_file = expanded != given;
+    if (call->has_response_file)
         freeargv(expanded);
     read_arguments(call);
     return call;
@@ -253,6 +284,14 @@ bool compiler_call_has(const CompilerCall *call, const char *option)
     return g_strv_contains((const char *const *)call->expanded, option);
 }
 
+bool compiler_call_links_program(const CompilerCall *call)
+{
+    for (char **word = call->expanded; call->links && *word; word++)
+        if (matches("^(-Wl,(.*,)?)?(-r|--relocatable)(,|$)", *word))
+            return false;
+    return call->links;
+}
+
 const char *compiler_call_result(const CompilerCall *call)
 {
     return call->output ?: "a.out";
@@ -262,6 +301,10 @@ bool compiler_call_can_repeat(const CompilerCall *call)
 {
     for (guint i = 0; i < call->sources->len; i++)
         if (!g_file_test(call->sources->pdata[i], G_FILE_TEST_IS_REGULAR))
+            return false;
+    /* Clang reads options from a pipe too, which GCC's code leaves unread. */
+    for (char **word = call->expanded; *word; word++)
+        if (g_str_has_prefix(*word, "@/"))
             return false;
     return true;
 }
@@ -278,5 +321,5 @@ bool compiler_call_is_probe(const CompilerCall *call)
 {
     const char *source = call->sources->len == 1 ? call->sources->pdata[0] : "";
     return is_file_of_probe(compiler_call_result(call)) || is_file_of_probe(source) ||
-           strcmp(source, "/dev/null") == 0;
+           strcmp(compiler_call_result(call), "/dev/null") == 0 || strcmp(source, "/dev/null") == 0;
 }

@@ -18,9 +18,10 @@ typedef struct {
 typedef struct {
     char **words;        /* the whole command; not owned */
     size_t program_size; /* how many of them name the compiler: more than 1 behind ccache */
-    GStrv expanded;     /* its arguments, with those of response files; the strings below are its */
-    GArray *arguments;  /* Argument, of all of those but -o and -x */
-    GPtrArray *sources; /* the C, C++ and Fortran files that it turns into code */
+    GStrv expanded; /* its arguments, with those of response files; the strings below are its */
+    bool has_response_file;
+    GArray *arguments;       /* Argument, of all of those but -o and -x */
+    GPtrArray *sources;      /* the C, C++ and Fortran files that it turns into code */
     const char *unsupported; /* a file in any other language but assembly, or NULL */
     bool makes_code;         /* from any language, or by linking */
     bool links;
@@ -51,6 +52,9 @@ GStrv compiler_call_with(const CompilerCall *call, const char *const *flags);
 const char *compiler_call_program(const CompilerCall *call);
 
 bool compiler_call_has(const CompilerCall *call, const char *option);
+
+/* A program or a shared library, as opposed to the object of a partial link. */
+bool compiler_call_links_program(const CompilerCall *call);
 
 /* What a link writes. */
 const char *compiler_call_result(const CompilerCall *call);

@@ -36,7 +36,7 @@ GStrv flags_for_dependences(const CompilerCall *call, Compiler compiler, GError 
         return NULL;
     }
     g_strv_builder_add(flags, "-fplugin-arg-pathprof-deps");
-    if (call->links && !compiler_call_has(call, "-r") && !add_runtime(call, compiler, flags, error))
+    if (compiler_call_links_program(call) && !add_runtime(call, compiler, flags, error))
         return NULL;
     return g_strv_builder_end(flags);
 }

@@ -60,8 +60,7 @@ GStrv flags_to_mark(const CompilerCall *call, Compiler compiler)
      * A debug file is matched by build id, which some compilers do not add. The user's own option
      * comes later, and wins. An object from a partial link would bring its id into the program.
      */
-    if (call->links && !g_strv_contains((const char *const *)call->words, "-r") &&
-        !g_strv_contains((const char *const *)call->words, "-Wl,-r"))
+    if (compiler_call_links_program(call))
         g_strv_builder_add(flags, "-Wl,--build-id");
     /* GCC optimizes the objects of -flto in any link, whatever its options. */
     if (compiler.family == COMPILER_GCC && (compiles || call->links) &&

@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "compiler/cc_cache.h"
 
 enum {
@@ -99,8 +100,9 @@ static bool is_first_in(const char *build, const char *format)
 void notice_once(const CompilerCall *call, const char *format, ...)
 {
     g_autofree char *build = NULL;
-    if (compiler_call_is_probe(call) || !find_build(&build) ||
-        (build && !is_first_in(build, format)))
+    /* A Makefile's own tests discard their messages, and must not use up the build's only one. */
+    if (compiler_call_is_probe(call) || path_is_same_file("/proc/self/fd/2", "/dev/null") ||
+        !find_build(&build) || (build && !is_first_in(build, format)))
         return;
     va_list arguments;
     va_start(arguments, format);

@@ -1,6 +1,8 @@
 #include "compiler/cc_split.h"
 
 #include <fcntl.h>
+#include <libiberty.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,6 +16,7 @@ typedef struct {
     Compiler compiler;
     CallRunner run;
     void *context;
+    const Scratch *spare;
 } Splitter;
 
 /* A command that is being put together. */
@@ -40,12 +43,27 @@ static void step_add(Step *step, const char *word, const char *language)
     g_strv_builder_add(step->words, word);
 }
 
+/* The arguments of a response file may not fit on a command line, so they go into another. */
+static void move_to_response_file(char **arguments, const Scratch *spare)
+{
+    g_autofree char *word = g_strconcat("@", spare, "/arguments", NULL);
+    FILE *file = fopen(word + 1, "we");
+    bool is_written = file && writeargv(arguments, file) == 0;
+    if (!file || fclose(file) != 0 || !is_written)
+        return;
+    for (char **each = arguments; *each; each++)
+        g_clear_pointer(each, g_free);
+    arguments[0] = g_steal_pointer(&word);
+}
+
 static int step_run(const Splitter *splitter, Step *step, const char *output)
 {
     if (output)
         g_strv_builder_add_many(step->words, "-o", output, NULL);
     g_auto(GStrv) words = g_strv_builder_end(step->words);
     g_strv_builder_unref(step->words);
+    if (splitter->call->has_response_file)
+        move_to_response_file(words + splitter->call->program_size, splitter->spare);
     g_autoptr(CompilerCall) call = compiler_call_new(words);
     return splitter->run(call, true, splitter->context);
 }
@@ -134,7 +152,7 @@ int compiler_run_apart(const CompilerCall *call, Compiler compiler, CallRunner r
         log_line("%s", error->message);
         return EXIT_FAILURE;
     }
-    Splitter splitter = {call, compiler, run, context};
+    Splitter splitter = {call, compiler, run, context, spare};
     g_autoptr(GPtrArray) objects = g_ptr_array_new_with_free_func(remove_object);
     int status = EXIT_SUCCESS;
     for (guint i = 0; i < call->arguments->len; i++) {

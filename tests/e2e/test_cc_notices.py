@@ -109,6 +109,15 @@ def test_a_build_hears_it_once_and_a_configure_script_never(pathprof, profiles):
     assert notices(pathprof.folder, "sh", "./configure") == []
 
 
+def test_a_makefiles_own_test_does_not_use_up_the_message(pathprof, profiles):
+    compiler = shlex.join(pathprof.command("cc", "--profile", profiles["gcc"], "gcc", "-O2"))
+    write(pathprof.folder, {"try.c": "int main(void) { return 0; }\n", "Makefile":
+                            f"WORKS := $(shell {compiler} try.c -o try 2>/dev/null)\n"
+                            f"tool:\n\t{compiler} -o tool try.c\n"})
+    [said] = notices(pathprof.folder, "make")
+    assert said.startswith("tool was not optimized")
+
+
 @pytest.mark.parametrize("mode", ["--mark", "--deps", "--profile=app.json"])
 def test_a_compiler_of_another_kind_is_refused(pathprof, mode):
     [rustc] = write(pathprof.folder, {"rustc": '#!/bin/sh\n[ "$1" = -dM ] && exit 1\necho ran\n'})
