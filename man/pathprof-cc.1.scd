@@ -27,7 +27,7 @@ Whatever keeps *cc* from doing as it was asked gets a message: a source in
 another language, one that is compiled without optimization, or a profile that
 does not fit. Under *make*, *ninja* and similar tools, each kind of message is
 printed once in a build. The tests of *configure* scripts, CMake and Meson get
-none.
+none, nor does a run whose output is _/dev/null_.
 
 GCC 12 to 16 also get a plugin, which marks their basic blocks, gives each its
 count, and forms superblocks. A profile of a build without marks gives counts by
@@ -76,11 +76,14 @@ the cause and the remedy. *--mark* and *--profile* then go on without it, and
 	Otherwise the profile is converted for the compiler's version, and passed
 	with *-fauto-profile* or *-fprofile-sample-use*. Clang also gets it when it
 	links with *-flto*, and compiles with the options in _clang.md_ of the manual.
-	Static functions of one name each get their own counts. Where that takes a
-	conversion for each file, a command with several is run once for each.
+	Static functions of one name each get their own counts. For that, a command
+	with several sources may be run once for each, and then once to link. Side
+	files that are named after the object, such as those of *-MD* without *-o*,
+	may then get other names, and that of Clang's *-MJ* is not kept. Compile each
+	source with *-c* if you need them.
 
-	Code that the other of GCC and Clang built gets only the counts that both
-	would give its lines, with a message.
+	If GCC built the profiled program and Clang compiles, or the reverse, only
+	lines whose blocks all ran equally often get counts, and *cc* says so.
 
 	A source file that the profile does not know gets no counts from functions
 	of other files, such as *main*. *cc* says that the profile is another
