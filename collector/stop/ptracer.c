@@ -11,7 +11,6 @@
 #include "base/fd.h"
 #include "base/worker.h"
 #include "collector/stop/permit.h"
-#include "collector/stop/ptracer_protocol.h"
 
 enum {
     GRACE_MS = 100,
@@ -20,7 +19,7 @@ enum {
 struct Ptracer {
     pid_t pid;
     int socket;
-    bool is_parent, is_busy;
+    bool is_parent, has_failed;
 };
 
 /* It has another name than ours, so that `pkill pathprof` leaves it to finish its stop. */
@@ -45,15 +44,17 @@ Ptracer *ptracer_new(GError **error)
     return spawn(&tracer, error) ? g_memdup2(&tracer, sizeof tracer) : NULL;
 }
 
-/* A tracer ends with its socket, but first finishes its stop, and that may take any time. */
+/* A tracer ends with its socket, but first finishes its stops, and a repair may take any time. */
 static int end(Ptracer *tracer)
 {
+    if (tracer->pid == 0)
+        return 0;
+    shutdown(tracer->socket, SHUT_WR);
+    bool has_ended = poll(&(struct pollfd){tracer->socket, POLLRDHUP, 0}, 1, GRACE_MS) > 0;
+    fd_clear(&tracer->socket);
     int status = 0;
-    if (tracer->socket >= 0) {
-        fd_clear(&tracer->socket);
-        int options = tracer->is_busy && !tracer->is_parent ? WNOHANG : 0;
-        TEMP_FAILURE_RETRY(waitpid(tracer->pid, &status, options));
-    }
+    TEMP_FAILURE_RETRY(waitpid(tracer->pid, &status, has_ended || tracer->is_parent ? 0 : WNOHANG));
+    tracer->pid = 0;
     return status;
 }
 
@@ -113,38 +114,31 @@ pid_t ptracer_fork(Ptracer **parent)
     return child;
 }
 
-static bool ask(const Ptracer *tracer, PtracerRequest request)
+bool ptracer_request(Ptracer *tracer, const StopRequest *request)
 {
-    return send(tracer->socket, &request, sizeof request, MSG_NOSIGNAL) == sizeof request;
-}
-
-/* A tracer that has been frozen for too long kills itself. */
-static bool replace(Ptracer *tracer)
-{
-    if (tracer->is_parent)
+    if (tracer->has_failed || (tracer->pid == 0 && !spawn(tracer, NULL)))
         return false;
-    end(tracer);
-    return spawn(tracer, NULL);
+    /* If this fails, the next reply says that the tracer has died. */
+    send(tracer->socket, request, sizeof *request, MSG_NOSIGNAL);
+    return true;
 }
 
-StopResult ptracer_stop_thread(Ptracer *tracer, const StopRequest *request, int stop_fd,
-                               WhileHeld held, void *context)
+int ptracer_fd(const Ptracer *tracer)
 {
-    if (tracer->is_busy)
-        return (StopResult){.kind = STOP_MISSED};
-    PtracerRequest stop = {.stop = *request};
-    if (!ask(tracer, stop) && !(replace(tracer) && ask(tracer, stop)))
-        return (StopResult){.kind = STOP_REFUSED, .refusal = EPIPE};
-    for (;;) {
-        struct pollfd waits[] = {{tracer->socket, POLLIN, 0}, {stop_fd, POLLIN, 0}};
-        /* A stop that is about to end is waited for, so that the tracer can be reaped. */
-        if (TEMP_FAILURE_RETRY(poll(waits, 2, -1)) > 0 && !waits[0].revents)
-            tracer->is_busy = poll(waits, 1, GRACE_MS) <= 0;
-        PtracerReply reply;
-        ssize_t size = recv(tracer->socket, &reply, sizeof reply, MSG_DONTWAIT);
-        if (size != sizeof reply.held)
-            return size == sizeof reply.done ? reply.done : (StopResult){.kind = STOP_MISSED};
-        held(context, &reply.held);
-        ask(tracer, (PtracerRequest){.is_release = true});
-    }
+    return tracer->has_failed ? -1 : tracer->socket;
+}
+
+void ptracer_receive(Ptracer *tracer, PtracerReply *reply)
+{
+    if (TEMP_FAILURE_RETRY(recv(tracer->socket, reply, sizeof *reply, 0)) == sizeof *reply)
+        return;
+    reply->kind = PTRACER_DIED;
+    /* One that was frozen for too long has killed itself, and is replaced at the next request. */
+    int status = tracer->is_parent ? 0 : end(tracer);
+    tracer->has_failed = tracer->is_parent || WEXITSTATUS(status) != 0;
+}
+
+void ptracer_release(const Ptracer *tracer, const PtracerReply *held)
+{
+    tgkill(tracer->pid, held->holder, PTRACER_RELEASE_SIGNAL);
 }

@@ -1,7 +1,10 @@
 /*
  * The recorder never calls ptrace. It asks the tracer, a small process in a process group of its
- * own, for one stop at a time. The tracer ends each stop by itself, so nothing that happens to the
- * recorder can reach the thread that is held.
+ * own, for each stop. The tracer ends the stop by itself, so nothing that happens to the recorder
+ * can reach the thread that is held.
+ *
+ * Each request gets the reply PTRACER_DONE. If the thread has stopped in its own code, PTRACER_HELD
+ * comes first. What the recorder then reads of the thread is valid only before `released_at`.
  */
 #pragma once
 
@@ -11,6 +14,11 @@
 #include "collector/x86/saved_vectors.h"
 
 #define PTRACER_ARGUMENT "__tracer"
+#define PTRACER_NAME "pp-tracer"
+#define PTRACER_RELEASE_SIGNAL SIGUSR1
+
+/* A thread stops only once it has a CPU, and the others must be sampled meanwhile. */
+#define PTRACER_MAX_STOPS 8
 
 /* For the tracer and the thread that asks it, since a thread is held until both have run. */
 #define PTRACER_SLICE_NS 500000
@@ -18,6 +26,7 @@
 typedef struct Ptracer Ptracer;
 
 typedef struct {
+    int id; /* for the replies */
     TaskId task;
     int cpu; /* where it last ran */
     /* What the recorder saw when it judged the stop safe. If either has changed, there is none. */
@@ -36,8 +45,7 @@ typedef enum {
     STOP_REFUSED,
     STOP_IN_KERNEL,
     STOP_REPAIRED,
-    STOP_EXPIRED, /* the thread was let go before the recorder had finished with it */
-    STOP_COMPLETE,
+    STOP_IN_OWN_CODE,
 } StopKind;
 
 typedef struct {
@@ -49,8 +57,19 @@ typedef struct {
     int64_t tracer_cpu_ns;
 } StopResult;
 
-/* Called while the thread is stopped in its own code. What it read is valid if STOP_COMPLETE. */
-typedef void (*WhileHeld)(void *context, const ThreadState *state);
+typedef struct {
+    enum {
+        PTRACER_HELD,
+        PTRACER_DONE,
+        PTRACER_DIED, /* no request that is open will get a reply */
+    } kind;
+    int id;
+    pid_t holder; /* the tracer's thread */
+    union {
+        ThreadState state;
+        StopResult result;
+    };
+} PtracerReply;
 
 Ptracer *ptracer_new(GError **error);
 void ptracer_free(Ptracer *tracer);
@@ -63,9 +82,13 @@ pid_t ptracer_fork(Ptracer **parent);
 /* Ends such a tracer, and frees it. Returns its child's status, as waitpid() gives it. */
 int ptracer_reap(Ptracer *parent);
 
-/* Gives up once `stop_fd` is readable, and is of no further use until that stop has ended. */
-StopResult ptracer_stop_thread(Ptracer *tracer, const StopRequest *request, int stop_fd,
-                               WhileHeld held, void *context);
+/* False if there is no tracer, and none can be started. */
+bool ptracer_request(Ptracer *tracer, const StopRequest *request);
+/* Readable when there is a reply. It changes, and may be negative. */
+int ptracer_fd(const Ptracer *tracer);
+void ptracer_receive(Ptracer *tracer, PtracerReply *reply);
+/* Ends a hold before its time is up. */
+void ptracer_release(const Ptracer *tracer, const PtracerReply *held);
 
 /* What this program does when its first argument is PTRACER_ARGUMENT. */
 G_NORETURN void ptracer_main(void);

@@ -1,13 +1,16 @@
 /*
- * The tracer. It stops a thread, gives the recorder its registers, and lets it go after HOLD_NS at
- * the latest. It blocks every signal that it can. Two timers answer the rest while it is attached:
+ * The tracer. Each of its threads takes a request, stops a thread, gives the recorder its
+ * registers, and lets it go after HOLD_NS at the latest. The tracer blocks every signal that it
+ * can. Two kinds of timer answer the rest while it is attached:
  *
- * - One sends it SIGCONT at every beat, which undoes a SIGSTOP, and ends any wait of its own.
- * - One sends it SIGKILL unless a beat puts that off. So if its cgroup is frozen, it dies, and the
- *   kernel lets the thread go.
+ * - One sends the attached thread SIGCONT at every beat, which undoes a SIGSTOP, and ends any wait.
+ * - One sends SIGKILL unless a beat puts that off. So if its cgroup is frozen, the tracer dies,
+ *   and the kernel lets its tracees go. That timer is off while any transfer is being finished.
  */
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -15,7 +18,7 @@
 #include "base/clock.h"
 #include "base/signals.h"
 #include "base/worker.h"
-#include "collector/stop/ptracer_protocol.h"
+#include "collector/stop/ptracer.h"
 #include "collector/stop/repair.h"
 #include "collector/stop/x86_call.h"
 #include "collector/time_slice.h"
@@ -28,8 +31,9 @@ enum {
     SPIN_NS = 150 * NS_PER_US,
 };
 
-static timer_t beat_timer, kill_timer;
-static volatile sig_atomic_t dies_if_frozen;
+static timer_t kill_timer;
+static atomic_int open_stops, open_transfers;
+static sem_t ended_threads;
 /* Then it shares the command's cgroup, and must live to pass on the exit status. */
 static bool is_parent;
 
@@ -41,14 +45,25 @@ static void set_timer(timer_t timer, int64_t first_ns, int64_t period_ns)
 
 static void beat(G_GNUC_UNUSED int number)
 {
-    if (dies_if_frozen)
-        set_timer(kill_timer, FROZEN_NS, 0);
+    set_timer(kill_timer, open_stops > 0 && open_transfers == 0 && !is_parent ? FROZEN_NS : 0, 0);
 }
 
-static void die_if_frozen(bool is_wanted)
+/* The lock keeps one thread from arming the timer after the last has ended its stop. */
+static void change_count(atomic_int *count, int change)
 {
-    dies_if_frozen = is_wanted && !is_parent;
-    set_timer(kill_timer, dies_if_frozen ? FROZEN_NS : 0, 0);
+    static GMutex lock;
+    g_mutex_lock(&lock);
+    *count += change;
+    beat(0);
+    g_mutex_unlock(&lock);
+}
+
+static sigset_t only(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    return set;
 }
 
 /* A stop would cut short a core that is being written to a pipe. */
@@ -75,31 +90,32 @@ static bool stop_thread(Tracee *tracee, int cpu, StopResult *result)
     return tracee_wait(tracee);
 }
 
-static bool hold_for_recorder(const Tracee *tracee)
+static void hold_for_recorder(const Tracee *tracee, int id)
 {
-    ThreadState state = {.registers = tracee->registers};
-    state.has_vectors = tracee_read_vectors(tracee, &state.vectors);
+    PtracerReply held = {PTRACER_HELD, id, gettid(), .state.registers = tracee->registers};
+    held.state.has_vectors = tracee_read_vectors(tracee, &held.state.vectors);
+    sigset_t release = only(PTRACER_RELEASE_SIGNAL);
+    /* One may have come too late for the last hold. */
+    sigtimedwait(&release, NULL, &(struct timespec){0});
     int64_t deadline = clock_now() + HOLD_NS;
-    if (send(WORKER_SOCKET_FD, &state, sizeof state, MSG_NOSIGNAL | MSG_DONTWAIT) < 0)
-        return false;
-    PtracerRequest release;
-    ssize_t size;
-    do
-        size = recv(WORKER_SOCKET_FD, &release, sizeof release, 0);
-    while (size < 0 && errno == EINTR && clock_now() < deadline);
-    return size > 0;
+    if (send(WORKER_SOCKET_FD, &held, sizeof held, MSG_NOSIGNAL | MSG_DONTWAIT) > 0)
+        while (sigwaitinfo(&release, NULL) < 0 && clock_now() < deadline)
+            continue;
 }
 
 static StopKind use_stop(Tracee *tracee, const StopRequest *request)
 {
     bool in_own_code = !call_was_in_kernel(tracee) &&
                        (tracee->state == TRACEE_INTERRUPTED || tracee->state == TRACEE_SIGNALLED);
-    if (in_own_code)
-        return hold_for_recorder(tracee) ? STOP_COMPLETE : STOP_EXPIRED;
+    if (in_own_code) {
+        hold_for_recorder(tracee, request->id);
+        return STOP_IN_OWN_CODE;
+    }
     Repair repair = repair_tracee(tracee, request->seccomp_filters);
     if (repair == REPAIR_UNFINISHED) {
-        die_if_frozen(false);
+        change_count(&open_transfers, 1);
         repair_finish_transfer(tracee);
+        change_count(&open_transfers, -1);
     }
     return repair == REPAIR_NONE ? STOP_IN_KERNEL : STOP_REPAIRED;
 }
@@ -122,35 +138,48 @@ static StopResult visit(const StopRequest *request, Tracee *tracee)
     return result;
 }
 
-/* Returns NULL when the recorder has gone, and else to let go of a thread that has died. */
-static void *serve(void *again)
+static void make_timer(struct sigevent event, timer_t *timer)
 {
-    sigset_t beats;
-    sigemptyset(&beats);
-    sigaddset(&beats, SIGCONT);
-    pthread_sigmask(SIG_UNBLOCK, &beats, NULL);
-    for (Tracee tracee = {.state = TRACEE_RELEASED}; tracee.state == TRACEE_RELEASED;) {
-        PtracerRequest request;
-        if (TEMP_FAILURE_RETRY(recv(WORKER_SOCKET_FD, &request, sizeof request, 0)) <= 0)
-            return NULL;
-        if (request.is_release)
-            continue;
-        int64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        set_timer(beat_timer, BEAT_NS, BEAT_NS);
-        die_if_frozen(true);
-        StopResult result = visit(&request.stop, &tracee);
-        die_if_frozen(false);
-        set_timer(beat_timer, 0, 0);
-        result.tracer_cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
-        send(WORKER_SOCKET_FD, &result, sizeof result, MSG_NOSIGNAL);
-    }
-    return again;
+    if (timer_create(CLOCK_MONOTONIC, &event, timer) != 0)
+        _exit(EXIT_FAILURE);
 }
 
-static bool make_timer(int number, timer_t *timer)
+static void start_thread(void);
+
+static void *serve(G_GNUC_UNUSED void *unused)
 {
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
-    return timer_create(CLOCK_MONOTONIC, &event, timer) == 0;
+    sigset_t beats = only(SIGCONT);
+    pthread_sigmask(SIG_UNBLOCK, &beats, NULL);
+    timer_t beat_timer;
+    make_timer((struct sigevent){.sigev_notify = SIGEV_THREAD_ID,
+                                 .sigev_signo = SIGCONT,
+                                 ._sigev_un._tid = gettid()},
+               &beat_timer);
+    Tracee tracee = {.state = TRACEE_RELEASED};
+    StopRequest request;
+    while (tracee.state == TRACEE_RELEASED &&
+           TEMP_FAILURE_RETRY(recv(WORKER_SOCKET_FD, &request, sizeof request, 0)) > 0) {
+        int64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        set_timer(beat_timer, BEAT_NS, BEAT_NS);
+        change_count(&open_stops, 1);
+        PtracerReply done = {PTRACER_DONE, request.id, .result = visit(&request, &tracee)};
+        set_timer(beat_timer, 0, 0);
+        change_count(&open_stops, -1);
+        done.result.tracer_cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
+        send(WORKER_SOCKET_FD, &done, sizeof done, MSG_NOSIGNAL);
+    }
+    timer_delete(beat_timer);
+    /* Only this thread's exit lets go of a tracee that has died, so another takes its place. */
+    if (tracee.state == TRACEE_RELEASED)
+        sem_post(&ended_threads);
+    else
+        start_thread();
+    return NULL;
+}
+
+static void start_thread(void)
+{
+    g_thread_unref(g_thread_new(PTRACER_NAME, serve, NULL));
 }
 
 void ptracer_main(void)
@@ -163,9 +192,13 @@ void ptracer_main(void)
     sigaction(SIGCONT, &(struct sigaction){.sa_handler = beat}, NULL);
     is_parent = waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
     time_slice_set(PTRACER_SLICE_NS);
-    if (make_timer(SIGCONT, &beat_timer) && make_timer(SIGKILL, &kill_timer))
-        while (g_thread_join(g_thread_new(PTRACER_NAME, serve, &all)))
-            continue;
+    make_timer((struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL},
+               &kill_timer);
+    sem_init(&ended_threads, 0, 0);
+    for (int i = 0; i < PTRACER_MAX_STOPS; i++)
+        start_thread();
+    for (int i = 0; i < PTRACER_MAX_STOPS; i++)
+        TEMP_FAILURE_RETRY(sem_wait(&ended_threads));
     shutdown(WORKER_SOCKET_FD, SHUT_RDWR);
     int status = 0;
     wait(&status);

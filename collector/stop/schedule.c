@@ -259,7 +259,9 @@ bool schedule_next_turn(Schedule *schedule, Turn *turn)
         if (found == LOOK_LATER) {
             look_later(schedule, thread, now);
         } else {
-            count_missed(schedule, thread->cpu_ns - thread->due_cpu_ns);
+            /* Time that had yet to earn a turn is made up for by the early first turns. */
+            if (thread->cpu_ns >= thread->due_cpu_ns)
+                count_missed(schedule, thread->cpu_ns - thread->sampled_cpu_ns);
             g_hash_table_remove(schedule->watched, GINT_TO_POINTER(thread->task.tid));
         }
     }
@@ -275,7 +277,7 @@ int64_t schedule_due_at(const Schedule *schedule)
 /* Between two stops of a thread that never gave up its CPU, all other time went on waking it. */
 static void measure_wake(Schedule *schedule, const Watched *thread, const StopResult *result)
 {
-    if (!has_kept_its_cpu(thread, &result->times) || result->kind != STOP_COMPLETE ||
+    if (!has_kept_its_cpu(thread, &result->times) || result->kind != STOP_IN_OWN_CODE ||
         !result->stopped_at)
         return;
     int64_t lost = result->stopped_at - thread->last.released_at -
@@ -320,7 +322,7 @@ static void plan_next_turn(Schedule *schedule, Watched *thread, double interval)
 }
 
 int64_t schedule_end_turn(Schedule *schedule, const Turn *turn, const StopResult *result,
-                          int64_t work_ns)
+                          bool has_sample, int64_t work_ns)
 {
     Watched *thread = thread_of(schedule, turn);
     double interval = was_stopped(result) ? account_for_stop(schedule, thread, result, work_ns)
@@ -333,7 +335,8 @@ int64_t schedule_end_turn(Schedule *schedule, const Turn *turn, const StopResult
     /* Caught waiting for a CPU after a sleep, it shows nothing of where its time went. */
     bool was_waking = in_kernel && result->times.turns != turn->times.turns;
     int64_t kept = 0;
-    if (was_waking || result->kind == STOP_MISSED || result->kind == STOP_EXPIRED) {
+    if (was_waking || result->kind == STOP_MISSED ||
+        (result->kind == STOP_IN_OWN_CODE && !has_sample)) {
         kept = MIN(stands_for, MAX((int64_t)(MAX_BACKLOG * interval), KEPT_BACKLOG_NS));
         count_missed(schedule, stands_for - kept);
     }

@@ -8,7 +8,8 @@
 
 typedef struct Schedule Schedule;
 
-/* A thread that is running and due. End, skip or put off its turn before asking for the next. */
+/* A thread that is running and due. It gets no other turn until this is ended, skipped or put off.
+ */
 typedef struct {
     TaskId task;
     TaskStat stat;
@@ -27,7 +28,7 @@ int64_t schedule_due_at(const Schedule *schedule);
 
 /* `work_ns` is the CPU time that we spent on it. Returns the CPU time that the turn stands for. */
 int64_t schedule_end_turn(Schedule *schedule, const Turn *turn, const StopResult *result,
-                          int64_t work_ns);
+                          bool has_sample, int64_t work_ns);
 /* The CPU time that it stands for is lost. */
 void schedule_skip_turn(Schedule *schedule, const Turn *turn);
 /* Its next turn will stand for this one too. False if it has been put off for too long. */

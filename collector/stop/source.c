@@ -1,6 +1,6 @@
 /*
- * The stop source, which needs no privilege. It takes one sample after another: it has a thread
- * stopped if that is safe, and looks ahead. docs/stop.md says how it works.
+ * The stop source, which needs no privilege. It has each thread that is due stopped, if that is
+ * safe, and looks ahead. docs/stop.md says how it works.
  */
 #include <poll.h>
 
@@ -22,6 +22,14 @@ enum {
     WORTH_ADVICE_PERCENT = 5,
 };
 
+typedef struct {
+    bool is_open; /* its stop has been requested, and is not done */
+    Turn turn;
+    int64_t work_ns;
+    int64_t read_at; /* when the trace was complete, or 0 */
+    Trace trace;
+} Sample;
+
 struct Source {
     Pipeline *pipeline;
     Ptracer *tracer, *own_tracer;
@@ -31,16 +39,10 @@ struct Source {
     Emulator *emulator;
     View *view;
     Files *files;
+    Sample samples[PTRACER_MAX_STOPS];
     int64_t turns, refusals[PERMIT_COUNT];
     bool was_reported[PERMIT_COUNT];
 };
-
-typedef struct {
-    Source *source;
-    TaskId task;
-    bool has_trace;
-    Trace trace;
-} Sample;
 
 static void close_source(Source *source)
 {
@@ -99,48 +101,78 @@ static void count_refusal(Source *source, TaskId task, Permit permit)
         log_line("not sampling process %d, which %s", task.pid, permit_describe(permit));
 }
 
-static void look_ahead(void *context, const ThreadState *state)
+static void look_ahead(Source *source, Sample *sample, const ThreadState *state)
 {
-    Sample *sample = context;
     /* Before the stop, an exec could have made these another program's. */
     g_auto(SpaceHandles) handles = SPACE_HANDLES_INIT;
-    if (!space_handles_open(&handles, sample->task))
+    if (!space_handles_open(&handles, sample->turn.task))
         return;
-    TargetAccess access = view_begin(sample->source->view, &handles);
-    const Trace *trace = emulator_run(sample->source->emulator, &state->registers,
+    TargetAccess access = view_begin(source->view, &handles);
+    const Trace *trace = emulator_run(source->emulator, &state->registers,
                                       state->has_vectors ? &state->vectors : NULL, &access, BUDGET);
     memcpy(&sample->trace, trace, trace_size(trace->jump_count));
-    sample->has_trace = true;
+    sample->read_at = clock_now();
 }
 
-static void submit(Sample *sample, int64_t cpu_ns)
+static void submit(Source *source, Sample *sample, int64_t cpu_ns)
 {
-    Source *source = sample->source;
+    TaskId task = sample->turn.task;
     if (trace_wants_file(&sample->trace))
-        files_offer(source->files, sample->trace.wanted_file, sample->task, source->pipeline);
-    sample->trace.pid = sample->task.pid;
+        files_offer(source->files, sample->trace.wanted_file, task, source->pipeline);
+    sample->trace.pid = task.pid;
     pipeline_add_trace(source->pipeline, &sample->trace, (TraceWorth){.cpu_ns = cpu_ns});
 }
 
-static void sample_thread(Source *source, const Turn *turn, const TaskStatus *status, int stop_fd)
+static void close_sample(Source *source, Sample *sample, StopResult result)
 {
-    Sample sample = {.source = source, .task = turn->task};
-    StopRequest request = {turn->task, turn->stat.cpu, status->sleeps, status->seccomp_filters};
-    int64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    StopResult result = ptracer_stop_thread(source->tracer, &request, stop_fd, look_ahead, &sample);
-    int64_t cpu_ns =
-        schedule_end_turn(source->schedule, turn, &result,
-                          clock_read(CLOCK_THREAD_CPUTIME_ID) - start + result.tracer_cpu_ns);
-    if (result.kind == STOP_COMPLETE && sample.has_trace)
-        submit(&sample, cpu_ns);
-    else if (result.kind == STOP_EXPIRED)
+    TaskId task = sample->turn.task;
+    bool is_valid = result.kind == STOP_IN_OWN_CODE && sample->read_at != 0 &&
+                    sample->read_at < result.released_at;
+    int64_t cpu_ns = schedule_end_turn(source->schedule, &sample->turn, &result, is_valid,
+                                       sample->work_ns + result.tracer_cpu_ns);
+    if (is_valid)
+        submit(source, sample, cpu_ns);
+    else if (result.kind == STOP_IN_OWN_CODE)
         pipeline_count(source->pipeline, COUNTER_LOST_OVERFLOW, 1);
     else if (result.kind == STOP_REFUSED)
-        count_refusal(source, turn->task, permit_explain_refusal(turn->task, result.refusal));
+        count_refusal(source, task, permit_explain_refusal(task, result.refusal));
+    sample->is_open = false;
 }
 
-static void take_turn(Source *source, const Turn *turn, int stop_fd)
+/* `since_ns` is our CPU time before the wait for it. */
+static void take_reply(Source *source, int64_t since_ns)
 {
+    PtracerReply reply;
+    ptracer_receive(source->tracer, &reply);
+    if (reply.kind == PTRACER_DIED) {
+        for (int i = 0; i < PTRACER_MAX_STOPS; i++)
+            if (source->samples[i].is_open)
+                close_sample(source, &source->samples[i], (StopResult){.kind = STOP_MISSED});
+        return;
+    }
+    Sample *sample = &source->samples[reply.id];
+    if (reply.kind == PTRACER_HELD) {
+        look_ahead(source, sample, &reply.state);
+        ptracer_release(source->tracer, &reply);
+    }
+    sample->work_ns += clock_read(CLOCK_THREAD_CPUTIME_ID) - since_ns;
+    if (reply.kind == PTRACER_DONE)
+        close_sample(source, sample, reply.result);
+}
+
+static void open_sample(Source *source, Sample *sample, const TaskStatus *status)
+{
+    StopRequest request = {(int)(sample - source->samples), sample->turn.task,
+                           sample->turn.stat.cpu, status->sleeps, status->seccomp_filters};
+    sample->is_open = true;
+    sample->work_ns = sample->read_at = 0;
+    if (!ptracer_request(source->tracer, &request))
+        close_sample(source, sample, (StopResult){.kind = STOP_REFUSED, .refusal = EPIPE});
+}
+
+static void take_turn(Source *source, Sample *sample)
+{
+    const Turn *turn = &sample->turn;
     source->turns++;
     TaskStatus status;
     Permit permit = task_read_status(turn->task, &status)
@@ -157,11 +189,19 @@ static void take_turn(Source *source, const Turn *turn, int stop_fd)
             permit = PERMIT_BYSTANDER;
     }
     if (permit == PERMIT_GRANTED) {
-        sample_thread(source, turn, &status, stop_fd);
+        open_sample(source, sample, &status);
     } else {
         count_refusal(source, turn->task, permit);
         schedule_skip_turn(source->schedule, turn);
     }
+}
+
+static Sample *unused_sample(Source *source)
+{
+    for (int i = 0; i < PTRACER_MAX_STOPS; i++)
+        if (!source->samples[i].is_open)
+            return &source->samples[i];
+    return NULL;
 }
 
 static void run_source(Source *source, int stop_fd)
@@ -170,12 +210,17 @@ static void run_source(Source *source, int stop_fd)
     fd_raise_limit();
     time_slice_set(PTRACER_SLICE_NS);
     for (bool is_told = false; !is_told;) {
-        Turn turn;
-        if (schedule_next_turn(source->schedule, &turn))
-            take_turn(source, &turn, stop_fd);
+        Sample *sample = unused_sample(source);
+        if (sample && schedule_next_turn(source->schedule, &sample->turn))
+            take_turn(source, sample);
         struct timespec rest =
             clock_timespec(MAX(schedule_due_at(source->schedule) - clock_now(), 0));
-        is_told = ppoll(&(struct pollfd){stop_fd, POLLIN, 0}, 1, &rest, NULL) > 0;
+        struct pollfd waits[] = {{stop_fd, POLLIN, 0}, {ptracer_fd(source->tracer), POLLIN, 0}};
+        int64_t since_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        ppoll(waits, G_N_ELEMENTS(waits), sample ? &rest : NULL, NULL);
+        if (waits[1].revents)
+            take_reply(source, since_ns);
+        is_told = waits[0].revents;
     }
     schedule_finish(source->schedule);
 }

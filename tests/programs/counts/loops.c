@@ -65,6 +65,7 @@ APART static void macro(int x)
     THRICE(x); /* macro */
 }
 
+/* NOLINTBEGIN(clang-diagnostic-unknown-attributes): only GCC compiles this. */
 __attribute__((noipa)) static void vectorized(int *to, int count)
 {
     for (int i = 0; i < count; i++) /* its test */
@@ -77,6 +78,7 @@ __attribute__((noipa)) static void nested(int *to, int rows)
         for (int i = 0; i < 8; i++)
             to[16 * row + i] += 3;
 }
+/* NOLINTEND(clang-diagnostic-unknown-attributes) */
 
 int main(void)
 {
