@@ -69,4 +69,8 @@ def rare_calls(pathprof, profile, compiler, source, *flags, helper="step", dump=
         counts = re.findall(r"Applied (\d+) samples from profile \(offset: 3\)", said)
         return int(counts[0]) if counts else None, own
     function = functions_in(pathprof.folder, "part.c", dump).get(helper)
+    # GCC 16 writes its guesses as it does counts.
+    [path] = pathprof.folder.glob(f"*part.c.*.{dump}")
+    if f"No afdo profile for {helper}/" in path.read_text():
+        return None, own
     return function and round(function.share("rare") * ROUNDS), own
