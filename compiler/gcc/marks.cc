@@ -59,7 +59,7 @@ static void explain_missing_marks()
 {
     if (optimize && !debug_nonbind_markers_p && !plugin_option("counts"))
         fnotice(stderr,
-                "pathprof: %s gets no marks, and so can get counts only by line; leave out "
+                "pathprof: %s gets no marks, and so counts by line at best; leave out "
                 "-g0, -g1, -gno-statement-frontiers and -fselective-scheduling\n",
                 main_input_filename);
 }
