@@ -30,8 +30,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(BlockMark));
     for (const uint8_t *at = data; at + MARK_BYTES <= data + size; at += MARK_BYTES)
-        g_array_append_vals(marks,
-                            &(BlockMark){at[0], at[1] % 2, at[2] % 16, at[3] % 5, at[3] / 128}, 1);
+        g_array_append_vals(
+            marks,
+            &(BlockMark){at[0], at[1] % 2, at[2] % 16, at[3] % 5, at[3] / 128, at[1] / 2 % 3}, 1);
     g_autoptr(Feedback) feedback = some_code();
     g_autoptr(MarkedCode) code = marked_code_new(feedback, marks);
     passages_count(code, feedback->facts);
