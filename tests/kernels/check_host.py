@@ -9,7 +9,7 @@ from kernels import qemu
 from kernels.check_kernels import Results, archive, releases
 
 
-@pytest.fixture(params=releases(), scope="session")
+@pytest.fixture(params=releases("PATHPROF_HOST_KERNELS"), scope="session")
 def results(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("host")
     initramfs = qemu.make_initramfs(
