@@ -1,4 +1,4 @@
-"""Hotplug, suspend, cgroup layouts and overlays on Debian's kernels, for `make test-kernels`."""
+"""Hotplug, suspend, cgroup layouts and overlays on Debian's kernels, for `make test-host`."""
 import json
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from kernels import qemu
 from kernels.check_kernels import Results, archive, releases
 
 
-@pytest.fixture(params=releases("PATHPROF_HOST_KERNELS"), scope="session")
+@pytest.fixture(params=releases(), scope="session")
 def results(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("host")
     initramfs = qemu.make_initramfs(

@@ -23,8 +23,8 @@ def archive():
     return Archive(FOLDER)
 
 
-def releases(variable="PATHPROF_KERNELS"):
-    wanted = os.environ[variable].split() or archive().series()
+def releases():
+    wanted = os.environ["PATHPROF_KERNELS"].split() or archive().series()
     return sorted({archive().release(each) for each in wanted}, key=numbers)
 
 
