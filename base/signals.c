@@ -7,6 +7,14 @@
 
 #include "base/exit_status.h"
 
+sigset_t signals_only(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    return set;
+}
+
 int signals_watch(const sigset_t *watched)
 {
     sigprocmask(SIG_BLOCK, watched, NULL);
@@ -48,9 +56,7 @@ int signals_die_by(int number)
     /* RLIMIT_CORE does not hold for a core that is piped, as to apport or systemd-coredump. */
     prctl(PR_SET_DUMPABLE, 0);
     signal(number, SIG_DFL);
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, number);
+    sigset_t only = signals_only(number);
     raise(number);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
     return EXIT_SIGNAL_BASE + number;

@@ -3,6 +3,9 @@
 
 #include <signal.h>
 
+/* The set of just this signal. */
+sigset_t signals_only(int number);
+
 /*
  * Blocks these signals and returns a signalfd for them. Threads inherit the mask, so call it before
  * any starts. From then on a closed pipe or a file size limit is an error, and no longer a signal.

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/signals.h"
 
 #define NAME "witness"
 #define DELIVERY_NS (20 * NS_PER_MS) /* the sender may reach us first */
@@ -28,9 +29,7 @@ static G_NORETURN void testify(int socket, char *last_argument)
     dup2(socket, STDIN_FILENO);
     closefrom(STDIN_FILENO + 1);
     for (int number; read(STDIN_FILENO, &number, sizeof number) == sizeof number;) {
-        sigset_t only;
-        sigemptyset(&only);
-        sigaddset(&only, number);
+        sigset_t only = signals_only(number);
         struct timespec wait = clock_timespec(DELIVERY_NS);
         char saw = (char)(TEMP_FAILURE_RETRY(sigtimedwait(&only, NULL, &wait)) == number);
         send(STDIN_FILENO, &saw, sizeof saw, MSG_NOSIGNAL);

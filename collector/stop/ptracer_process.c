@@ -58,14 +58,6 @@ static void change_count(atomic_int *count, int change)
     g_mutex_unlock(&lock);
 }
 
-static sigset_t only(int number)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, number);
-    return set;
-}
-
 /* A stop would cut short a core that is being written to a pipe. */
 static bool is_unchanged(const StopRequest *request)
 {
@@ -94,7 +86,7 @@ static void hold_for_recorder(const Tracee *tracee, int id)
 {
     PtracerReply held = {PTRACER_HELD, id, gettid(), .state.registers = tracee->registers};
     held.state.has_vectors = tracee_read_vectors(tracee, &held.state.vectors);
-    sigset_t release = only(PTRACER_RELEASE_SIGNAL);
+    sigset_t release = signals_only(PTRACER_RELEASE_SIGNAL);
     /* One may have come too late for the last hold. */
     sigtimedwait(&release, NULL, &(struct timespec){0});
     int64_t deadline = clock_now() + HOLD_NS;
@@ -148,7 +140,7 @@ static void start_thread(void);
 
 static void *serve(G_GNUC_UNUSED void *unused)
 {
-    sigset_t beats = only(SIGCONT);
+    sigset_t beats = signals_only(SIGCONT);
     pthread_sigmask(SIG_UNBLOCK, &beats, NULL);
     timer_t beat_timer;
     make_timer((struct sigevent){.sigev_notify = SIGEV_THREAD_ID,
