@@ -8,6 +8,7 @@
 enum {
     QUIET_NS = 2 * NS_PER_MS,
     ENOUGH_SAFE_SLEEPS = 3,
+    LOOKS_IN_A_ROW = 32,
     FIRST_KEEP_AWAY_MS = 100,
     /* Or one fragile call in an hour would end all sampling. */
     MAX_KEEP_AWAY_MS = 3200,
@@ -60,6 +61,14 @@ void caution_note_sleep(Caution *caution, Sleep sleep, int64_t cpu_ns)
         caution->keep_away_ns = CLAMP(2 * caution->keep_away_ns, FIRST_KEEP_AWAY_MS * NS_PER_MS,
                                       MAX_KEEP_AWAY_MS * NS_PER_MS);
     caution->keep_away_until = cpu_ns + caution->keep_away_ns;
+}
+
+void caution_watch_for_sleep(Caution *caution, TaskId task, int64_t cpu_ns)
+{
+    Sleep sleep = SLEEP_UNSEEN;
+    for (int i = 0; i < LOOKS_IN_A_ROW && sleep == SLEEP_UNSEEN; i++)
+        sleep = caution_classify_sleep(task, 'S');
+    caution_note_sleep(caution, sleep, cpu_ns);
 }
 
 void caution_note_stop(Caution *caution)

@@ -37,6 +37,8 @@ Sleep caution_classify_sleep(TaskId task, char state);
 
 /* Tell it of each sleep once. */
 void caution_note_sleep(Caution *caution, Sleep sleep, int64_t cpu_ns);
+/* For a thread that is unproven. A single look seldom meets a sleep of a few microseconds. */
+void caution_watch_for_sleep(Caution *caution, TaskId task, int64_t cpu_ns);
 /* A stop counts as a sleep in /proc. */
 void caution_note_stop(Caution *caution);
 

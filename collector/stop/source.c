@@ -180,6 +180,8 @@ static void take_turn(Source *source, Sample *sample)
                         : PERMIT_GONE;
     if (permit == PERMIT_GRANTED) {
         Verdict verdict = caution_judge(turn->caution, &status, turn->times.cpu_ns);
+        if (verdict == CAUTION_UNPROVEN)
+            caution_watch_for_sleep(turn->caution, turn->task, turn->times.cpu_ns);
         if (verdict == CAUTION_UNPROVEN && schedule_put_off_turn(source->schedule, turn))
             return;
         if (verdict != CAUTION_SAFE)
