@@ -33,8 +33,8 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -D__TARGET_ARCH_x86 \
 	-mllvm -enable-tail-merge=0 -mllvm -simplifycfg-sink-common=0 \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
-sources_in = $(sort $(wildcard $(foreach d,$(1),$(d)/*.c $(d)/*/*.c)))
-FOLDERS := base binary collector estimator depprof db compiler parallel report daemon
+sources_in = $(sort $(wildcard $(foreach d,$(1),$(d)/*.c $(d)/*/*.c $(d)/*/*/*.c)))
+FOLDERS := base binary collector estimator depprof db compiler report query recorder daemon
 BPF_SOURCES := $(filter %.bpf.c,$(call sources_in,$(FOLDERS)))
 CORE_SOURCES := $(filter-out %.bpf.c %.main.c %.valgrind.c depprof/runtime/%,\
 	$(call sources_in,$(FOLDERS)))

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "binary/regular_file.h"
+#include "base/regular_file.h"
 #include "binary/symbolizer.h"
 #include "binary/symbols/protocol.h"
 

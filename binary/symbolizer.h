@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/module.h"
-#include "base/worker.h"
+#include "base/worker/worker.h"
 #include "binary/llvm_blocks.h"
 #include "binary/source_map.h"
 

@@ -1,11 +1,11 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/figure.h"
 #include "base/log.h"
 #include "cli/exact_file.h"
 #include "cli/query_paths.h"
 #include "estimator/accuracy.h"
-#include "report/figure.h"
 #include "report/json.h"
 
 #define DEFAULT_TOPS "10,50,100,1000"

@@ -1,13 +1,13 @@
 /* pathprof cc: a prefix for the compiler. */
 #include "cli/command.h"
-#include "compiler/cc_deps.h"
-#include "compiler/cc_flags.h"
-#include "compiler/cc_foreign.h"
-#include "compiler/cc_loops.h"
-#include "compiler/cc_notice.h"
-#include "compiler/cc_run.h"
-#include "compiler/cc_split.h"
-#include "compiler/cc_tool.h"
+#include "compiler/cc/deps.h"
+#include "compiler/cc/flags.h"
+#include "compiler/cc/foreign.h"
+#include "compiler/cc/loops.h"
+#include "compiler/cc/notice.h"
+#include "compiler/cc/run.h"
+#include "compiler/cc/split.h"
+#include "compiler/cc/tool.h"
 
 typedef struct {
     Compiler compiler;

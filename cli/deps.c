@@ -1,15 +1,15 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
+#include "base/figure.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "base/scratch.h"
 #include "base/signals.h"
 #include "cli/deps_hot.h"
 #include "cli/loops_query.h"
-#include "compiler/output.h"
-#include "daemon/loops/profiling.h"
-#include "daemon/loops/slicing.h"
-#include "report/figure.h"
+#include "recorder/deps/profiling.h"
+#include "recorder/deps/slicing.h"
 #include "report/table.h"
 
 typedef struct {

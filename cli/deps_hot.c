@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "cli/query.h"
 #include "db/loops.h"
-#include "parallel/hot_loops.h"
+#include "depprof/openmp/hot_loops.h"
 
 /* It tells of a file once. */
 static bool is_withheld(const Query *query, CodeAddress address, const char *path, GHashTable *told)

@@ -1,11 +1,11 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/figure.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "cli/query_paths.h"
-#include "compiler/output.h"
-#include "report/diff.h"
-#include "report/figure.h"
+#include "report/diff/diff.h"
 
 enum {
     DEFAULT_TOP = 10,

@@ -1,9 +1,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/figure.h"
 #include "cli/source_option.h"
-#include "daemon/checkup.h"
-#include "report/figure.h"
+#include "recorder/doctor/checkup.h"
 #include "report/json.h"
 #include "report/table.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/import.h"
+#include "recorder/import.h"
 #include "cli/command.h"
 
 static const Command command;

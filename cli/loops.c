@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
+#include "base/output.h"
 #include "cli/loops_query.h"
-#include "compiler/output.h"
 #include "report/dot_loops.h"
 #include "report/loops.h"
 

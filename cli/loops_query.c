@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/figure.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "cli/loops_sources.h"
 #include "db/loops.h"
-#include "report/figure.h"
 
 /* Cuts ":NUMBER" off its end, and returns the number or 0. */
 static uint32_t cut_number(char *text)

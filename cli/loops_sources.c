@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "parallel/source_file.h"
+#include "base/source_file.h"
 #include "report/atlas.h"
 
 typedef struct {

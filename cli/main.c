@@ -9,7 +9,7 @@
 #include "base/version.h"
 #include "binary/symbolizer.h"
 #include "cli/command.h"
-#include "collector/decoder.h"
+#include "collector/decoder/decoder.h"
 #include "collector/stop/ptracer.h"
 
 extern const Command *const __start_commands[] __attribute__((weak));

@@ -1,12 +1,12 @@
 #include <stdlib.h>
 
+#include "base/figure.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "base/path.h"
 #include "cli/query.h"
-#include "compiler/output.h"
 #include "daemon/health_file.h"
 #include "db/merge.h"
-#include "report/figure.h"
 
 static const Command command;
 

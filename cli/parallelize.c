@@ -2,14 +2,14 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/figure.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "base/path.h"
 #include "base/signals.h"
 #include "cli/loops_query.h"
-#include "compiler/output.h"
-#include "parallel/plan.h"
-#include "parallel/verifier.h"
-#include "report/figure.h"
+#include "depprof/openmp/plan.h"
+#include "depprof/openmp/verify/verifier.h"
 #include "report/loops.h"
 
 enum {

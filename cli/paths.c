@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/output.h"
 #include "cli/query_paths.h"
-#include "compiler/output.h"
 #include "report/dot_code.h"
 
 enum {

@@ -1,12 +1,12 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/figure.h"
 #include "base/log.h"
 #include "base/moment.h"
 #include "base/quantity.h"
 #include "cli/command.h"
 #include "db/maintain.h"
-#include "report/figure.h"
 
 enum {
     /* So that a forgotten unit does not empty the database. */

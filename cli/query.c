@@ -7,9 +7,9 @@
 
 #include "base/counter_group.h"
 #include "base/error.h"
+#include "base/figure.h"
 #include "base/log.h"
 #include "db/loops.h"
-#include "report/figure.h"
 #include "report/status.h"
 
 #define LOSS_WORTH_A_WARNING 0.1

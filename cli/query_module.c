@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/regular_file.h"
 #include "binary/identify.h"
-#include "binary/regular_file.h"
 #include "cli/query.h"
 
 enum {

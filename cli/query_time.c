@@ -1,9 +1,9 @@
 #include "cli/query_time.h"
 
 #include "base/clock.h"
+#include "base/figure.h"
 #include "base/log.h"
 #include "base/moment.h"
-#include "report/figure.h"
 
 /* The clocks of two hosts may differ by this much, and neither be called wrong. */
 #define MAX_SKEW_NS (NS_PER_HOUR / 6)

@@ -7,7 +7,7 @@
 #include "base/signals.h"
 #include "cli/command.h"
 #include "cli/source_option.h"
-#include "daemon/recording.h"
+#include "recorder/recording.h"
 
 #define DEFAULT_OVERHEAD "5"
 #define MIN_OVERHEAD_PERCENT 0.01

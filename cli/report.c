@@ -1,9 +1,9 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/output.h"
 #include "cli/loops_query.h"
 #include "cli/query_paths.h"
-#include "compiler/output.h"
 #include "db/loops.h"
 #include "report/correlation.h"
 #include "report/html/page.h"

@@ -2,9 +2,9 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "base/path.h"
 #include "cli/exact_file.h"
-#include "compiler/output.h"
 #include "estimator/simulate.h"
 
 enum {

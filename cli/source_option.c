@@ -1,6 +1,6 @@
 #include "cli/source_option.h"
 
-#include "daemon/recorder.h"
+#include "recorder/recorder.h"
 
 bool option_source(const Command *command, const char *name, char **event,
                    const SourceType **source)

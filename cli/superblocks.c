@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/output.h"
 #include "cli/query_paths.h"
-#include "compiler/output.h"
 #include "report/superblocks.h"
 
 enum {

@@ -4,9 +4,9 @@
 #include <sys/user.h>
 
 #include "binary/flow.h"
-#include "collector/moved_text.h"
-#include "collector/x86/code_writer.h"
-#include "collector/x86/rewind.h"
+#include "collector/interpreter/code_writer.h"
+#include "collector/interpreter/x86/rewind.h"
+#include "collector/process/moved_text.h"
 
 struct MovedTraces {
     Pipeline *pipeline;

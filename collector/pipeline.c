@@ -10,11 +10,11 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/log.h"
-#include "collector/batch_message.h"
-#include "collector/decoder.h"
+#include "collector/decoder/batch_message.h"
+#include "collector/decoder/decoder.h"
+#include "collector/decoder/outbox.h"
+#include "collector/interpreter/code_writer.h"
 #include "collector/moved_traces.h"
-#include "collector/outbox.h"
-#include "collector/x86/code_writer.h"
 
 enum {
     DECODER_TIMEOUT_MS = 30000,

@@ -9,9 +9,9 @@
 
 #include "base/batch.h"
 #include "collector/fit.h"
-#include "collector/procfs.h"
-#include "collector/x86/trace.h"
-#include "collector/x86/uop.h"
+#include "collector/interpreter/trace.h"
+#include "collector/interpreter/uop.h"
+#include "collector/process/procfs.h"
 
 typedef struct Pipeline Pipeline;
 

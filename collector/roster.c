@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "collector/perf/kernel.h"
-#include "collector/procfs.h"
+#include "collector/process/procfs.h"
 
 struct Roster {
     GMutex lock;

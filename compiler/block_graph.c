@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "compiler/sorted.h"
+#include "base/sorted.h"
 
 /* Code that is known to have run. */
 typedef struct {

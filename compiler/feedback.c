@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/sorted.h"
 #include "compiler/mark_fact.h"
-#include "compiler/sorted.h"
 
 const char *const producer_names[] = {[PRODUCER_GCC] = "gcc", [PRODUCER_OTHER] = "other"};
 

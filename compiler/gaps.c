@@ -1,8 +1,8 @@
 #include "compiler/gaps.h"
 
+#include "base/sorted.h"
 #include "binary/outline.h"
 #include "compiler/dominators.h"
-#include "compiler/sorted.h"
 
 /* A basic block of the function's code. */
 typedef struct {

@@ -3,9 +3,9 @@
 #include <json.h>
 #include <string.h>
 
-#include "base/json_member.h"
+#include "base/json/member.h"
 #include "base/loop.h"
-#include "parallel/site.h"
+#include "depprof/openmp/site.h"
 
 struct IndependentSet {
     GHashTable *loops; /* by key */

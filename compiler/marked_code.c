@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "compiler/sorted.h"
+#include "base/sorted.h"
 
 static const BlockCount *block_of(const MarkedCode *code, uint32_t node)
 {

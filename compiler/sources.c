@@ -2,13 +2,13 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/regular_file.h"
+#include "base/sorted.h"
 #include "binary/identify.h"
-#include "binary/regular_file.h"
 #include "binary/symbolizer.h"
 #include "compiler/annotate.h"
 #include "compiler/mark_facts.h"
 #include "compiler/passages.h"
-#include "compiler/sorted.h"
 #include "compiler/superblock_steps.h"
 
 struct ModuleFile {

@@ -12,10 +12,10 @@
  */
 #include "compiler/statements.h"
 
+#include "base/sorted.h"
 #include "compiler/copies.h"
 #include "compiler/mark_fact.h"
 #include "compiler/passages.h"
-#include "compiler/sorted.h"
 
 enum {
     FIRST_NUMBER = EXIT_NUMBER + 1,

@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/json/text.h"
 #include "base/permission.h"
-#include "binary/regular_file.h"
-#include "compiler/json_text.h"
+#include "base/regular_file.h"
 
 enum {
     ROOM_BYTES = 8192,

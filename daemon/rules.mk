@@ -1,7 +1,7 @@
 # pathprofd.
 # make test-vm  runs the packaged service on Debian 12's own kernel, under QEMU; it needs root
 
-DAEMON_MAIN := daemon/service/pathprofd.main.c
+DAEMON_MAIN := daemon/pathprofd.main.c
 
 .PHONY: test-vm analyze/$(DAEMON_MAIN)
 

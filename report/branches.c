@@ -1,7 +1,7 @@
 #include "report/branches.h"
 
 #include "base/compare.h"
-#include "report/figure.h"
+#include "base/figure.h"
 #include "report/json.h"
 #include "report/place.h"
 

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/figure.h"
 #include "report/dot.h"
 #include "report/excerpt.h"
-#include "report/figure.h"
 #include "report/listing.h"
 #include "report/place.h"
 

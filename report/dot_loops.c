@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/compare.h"
+#include "base/figure.h"
 #include "report/dot.h"
-#include "report/figure.h"
 #include "report/loops.h"
 
 enum {

@@ -1,8 +1,8 @@
 #include "report/health.h"
 
 #include "base/clock.h"
-#include "base/json_member.h"
-#include "report/figure.h"
+#include "base/figure.h"
+#include "base/json/member.h"
 
 static Figure share_at(json_object *object, const char *key)
 {

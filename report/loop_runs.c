@@ -1,7 +1,7 @@
 #include "report/loop_runs.h"
 
+#include "base/figure.h"
 #include "base/moment.h"
-#include "report/figure.h"
 
 enum {
     MAX_LISTED_RUNS = 10,

@@ -1,8 +1,8 @@
 #include "report/loops.h"
 
 #include "base/compare.h"
+#include "base/figure.h"
 #include "base/path.h"
-#include "report/figure.h"
 #include "report/names.h"
 
 static int more_telling_first(const void *left, const void *right)

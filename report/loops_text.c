@@ -1,7 +1,7 @@
 #include <string.h>
 
+#include "base/figure.h"
 #include "base/path.h"
-#include "report/figure.h"
 #include "report/loops.h"
 
 #define UNDER_ROW "         "

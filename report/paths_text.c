@@ -1,4 +1,4 @@
-#include "report/figure.h"
+#include "base/figure.h"
 #include "report/listing.h"
 #include "report/paths.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "report/figure.h"
+#include "base/figure.h"
 #include "report/names.h"
 
 static const char *const transfer_words[TRANSFER_KINDS] = {

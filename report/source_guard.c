@@ -14,8 +14,8 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "base/permission.h"
+#include "base/regular_file.h"
 #include "binary/identify.h"
-#include "binary/regular_file.h"
 #include "binary/symbolizer.h"
 
 struct SourceGuard {

@@ -9,9 +9,9 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/permission.h"
+#include "base/regular_file.h"
 #include "base/source_hash.h"
 #include "base/text.h"
-#include "binary/regular_file.h"
 
 enum {
     TAB_COLUMNS = 4,

@@ -4,7 +4,7 @@
 
 #include "base/compare.h"
 #include "base/counter_group.h"
-#include "report/figure.h"
+#include "base/figure.h"
 
 static void module_share_clear(void *share)
 {

@@ -3,9 +3,9 @@
 
 #include "base/compare.h"
 #include "base/counter_group.h"
+#include "base/figure.h"
 #include "base/moment.h"
 #include "report/atlas.h"
-#include "report/figure.h"
 #include "report/health.h"
 #include "report/loop_runs.h"
 #include "report/names.h"

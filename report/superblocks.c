@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "report/figure.h"
+#include "base/figure.h"
 #include "report/json.h"
 #include "report/place.h"
 

@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/figure.h"
 #include "base/text.h"
-#include "report/figure.h"
 
 enum {
     COLUMN_GAP = 2,

@@ -1,7 +1,7 @@
 # The checks behind `make lint`. Each file is a target of its own, such as tidy/base/batch.c.
 
 C_FILES := $(shell find $(wildcard $(FOLDERS) cli tests bench) -name '*.[ch]') \
-	$(wildcard compiler/gcc/*.cc)
+	$(wildcard $(addsuffix /*/*.cc,$(FOLDERS)))
 TIDY_CHECKS := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 ANALYZER_CHECKS := $(addprefix analyze/,$(CORE_SOURCES) $(CLI_SOURCES) \
 	$(wildcard depprof/runtime/*.c))

@@ -6,7 +6,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/permission.h"
-#include "binary/regular_file.h"
+#include "base/regular_file.h"
 
 #define DWZ_FOLDER ".dwz/"
 

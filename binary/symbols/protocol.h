@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "base/module.h"
-#include "base/worker.h"
+#include "base/worker/worker.h"
 #include "binary/llvm_blocks.h"
 #include "binary/source_map.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "collector/perf/kernel.h"
-#include "collector/process_tree.h"
+#include "collector/process/tree.h"
 
 enum {
     MIN_REFRESH_NS = 30000000,

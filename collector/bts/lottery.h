@@ -1,7 +1,7 @@
 /* Chooses the next thread to trace, so that each gets bursts in proportion to its CPU time. */
 #pragma once
 
-#include "collector/procfs.h"
+#include "collector/process/procfs.h"
 
 typedef struct Lottery Lottery;
 

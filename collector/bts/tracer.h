@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/perf/event.h"
-#include "collector/procfs.h"
+#include "collector/process/procfs.h"
 
 typedef struct Tracer Tracer;
 

@@ -9,8 +9,8 @@
 #include <pub_tool_vki.h>
 #include <pub_tool_vkiscnums.h>
 
-#include "collector/copied_page.h"
 #include "collector/exact/core.h"
+#include "collector/process/copied_page.h"
 
 #define HUGETLBFS_MAGIC 0x958458f6
 

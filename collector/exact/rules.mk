@@ -9,7 +9,7 @@ TOOL_FLAGS := -std=gnu11 -I. -isystem $(call valgrind_variable,includedir) \
 TOOL_WARNINGS := $(WARNINGS) -Wno-unused-parameter
 
 $(TOOL): $(TOOL_SOURCES) $(wildcard collector/exact/*.h) base/counter.h base/transfer.h \
-		collector/copied_page.h
+		collector/process/copied_page.h
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) $(TOOL_WARNINGS) -O2 -fno-builtin -fno-stack-protector -fno-pie \
 		-fno-strict-aliasing $(TOOL_SOURCES) -s -static -nostartfiles -nodefaultlibs \

@@ -15,7 +15,7 @@
 #include "collector/exact/core.h"
 #include "collector/exact/originals.h"
 #include "collector/exact/sender.h"
-#include "collector/exact/x86_branch.h"
+#include "collector/exact/x86/branch.h"
 
 static const HChar *folder = "";
 static ThreadId running_thread = VG_INVALID_THREADID;

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "binary/regular_file.h"
+#include "base/regular_file.h"
 #include "collector/stacks.h"
 
 enum {

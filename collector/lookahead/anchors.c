@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "collector/perf/kernel.h"
-#include "collector/process_tree.h"
+#include "collector/process/tree.h"
 
 enum {
     MAX_ANCHORS = 251,

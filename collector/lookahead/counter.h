@@ -1,8 +1,8 @@
 /* A hardware counter in place of the timer, for a user who names an event. */
 #pragma once
 
+#include "collector/interpreter/trace.h"
 #include "collector/perf/kernel.h"
-#include "collector/x86/trace.h"
 
 typedef struct {
     struct perf_event_attr event;

@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "collector/interpreter/x86/saved_vectors.h"
 #include "collector/lookahead/control.h"
 #include "collector/lookahead/kernel.bpf.h"
-#include "collector/x86/saved_vectors.h"
 
 enum {
     RESUME_FLAG = 1 << 16, /* with which an instruction passes its breakpoint */

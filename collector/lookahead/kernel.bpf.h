@@ -12,7 +12,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "collector/x86/mapping.h"
+#include "collector/interpreter/mapping.h"
 
 /* The fields that we read. libbpf finds their places in the running kernel's BTF. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "collector/x86/interpreter.h"
+#include "collector/interpreter/interpreter.h"
 
 enum {
     ADVANCES_PER_CALL = 4, /* each costs the verifier up to 45,000 instructions */

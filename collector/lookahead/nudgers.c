@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "collector/perf/kernel.h"
-#include "collector/time_slice.h"
+#include "collector/process/time_slice.h"
 
 enum {
     SHORTEST_SLICE_NS = 100000,

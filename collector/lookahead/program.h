@@ -7,8 +7,8 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
+#include "collector/interpreter/machine.h"
 #include "collector/lookahead/control.h"
-#include "collector/x86/machine.h"
 
 typedef struct Program Program;
 

@@ -13,8 +13,8 @@
 #include "collector/lookahead/tenant.h"
 #include "collector/lookahead/wanted_file.h"
 #include "collector/perf/pmu.h"
-#include "collector/process_tree.h"
-#include "collector/procfs.h"
+#include "collector/process/procfs.h"
+#include "collector/process/tree.h"
 
 #define ROSTER_CHECK_NS (500 * NS_PER_MS)
 /* The kernel keeps a thread's empty list of events, and still visits it at each switch. */

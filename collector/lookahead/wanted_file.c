@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/fd.h"
-#include "binary/regular_file.h"
+#include "base/regular_file.h"
 
 /* The entry of /proc/PID/map_files, named START-END, that holds the address. */
 static char *find_link(pid_t task, uint64_t address)

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "collector/perf/feed.h"
 #include "collector/perf/moved_stacks.h"
-#include "collector/perf/process_files.h"
+#include "collector/process/files.h"
 
 enum {
     MAX_OPENINGS = 8,

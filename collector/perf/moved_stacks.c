@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/user.h>
 
-#include "collector/moved_text.h"
+#include "collector/process/moved_text.h"
 
 enum {
     KEPT_PAGES = 1 << 14,

@@ -8,10 +8,10 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "collector/perf/cursor.h"
-#include "collector/perf/descendants.h"
 #include "collector/perf/probe.h"
 #include "collector/perf/ring.h"
-#include "collector/procfs.h"
+#include "collector/process/descendants.h"
+#include "collector/process/procfs.h"
 
 enum {
     RING_PAGES = 64, /* half of what any user may lock for each CPU */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "collector/procfs.h"
+#include "collector/process/procfs.h"
 
 typedef struct Bystanders Bystanders;
 

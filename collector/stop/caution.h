@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "collector/procfs.h"
+#include "collector/process/procfs.h"
 
 typedef struct {
     int64_t sleeps;      /* how many it has, unless it has slept since the last verdict */

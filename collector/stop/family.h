@@ -1,7 +1,7 @@
 /* A process and its descendants, found through /proc. Those that become orphans stay in it. */
 #pragma once
 
-#include "collector/procfs.h"
+#include "collector/process/procfs.h"
 
 typedef struct Family Family;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/pipeline.h"
-#include "collector/stop/maps.h"
+#include "collector/process/maps.h"
 
 typedef struct Files Files;
 

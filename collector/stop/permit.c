@@ -5,7 +5,7 @@
 #include <sys/ptrace.h>
 
 #include "base/error.h"
-#include "collector/stop/maps.h"
+#include "collector/process/maps.h"
 
 #define AS_ROOT "record as root, since the lookahead source never stops a thread"
 

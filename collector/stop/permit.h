@@ -1,7 +1,7 @@
 /* Whether a thread can be traced, and whether it should be. */
 #pragma once
 
-#include "collector/procfs.h"
+#include "collector/process/procfs.h"
 #include "collector/source.h"
 
 typedef enum {

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "base/worker.h"
+#include "base/worker/worker.h"
 #include "collector/stop/permit.h"
 
 enum {

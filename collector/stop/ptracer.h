@@ -10,8 +10,8 @@
 
 #include <sys/user.h>
 
-#include "collector/procfs.h"
-#include "collector/x86/saved_vectors.h"
+#include "collector/interpreter/x86/saved_vectors.h"
+#include "collector/process/procfs.h"
 
 #define PTRACER_ARGUMENT "__tracer"
 #define PTRACER_NAME "pp-tracer"

@@ -17,11 +17,11 @@
 
 #include "base/clock.h"
 #include "base/signals.h"
-#include "base/worker.h"
+#include "base/worker/worker.h"
+#include "collector/process/time_slice.h"
 #include "collector/stop/ptracer.h"
 #include "collector/stop/repair.h"
-#include "collector/stop/x86_call.h"
-#include "collector/time_slice.h"
+#include "collector/stop/x86/call.h"
 
 enum {
     BEAT_NS = 2 * NS_PER_MS,

@@ -1,7 +1,7 @@
 /* Transfers that a signal cuts short, and the calls that do the rest of them. */
 #pragma once
 
-#include "collector/procfs.h"
+#include "collector/process/procfs.h"
 
 typedef enum {
     CUT_NONE,      /* the count is one that the call may give without a signal too */

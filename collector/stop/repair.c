@@ -10,7 +10,7 @@
 #include <sys/xattr.h>
 
 #include "collector/stop/remainder.h"
-#include "collector/stop/x86_call.h"
+#include "collector/stop/x86/call.h"
 
 /* Calls that fail with EINTR even when no handler runs, and have then done nothing. */
 static const long restartable_calls[] = {

@@ -8,12 +8,12 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/log.h"
+#include "collector/process/time_slice.h"
 #include "collector/source.h"
 #include "collector/stop/bystanders.h"
 #include "collector/stop/permit.h"
 #include "collector/stop/schedule.h"
 #include "collector/stop/view.h"
-#include "collector/time_slice.h"
 
 enum {
     /* Shorter samples waste the fixed cost of a stop, and longer ones are too few. */

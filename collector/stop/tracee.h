@@ -8,8 +8,8 @@
 
 #include <sys/user.h>
 
-#include "collector/procfs.h"
-#include "collector/x86/saved_vectors.h"
+#include "collector/interpreter/x86/saved_vectors.h"
+#include "collector/process/procfs.h"
 
 typedef enum {
     TRACEE_RUNNING,

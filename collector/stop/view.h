@@ -1,8 +1,8 @@
 /* A stopped thread's address space, as the interpreter sees it during one sample. */
 #pragma once
 
+#include "collector/interpreter/emulator.h"
 #include "collector/stop/files.h"
-#include "collector/x86/emulator.h"
 
 /* Bound to the program that the thread ran when they were opened. */
 typedef struct {

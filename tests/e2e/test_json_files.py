@@ -10,7 +10,7 @@ from harness import BUILD, ROOT, Pathprof
 from releases import assert_holds, read_sample
 
 MIB = 1 << 20
-HEADER = (ROOT / "compiler/json_profile.h").read_text()
+HEADER = (ROOT / "compiler/formats/json_profile.h").read_text()
 VERSION = int(re.findall(r"PROFILE_VERSION = (\d+)", HEADER)[0])
 CONVERT = ["export", "--from", "in.json", "--format", "json", "-o", "-"]
 COMPILE = ["cc", "--profile", "in.json", "gcc", "-O2", "-c", "empty.c"]

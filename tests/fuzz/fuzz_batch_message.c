@@ -1,5 +1,5 @@
 /* Any bytes as the decoder's answer. What is accepted must survive a round trip. */
-#include "collector/batch_message.h"
+#include "collector/decoder/batch_message.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

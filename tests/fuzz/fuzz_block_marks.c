@@ -1,7 +1,7 @@
 /* A section of block marks, on a small piece of code that ran, as far as the counts of a graph. */
-#include "compiler/mark_counts.h"
 #include "compiler/mark_facts.h"
 #include "compiler/passages.h"
+#include "compiler/plugin/mark_counts.h"
 
 enum {
     BLOCKS = 8,

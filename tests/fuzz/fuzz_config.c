@@ -1,5 +1,5 @@
 /* Whatever is accepted is described without a fault. */
-#include "daemon/service/config.h"
+#include "daemon/config.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

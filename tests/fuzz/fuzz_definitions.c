@@ -1,7 +1,7 @@
 /* The input is a source file, and also a linkage name. */
 #include <unistd.h>
 
-#include "compiler/cc_definitions.h"
+#include "compiler/cc/definitions.h"
 #include "tests/fuzz/memory_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

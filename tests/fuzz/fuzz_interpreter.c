@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "collector/x86/emulator.h"
+#include "collector/interpreter/emulator.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compiler/json_text.h"
+#include "base/json/text.h"
 
 enum {
     PADDING = 17 << 10,

@@ -1,5 +1,5 @@
 /* The text of /proc/PID/maps, in which the profiled program chooses the names. */
-#include "collector/stop/maps.h"
+#include "collector/process/maps.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,13 +1,13 @@
 /* The input is a JSON profile. One that is accepted must go to every format, and come back whole.
  */
-#include "compiler/afdo.h"
-#include "compiler/bolt.h"
-#include "compiler/cc_view.h"
+#include "compiler/cc/view.h"
 #include "compiler/discriminators.h"
-#include "compiler/json_profile.h"
-#include "compiler/llvm.h"
+#include "compiler/formats/afdo.h"
+#include "compiler/formats/bolt.h"
+#include "compiler/formats/json_profile.h"
+#include "compiler/formats/llvm.h"
+#include "compiler/formats/pprof.h"
 #include "compiler/mark_facts.h"
-#include "compiler/pprof.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

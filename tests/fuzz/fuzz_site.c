@@ -1,6 +1,6 @@
 /* Any bytes as a source file of each syntax, with a loop sought at the start of each line. */
-#include "parallel/patch.h"
-#include "parallel/site.h"
+#include "depprof/openmp/patch.h"
+#include "depprof/openmp/site.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

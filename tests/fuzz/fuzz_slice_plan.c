@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/scratch.h"
-#include "daemon/loops/slicing.h"
 #include "depprof/runtime/files.h"
+#include "recorder/deps/slicing.h"
 #include "tests/fuzz/memory_file.h"
 
 static Scratch *scratch;

@@ -1,7 +1,7 @@
 /* Any bytes as code: the translator must stay within its tables. */
 #include <glib.h>
 
-#include "collector/x86/translate.h"
+#include "collector/interpreter/translate.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/worker_channel.h"
+#include "base/worker/channel.h"
 #include "binary/outline.h"
 #include "binary/symbols/debug_search.h"
 #include "compiler/annotate.h"

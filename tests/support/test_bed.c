@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "collector/interpreter/code_writer.h"
+#include "collector/interpreter/emulator.h"
 #include "collector/lookahead/program.h"
-#include "collector/x86/code_writer.h"
-#include "collector/x86/emulator.h"
 #include "tests/support/skip.h"
 #include "tests/support/toolchain.h"
 

@@ -9,7 +9,7 @@
 #include <stdint.h>
 #include <sys/user.h>
 
-#include "collector/x86/machine.h"
+#include "collector/interpreter/machine.h"
 
 /* Below 2 GiB, so that 32-bit addresses reach them too. */
 enum {

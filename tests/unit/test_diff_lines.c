@@ -1,5 +1,5 @@
 /* Lines are found again after random edits. */
-#include "report/diff_lines.h"
+#include "report/diff/lines.h"
 #include "tests/support/toolchain.h"
 
 static uint32_t match_of(GHashTable *map, uint32_t line)

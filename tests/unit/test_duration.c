@@ -2,7 +2,7 @@
 #include <glib.h>
 
 #include "base/counter.h"
-#include "collector/x86/duration.h"
+#include "collector/interpreter/duration.h"
 #include "tests/support/toolchain.h"
 
 enum {

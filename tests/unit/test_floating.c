@@ -2,7 +2,7 @@
 #include <fenv.h>
 #include <math.h>
 
-#include "collector/x86/exact_floating.h"
+#include "collector/interpreter/exact_floating.h"
 #include "tests/support/random_code.h"
 #include "tests/support/toolchain.h"
 

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/clock.h"
-#include "daemon/service/ledger.h"
+#include "daemon/ledger.h"
 
 #define FLUSH_NS (10 * NS_PER_SECOND)
 #define BUDGET 0.01

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "compiler/mark_facts.h"
-#include "compiler/mark_path.h"
+#include "compiler/plugin/mark_path.h"
 
 enum {
     BLOCKS = 20,

@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
-#include "collector/perf/process_files.h"
 #include "collector/perf/ring.h"
 #include "collector/perf/watch.h"
+#include "collector/process/files.h"
 
 enum {
     PAGE_BYTES = 4096,

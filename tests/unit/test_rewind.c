@@ -3,8 +3,8 @@
 #include <link.h>
 #include <sys/mman.h>
 
-#include "collector/x86/code_writer.h"
-#include "collector/x86/emulator.h"
+#include "collector/interpreter/code_writer.h"
+#include "collector/interpreter/emulator.h"
 #include "tests/support/toolchain.h"
 
 /*

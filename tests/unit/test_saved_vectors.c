@@ -2,7 +2,7 @@
 #include <cpuid.h>
 #include <string.h>
 
-#include "collector/x86/emulator.h"
+#include "collector/interpreter/emulator.h"
 #include "tests/support/skip.h"
 #include "tests/support/toolchain.h"
 

@@ -1,8 +1,8 @@
 /* In each case @ marks the loop. Every loop that gets a directive must satisfy the compiler. */
 #include "tests/support/toolchain.h"
 
-#include "parallel/patch.h"
-#include "parallel/site.h"
+#include "depprof/openmp/patch.h"
+#include "depprof/openmp/site.h"
 
 typedef struct {
     const char *text;

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "compiler/guard.h"
-#include "compiler/superblock_plan.h"
+#include "compiler/plugin/guard.h"
+#include "compiler/plugin/superblock_plan.h"
 
 enum {
     VALUES = 64,

@@ -1,4 +1,4 @@
-#include "daemon/loops/work_queues.h"
+#include "recorder/deps/work_queues.h"
 #include "tests/support/toolchain.h"
 
 enum {

@@ -18,7 +18,7 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
-#include "base/worker_channel.h"
+#include "base/worker/channel.h"
 
 #define PATIENCE_MS 30000
 

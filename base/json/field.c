@@ -1,0 +1,159 @@
+#include "base/json/field.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/transfer.h"
+
+Node field_root(JsonText *text, GError **error)
+{
+    return (Node){json_text_root(text), .index = -1, .error = error, .text = text};
+}
+
+void field_reject(const Node *node, const char *key, const char *expected)
+{
+    if (*node->error)
+        return;
+    g_autoptr(GString) place = g_string_new(key);
+    for (; node->parent; node = node->parent) {
+        g_autofree char *step = node->index < 0
+                                    ? g_strdup_printf("%s.", node->key)
+                                    : g_strdup_printf("%s[%zd].", node->key, node->index);
+        g_string_prepend(place, step);
+    }
+    fail(node->error, "%s must be %s", place->str, expected);
+}
+
+/* NULL if it is missing or null. */
+static json_object *member(const Node *node, const char *key)
+{
+    json_object *value = NULL;
+    json_object_object_get_ex(node->value, key, &value);
+    return value;
+}
+
+static json_object *typed(const Node *node, const char *key, json_type type, const char *expected)
+{
+    json_object *value = member(node, key);
+    if (!json_object_is_type(value, type))
+        field_reject(node, key, expected);
+    return *node->error ? NULL : value;
+}
+
+bool field_is_present(const Node *node, const char *key)
+{
+    return member(node, key) != NULL;
+}
+
+Node field_items(const Node *node, const char *key)
+{
+    return (Node){NULL, node, key, -1, node->error, node->text, NULL, node->prepare};
+}
+
+static void prepare(const Node *object)
+{
+    if (object->prepare && !*object->error)
+        object->prepare(object);
+}
+
+Node field_object(const Node *node, const char *key)
+{
+    Node object = field_items(node, key);
+    object.value = typed(node, key, json_type_object, "an object");
+    prepare(&object);
+    return object;
+}
+
+bool field_flag(const Node *node, const char *key)
+{
+    return json_object_get_boolean(typed(node, key, json_type_boolean, "true or false"));
+}
+
+static double number_or_nan(json_object *value)
+{
+    return json_object_is_type(value, json_type_int) || json_object_is_type(value, json_type_double)
+               ? json_object_get_double(value)
+               : NAN;
+}
+
+/* Tools that hold numbers as doubles write a large count as 1e+17. */
+uint64_t field_count(const Node *node, const char *key, uint64_t most)
+{
+    json_object *value = member(node, key);
+    double number = number_or_nan(value);
+    bool is_whole = number >= 0 && number == floor(number) &&
+                    (json_object_is_type(value, json_type_int) || number < 0x1p64);
+    if (is_whole && json_object_get_uint64(value) <= most)
+        return json_object_get_uint64(value);
+    g_autofree char *expected = g_strdup_printf("a whole number from 0 to %" PRIu64, most);
+    field_reject(node, key, expected);
+    return 0;
+}
+
+double field_number(const Node *node, const char *key)
+{
+    double number = number_or_nan(member(node, key));
+    if (isfinite(number) && number >= 0)
+        return fabs(number);
+    field_reject(node, key, "a number that is not negative");
+    return 0;
+}
+
+uint64_t field_address(const Node *node, const char *key)
+{
+    static const char expected[] = "an address of at most 48 bits, such as \"0x11a4\"";
+    const char *text = json_object_get_string(typed(node, key, json_type_string, expected)) ?: "";
+    guint64 address = 0;
+    if (!g_str_has_prefix(text, "0x") ||
+        !g_ascii_string_to_unsigned(text + 2, 16, 0, code_vaddr(UINT64_MAX), &address, NULL))
+        field_reject(node, key, expected);
+    return address;
+}
+
+const char *field_text(const Node *node, const char *key)
+{
+    const char *text = json_object_get_string(typed(node, key, json_type_string, "a string"));
+    g_autofree char *printable = text_printable(text ?: "");
+    return g_intern_string(printable);
+}
+
+uint32_t field_choice(const Node *node, const char *key, const char *const *choices, uint32_t count)
+{
+    const char *text = json_object_get_string(member(node, key));
+    for (uint32_t i = 0; i < count; i++)
+        if (g_strcmp0(text, choices[i]) == 0)
+            return i;
+    g_autoptr(GString) expected = g_string_new("one of");
+    for (uint32_t i = 0; i < count; i++)
+        g_string_append_printf(expected, "%s \"%s\"", i ? "," : "", choices[i]);
+    field_reject(node, key, expected->str);
+    return 0;
+}
+
+bool field_has_items(const Node *node, const char *key)
+{
+    Node item = field_items(node, key);
+    return json_object_is_type(member(node, key), json_type_array) && field_next(&item);
+}
+
+json_object *field_list(const Node *node, const char *key)
+{
+    json_object *list = typed(node, key, json_type_array, "a list");
+    return list ? json_text_tree(node->text, list, node->error) : NULL;
+}
+
+bool field_next(Node *item)
+{
+    static const char expected[] = "a list of objects";
+    json_object *list = typed(item->parent, item->key, json_type_array, expected);
+    if (!list ||
+        !json_text_next(item->text, list, ++item->index, &item->cursor, &item->value, item->error))
+        return false;
+    if (!json_object_is_type(item->value, json_type_object))
+        field_reject(item->parent, item->key, expected);
+    prepare(item);
+    return !*item->error;
+}

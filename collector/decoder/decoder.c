@@ -1,0 +1,251 @@
+#include "collector/decoder/decoder.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "binary/path_builder.h"
+#include "collector/decoder/batch_message.h"
+#include "collector/decoder/endings.h"
+#include "collector/decoder/files.h"
+#include "collector/fit.h"
+#include "collector/interpreter/code_writer.h"
+#include "collector/interpreter/duration.h"
+#include "collector/interpreter/mapping.h"
+
+enum {
+    STEPS_WORTH_A_REWIND = 200, /* a later end is seldom due to how it began */
+};
+
+typedef struct {
+    PathBuilder *builder;
+    CodeWriter *writer;
+    DecoderFiles *files;
+    Endings *endings;
+    GPtrArray *problems; /* strings */
+    volatile uint64_t *witness;
+    uint64_t counters[COUNTER_COUNT];
+    DurationModel durations;
+    Branch branches[TRACE_MAX_JUMPS];
+} Decoder;
+
+static bool map_code_cache(Decoder *decoder, int fd)
+{
+    void *cache = mmap(NULL, sizeof(CodeCache), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (cache == MAP_FAILED)
+        return false;
+    code_writer_free(decoder->writer);
+    decoder->writer = code_writer_new(cache);
+    return true;
+}
+
+static bool map_uop_sources(Decoder *decoder, int fd)
+{
+    void *sources = mmap(NULL, UOP_SOURCES_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (sources != MAP_FAILED)
+        code_writer_share_sources(decoder->writer, sources);
+    return sources != MAP_FAILED;
+}
+
+static void add_copy(Decoder *decoder, const Message *message)
+{
+    g_autoptr(GVariant) body = message_body(message, "(ttt)");
+    CopiedText copy = {0};
+    g_variant_get(body, "(ttt)", &copy.tag, &copy.file, &copy.bias);
+    code_writer_add_copy(decoder->writer, copy);
+}
+
+static bool map_witness(Decoder *decoder, int fd)
+{
+    void *witness = mmap(NULL, sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    decoder->witness = witness == MAP_FAILED ? decoder->witness : witness;
+    return witness != MAP_FAILED;
+}
+
+static void limit_paths(Decoder *decoder, const Message *message)
+{
+    g_autoptr(GVariant) body = message_body(message, "u");
+    path_builder_limit_paths(decoder->builder, g_variant_get_uint32(body));
+}
+
+static void add_file(Decoder *decoder, Message *message)
+{
+    g_autoptr(GVariant) body = message_body(message, "(tay)");
+    uint64_t key = 0;
+    g_autofree char *path = NULL;
+    g_variant_get(body, DECODER_FILE_TYPE, &key, &path);
+    g_autoptr(GError) error = NULL;
+    *decoder->witness = key;
+    Image *image = image_open(g_steal_fd(&message->fd), path, &error);
+    if (!image) {
+        g_ptr_array_add(decoder->problems, g_strdup(error->message));
+        return;
+    }
+    decoder_files_add(decoder->files, key, image);
+}
+
+static void add_missing_file(Decoder *decoder, const Message *message)
+{
+    g_autoptr(GVariant) body = message_body(message, "(tays)");
+    uint64_t key = 0;
+    g_autofree char *path = NULL, *build_id = NULL;
+    g_variant_get(body, DECODER_MISSING_TYPE, &key, &path, &build_id);
+    decoder_files_add_missing(decoder->files, key, module_new_missing(path, build_id));
+}
+
+static bool examine(Channel *channel, Message *message)
+{
+    g_autoptr(GVariant) body = message_body(message, "(ayuay)");
+    g_autoptr(GVariant) bytes = NULL;
+    g_autofree char *path = NULL;
+    uint32_t mode = 0;
+    g_variant_get(body, DECODER_QUESTION_TYPE, &path, &mode, &bytes);
+    g_autofree Branch *branches = g_memdup2(g_variant_get_data(bytes), g_variant_get_size(bytes));
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Image) image = image_open(g_steal_fd(&message->fd), path, &error);
+    size_t count = 0;
+    const CodeSegment *segments = image ? image_segments(image, &count) : NULL;
+    Fit fit = {0};
+    if (image)
+        fit = fit_branches(image, mode, branches, g_variant_get_size(bytes) / sizeof *branches);
+    GVariant *reply = g_variant_new(
+        DECODER_FACTS_TYPE, error ? error->message : "", image ? image_module(image)->build_id : "",
+        g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, segments, count * sizeof *segments, 1),
+        fit.bias, fit.tried, fit.fitted);
+    return channel_send(channel, DECODER_EXAMINE, reply, -1, NULL);
+}
+
+/* Decodes the code that the trace could not enter. Fails if no good file holds it. */
+static bool decode_wanted(Decoder *decoder, const Trace *trace)
+{
+    if (!trace->wanted_file)
+        return code_writer_follow(decoder->writer, trace->last_uop);
+    if (trace->wanted_file == VDSO_FILE)
+        return code_writer_decode_vdso(decoder->writer, trace->wanted_offset);
+    *decoder->witness = trace->wanted_file;
+    const DecoderFile *file = decoder_files_find(decoder->files, trace->wanted_file);
+    return file && code_writer_decode(decoder->writer, file->key, file->image, file->module,
+                                      trace->wanted_offset);
+}
+
+static void add_stack(Decoder *decoder, const Trace *trace, TraceWorth worth)
+{
+    const CodeWriter *writer = decoder->writer;
+    for (uint32_t i = 0; i < trace->jump_count; i++)
+        decoder->branches[i] =
+            (Branch){code_writer_address(writer, trace->jumps[i].from, NO_CODE_ADDRESS),
+                     code_writer_address(writer, trace->jumps[i].to, NO_CODE_ADDRESS)};
+    BranchStack stack = {
+        .start = code_writer_address(writer, trace->first_uop, NO_CODE_ADDRESS),
+        .end = code_writer_address(writer, trace->last_uop, NO_CODE_ADDRESS),
+        .branches = decoder->branches,
+        .branch_count = trace->jump_count,
+        .weight =
+            worth.executions + worth.cpu_ns / duration_estimate_ns(&decoder->durations, trace),
+    };
+    path_builder_add(decoder->builder, &stack);
+}
+
+static void add_trace(Decoder *decoder, const Message *message)
+{
+    g_autoptr(GVariant) body = message_body(message, "(dday)");
+    g_autoptr(GVariant) bytes = NULL;
+    TraceWorth worth = {0};
+    g_variant_get(body, DECODER_TRACE_TYPE, &worth.cpu_ns, &worth.executions, &bytes);
+    const Trace *trace = g_variant_get_data(bytes);
+
+    Counter end = trace->end < COUNTER_COUNT ? trace->end : COUNTER_ENDED_INSTRUCTION;
+    if (trace->first_uop == NO_UOP) {
+        if (end == COUNTER_LOST_NOT_DECODED && !decode_wanted(decoder, trace))
+            end = COUNTER_LOST_BAD_FILE;
+    } else if (!code_writer_is_current(decoder->writer, trace->generation)) {
+        end = COUNTER_LOST_NOT_DECODED;
+    } else if (path_builder_is_full(decoder->builder)) {
+        end = COUNTER_LOST_OVERFLOW;
+    } else {
+        add_stack(decoder, trace, worth);
+        code_writer_note_trace(decoder->writer, trace);
+        endings_count(decoder->endings, end, code_writer_image(decoder->writer, trace->last_uop),
+                      code_writer_address(decoder->writer, trace->last_uop, NO_CODE_ADDRESS));
+        if ((end == COUNTER_ENDED_UNKNOWN_BRANCH || end == COUNTER_ENDED_UNKNOWN_STORE) &&
+            trace->steps < STEPS_WORTH_A_REWIND)
+            code_writer_rewind(decoder->writer, trace->first_uop);
+        if (end == COUNTER_ENDED_NOT_DECODED && !decode_wanted(decoder, trace))
+            end = COUNTER_ENDED_FOREIGN_CODE;
+    }
+    decoder->counters[end]++;
+}
+
+static bool send_batch(Decoder *decoder, Channel *channel)
+{
+    g_autoptr(Batch) batch = path_builder_take(decoder->builder);
+    g_autoptr(GArray) keys = decoder_files_complete(decoder->files, batch);
+    for (int i = 0; i < COUNTER_COUNT; i++)
+        batch->counters[i] += decoder->counters[i];
+    endings_take(decoder->endings, batch);
+    memset(decoder->counters, 0, sizeof decoder->counters);
+    GVariant *reply = g_variant_new(
+        DECODER_BATCH_TYPE,
+        g_variant_new_fixed_array(G_VARIANT_TYPE_UINT64, keys->data, keys->len, sizeof(uint64_t)),
+        g_variant_new_bytestring_array((const char *const *)decoder->problems->pdata,
+                                       decoder->problems->len),
+        batch_to_variant(batch));
+    g_ptr_array_set_size(decoder->problems, 0);
+    return channel_send(channel, DECODER_TAKE, reply, -1, NULL);
+}
+
+static bool serve_one(Decoder *decoder, Channel *channel)
+{
+    g_auto(Message) message = MESSAGE_INIT;
+    if (!channel_receive(channel, &message, NULL))
+        return false;
+    switch (message.kind) {
+    case DECODER_CODE_CACHE:
+        return map_code_cache(decoder, message.fd);
+    case DECODER_UOP_SOURCES:
+        return map_uop_sources(decoder, message.fd);
+    case DECODER_COPY:
+        add_copy(decoder, &message);
+        return true;
+    case DECODER_WITNESS:
+        return map_witness(decoder, message.fd);
+    case DECODER_PATH_LIMIT:
+        limit_paths(decoder, &message);
+        return true;
+    case DECODER_FILE:
+        add_file(decoder, &message);
+        return true;
+    case DECODER_TRACE:
+        add_trace(decoder, &message);
+        return true;
+    case DECODER_MISSING_FILE:
+        add_missing_file(decoder, &message);
+        return true;
+    case DECODER_STACKS:
+        decoder_files_add_stacks(decoder->files, g_bytes_get_data(message.body, NULL),
+                                 g_bytes_get_size(message.body));
+        return true;
+    case DECODER_EXAMINE:
+        return examine(channel, &message);
+    default:
+        return send_batch(decoder, channel);
+    }
+}
+
+void decoder_serve(Channel *channel)
+{
+    /* It lives as long as the worker. */
+    static Decoder decoder;
+    static uint64_t unwatched;
+    decoder.witness = &unwatched;
+    decoder.builder = path_builder_new();
+    decoder.files = decoder_files_new(decoder.builder);
+    decoder.endings = endings_new();
+    decoder.problems = g_ptr_array_new_with_free_func(g_free);
+    while (serve_one(&decoder, channel)) {
+        while (decoder.writer && (*decoder.witness = code_writer_file_to_sweep(decoder.writer)) &&
+               channel_is_idle(channel))
+            code_writer_sweep(decoder.writer);
+        *decoder.witness = 0;
+    }
+}

@@ -1,0 +1,63 @@
+/*
+ * Fills a CodeCache on demand, and maps its micro-ops back to addresses. Each request decodes much
+ * of the code around it too, since a miss costs a sample. A full cache keeps only what ran.
+ */
+#pragma once
+
+#include "binary/image.h"
+#include "collector/interpreter/trace.h"
+#include "collector/interpreter/translate.h"
+
+typedef struct {
+    Origin origin;
+    uint32_t segment : SEGMENT_BITS;
+    uint32_t next_waiting : UOP_BITS; /* another micro-op with the same undecoded target */
+} UopSource;
+
+#define UOP_SOURCES_BYTES (MAX_UOPS * sizeof(UopSource))
+
+typedef struct CodeWriter CodeWriter;
+
+/* The cache is all zeros, and outlives the writer. */
+CodeWriter *code_writer_new(CodeCache *cache);
+void code_writer_free(CodeWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CodeWriter, code_writer_free)
+
+/* Before anything is decoded: keeps the source of each micro-op where another process can look. */
+void code_writer_share_sources(CodeWriter *writer, UopSource *sources);
+
+void code_writer_add_copy(CodeWriter *writer, CopiedText copy);
+
+/* Fails if `offset` is not in the file's code. The image must outlive the writer. */
+bool code_writer_decode(CodeWriter *writer, uint64_t file, Image *image, uint32_t module,
+                        uint64_t offset);
+
+/* Fails if no routine that vdso.h knows begins at `offset`. */
+bool code_writer_decode_vdso(CodeWriter *writer, uint64_t offset);
+
+/* Decodes the target of a direct branch. Fails if that lies outside the branch's segment. */
+bool code_writer_follow(CodeWriter *writer, uint32_t uop);
+
+/* The key of a module that has had many misses and is not wholly decoded, or 0. */
+uint64_t code_writer_file_to_sweep(CodeWriter *writer);
+
+/*
+ * For idle moments: decodes a little more of that module. No direct branch leads to the cases of a
+ * switch, or to a function that has only pointers to it, so it goes by address.
+ */
+void code_writer_sweep(CodeWriter *writer);
+
+/* Lets later look-aheads that begin at this micro-op know more of the vector registers, if it can.
+ */
+void code_writer_rewind(CodeWriter *writer, uint32_t uop);
+
+/* Marks the code of a current trace as worth keeping. */
+void code_writer_note_trace(CodeWriter *writer, const Trace *trace);
+
+/* Whether a trace of that generation still means what it did. */
+bool code_writer_is_current(const CodeWriter *writer, uint32_t generation);
+
+/* The instruction that the micro-op belongs to, or `otherwise` if it has no image. */
+CodeAddress code_writer_address(const CodeWriter *writer, uint32_t uop, CodeAddress otherwise);
+/* NULL in the vDSO, or if there is no such micro-op. */
+Image *code_writer_image(const CodeWriter *writer, uint32_t uop);

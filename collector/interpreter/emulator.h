@@ -1,0 +1,34 @@
+/* The look-ahead interpreter, built for user space. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/user.h>
+
+#include "collector/interpreter/x86/saved_vectors.h"
+
+/* How to see the thread's address space. */
+typedef struct {
+    bool (*find_mapping)(void *context, uint64_t address, Mapping *mapping);
+    /* Reads a small aligned piece of one page, from a readable mapping that is not a device. */
+    bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
+    void *context;
+} TargetAccess;
+
+typedef struct Emulator Emulator;
+
+Emulator *emulator_new(GError **error);
+void emulator_free(Emulator *emulator);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Emulator, emulator_free)
+
+/* For pipeline_share_code_cache(). */
+int emulator_code_cache_fd(const Emulator *emulator);
+
+/* Looks ahead by about `budget` micro-ops. `vectors` may be NULL. The trace is valid until the next
+ * run. */
+const Trace *emulator_run(Emulator *emulator, const struct user_regs_struct *registers,
+                          const SavedVectors *vectors, const TargetAccess *access, uint32_t budget);
+
+/* The state in which the last run ended, for comparison with the CPU. */
+const Machine *emulator_machine(const Emulator *emulator);

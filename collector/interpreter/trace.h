@@ -1,0 +1,61 @@
+/* What one look-ahead found. Shared with the BPF program. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "collector/interpreter/mapping.h"
+
+enum {
+    TRACE_MAX_JUMPS = 8192,
+    TRACE_MAX_UNPROVEN = 8,
+    NO_UOP = 0,
+};
+
+/* A taken branch. Micro-op indices stand for addresses, so no data can leave as a branch target. */
+typedef struct {
+    __u32 from, to;
+} TraceJump;
+
+/* A segment that was entered where no single mapping of its file vouches for all of it. */
+typedef struct {
+    __u64 file, tag;
+    __u64 base, bias; /* its address, and that less its offset in the file */
+    __u32 index, size;
+} UnprovenSegment;
+
+typedef struct {
+    __u64 wanted_file;    /* the key of the file that holds undecoded code, or 0 */
+    __u64 wanted_offset;  /* where in the file */
+    __u64 wanted_address; /* where in the process; also of a start in code that is no file's */
+    __u64 wanted_page;    /* of that, or of any such code that a branch led to */
+    __u64 wanted_tag;     /* of its mapping */
+    __u64 period_ns;
+    __u32 pid, tid;
+    __u32 generation; /* of the code cache */
+    __u32 steps;      /* micro-ops that ran */
+    __u32 end;        /* the Counter that says why: an ENDED one, or a LOST one if nothing ran */
+    __u32 first_uop;  /* NO_UOP if nothing ran */
+    __u32 last_uop;   /* belongs to the first instruction that did not run */
+    __u32 lines, divisions; /* read and made: the processor is slow at these too */
+    __u32 cpu_to_nudge;     /* 1 more than its number, if the next samples want a nudger; or 0 */
+    __u32 jump_count;
+    __u32 unproven_count;
+    UnprovenSegment unproven[TRACE_MAX_UNPROVEN];
+    TraceJump jumps[TRACE_MAX_JUMPS];
+} Trace;
+
+/* What a trace stands for. One of the two is 0. */
+typedef struct {
+    double cpu_ns;     /* or cycles: it is divided by the time that the trace takes */
+    double executions; /* of the whole trace */
+} TraceWorth;
+
+static inline bool trace_wants_file(const Trace *trace)
+{
+    return trace->wanted_file && trace->wanted_file != VDSO_FILE;
+}
+
+static inline __u64 trace_size(__u64 jump_count)
+{
+    return __builtin_offsetof(Trace, jumps) + jump_count * sizeof(TraceJump);
+}

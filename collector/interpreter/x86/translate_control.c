@@ -1,0 +1,101 @@
+/* Branches, calls, returns and the stack. */
+#include "collector/interpreter/x86/emitter.h"
+
+static Uop *emit_direct(Emitter *emitter, Operation operation, Input input)
+{
+    int64_t target =
+        (int64_t)emitter->offset + emitter->instruction->length + emitter->operands[0].imm.value.s;
+    Uop *uop = emit(emitter, operation, 0, 0, input, 64);
+    if (target >= 0 && target <= INT32_MAX)
+        emitter->block->origins[emitter->block->count - 1].target = target;
+    return uop;
+}
+
+static void translate_jump_or_call(Emitter *emitter, Operation direct, Operation indirect)
+{
+    Input next = constant_input((int32_t)(emitter->offset + emitter->instruction->length));
+    if (emitter->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+        emit_direct(emitter, direct, next);
+        return;
+    }
+    uint8_t target = read_slot(emitter, &emitter->operands[0]);
+    if (target == SLOT_RSP)
+        target = copy_of(emitter, slot_input(target));
+    emit(emitter, indirect, 0, target, next, 64);
+}
+
+static void translate_counted_branch(Emitter *emitter, bool is_loop)
+{
+    if (is_loop)
+        emit(emitter, UOP_ADDRESS, SLOT_RCX, SLOT_RCX, constant_input(-1), 64);
+    set_condition(emit_direct(emitter, UOP_BRANCH_ON_COUNT, constant_input(0)),
+                  CONDITION_ZERO + is_loop);
+}
+
+static bool translate_branch(Emitter *emitter)
+{
+    const ZydisDecodedInstruction *instruction = emitter->instruction;
+    /* Intel and AMD disagree on what an operand-size prefix does here, unless REX.W overrules it.
+     */
+    if (instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
+        ((instruction->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE) && !instruction->raw.rex.W))
+        return false;
+    switch (instruction->mnemonic) {
+    case ZYDIS_MNEMONIC_JMP:
+        translate_jump_or_call(emitter, UOP_JUMP, UOP_JUMP_INDIRECT);
+        return true;
+    case ZYDIS_MNEMONIC_CALL:
+        translate_jump_or_call(emitter, UOP_CALL, UOP_CALL_INDIRECT);
+        return true;
+    case ZYDIS_MNEMONIC_RET:
+        emit(emitter, UOP_RETURN, 0, 0,
+             constant_input(instruction->operand_count_visible ? emitter->operands[0].imm.value.u
+                                                               : 0),
+             64);
+        return true;
+    case ZYDIS_MNEMONIC_JRCXZ:
+    case ZYDIS_MNEMONIC_LOOP:
+        if (instruction->address_width != 64)
+            return false;
+        translate_counted_branch(emitter, instruction->mnemonic == ZYDIS_MNEMONIC_LOOP);
+        return true;
+    default:
+        if (instruction->opcode >> 4 != 0x7 && instruction->opcode >> 4 != 0x8)
+            return false;
+        set_condition(emit_direct(emitter, UOP_BRANCH, constant_input(0)),
+                      instruction->opcode % 16);
+        return true;
+    }
+}
+
+bool translate_control(Emitter *emitter)
+{
+    const ZydisDecodedInstruction *instruction = emitter->instruction;
+    const Operand *operand = &emitter->operands[0];
+    if (instruction->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
+        return translate_branch(emitter);
+    if (instruction->operand_width != 64)
+        return false;
+    switch (instruction->mnemonic) {
+    case ZYDIS_MNEMONIC_PUSH:
+        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && !is_general(operand))
+            return false;
+        emit(emitter, UOP_PUSH, 0, 0, read_operand(emitter, operand), 64);
+        return true;
+    case ZYDIS_MNEMONIC_POP:
+        if (is_general(operand))
+            emit(emitter, UOP_POP, general_slot(operand->reg.value), 0, constant_input(0), 64);
+        else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+            write_operand(emitter, operand,
+                          slot_input(compute(emitter, UOP_POP, 0, constant_input(0), 64, 0)));
+        else
+            return false;
+        return true;
+    case ZYDIS_MNEMONIC_LEAVE:
+        emit(emitter, UOP_MOVE, SLOT_RSP, 0, slot_input(SLOT_RBP), 64);
+        emit(emitter, UOP_POP, SLOT_RBP, 0, constant_input(0), 64);
+        return true;
+    default:
+        return false;
+    }
+}

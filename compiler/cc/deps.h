@@ -1,0 +1,7 @@
+/* The options for a build that `pathprof deps` can run. */
+#pragma once
+
+#include "compiler/cc/call.h"
+#include "compiler/cc/identify.h"
+
+GStrv flags_for_dependences(const CompilerCall *call, Compiler compiler, GError **error);

@@ -1,0 +1,8 @@
+/* Messages that every run of the compiler has cause for, but that a build should print once. */
+#pragma once
+
+#include "compiler/cc/call.h"
+
+/* Prints it, unless the call is a build system's test or this build has printed one with `format`.
+ */
+void notice_once(const CompilerCall *call, const char *format, ...) G_GNUC_PRINTF(2, 3);

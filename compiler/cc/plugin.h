@@ -1,0 +1,12 @@
+/* Finds the plugin for one GCC, and builds it on first use. Only that very GCC can load it. */
+#pragma once
+
+#include "compiler/cc/call.h"
+#include "compiler/cc/identify.h"
+
+/* Adds the option that loads it, or fails with the cause and the remedy. */
+bool plugin_require(GStrvBuilder *flags, const CompilerCall *call, Compiler gcc, GError **error);
+
+/* The same for a run that can do without. If it must, this prints `loss` and the cause. */
+bool plugin_add_or_warn(GStrvBuilder *flags, const CompilerCall *call, Compiler gcc,
+                        const char *loss);

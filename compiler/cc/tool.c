@@ -1,0 +1,104 @@
+#include "compiler/cc/tool.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <xxhash.h>
+
+#include "compiler/cc/cache.h"
+
+#define INSIDE_TOOL "PATHPROF_CC_NESTED"
+
+enum {
+    CACHE_LIMIT_BYTES = 4 << 20,
+};
+
+void tool_result_clear(ToolResult *result)
+{
+    g_free(result->output);
+    g_free(result->messages);
+}
+
+static void end_with_parent(void *unused G_GNUC_UNUSED)
+{
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+}
+
+bool tool_run(const char *const *words, ToolResult *result, GError **error)
+{
+    g_auto(GStrv) environment = g_get_environ();
+    /* With these set, GCC would add our run to the build's dependency file. */
+    environment = g_environ_unsetenv(environment, "DEPENDENCIES_OUTPUT");
+    environment = g_environ_unsetenv(environment, "SUNPRO_DEPENDENCIES");
+    environment = g_environ_setenv(environment, "LC_ALL", "C", TRUE);
+    environment = g_environ_setenv(environment, INSIDE_TOOL, "1", TRUE);
+    int status = 0;
+    if (!g_spawn_sync(NULL, (char **)words, environment, G_SPAWN_SEARCH_PATH, end_with_parent, NULL,
+                      &result->output, &result->messages, &status, error))
+        return false;
+    result->succeeded = status == 0;
+    return true;
+}
+
+/* A script, or a launcher under a compiler's name, may run another compiler each time. */
+static bool hash_compiler(const char *program, uint64_t *key)
+{
+    g_autofree char *found = g_find_program_in_path(program);
+    g_autofree char *path = found ? realpath(found, NULL) : NULL;
+    g_autoptr(GMappedFile) file = path ? g_mapped_file_new(path, FALSE, NULL) : NULL;
+    return file && g_mapped_file_get_length(file) > SELFMAG &&
+           memcmp(g_mapped_file_get_contents(file), ELFMAG, SELFMAG) == 0 &&
+           g_regex_match_simple("[/-](gcc|g\\+\\+|gfortran|clang)(-[0-9.]+)?$", path, G_REGEX_RAW,
+                                0) &&
+           cache_hash_status(path, key);
+}
+
+typedef struct {
+    const char *const *words;
+    ToolResult *result;
+} Question;
+
+/* Both streams, with a NUL between them. A failure is not kept. */
+static GBytes *answer(void *context, GError **error)
+{
+    const Question *question = context;
+    ToolResult *result = question->result;
+    if (!tool_run(question->words, result, error) || !result->succeeded)
+        return NULL;
+    GString *text = g_string_new_len(result->output, (gssize)strlen(result->output) + 1);
+    return g_string_free_to_bytes(g_string_append(text, result->messages));
+}
+
+bool tool_ask(const char *const *words, const char *input, ToolResult *result, GError **error)
+{
+    g_autofree char *line = g_strjoinv("\n", (char **)words);
+    uint64_t key = XXH3_64bits(line, strlen(line));
+    if (!hash_compiler(words[0], &key) || (input && !cache_hash_status(input, &key)))
+        return tool_run(words, result, error);
+    g_autofree char *folder = cache_folder("compilers"),
+                    *name = g_strdup_printf("%016" PRIx64, key);
+    g_autofree char *path =
+        cache_obtain(folder, CACHE_LIMIT_BYTES, name, answer, &(Question){words, result}, NULL);
+    if (result->output)
+        return true;
+    gsize size = 0;
+    if (!path || !g_file_get_contents(path, &result->output, &size, NULL))
+        return tool_run(words, result, error);
+    result->messages = g_strdup(result->output + MIN(strlen(result->output) + 1, size));
+    result->succeeded = true;
+    return true;
+}
+
+bool tool_succeeds(const char *const *words)
+{
+    g_auto(ToolResult) result = {0};
+    return tool_run(words, &result, NULL) && result.succeeded;
+}
+
+bool is_inside_tool(void)
+{
+    return g_getenv(INSIDE_TOOL);
+}

@@ -1,0 +1,64 @@
+/*
+ * What the passes for marks, counts and superblocks share. All three run where GCC's own profiles
+ * are taken and read: after the early optimizations, and before the inlining that counts guide.
+ */
+#pragma once
+
+#include "base/gcc/plugin.h"
+
+/* GCC's headers must come in this order. */
+/* clang-format off */
+#include <tree.h>
+#include <gimple.h>
+#include <tree-pass.h>
+#include <context.h>
+#include <ssa.h>
+#include <cgraph.h>
+#include <cfgloop.h>
+#include <cfganal.h>
+#include <gimple-iterator.h>
+#include <tree-cfg.h>
+#include <diagnostic-core.h>
+/* clang-format on */
+
+extern "C" {
+#include "base/compare.h"
+#include "compiler/plugin/mark_counts.h"
+#include "compiler/unit_hash.h"
+}
+
+/* The current function, numbered in a way that is the same in each build of the same source. */
+struct Numbering {
+    Numbering();
+    void list_edges(vec<FlowEdge> *edges) const; /* by number, and in the order of each block's */
+
+    auto_vec<basic_block> blocks; /* by number */
+    auto_vec<uint32_t> numbers;   /* by the block's index */
+    auto_vec<gcall *> indirect_calls;
+    FunctionKey key;
+    FunctionKey profiled_key; /* the same, unless the source file was renamed or has a namesake */
+    uint32_t shape;           /* a checksum that leaves out which functions it calls */
+};
+
+/* The hash of the source file of a static function; 0 for any other. */
+uint32_t unit_of(tree function);
+
+/* By which the profile names it as the target of a call. */
+uint32_t target_hash_of(tree function);
+
+double as_number(profile_count count);
+profile_count as_count(double count);
+
+/* What has any share at all is not rounded to "never". */
+profile_probability as_probability(double share);
+double share_of(edge way);
+
+/* These read -fplugin-arg-pathprof-counts=FILE. */
+uint64_t profile_peak();
+FactRange all_facts();
+FactRange facts_of_body(FunctionKey key);
+FactRange facts_of_name(tree function); /* whatever its body was */
+
+/* Adds a pass that calls `visit` with each function that has a body as the current one. */
+void add_pass_over_functions(const char *name, void (*visit)(), const char *neighbour,
+                             pass_positioning_ops side, void (*finish)() = nullptr);

@@ -1,0 +1,294 @@
+/* Gives a function the counts of a marked profile, as -fprofile-use would give it its own. */
+#include "compiler/plugin/blocks.h"
+
+/* clang-format off */
+#include <opts.h>
+#include <coverage.h>
+#include <profile.h>
+#include <predict.h>
+#include <value-prof.h>
+#include <tree-ssa-loop-niter.h>
+/* clang-format on */
+
+static void set_probabilities(basic_block block, const FlowEdge *flows)
+{
+    unsigned count = EDGE_COUNT(block->succs);
+    double total = 0;
+    for (unsigned i = 0; i < count; i++)
+        total += flows[i].count;
+    for (unsigned i = 0; i < count && total > 0; i++)
+        EDGE_SUCC(block, i)->probability = as_probability(flows[i].count / total);
+}
+
+/* A sample inside a long call does not show its caller, which must not be taken for dead. */
+static bool calls_sampled_function(basic_block block)
+{
+    for (auto at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at)) {
+        tree callee = is_gimple_call(gsi_stmt(at)) ? gimple_call_fndecl(gsi_stmt(at)) : NULL_TREE;
+        if (callee && facts_show_a_run(facts_of_name(callee)))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A conditional move hides its outcome, so a guess must do. GCC's is that a number equals any
+ * constant a third of the time; but a test for the very end of a signed range is one for overflow.
+ */
+static bool leads_to_overflow(edge way)
+{
+    const gcond *test = safe_dyn_cast<gcond *>(last_nondebug_stmt(way->src));
+    tree limit = test ? gimple_cond_rhs(test) : NULL_TREE;
+    if (!limit || TREE_CODE(limit) != INTEGER_CST || TYPE_UNSIGNED(TREE_TYPE(limit)) ||
+        gimple_cond_code(test) != (way->flags & EDGE_TRUE_VALUE ? EQ_EXPR : NE_EXPR))
+        return false;
+    unsigned precision = TYPE_PRECISION(TREE_TYPE(limit));
+    return precision > CHAR_BIT && (wi::to_wide(limit) == wi::min_value(precision, SIGNED) ||
+                                    wi::to_wide(limit) == wi::max_value(precision, SIGNED));
+}
+
+static void set_counts(const Numbering &numbering, FactRange facts)
+{
+    auto_vec<FlowEdge> flows;
+    numbering.list_edges(&flows);
+    for (FlowEdge &flow : flows)
+        if (leads_to_overflow(find_edge(numbering.blocks[flow.from], numbering.blocks[flow.to])))
+            flow.guess = 0;
+    auto_vec<double> counts;
+    for (basic_block block : numbering.blocks)
+        counts.safe_push(calls_sampled_function(block) ? LEAST_COUNT : 0);
+    mark_counts_solve(facts, counts.length(), flows.address(), flows.length(), counts.address());
+
+    const FlowEdge *own = flows.address();
+    for (unsigned number = 0; number < counts.length(); number++) {
+        basic_block block = numbering.blocks[number];
+        block->count = as_count(counts[number]);
+        set_probabilities(block, own);
+        own += EDGE_COUNT(block->succs);
+    }
+}
+
+static int hottest_first(const void *left, const void *right)
+{
+    const auto *a = static_cast<const MarkFact *>(left), *b = static_cast<const MarkFact *>(right);
+    return COMPARE(b->count, a->count) ?: COMPARE(a->to, b->to);
+}
+
+/* GCC's pass for whole-program profiles reads these, and calls the likely targets directly. */
+static void set_call_targets(gcall *call, FactRange targets)
+{
+    size_t count = targets.end - targets.begin;
+    auto_vec<MarkFact> sorted;
+    for (const MarkFact *target = targets.begin; target < targets.end; target++)
+        sorted.safe_push(*target);
+    sorted.qsort(hottest_first);
+    histogram_value histogram =
+        gimple_alloc_histogram_value(cfun, HIST_TYPE_INDIR_CALL, call, gimple_call_fn(call));
+    histogram->n_counters = 2 + 2 * count;
+    gcov_type *counters = histogram->hvalue.counters = XCNEWVEC(gcov_type, histogram->n_counters);
+    counters[1] = (gcov_type)count;
+    for (size_t i = 0; i < count; i++) {
+        counters[2 + 2 * i] = sorted[i].to;
+        counters[0] += counters[3 + 2 * i] = (gcov_type)sorted[i].count;
+    }
+    gimple_add_histogram_value(cfun, call, histogram);
+}
+
+static void set_all_call_targets(const Numbering &numbering, FactRange all)
+{
+    FOR_EACH_GROUP (some, all) {
+        if (some.begin->from < numbering.indirect_calls.length())
+            set_call_targets(numbering.indirect_calls[some.begin->from], some);
+    }
+}
+
+static void estimate_trip_counts()
+{
+    for (class loop *loop : loops_list(cfun, 0))
+        if (loop->header && loop->header->count > 0) {
+            loop->any_estimate = false;
+            record_niter_bound(
+                loop, gcov_type_to_wide_int(expected_loop_iterations_unbounded(loop)), true, false);
+        }
+}
+
+/*
+ * What -fprofile-use turns on, unless the user has chosen. These let code grow, so they are only
+ * for functions whose counts tell where that pays.
+ */
+static void enable_optimizations()
+{
+    gcc_options options = global_options;
+    for (int gcc_options::*flag :
+         {&gcc_options::x_flag_gcse_after_reload, &gcc_options::x_flag_ipa_cp_clone,
+          &gcc_options::x_flag_loop_interchange, &gcc_options::x_flag_peel_loops,
+          &gcc_options::x_flag_predictive_commoning, &gcc_options::x_flag_split_loops,
+          &gcc_options::x_flag_tracer, &gcc_options::x_flag_tree_loop_distribution,
+          &gcc_options::x_flag_unroll_jam, &gcc_options::x_flag_unroll_loops,
+          &gcc_options::x_flag_unswitch_loops, &gcc_options::x_flag_version_loops_for_strides})
+        options.*flag |= !(global_options_set.*flag);
+    SET_OPTION_IF_UNSET(&options, &global_options_set, flag_vect_cost_model,
+                        VECT_COST_MODEL_DYNAMIC);
+    SET_OPTION_IF_UNSET(&options, &global_options_set, flag_web, options.x_flag_unroll_loops);
+    SET_OPTION_IF_UNSET(&options, &global_options_set, flag_rename_registers,
+                        options.x_flag_unroll_loops);
+    options.x_flag_cunroll_grow_size |= options.x_flag_unroll_loops || options.x_flag_peel_loops;
+    DECL_FUNCTION_SPECIFIC_OPTIMIZATION(current_function_decl) =
+        build_optimization_node(&options, &global_options_set);
+}
+
+/* So a build prints at most a hundred such lines. */
+static const double SHARE_WORTH_A_NOTICE = 0.01;
+
+/* The functions that have changed since they were profiled. */
+static struct {
+    unsigned count;
+    double weight, most_weight;
+    const char *heaviest;
+} changed;
+
+static double weight_of(FactRange facts)
+{
+    double weight = 0;
+    for (const MarkFact *fact = facts.begin; fact < facts.end; fact++)
+        weight += fact->kind == FACT_BLOCK ? (double)fact->count : 0;
+    return weight;
+}
+
+static void note_change(const cgraph_node *node)
+{
+    /* An inline function may differ from file to file, by what was inlined into it. */
+    if (DECL_COMDAT(node->decl) || DECL_EXTERNAL(node->decl))
+        return;
+    double weight = weight_of(facts_of_name(node->decl));
+    changed.count++;
+    changed.weight += weight;
+    if (weight > changed.most_weight) {
+        changed.most_weight = weight;
+        changed.heaviest = xstrdup(node->name());
+    }
+}
+
+/* A file that was not profiled may define a name that was, as a stub for a tool does. */
+static void report_changes()
+{
+    const char *unit = plugin_option("unit");
+    if (changed.weight == 0 || (unit && !*unit))
+        return;
+    double share = changed.weight / weight_of(all_facts());
+    if (share >= SHARE_WORTH_A_NOTICE)
+        fnotice(
+            stderr,
+            "pathprof: %s: %.0f%% of the profile's weight is lost, because %s%s not as profiled; "
+            "record a build of this source with this compiler and these options\n",
+            main_input_filename, 100 * share, changed.heaviest,
+            changed.count > 1 ? " and other functions are" : " is");
+}
+
+/* Of the functions that got counts, by their shapes; and the functions that the profile lacks. */
+static std::map<uint32_t, tree> optimizations_by_shape;
+static std::vector<std::pair<uint32_t, tree>> unprofiled;
+
+/*
+ * A function that GCC folded into another and then inlined left neither marks nor a symbol. GCC
+ * folds it again, and so gives it the counts of the other, only if both have the same options.
+ */
+static void let_twins_fold()
+{
+    for (auto function : unprofiled) {
+        auto twin = optimizations_by_shape.find(function.first);
+        if (twin != optimizations_by_shape.end())
+            DECL_FUNCTION_SPECIFIC_OPTIMIZATION(function.second) = twin->second;
+    }
+}
+
+static void apply_profile()
+{
+    static gcov_summary summary = summary_of_one_run((gcov_type)profile_peak());
+    profile_info = &summary;
+    Numbering numbering;
+    cgraph_node *node = cgraph_node::get(current_function_decl);
+    node->profile_id = (int)target_hash_of(current_function_decl);
+
+    FactRange facts = facts_of_body(numbering.profiled_key);
+    auto place = dump_user_location_t::from_function_decl(current_function_decl);
+    bool may_fold = flag_ipa_icf_functions && opts_for_fn(current_function_decl) ==
+                                                  TREE_OPTIMIZATION(optimization_default_node);
+    if (may_fold && facts.begin == facts.end)
+        unprofiled.emplace_back(numbering.shape, current_function_decl);
+    if (!facts_show_a_run(facts)) {
+        if (facts.begin < facts.end || !facts_show_a_run(facts_of_name(current_function_decl)))
+            return;
+        note_change(node);
+        if (dump_enabled_p())
+            dump_printf_loc(MSG_MISSED_OPTIMIZATION, place,
+                            "pathprof: %s has changed since it was profiled, and gets no counts\n",
+                            node->name());
+        return;
+    }
+    set_counts(numbering, facts);
+    profile_status_for_fn(cfun) = PROFILE_READ;
+    update_max_bb_count();
+    set_all_call_targets(numbering, facts_of_kind(facts, FACT_CALL));
+    estimate_trip_counts();
+    compute_function_frequency();
+    cgraph_edge::rebuild_edges();
+    enable_optimizations();
+    if (may_fold)
+        optimizations_by_shape[numbering.shape] =
+            DECL_FUNCTION_SPECIFIC_OPTIMIZATION(current_function_decl);
+    if (dump_enabled_p())
+        dump_printf_loc(MSG_OPTIMIZED_LOCATIONS, place, "pathprof: counts set for %s\n",
+                        node->name());
+    if (dump_file)
+        dump_function_to_file(current_function_decl, dump_file, dump_flags);
+}
+
+/*
+ * Inlining scales a body by its call's share of its entries. Both are small and noisy where the
+ * body is a long loop, so the entries are made to agree with the calls.
+ */
+static void match_entries_to_calls()
+{
+    cgraph_node *node = nullptr;
+    FOR_EACH_FUNCTION_WITH_GIMPLE_BODY (node) {
+        profile_count calls = profile_count::zero();
+        bool all_known = node->only_called_directly_p();
+        for (const cgraph_edge *call = node->callers; call; call = call->next_caller) {
+            all_known &= call->count.ipa_p();
+            if (call->count.ipa().nonzero_p())
+                calls += call->count.ipa();
+        }
+        if (node->count.ipa().nonzero_p() && calls.nonzero_p() &&
+            (all_known || calls > node->count))
+            node->count = ENTRY_BLOCK_PTR_FOR_FN(DECL_STRUCT_FUNCTION(node->decl))->count = calls;
+    }
+}
+
+static void finish()
+{
+    match_entries_to_calls();
+    let_twins_fold();
+    report_changes();
+}
+
+/*
+ * GCC trusts counts only under -fbranch-probabilities. But that would also read a file of its own,
+ * and leave functions unsplit that the marked build split.
+ */
+static void keep_early_passes(void *gate, void * /*unused*/)
+{
+    if (current_pass->type == SIMPLE_IPA_PASS && strcmp(current_pass->name, "profile") == 0)
+        *static_cast<bool *>(gate) = false;
+    else if (current_pass->type == GIMPLE_PASS && strcmp(current_pass->name, "fnsplit") == 0)
+        *static_cast<bool *>(gate) = flag_partial_inlining;
+}
+
+void install_counts()
+{
+    if (!plugin_option("counts"))
+        return;
+    add_pass_over_functions("pathprof-counts", apply_profile, "afdo", PASS_POS_INSERT_AFTER,
+                            finish);
+    register_callback(PLUGIN_NAME, PLUGIN_OVERRIDE_GATE, keep_early_passes, nullptr);
+}

@@ -1,0 +1,215 @@
+/*
+ * What `cc --profile` does with loops that the profile found independent. It finds them early,
+ * while loops are those of the source, and watches what the vectorizer makes of them. Only with the
+ * option `trust` does it change anything: it then marks them as `#pragma GCC ivdep` would.
+ */
+#include "base/gcc/plugin.h"
+
+/* clang-format off */
+#include <tree.h>
+#include <gimple.h>
+#include <tree-pass.h>
+#include <context.h>
+#include <ssa.h>
+#include <cfgloop.h>
+#include <gimple-iterator.h>
+#include <tree-data-ref.h>
+#include <diagnostic-core.h>
+/* clang-format on */
+
+#include "base/gcc/add_pass.h"
+#include "base/gcc/language.h"
+
+extern "C" {
+#include "compiler/independent.h"
+}
+
+namespace
+{
+
+/* Of all copies of one source loop. */
+struct Fate {
+    bool is_hot, is_marked;
+    bool was_offered, was_undecided, was_vectorized;
+};
+
+IndependentSet *independent;
+bool trusts;
+std::map<location_t, Fate> fates; /* by the place of the loop's test */
+std::map<int, Fate *> offered;    /* the current function's, by the loop's number */
+
+template <typename Test> bool any_statement(class loop *loop, Test test)
+{
+    calculate_dominance_info(CDI_DOMINATORS);
+    basic_block *blocks = get_loop_body(loop);
+    bool found = false;
+    for (unsigned i = 0; i < loop->num_nodes && !found; i++)
+        for (auto at = gsi_start_bb(blocks[i]); !gsi_end_p(at) && !found; gsi_next(&at))
+            found = test(gsi_stmt(at));
+    free(blocks);
+    return found;
+}
+
+std::vector<location_t> places_of_tests(class loop *loop)
+{
+    std::vector<location_t> places;
+    any_statement(loop, [&](gimple *statement) {
+        basic_block block = gimple_bb(statement);
+        if (is_a<gcond *>(statement) && block->loop_father == loop &&
+            loop_exits_from_bb_p(loop, block))
+            places.push_back(LOCATION_LOCUS(gimple_location(statement)));
+        return false;
+    });
+    return places;
+}
+
+const char *name_of(tree variable)
+{
+    return variable && DECL_NAME(variable) ? IDENTIFIER_POINTER(DECL_NAME(variable)) : "";
+}
+
+/* The vectorizer deals with private scalars and reductions itself, but only in registers. */
+bool keeps_in_registers(class loop *loop, char **names)
+{
+    if (!*names)
+        return true;
+    std::set<std::string> in_registers;
+    any_statement(loop, [&](gimple *statement) {
+        tree target = gimple_get_lhs(statement);
+        if (target && TREE_CODE(target) == SSA_NAME)
+            in_registers.insert(name_of(SSA_NAME_VAR(target)));
+        return false;
+    });
+    unsigned index = 0;
+    tree variable = NULL_TREE;
+    while (vec_safe_iterate(cfun->local_decls, index++, &variable))
+        if (!is_gimple_reg(variable))
+            in_registers.erase(name_of(variable));
+    while (*names && in_registers.count(*names))
+        names++;
+    return !*names;
+}
+
+/* A variable that each iteration has for itself is, to the vectorizer, one place that all share. */
+bool ends_a_lifetime(gimple *statement)
+{
+    return gimple_clobber_p(statement);
+}
+
+/* Under -flto nobody looks again after inlining has brought in the callees' variables. */
+bool can_mark(class loop *loop)
+{
+    return loop->safelen == 0 && flag_stack_reuse == SR_ALL &&
+           !(flag_lto && any_statement(loop, [](gimple *statement) {
+                 return is_gimple_call(statement) || ends_a_lifetime(statement);
+             }));
+}
+
+void find_loops()
+{
+    if (number_of_loops(cfun) < 2 || loops_state_satisfies_p(LOOPS_NEED_FIXUP))
+        return;
+    for (class loop *loop : loops_list(cfun, 0)) {
+        if (!loop->latch)
+            continue;
+        for (location_t test : places_of_tests(loop)) {
+            expanded_location place = expand_location(test);
+            const IndependentLoop *found =
+                place.file ? independent_set_find(independent, place.file, unit_syntax(),
+                                                  place.line, place.column)
+                           : nullptr;
+            if (!found || !keeps_in_registers(loop, found->variables))
+                continue;
+            Fate &fate = fates[test];
+            fate.is_hot = found->is_hot;
+            if (trusts && found->is_safe_to_mark && can_mark(loop)) {
+                loop->safelen = INT_MAX;
+                fate.is_marked = true;
+            }
+            break;
+        }
+    }
+    free_dominance_info(CDI_DOMINATORS);
+}
+
+bool has_undecided_dependence(class loop *loop)
+{
+    auto_vec<loop_p> nest;
+    vec<data_reference_p> references = vNULL;
+    vec<ddr_p> relations = vNULL;
+    bool is_undecided = false;
+    if (compute_data_dependences_for_loop(loop, false, &nest, &references, &relations))
+        for (ddr_p relation : relations)
+            is_undecided |= DDR_ARE_DEPENDENT(relation) == chrec_dont_know;
+    free_dependence_relations(relations);
+    free_data_refs(references);
+    return is_undecided;
+}
+
+void look_before_vectorizer()
+{
+    offered.clear();
+    for (class loop *loop : loops_list(cfun, 0)) {
+        std::vector<location_t> tests = places_of_tests(loop);
+        auto known = tests.empty() ? fates.end() : fates.find(tests.front());
+        /* The mark may be the user's own, but to lose it costs only speed. */
+        bool may_be_ours = known == fates.end() ? !fates.empty() : known->second.is_marked;
+        if (trusts && may_be_ours && !loop->simduid && any_statement(loop, ends_a_lifetime))
+            loop->safelen = 0;
+        if (known == fates.end() || loop->inner || !flag_tree_loop_vectorize)
+            continue;
+        Fate &fate = known->second;
+        fate.was_offered = true;
+        fate.was_undecided |= loop->safelen == 0 && has_undecided_dependence(loop);
+        offered[loop->num] = &fate;
+    }
+}
+
+bool makes_a_vector(gimple *statement)
+{
+    tree target = gimple_get_lhs(statement);
+    return target && VECTOR_TYPE_P(TREE_TYPE(target));
+}
+
+void look_after_vectorizer()
+{
+    for (auto [number, fate] : offered)
+        if (class loop *loop = get_loop(cfun, number))
+            fate->was_vectorized |= any_statement(loop, makes_a_vector);
+    offered.clear();
+}
+
+void report(void *, void *)
+{
+    for (const auto &[test, fate] : fates) {
+        location_t place =
+            linemap_resolve_location(line_table, test, LRK_MACRO_EXPANSION_POINT, nullptr);
+        if (!fate.was_offered || fate.was_vectorized)
+            continue;
+        if (fate.was_undecided && !trusts)
+            inform(place, "loop not vectorized: the compiler cannot rule out a dependence, but its "
+                          "iterations were independent for the inputs profiled; see "
+                          "%<pathprof cc --trust-dependences%>");
+        else if (fate.is_hot)
+            inform(place, "loop not vectorized, though its iterations were independent for the "
+                          "inputs profiled; %<-fopt-info-vec-missed%> says why");
+    }
+}
+
+} // namespace
+
+void install_trust()
+{
+    const char *path = plugin_option("loops");
+    if (!path)
+        return;
+    independent = independent_set_load(path);
+    if (!independent)
+        fatal_error(UNKNOWN_LOCATION, "cannot read the profiled loops in %qs", path);
+    trusts = plugin_option("trust") != nullptr;
+    add_pass<gimple_opt_pass>(GIMPLE_PASS, find_loops, "nothrow", PASS_POS_INSERT_AFTER);
+    /* The vectorizer must follow if-conversion at once. */
+    add_pass<gimple_opt_pass>(GIMPLE_PASS, look_before_vectorizer, "ifcvt", PASS_POS_INSERT_BEFORE);
+    add_pass<gimple_opt_pass>(GIMPLE_PASS, look_after_vectorizer, "vect", PASS_POS_INSERT_AFTER);
+    register_callback(PLUGIN_NAME, PLUGIN_FINISH_UNIT, report, nullptr);
+}

@@ -1,0 +1,111 @@
+/* The command line of pathprofd. */
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/exit_status.h"
+#include "base/log.h"
+#include "base/options.h"
+#include "base/version.h"
+#include "binary/symbolizer.h"
+#include "collector/decoder/decoder.h"
+#include "collector/stop/ptracer.h"
+#include "daemon/service.h"
+#include "db/store.h"
+
+typedef struct {
+    ServiceOptions service;
+    char *pid;
+    gboolean checks_config, shows_version;
+} Options;
+
+static void options_clear(Options *options)
+{
+    g_free(options->service.config);
+    g_free(options->service.database);
+    g_free(options->service.flush);
+    g_free(options->service.source);
+    g_free(options->service.event);
+    g_free(options->service.overhead);
+    g_free(options->pid);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
+
+static bool misused(const char *message, const char *detail)
+{
+    log_line("%s%s; see 'pathprofd --help'", message, detail);
+    return false;
+}
+
+static bool parse(Options *options, int argc, char **argv)
+{
+    ServiceOptions *service = &options->service;
+    const GOptionArg text = G_OPTION_ARG_FILENAME;
+    const GOptionEntry entries[] = {
+        {"config", 0, 0, text, &service->config, "The configuration (" DEFAULT_CONFIG ")", "FILE"},
+        {"check-config", 0, 0, G_OPTION_ARG_NONE, &options->checks_config,
+         "Print its mistakes, or what it means, and exit", NULL},
+        {"db", 0, 0, text, &service->database, "The database (" DAEMON_DATABASE ")", "FILE"},
+        {"pid", 'p', 0, text, &options->pid, "Profile only this process and its descendants", "N"},
+        {"flush", 0, 0, text, &service->flush, "The time between commits (10)", "SECONDS"},
+        {"overhead", 0, 0, text, &service->overhead, "CPU time to take from the targets (1)",
+         "PERCENT"},
+        {"source", 0, 0, text, &service->source, "auto, lbr, lookahead or stop (auto)", "NAME"},
+        {"event", 0, 0, text, &service->event, "What triggers lbr or lookahead (auto)", "NAME"},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &options->shows_version, "Print the version", NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(context, "Profiles services for as long as they run.");
+    g_option_context_set_description(context, "Example:\n  pathprofd --db app.db --pid 1234\n\n"
+                                              "See pathprofd(8) and pathprof.conf(5).");
+    g_autoptr(GError) error = NULL;
+    if (!options_parse(context, entries, NULL, &argc, &argv, &error))
+        return misused(error->message, "");
+    if (argc == 2 && options->checks_config && !service->config)
+        service->config = g_strdup(argv[1]);
+    else if (argc > 1)
+        return misused("unexpected argument ", argv[1]);
+    if (options->checks_config && !service->config)
+        service->config = g_strdup(DEFAULT_CONFIG);
+    guint64 pid = 0;
+    if (options->pid && !g_ascii_string_to_unsigned(options->pid, 10, 1, INT32_MAX, &pid, NULL))
+        return misused("--pid takes the id of a process, not ", options->pid);
+    service->pid = (pid_t)pid;
+    return true;
+}
+
+static int print_config(const Config *config)
+{
+    g_autofree char *text = config_describe(config);
+    if (config->rules->len == 0)
+        log_line("no target is named, so nothing would be profiled");
+    return fputs(text, stdout) < 0 || fflush(stdout) != 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    setlocale(LC_CTYPE, "");
+    if (argc == 3 && strcmp(argv[1], WORKER_ARGUMENT) == 0)
+        worker_main(strcmp(argv[2], DECODER_ROLE) == 0 ? decoder_serve : symbolizer_serve);
+    if (argc == 2 && strcmp(argv[1], PTRACER_ARGUMENT) == 0)
+        ptracer_main();
+
+    log_set_program("pathprofd");
+    log_catch_out_of_memory();
+    g_auto(Options) options = {0};
+    if (!parse(&options, argc, argv))
+        return EXIT_USAGE;
+    if (options.shows_version)
+        return puts("pathprofd " PATHPROF_VERSION) < 0;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Config) config = service_configure(&options.service, &error);
+    if (!config) {
+        service_log_error(error);
+        return g_str_has_prefix(error->message, "--") ? EXIT_USAGE : EXIT_FAILURE;
+    }
+    if (options.checks_config)
+        return print_config(config);
+    return service_run(&options.service, g_steal_pointer(&config)) ? EXIT_SUCCESS : EXIT_FAILURE;
+}

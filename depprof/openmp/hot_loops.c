@@ -1,0 +1,141 @@
+#include "depprof/openmp/hot_loops.h"
+
+#include "base/loop.h"
+#include "depprof/openmp/site.h"
+
+typedef struct {
+    const char *path;
+    SourceFile *file;
+    GArray *regions;
+    double *heat; /* by line */
+} Text;
+
+static void text_free(void *data)
+{
+    Text *text = data;
+    if (!text)
+        return;
+    source_file_free(text->file);
+    g_array_unref(text->regions);
+    g_free(text->heat);
+    g_free(text);
+}
+
+static guint count_loops(const GArray *regions)
+{
+    guint count = 0;
+    for (guint i = 0; i < regions->len; i++)
+        count += !g_array_index(regions, Region, i).function;
+    return count;
+}
+
+static GArray *regions_as(SourceFile *file, Syntax syntax)
+{
+    file->syntax = syntax;
+    g_autoptr(SiteFinder) finder = site_finder_new(file);
+    return site_regions(finder);
+}
+
+/*
+ * Samples do not tell the language, and a suffix can mislead. Only Fortran has Fortran's loops, so
+ * the source form that finds most of them wins. Without any, the suffix decides.
+ */
+static GArray *find_regions(SourceFile *file)
+{
+    Syntax by_suffix = file->syntax;
+    g_autoptr(GArray) free_form = regions_as(file, SYNTAX_FREE_FORTRAN);
+    g_autoptr(GArray) fixed = regions_as(file, SYNTAX_FIXED_FORTRAN);
+    guint in_free = count_loops(free_form), in_fixed = count_loops(fixed);
+    if (by_suffix == SYNTAX_C && in_free + in_fixed == 0)
+        return regions_as(file, SYNTAX_C);
+    bool is_fixed = in_fixed == in_free ? by_suffix == SYNTAX_FIXED_FORTRAN : in_fixed > in_free;
+    return g_array_ref(is_fixed ? fixed : free_form);
+}
+
+static Text *text_new(const char *path)
+{
+    g_autofree char *real = realpath(path, NULL);
+    SourceFile *file = real ? source_file_load(real, NULL) : NULL;
+    if (!file)
+        return NULL;
+    Text *text = g_new(Text, 1);
+    *text = (Text){g_intern_string(real), file, find_regions(file),
+                   g_new0(double, source_file_lines(file) + 1)};
+    return text;
+}
+
+static bool is_hot(const Text *text, const Region *region)
+{
+    double share = 0;
+    for (uint32_t line = region->first_line; line <= region->last_line; line++)
+        share += text->heat[line];
+    return share >= HOT_LOOP_SHARE;
+}
+
+static void add_hot_functions(const Text *text, GHashTable *names)
+{
+    for (guint i = 0; i < text->regions->len; i++) {
+        const Region *region = &g_array_index(text->regions, Region, i);
+        if (region->function && is_hot(text, region))
+            g_hash_table_add(names, (void *)region->function);
+    }
+}
+
+/* Comments count too, which at worst watches a loop in vain. */
+static void heat_mentions(Text *text, GHashTable *names)
+{
+    g_autoptr(GString) word = g_string_new(NULL);
+    for (size_t at = 0; at <= text->file->size; at++) {
+        char byte = text->file->text[at];
+        if (g_ascii_isalnum(byte) || byte == '_') {
+            g_string_append_c(word, g_ascii_tolower(byte));
+        } else if (word->len > 0) {
+            if (g_hash_table_contains(names, word->str))
+                text->heat[source_line_at(text->file, at - 1)] = 1;
+            g_string_truncate(word, 0);
+        }
+    }
+}
+
+static void follow_calls(const GPtrArray *texts)
+{
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint known = 0;; known = g_hash_table_size(names)) {
+        for (guint i = 0; i < texts->len; i++)
+            add_hot_functions(texts->pdata[i], names);
+        if (g_hash_table_size(names) == known)
+            return;
+        for (guint i = 0; i < texts->len; i++)
+            heat_mentions(texts->pdata[i], names);
+    }
+}
+
+GArray *hot_loops_find(const GArray *shares)
+{
+    g_autoptr(GHashTable) by_path = g_hash_table_new_full(NULL, NULL, NULL, text_free);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new();
+    for (guint i = 0; i < shares->len; i++) {
+        const LineShare *share = &g_array_index(shares, LineShare, i);
+        Text *text = NULL;
+        if (!g_hash_table_lookup_extended(by_path, share->file, NULL, (void **)&text)) {
+            text = text_new(share->file);
+            g_hash_table_insert(by_path, (void *)share->file, text);
+            if (text)
+                g_ptr_array_add(texts, text);
+        }
+        if (text && share->line <= source_file_lines(text->file))
+            text->heat[share->line] += share->share;
+    }
+    follow_calls(texts);
+
+    GArray *places = g_array_new(FALSE, FALSE, sizeof(SourcePlace));
+    for (guint i = 0; i < texts->len; i++) {
+        const Text *text = texts->pdata[i];
+        for (guint j = 0; j < text->regions->len; j++) {
+            const Region *region = &g_array_index(text->regions, Region, j);
+            if (!region->function && is_hot(text, region))
+                g_array_append_val(places, ((SourcePlace){text->path, region->first_line, 0}));
+        }
+    }
+    return places;
+}

@@ -1,0 +1,32 @@
+/* Which loops get a directive, and what it says. */
+#pragma once
+
+#include "depprof/findings.h"
+#include "depprof/openmp/patch.h"
+
+typedef struct {
+    const Finding *finding;
+    const char *name;    /* of its file, below the current folder */
+    const char *refusal; /* why it gets no directive, or NULL */
+    const SourceFile *file;
+    Insertion insertion;
+} Proposal;
+
+typedef struct Plan Plan;
+
+/* `wanted` is NULL, or holds the only Finding to consider, which then need not pay for threads. */
+Plan *plan_new(const Findings *findings, GHashTable *wanted);
+void plan_free(Plan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
+
+/*
+ * A Proposal for each parallel loop that matters and that no chosen loop encloses, the largest
+ * first. The caller frees the array. To refuse one and choose again gives its inner loops a turn.
+ */
+GPtrArray *plan_choose(Plan *plan);
+
+/* The text of the proposal's file with all of `proposals` that lie in it and are not refused. */
+GString *proposals_apply(const GPtrArray *proposals, const Proposal *proposal);
+
+/* The same as a patch of all their files. */
+GString *proposals_patch(const GPtrArray *proposals);

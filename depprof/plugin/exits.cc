@@ -1,0 +1,307 @@
+/* How a loop counts and how it ends. */
+#include "depprof/plugin/deps.h"
+
+namespace deps
+{
+
+enum {
+    TRACING_EFFORT = 200
+};
+
+enum class Variation {
+    none,
+    counted, /* it follows from the number of the iteration */
+    by_data,
+};
+
+/*
+ * Memory at a fixed address counts as fixed: if the loop changes it, the profile shows a dependence
+ * on whatever reads it.
+ */
+struct Tracer {
+    const Plan &plan;
+    const SourceLoop &loop;
+    std::vector<tree> counters = {};
+    bool calls = false;
+    unsigned effort = 0;
+
+    Variation of_operands(gimple *statement)
+    {
+        Variation most = Variation::none;
+        ssa_op_iter iterator;
+        tree operand;
+        FOR_EACH_SSA_TREE_OPERAND (operand, statement, iterator, SSA_OP_USE)
+            most = std::max(most, of(operand));
+        return most;
+    }
+
+    /* `it != end`, where `++it` is a call too. */
+    Variation of_call(gcall *call)
+    {
+        if (gimple_call_internal_p(call) || gimple_call_builtin_p(call, BUILT_IN_EXPECT))
+            return of_operands(call);
+        calls = true;
+        if (of_operands(call) != Variation::none)
+            return Variation::by_data;
+        tree callee = gimple_call_fndecl(call);
+        if (!callee || !DECL_NAME(callee) || gimple_call_num_args(call) != 2 ||
+            !startswith(IDENTIFIER_POINTER(DECL_NAME(callee)), "operator"))
+            return Variation::none;
+        tree first = gimple_call_arg(call, 0);
+        first = TREE_CODE(first) == ADDR_EXPR ? TREE_OPERAND(first, 0) : first;
+        if (!DECL_P(first) || POINTER_TYPE_P(gimple_call_return_type(call)))
+            return Variation::none;
+        counters.push_back(first);
+        return Variation::counted;
+    }
+
+    Variation of(tree value)
+    {
+        if (TREE_CODE(value) != SSA_NAME || !is_inside(loop, SSA_NAME_DEF_STMT(value)))
+            return Variation::none;
+        gimple *definition = SSA_NAME_DEF_STMT(value);
+        if (loop.inductions.count(value)) {
+            counters.push_back(value);
+            return Variation::counted;
+        }
+        if (++effort > TRACING_EFFORT)
+            return Variation::by_data;
+        if (gcall *call = dyn_cast<gcall *>(definition))
+            return of_call(call);
+        if (!is_gimple_assign(definition))
+            return Variation::by_data;
+        if (!gimple_assign_load_p(definition) && gimple_assign_rhs_code(definition) != ARRAY_REF)
+            return of_operands(definition);
+        tree memory = gimple_assign_rhs1(definition);
+        tree variable = identity_of(name_memory(plan, memory, nullptr).variable);
+        if (variable && plan.stored.count({variable, &loop})) {
+            counters.push_back(variable);
+            return Variation::counted;
+        }
+        return of_operands(definition) == Variation::none ? Variation::none : Variation::by_data;
+    }
+};
+
+/* Follows the value for the next iteration back to the PHI. */
+static bool find_step(const Plan &plan, const SourceLoop &loop, Induction &induction)
+{
+    tree start = gimple_phi_result(induction.phi);
+    tree value = PHI_ARG_DEF_FROM_EDGE(induction.phi, loop_latch_edge(loop.loop));
+    tree constant = ssize_int(0);
+    std::vector<tree> others;
+    auto is_fixed = [&](tree operand) {
+        Tracer tracer{plan, loop};
+        return tracer.of(operand) == Variation::none && !tracer.calls;
+    };
+    while (value != start) {
+        gassign *definition = assignment_of(value);
+        if (!definition || !is_inside(loop, definition) ||
+            !(INTEGRAL_TYPE_P(TREE_TYPE(value)) || POINTER_TYPE_P(TREE_TYPE(value))) ||
+            TYPE_PRECISION(TREE_TYPE(value)) < TYPE_PRECISION(TREE_TYPE(start)))
+            return false;
+        tree_code code = gimple_assign_rhs_code(definition);
+        value = gimple_assign_rhs1(definition);
+        if (code == SSA_NAME || CONVERT_EXPR_CODE_P(code))
+            continue;
+        if (code != PLUS_EXPR && code != MINUS_EXPR && code != POINTER_PLUS_EXPR)
+            return false;
+        tree addend = gimple_assign_rhs2(definition);
+        if (code == PLUS_EXPR && !is_fixed(addend))
+            std::swap(value, addend);
+        if (!is_fixed(addend))
+            return false;
+        if (TREE_CODE(addend) == INTEGER_CST)
+            constant = size_binop(
+                code == MINUS_EXPR ? MINUS_EXPR : PLUS_EXPR, constant,
+                ssize_int(
+                    wi::sext(wi::to_widest(addend), TYPE_PRECISION(TREE_TYPE(addend))).to_shwi()));
+        else
+            others.push_back(code == MINUS_EXPR ? nullptr : addend);
+    }
+    if (others.empty())
+        induction.step = constant;
+    else if (others.size() == 1 && integer_zerop(constant))
+        induction.step = others[0];
+    return !others.empty() || !integer_zerop(constant);
+}
+
+void find_inductions(const Plan &plan, SourceLoop &loop)
+{
+    std::vector<Induction> found;
+    for (gphi_iterator at = gsi_start_phis(loop.loop->header); !gsi_end_p(at); gsi_next(&at)) {
+        Induction induction{at.phi(), nullptr};
+        if (!virtual_operand_p(gimple_phi_result(at.phi())) && find_step(plan, loop, induction))
+            found.push_back(induction);
+    }
+    for (const Induction &induction : found)
+        loop.inductions[gimple_phi_result(induction.phi)] = induction;
+}
+
+static gcond *test_of(edge exit)
+{
+    return safe_dyn_cast<gcond *>(last_nondebug_stmt(exit->src));
+}
+
+/* The way to abort(), a failed assertion or a throw. It counts as an exit only if it is taken. */
+static bool is_fatal(const SourceLoop &loop, edge exit)
+{
+    basic_block block = exit->dest;
+    if (safe_dyn_cast<geh_dispatch *>(last_nondebug_stmt(exit->src)))
+        return true;
+    for (unsigned length = 0; length < 16; length++) {
+        for (edge in : block->preds)
+            if (in != exit && !(length == 0 && flow_bb_inside_loop_p(loop.loop, in->src) &&
+                                !std::count(loop.tests.begin(), loop.tests.end(), in)))
+                return false;
+        gcall *call = safe_dyn_cast<gcall *>(last_nondebug_stmt(block));
+        if ((call && gimple_call_noreturn_p(call)) ||
+            safe_dyn_cast<gresx *>(last_nondebug_stmt(block)))
+            return true;
+        exit = find_fallthru_edge(block->succs);
+        if (!exit)
+            return false;
+        block = exit->dest;
+    }
+    return false;
+}
+
+static tree without_widening(tree value)
+{
+    while (TREE_CODE(value) == SSA_NAME && gimple_assign_cast_p(SSA_NAME_DEF_STMT(value)) &&
+           !FLOAT_TYPE_P(TREE_TYPE(value)))
+        value = gimple_assign_rhs1(SSA_NAME_DEF_STMT(value));
+    return value;
+}
+
+static bool is_counter(const Plan &plan, const SourceLoop &loop, tree value)
+{
+    value = without_widening(value);
+    if (TREE_CODE(value) != SSA_NAME)
+        return false;
+    gimple *definition = SSA_NAME_DEF_STMT(value);
+    if (gimple_assign_load_p(definition))
+        return loop.counters.count(
+            identity_of(name_memory(plan, gimple_assign_rhs1(definition), nullptr).variable));
+    auto found = loop.inductions.find(value);
+    if (found == loop.inductions.end())
+        return false;
+    /* The body must leave it alone. */
+    unsigned definitions = 0, index;
+    tree name;
+    FOR_EACH_SSA_NAME(index, name, cfun)
+    definitions +=
+        SSA_NAME_VAR(name) == SSA_NAME_VAR(value) && is_inside(loop, SSA_NAME_DEF_STMT(name));
+    return definitions == 2;
+}
+
+gimple *decision_of(edge exit, bool *is_negated)
+{
+    gcond *test = test_of(exit);
+    tree truth = gimple_cond_lhs(test);
+    *is_negated = false;
+    if (gimple_cond_code(test) != NE_EXPR || TREE_CODE(TREE_TYPE(truth)) != BOOLEAN_TYPE ||
+        !integer_zerop(gimple_cond_rhs(test)))
+        return test;
+    while (TREE_CODE(truth) == SSA_NAME) {
+        gimple *definition = SSA_NAME_DEF_STMT(truth);
+        tree_code code =
+            is_gimple_assign(definition) ? gimple_assign_rhs_code(definition) : ERROR_MARK;
+        if (is_gimple_call(definition) || TREE_CODE_CLASS(code) == tcc_comparison)
+            return definition;
+        if (code != SSA_NAME && code != BIT_NOT_EXPR)
+            break;
+        *is_negated ^= code == BIT_NOT_EXPR;
+        truth = gimple_assign_rhs1(definition);
+    }
+    return test;
+}
+
+/* As far as the text of its header cannot show, which whoever writes a pragma must check too. */
+static bool is_canonical(const Plan &plan, const SourceLoop &loop)
+{
+    if (loop.tests.size() != 1 || loop.hazards & HAZARD_UNCOUNTED)
+        return false;
+    if (lang_GNU_Fortran())
+        return true;
+    bool is_negated;
+    gimple *decision = decision_of(loop.tests[0], &is_negated);
+    if (!loop.is_for || !loop.tests_at_top)
+        return false;
+    if (is_gimple_call(decision))
+        return DECL_P(*loop.counters.begin());
+    unsigned first = is_gimple_assign(decision);
+    tree left = gimple_op(decision, first), right = gimple_op(decision, first + 1);
+    if (!is_counter(plan, loop, left))
+        std::swap(left, right);
+    return is_counter(plan, loop, left) && Tracer{plan, loop}.of(right) == Variation::none;
+}
+
+static Variation trace_test(Tracer &tracer, edge exit)
+{
+    return std::max(tracer.of(gimple_cond_lhs(test_of(exit))),
+                    tracer.of(gimple_cond_rhs(test_of(exit))));
+}
+
+static void find_tests(const Plan &plan, SourceLoop &loop, const std::vector<edge> &exits)
+{
+    for (edge exit : exits)
+        if (loop.body && test_of(exit) && !dominated_by_p(CDI_DOMINATORS, exit->src, loop.body))
+            loop.tests.push_back(exit);
+    loop.tests_at_top = !loop.tests.empty();
+    if (loop.tests_at_top)
+        return;
+    edge best = nullptr;
+    int best_rank = -1;
+    for (edge exit : exits) {
+        if (!test_of(exit) || !is_regular(&loop, test_of(exit)))
+            continue;
+        Tracer tracer{plan, loop};
+        int rank = 4 * !is_fatal(loop, exit) +
+                   2 * (trace_test(tracer, exit) == Variation::counted) +
+                   (exit->src == loop.loop->header);
+        if (rank > best_rank) {
+            best = exit;
+            best_rank = rank;
+        }
+    }
+    if (!best)
+        return;
+    loop.tests.push_back(best);
+    basic_block stays = EDGE_SUCC(best->src, EDGE_SUCC(best->src, 0) == best)->dest;
+    loop.tests_at_top = !loop.body && best->src == loop.loop->header &&
+                        !(stays == loop.loop->latch && empty_block_p(stays));
+}
+
+void find_exits(const Plan &plan, SourceLoop &loop)
+{
+    std::vector<edge> exits;
+    auto_vec<edge> all = get_loop_exit_edges(loop.loop);
+    for (edge exit : all)
+        if (!(exit->flags & EDGE_COMPLEX))
+            exits.push_back(exit);
+    find_tests(plan, loop, exits);
+
+    Tracer tracer{plan, loop};
+    Variation variation = Variation::none;
+    for (edge test : loop.tests) {
+        variation = std::max(variation, trace_test(tracer, test));
+        loop.exits[test] = loop.tests_at_top ? EXIT_AT_TOP : EXIT_AT_BOTTOM;
+    }
+    /* With two counters, the body may be moving the bound. */
+    if (variation != Variation::counted ||
+        std::set<tree>(tracer.counters.begin(), tracer.counters.end()).size() > 1)
+        loop.hazards |= HAZARD_UNCOUNTED;
+    if (!tracer.counters.empty())
+        loop.counters.insert(tracer.counters[0]);
+    for (edge exit : exits) {
+        if (loop.exits.count(exit) || is_fatal(loop, exit))
+            continue;
+        loop.exits[exit] = EXIT_BREAK;
+        loop.hazards |= HAZARD_EARLY_EXIT;
+        loop.obstacles |= OBSTACLE_JUMPS_OUT;
+    }
+    if (!is_canonical(plan, loop))
+        loop.obstacles |= OBSTACLE_NOT_CANONICAL;
+}
+
+} // namespace deps
