@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/spawn.h"
 #include "base/text.h"
 
 GString *dot_begin(void)
@@ -54,11 +55,6 @@ void dot_line(GString *graph, const char *format, ...)
     g_string_append(graph, "\\l");
 }
 
-static void become_input(void *fd)
-{
-    dup2(GPOINTER_TO_INT(fd), STDIN_FILENO);
-}
-
 static char *run_dot(const GPtrArray *graphs, GError **error)
 {
     AUTO_FD int input = memfd_create("graphs", MFD_CLOEXEC);
@@ -69,22 +65,19 @@ static char *run_dot(const GPtrArray *graphs, GError **error)
         fail_errno(error, errno, "cannot hand the graphs to Graphviz");
         return NULL;
     }
-    g_autofree char *output = NULL, *complaint = NULL;
+    g_auto(SpawnResult) dot = {0};
     g_autoptr(GError) failure = NULL;
-    int status = 0;
-    if (!g_spawn_sync(NULL, (char *[]){"dot", "-Tsvg", NULL}, NULL, G_SPAWN_SEARCH_PATH,
-                      become_input, GINT_TO_POINTER(input), &output, &complaint, &status,
-                      &failure)) {
+    if (!spawn_run(&(SpawnCommand){WORDS("dot", "-Tsvg"), .input = input}, &dot, &failure)) {
         fail(error, "the report needs Graphviz for its graphs (%s); install the package graphviz",
              failure->message);
         return NULL;
     }
-    if (!g_spawn_check_wait_status(status, &failure)) {
+    if (!g_spawn_check_wait_status(dot.wait_status, &failure)) {
         fail(error, "Graphviz's dot failed: %s",
-             *complaint ? g_strstrip(complaint) : failure->message);
+             *dot.messages ? g_strstrip(dot.messages) : failure->message);
         return NULL;
     }
-    return g_steal_pointer(&output);
+    return g_steal_pointer(&dot.output);
 }
 
 GPtrArray *dot_lay_out(const GPtrArray *graphs, GError **error)

@@ -30,7 +30,7 @@ static void read_gcc_build(const char *report, Compiler *gcc)
 
 bool compiler_identify(const char *program, Compiler *compiler, GError **error)
 {
-    g_auto(ToolResult) answer = {0};
+    g_auto(SpawnResult) answer = {0};
     if (!tool_ask(WORDS(program, "-dM", "-v", "-E", "-xc", "/dev/null"), NULL, &answer, error))
         return false;
 

@@ -22,11 +22,11 @@ enum {
 bool plugin_check(const char *gcc, const char *path, GError **error)
 {
     g_autofree char *load = g_strconcat("-fplugin=", path, NULL);
-    g_auto(ToolResult) result = {0};
+    g_auto(SpawnResult) result = {0};
     if (!tool_ask(WORDS(gcc, load, "-E", "-xc", "/dev/null"), path, &result, error))
         return false;
     const char *said = g_strstrip(g_strdelimit(result.messages, "\n", ' '));
-    return result.succeeded ||
+    return result.wait_status == 0 ||
            fail(error,
                 "%s refuses %s (%s); name the compiler without a wrapper, or delete that "
                 "file to have it built again",
@@ -37,8 +37,8 @@ bool plugin_check(const char *gcc, const char *path, GError **error)
 static char *file_of_compiler(const char *gcc, const char *name)
 {
     g_autofree char *option = g_strconcat("-print-file-name=", name, NULL);
-    g_auto(ToolResult) result = {0};
-    bool answered = tool_run(WORDS(gcc, option), &result, NULL) && result.succeeded;
+    g_auto(SpawnResult) result = {0};
+    bool answered = tool_run(WORDS(gcc, option), &result, NULL) && result.wait_status == 0;
     return g_strdup(answered ? g_strchomp(result.output) : name);
 }
 
@@ -116,10 +116,10 @@ static GBytes *compile(const char *gcc, const char *cxx, const Paths *paths, GSt
     g_auto(GStrv) words = command_for(cxx, paths);
     g_autofree char *line = g_strjoinv(" ", words);
     g_autoptr(GError) error = NULL;
-    g_auto(ToolResult) result = {0};
+    g_auto(SpawnResult) result = {0};
     char *contents = NULL;
     gsize size = 0;
-    bool works = tool_run((const char *const *)words, &result, &error) && result.succeeded &&
+    bool works = tool_run((const char *const *)words, &result, &error) && result.wait_status == 0 &&
                  plugin_check(gcc, paths->output, &error) &&
                  g_file_get_contents(paths->output, &contents, &size, &error);
     g_string_append_printf(log, "%s\n%s%s\n", line, result.messages ?: "",

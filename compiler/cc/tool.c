@@ -2,10 +2,8 @@
 
 #include <elf.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <xxhash.h>
 
 #include "compiler/cc/cache.h"
@@ -16,18 +14,7 @@ enum {
     CACHE_LIMIT_BYTES = 4 << 20,
 };
 
-void tool_result_clear(ToolResult *result)
-{
-    g_free(result->output);
-    g_free(result->messages);
-}
-
-static void end_with_parent(void *unused G_GNUC_UNUSED)
-{
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-}
-
-bool tool_run(const char *const *words, ToolResult *result, GError **error)
+bool tool_run(const char *const *words, SpawnResult *result, GError **error)
 {
     g_auto(GStrv) environment = g_get_environ();
     /* With these set, GCC would add our run to the build's dependency file. */
@@ -35,12 +22,7 @@ bool tool_run(const char *const *words, ToolResult *result, GError **error)
     environment = g_environ_unsetenv(environment, "SUNPRO_DEPENDENCIES");
     environment = g_environ_setenv(environment, "LC_ALL", "C", TRUE);
     environment = g_environ_setenv(environment, INSIDE_TOOL, "1", TRUE);
-    int status = 0;
-    if (!g_spawn_sync(NULL, (char **)words, environment, G_SPAWN_SEARCH_PATH, end_with_parent, NULL,
-                      &result->output, &result->messages, &status, error))
-        return false;
-    result->succeeded = status == 0;
-    return true;
+    return spawn_run(&(SpawnCommand){words, .environment = environment}, result, error);
 }
 
 /* A script, or a launcher under a compiler's name, may run another compiler each time. */
@@ -58,21 +40,21 @@ static bool hash_compiler(const char *program, uint64_t *key)
 
 typedef struct {
     const char *const *words;
-    ToolResult *result;
+    SpawnResult *result;
 } Question;
 
 /* Both streams, with a NUL between them. A failure is not kept. */
 static GBytes *answer(void *context, GError **error)
 {
     const Question *question = context;
-    ToolResult *result = question->result;
-    if (!tool_run(question->words, result, error) || !result->succeeded)
+    SpawnResult *result = question->result;
+    if (!tool_run(question->words, result, error) || result->wait_status != 0)
         return NULL;
     GString *text = g_string_new_len(result->output, (gssize)strlen(result->output) + 1);
     return g_string_free_to_bytes(g_string_append(text, result->messages));
 }
 
-bool tool_ask(const char *const *words, const char *input, ToolResult *result, GError **error)
+bool tool_ask(const char *const *words, const char *input, SpawnResult *result, GError **error)
 {
     g_autofree char *line = g_strjoinv("\n", (char **)words);
     uint64_t key = XXH3_64bits(line, strlen(line));
@@ -88,14 +70,13 @@ bool tool_ask(const char *const *words, const char *input, ToolResult *result, G
     if (!path || !g_file_get_contents(path, &result->output, &size, NULL))
         return tool_run(words, result, error);
     result->messages = g_strdup(result->output + MIN(strlen(result->output) + 1, size));
-    result->succeeded = true;
     return true;
 }
 
 bool tool_succeeds(const char *const *words)
 {
-    g_auto(ToolResult) result = {0};
-    return tool_run(words, &result, NULL) && result.succeeded;
+    g_auto(SpawnResult) result = {0};
+    return tool_run(words, &result, NULL) && result.wait_status == 0;
 }
 
 bool is_inside_tool(void)

@@ -4,22 +4,14 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#include "base/spawn.h"
 
-typedef struct {
-    char *output, *messages; /* of standard output and standard error, in English */
-    bool succeeded;
-} ToolResult;
-
-void tool_result_clear(ToolResult *result);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ToolResult, tool_result_clear)
-
-/* Fails only if the program cannot be started. */
-bool tool_run(const char *const *words, ToolResult *result, GError **error);
+/* Its messages are in English. Fails only if the program cannot be started. */
+bool tool_run(const char *const *words, SpawnResult *result, GError **error);
 
 /* The same for a question whose answer lasts until the compiler or `input`, if not NULL, changes.
  */
-bool tool_ask(const char *const *words, const char *input, ToolResult *result, GError **error);
+bool tool_ask(const char *const *words, const char *input, SpawnResult *result, GError **error);
 
 bool tool_succeeds(const char *const *words);
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/scratch.h"
+#include "base/spawn.h"
 #include "collector/source.h"
 #include "db/snapshot.h"
 #include "estimator/accuracy.h"
@@ -33,9 +34,9 @@ typedef struct {
 static bool write_for_sampling(const char *program, GError **error)
 {
     int64_t before_ns = clock_children_cpu();
+    g_auto(SpawnResult) trial = {0};
     if (!specimen_write(program, TRIAL_ROUNDS, error) ||
-        !g_spawn_sync(NULL, (char *[]){(char *)program, NULL}, NULL, 0, NULL, NULL, NULL, NULL,
-                      NULL, error))
+        !spawn_run(&(SpawnCommand){.words = WORDS(program)}, &trial, error))
         return false;
     int64_t trial_ns = MAX(clock_children_cpu() - before_ns, NS_PER_MS);
     return specimen_write(program, MAX((int64_t)TRIAL_ROUNDS * SAMPLED_NS / trial_ns, 1), error);
@@ -53,13 +54,12 @@ static bool record(const char *source, const char *event, const char *program, c
         g_strv_builder_add_many(words, "--event", event, NULL);
     g_strv_builder_add_many(words, "--", program, NULL);
     g_auto(GStrv) command = g_strv_builder_end(words);
-    g_autofree char *messages = NULL;
-    int status = 0;
+    g_auto(SpawnResult) record = {0};
     return (strcmp(source, exact_source.name) == 0 ? specimen_write(program, EXACT_ROUNDS, error)
                                                    : write_for_sampling(program, error)) &&
-           g_spawn_sync(NULL, command, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL,
-                        &messages, &status, error) &&
-           (status == 0 || fail(error, "recording failed: %s", g_strstrip(messages)));
+           spawn_run(&(SpawnCommand){.words = (const char *const *)command}, &record, error) &&
+           (record.wait_status == 0 ||
+            fail(error, "recording failed: %s", g_strstrip(record.messages)));
 }
 
 static uint32_t *match_edges(const GArray *transfers, const GArray *known)

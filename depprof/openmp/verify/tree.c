@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/compare.h"
 #include "base/error.h"
+#include "base/spawn.h"
 
 GHashTable *tree_list(const char *folder, GError **error)
 {
@@ -75,14 +76,11 @@ GPtrArray *tree_changes(GHashTable *before, GHashTable *after)
 
 bool tree_copy_file(const char *from, const char *to, GError **error)
 {
-    char *words[] = {"cp", "-a", "--reflink=auto", "--", (char *)from, (char *)to, NULL};
-    g_autofree char *complaint = NULL;
-    int status = 0;
-    if (!g_spawn_sync(NULL, words, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, &complaint, &status,
-                      error))
-        return false;
-    return status == 0 ||
-           fail(error, "cannot copy %s: %.*s", from, (int)strcspn(complaint, "\n"), complaint);
+    g_auto(SpawnResult) cp = {0};
+    return spawn_run(&(SpawnCommand){.words = WORDS("cp", "-a", "--reflink=auto", "--", from, to)},
+                     &cp, error) &&
+           (cp.wait_status == 0 || fail(error, "cannot copy %s: %.*s", from,
+                                        (int)strcspn(cp.messages, "\n"), cp.messages));
 }
 
 bool tree_copy(const char *from, const char *to, GError **error)

@@ -11,9 +11,9 @@
 #include "base/error.h"
 #include "base/exit_status.h"
 #include "base/fd.h"
-#include "base/group.h"
 #include "base/scratch.h"
 #include "base/signals.h"
+#include "base/spawn.h"
 #include "base/syntax.h"
 #include "depprof/openmp/verify/tree.h"
 
@@ -148,14 +148,14 @@ static int open_nameless(const Workshop *workshop)
 }
 
 /* Returns whether the command has ended or a signal has come. A limit of 0 is none. */
-static bool await(const Workshop *workshop, const Group *group, int64_t limit_ns)
+static bool await(const Workshop *workshop, const ProcessGroup *group, int64_t limit_ns)
 {
     struct pollfd waits[] = {{group->fd, POLLIN, 0}, {workshop->signal_fd, POLLIN, 0}};
     struct timespec limit = clock_timespec(limit_ns);
     return TEMP_FAILURE_RETRY(ppoll(waits, G_N_ELEMENTS(waits), limit_ns ? &limit : NULL, NULL));
 }
 
-static void await_slowed(const Workshop *workshop, const Group *group, int64_t limit_ns)
+static void await_slowed(const Workshop *workshop, const ProcessGroup *group, int64_t limit_ns)
 {
     for (int64_t start_ns = clock_now(), resumed_ns = start_ns;
          !await(workshop, group, RUNNING_NS) && resumed_ns - start_ns < limit_ns;) {
@@ -175,11 +175,11 @@ static bool run_shell(Workshop *workshop, const RunOrder *order, Job *job, GErro
     g_autofree char *threads = g_strdup_printf("%u", order->threads);
     if (order->threads)
         environment = g_environ_setenv(environment, "OMP_NUM_THREADS", threads, TRUE);
-    char *words[] = {"/bin/sh", "-c", (char *)order->command, NULL};
-    Group group = {0};
+    const char *words[] = {"/bin/sh", "-c", order->command, NULL};
+    ProcessGroup group = {0};
     int64_t start_ns = clock_now();
-    if (!group_start(&group,
-                     &(GroupCommand){words, workshop->at_work, environment, -1, output, errors},
+    if (!spawn_start(&group,
+                     &(SpawnCommand){words, workshop->at_work, environment, -1, output, errors},
                      error))
         return false;
     if (order->is_slowed)
@@ -187,7 +187,7 @@ static bool run_shell(Workshop *workshop, const RunOrder *order, Job *job, GErro
     else
         await(workshop, &group, order->limit_ns);
     job->elapsed_ns = clock_now() - start_ns;
-    job->wait_status = group_end(&group);
+    job->wait_status = spawn_end(&group);
     workshop->signal = workshop->signal ?: signals_read(workshop->signal_fd);
     if (workshop->signal)
         return fail(error, "interrupted");
