@@ -10,8 +10,8 @@
  */
 #include "binary/llvm_blocks.h"
 
+#include "base/byte_reader.h"
 #include "base/error.h"
-#include "binary/byte_reader.h"
 
 enum {
     OLDEST_VERSION = 2,
@@ -52,34 +52,34 @@ void llvm_blocks_clear(LlvmBlocks *map)
 
 static uint64_t read_offset_from(ByteReader *reader, uint64_t address)
 {
-    reader->sound &= !__builtin_add_overflow(address, read_number(reader), &address);
+    reader->sound &= !__builtin_add_overflow(address, bytes_uleb128(reader), &address);
     return address;
 }
 
 static void skip_numbers(ByteReader *reader, uint64_t count)
 {
     for (; count > 0 && reader->sound; count--)
-        read_number(reader);
+        bytes_uleb128(reader);
 }
 
 static LlvmBlock read_block(ByteReader *reader, uint64_t features, uint64_t previous_end)
 {
-    LlvmBlock block = {.id = read_number(reader)};
+    LlvmBlock block = {.id = bytes_uleb128(reader)};
     block.start = block.end = read_offset_from(reader, previous_end);
-    uint64_t calls = features & HAS_CALLS ? read_number(reader) : 0;
+    uint64_t calls = features & HAS_CALLS ? bytes_uleb128(reader) : 0;
     for (; calls > 0 && reader->sound; calls--)
         block.end = read_offset_from(reader, block.end);
     block.end = read_offset_from(reader, block.end);
-    block.flags = read_number(reader);
+    block.flags = bytes_uleb128(reader);
     if (features & HAS_HASHES)
-        read_fixed(reader, sizeof(uint64_t));
+        bytes_fixed(reader, sizeof(uint64_t));
     return block;
 }
 
 static void read_range(ByteReader *reader, uint64_t features, GArray *blocks)
 {
-    LlvmBlock block = {.end = read_fixed(reader, sizeof(uint64_t))};
-    uint64_t left = read_number(reader);
+    LlvmBlock block = {.end = bytes_fixed(reader, sizeof(uint64_t))};
+    uint64_t left = bytes_uleb128(reader);
     for (; left > 0 && reader->sound && !(features & OMITS_BLOCKS); left--) {
         block = read_block(reader, features, block.end);
         g_array_append_val(blocks, block);
@@ -91,12 +91,12 @@ static void skip_profile(ByteReader *reader, uint64_t features, guint block_coun
     bool has_frequencies = features & HAS_FREQUENCIES;
     bool has_post_link_counts = features & HAS_POST_LINK_COUNTS;
     if (features & HAS_ENTRY_COUNT)
-        read_number(reader);
+        bytes_uleb128(reader);
     if (!(features & (HAS_FREQUENCIES | HAS_PROBABILITIES)))
         return;
     for (guint i = 0; i < block_count; i++) {
         skip_numbers(reader, has_frequencies + has_post_link_counts);
-        uint64_t successors = features & HAS_PROBABILITIES ? read_number(reader) : 0;
+        uint64_t successors = features & HAS_PROBABILITIES ? bytes_uleb128(reader) : 0;
         for (; successors > 0 && reader->sound; successors--)
             skip_numbers(reader, 2 + has_post_link_counts); /* with its id and probability */
     }
@@ -104,7 +104,7 @@ static void skip_profile(ByteReader *reader, uint64_t features, guint block_coun
 
 static bool read_features(ByteReader *reader, uint64_t *features, GError **error)
 {
-    unsigned version = read_fixed(reader, 1);
+    unsigned version = bytes_fixed(reader, 1);
     if (version > NEWEST_VERSION)
         return fail(error,
                     "its list of blocks has version %u, and this pathprof reads up to %d, which "
@@ -113,7 +113,7 @@ static bool read_features(ByteReader *reader, uint64_t *features, GError **error
     if (version < OLDEST_VERSION)
         return fail(error,
                     "its list of blocks is damaged, or too old; build with Clang 19 or later");
-    *features = read_fixed(reader, version < FIRST_WITH_WIDE_FEATURES ? 1 : 2);
+    *features = bytes_fixed(reader, version < FIRST_WITH_WIDE_FEATURES ? 1 : 2);
     return *features < feature_limits[version] ||
            fail(error,
                 "its list of blocks has features (0x%x) that this pathprof does not know in "
@@ -128,8 +128,8 @@ bool llvm_blocks_parse(const uint8_t **at, const uint8_t *end, GArray *blocks, G
     uint64_t features = 0;
     if (!read_features(&reader, &features, error))
         return false;
-    for (uint64_t left = features & HAS_RANGES ? read_number(&reader) : 1; left > 0 && reader.sound;
-         left--)
+    for (uint64_t left = features & HAS_RANGES ? bytes_uleb128(&reader) : 1;
+         left > 0 && reader.sound; left--)
         read_range(&reader, features, blocks);
     skip_profile(&reader, features, blocks->len - before);
     *at = reader.at;

@@ -240,9 +240,7 @@ static ByteReader debug_section(Elf *elf, const char *suffix)
     g_autofree char *compressed = g_strconcat(".zdebug_", suffix, NULL);
     const Elf_Data *data = elf_getdata(
         section_named(elf, plain, &header) ?: section_named(elf, compressed, &header), NULL);
-    if (!data || !data->d_buf)
-        return (ByteReader){0};
-    return (ByteReader){data->d_buf, (const uint8_t *)data->d_buf + data->d_size, true};
+    return data && data->d_buf ? bytes_reader(data->d_buf, data->d_size) : (ByteReader){0};
 }
 
 static LineTable *read_lines(const DebugInfo *info, Dwarf_Die *unit)

@@ -32,8 +32,8 @@ typedef struct {
 
 static const char *text_at(ByteReader section, uint64_t offset, ByteReader *referrer)
 {
-    read_bytes(&section, offset);
-    const char *text = read_text(&section);
+    bytes_take(&section, offset);
+    const char *text = bytes_string(&section);
     referrer->sound &= section.sound;
     return text;
 }
@@ -44,32 +44,32 @@ static const char *read_value(const Header *header, ByteReader *reader, uint64_t
 {
     switch (form) {
     case DW_FORM_string:
-        return read_text(reader);
+        return bytes_string(reader);
     case DW_FORM_line_strp:
-        return text_at(header->sections.line_strings, read_fixed(reader, header->offset_size),
+        return text_at(header->sections.line_strings, bytes_fixed(reader, header->offset_size),
                        reader);
     case DW_FORM_strp:
-        return text_at(header->sections.strings, read_fixed(reader, header->offset_size), reader);
+        return text_at(header->sections.strings, bytes_fixed(reader, header->offset_size), reader);
     case DW_FORM_udata:
-        *number = read_number(reader);
+        *number = bytes_uleb128(reader);
         break;
     case DW_FORM_data1:
-        *number = read_fixed(reader, 1);
+        *number = bytes_fixed(reader, 1);
         break;
     case DW_FORM_data2:
-        *number = read_fixed(reader, 2);
+        *number = bytes_fixed(reader, 2);
         break;
     case DW_FORM_data4:
-        *number = read_fixed(reader, 4);
+        *number = bytes_fixed(reader, 4);
         break;
     case DW_FORM_data8:
-        *number = read_fixed(reader, 8);
+        *number = bytes_fixed(reader, 8);
         break;
     case DW_FORM_data16:
-        read_bytes(reader, 16);
+        bytes_take(reader, 16);
         break;
     case DW_FORM_block:
-        read_bytes(reader, read_number(reader));
+        bytes_take(reader, bytes_uleb128(reader));
         break;
     default:
         reader->sound = false;
@@ -93,12 +93,12 @@ static void add_path(GPtrArray *paths, const GPtrArray *directories, uint64_t di
 static void read_paths(const Header *header, ByteReader *reader, const GPtrArray *directories,
                        GPtrArray *paths)
 {
-    uint64_t formats[UINT8_MAX][2], format_count = read_fixed(reader, 1);
+    uint64_t formats[UINT8_MAX][2], format_count = bytes_fixed(reader, 1);
     for (uint64_t i = 0; i < format_count; i++) {
-        formats[i][0] = read_number(reader);
-        formats[i][1] = read_number(reader);
+        formats[i][0] = bytes_uleb128(reader);
+        formats[i][1] = bytes_uleb128(reader);
     }
-    for (uint64_t left = read_number(reader); left > 0 && reader->sound; left--) {
+    for (uint64_t left = bytes_uleb128(reader); left > 0 && reader->sound; left--) {
         const char *name = NULL;
         uint64_t directory = 0;
         for (uint64_t i = 0; i < format_count; i++) {
@@ -116,28 +116,28 @@ static void read_paths(const Header *header, ByteReader *reader, const GPtrArray
 static void read_old_paths(ByteReader *reader, GPtrArray *directories, GPtrArray *files)
 {
     g_ptr_array_add(directories, g_strdup(""));
-    for (const char *name; (name = read_text(reader))[0];)
+    for (const char *name; (name = bytes_string(reader))[0];)
         add_path(directories, NULL, 0, name, reader);
     g_ptr_array_add(files, NULL);
-    for (const char *name; (name = read_text(reader))[0];) {
-        add_path(files, directories, read_number(reader), name, reader);
-        read_number(reader); /* the time */
-        read_number(reader); /* the size */
+    for (const char *name; (name = bytes_string(reader))[0];) {
+        add_path(files, directories, bytes_uleb128(reader), name, reader);
+        bytes_uleb128(reader); /* the time */
+        bytes_uleb128(reader); /* the size */
     }
 }
 
 static bool read_header(Header *header, ByteReader *unit, GPtrArray *files)
 {
-    header->version = read_fixed(unit, 2);
-    read_bytes(unit, header->version >= 5 ? 2 : 0); /* the sizes of addresses and segments */
-    ByteReader reader = read_bytes(unit, read_fixed(unit, header->offset_size));
-    header->instruction_size = read_fixed(&reader, 1);
-    read_bytes(&reader, header->version >= 4 ? 1 : 0); /* only for VLIW machines */
-    header->default_statement = read_fixed(&reader, 1);
-    header->line_base = (int8_t)read_fixed(&reader, 1);
-    header->line_range = read_fixed(&reader, 1);
-    header->opcode_base = read_fixed(&reader, 1);
-    header->operand_counts = read_bytes(&reader, header->opcode_base - UINT64_C(1));
+    header->version = bytes_fixed(unit, 2);
+    bytes_take(unit, header->version >= 5 ? 2 : 0); /* the sizes of addresses and segments */
+    ByteReader reader = bytes_take(unit, bytes_fixed(unit, header->offset_size));
+    header->instruction_size = bytes_fixed(&reader, 1);
+    bytes_take(&reader, header->version >= 4 ? 1 : 0); /* only for VLIW machines */
+    header->default_statement = bytes_fixed(&reader, 1);
+    header->line_base = (int8_t)bytes_fixed(&reader, 1);
+    header->line_range = bytes_fixed(&reader, 1);
+    header->opcode_base = bytes_fixed(&reader, 1);
+    header->operand_counts = bytes_take(&reader, header->opcode_base - UINT64_C(1));
 
     g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
     if (header->version >= 5) {
@@ -193,16 +193,16 @@ static void add_row(LineTable *table, const Header *header, LineRow *row, bool *
 /* These two return whether the operation adds a row. */
 static bool run_extended(ByteReader *program, LineRow *row)
 {
-    ByteReader operation = read_bytes(program, read_number(program));
-    switch (read_fixed(&operation, 1)) {
+    ByteReader operation = bytes_take(program, bytes_uleb128(program));
+    switch (bytes_fixed(&operation, 1)) {
     case DW_LNE_end_sequence:
         row->ends_sequence = true;
         break;
     case DW_LNE_set_address:
-        row->address = read_fixed(&operation, MIN(operation.end - operation.at, 8));
+        row->address = bytes_fixed(&operation, MIN(operation.end - operation.at, 8));
         break;
     case DW_LNE_set_discriminator:
-        row->discriminator = read_number(&operation);
+        row->discriminator = bytes_uleb128(&operation);
         break;
     default:
         break;
@@ -213,7 +213,7 @@ static bool run_extended(ByteReader *program, LineRow *row)
 
 static bool run_operation(const Header *header, ByteReader *program, LineRow *row)
 {
-    unsigned opcode = read_fixed(program, 1);
+    unsigned opcode = bytes_fixed(program, 1);
     uint64_t step = header->instruction_size, column = 0;
     if (opcode >= header->opcode_base) {
         opcode -= header->opcode_base;
@@ -227,16 +227,16 @@ static bool run_operation(const Header *header, ByteReader *program, LineRow *ro
     case DW_LNS_copy:
         return true;
     case DW_LNS_advance_pc:
-        row->address += step * read_number(program);
+        row->address += step * bytes_uleb128(program);
         break;
     case DW_LNS_advance_line:
-        row->line += read_leb128(program, true);
+        row->line += bytes_leb128(program, true);
         break;
     case DW_LNS_set_file:
-        row->file = read_number(program);
+        row->file = bytes_uleb128(program);
         break;
     case DW_LNS_set_column:
-        column = read_number(program);
+        column = bytes_uleb128(program);
         row->column = column <= UINT16_MAX ? column : 0;
         break;
     case DW_LNS_negate_stmt:
@@ -246,11 +246,11 @@ static bool run_operation(const Header *header, ByteReader *program, LineRow *ro
         row->address += step * ((UINT8_MAX - header->opcode_base) / header->line_range);
         break;
     case DW_LNS_fixed_advance_pc:
-        row->address += read_fixed(program, 2);
+        row->address += bytes_fixed(program, 2);
         break;
     default:
         for (unsigned left = header->operand_counts.at[opcode - 1]; left > 0; left--)
-            read_number(program);
+            bytes_uleb128(program);
     }
     return false;
 }
@@ -276,13 +276,13 @@ LineTable *line_table_read(LineSections sections, uint64_t offset, uint64_t code
     g_array_set_size(table->firsts, 1);
 
     Header header = {sections, code_start, .offset_size = 4};
-    read_bytes(&sections.lines, offset);
-    uint64_t size = read_fixed(&sections.lines, 4);
+    bytes_take(&sections.lines, offset);
+    uint64_t size = bytes_fixed(&sections.lines, 4);
     if (size == UINT32_MAX) {
         header.offset_size = 8;
-        size = read_fixed(&sections.lines, 8);
+        size = bytes_fixed(&sections.lines, 8);
     }
-    ByteReader unit = read_bytes(&sections.lines, size);
+    ByteReader unit = bytes_take(&sections.lines, size);
     if (!read_header(&header, &unit, table->files) || !run_program(table, &header, unit))
         return NULL;
     range_map_seal(table->sequences);

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "binary/byte_reader.h"
+#include "base/byte_reader.h"
 #include "binary/symbols/range_map.h"
 
 typedef struct LineTable LineTable;

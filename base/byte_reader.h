@@ -1,4 +1,7 @@
-/* Reads little-endian fields. After the first that does not fit, all read as 0. */
+/*
+ * Reads little-endian fields from untrusted bytes. After the first field that does not fit, `sound`
+ * is false and every field reads as 0, so a parser need check only once, at its end.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -10,8 +13,13 @@ typedef struct {
     bool sound;
 } ByteReader;
 
+static inline ByteReader bytes_reader(const void *bytes, size_t size)
+{
+    return (ByteReader){bytes, size ? (const uint8_t *)bytes + size : bytes, true};
+}
+
 /* Steps over the next bytes, and returns a reader of them alone. */
-static inline ByteReader read_bytes(ByteReader *reader, uint64_t size)
+static inline ByteReader bytes_take(ByteReader *reader, uint64_t size)
 {
     const uint8_t *start = reader->at;
     reader->sound = reader->sound && (uint64_t)(reader->end - start) >= size;
@@ -21,21 +29,21 @@ static inline ByteReader read_bytes(ByteReader *reader, uint64_t size)
 }
 
 /* Of up to 8 bytes. */
-static inline uint64_t read_fixed(ByteReader *reader, size_t size)
+static inline uint64_t bytes_fixed(ByteReader *reader, size_t size)
 {
     uint64_t value = 0;
-    ByteReader field = read_bytes(reader, size);
+    ByteReader field = bytes_take(reader, size);
     if (field.sound)
         memcpy(&value, field.at, size);
     return value;
 }
 
 /* A signed number comes in two's complement. */
-static inline uint64_t read_leb128(ByteReader *reader, bool is_signed)
+static inline uint64_t bytes_leb128(ByteReader *reader, bool is_signed)
 {
     uint64_t value = 0;
     for (int shift = 0; shift < 64; shift += 7) {
-        uint64_t byte = read_fixed(reader, 1);
+        uint64_t byte = bytes_fixed(reader, 1);
         value |= (byte & 0x7f) << shift;
         if (byte < 0x80)
             return is_signed && (byte & 0x40) ? value | UINT64_MAX << shift << 7 : value;
@@ -44,15 +52,15 @@ static inline uint64_t read_leb128(ByteReader *reader, bool is_signed)
     return 0;
 }
 
-static inline uint64_t read_number(ByteReader *reader)
+static inline uint64_t bytes_uleb128(ByteReader *reader)
 {
-    return read_leb128(reader, false);
+    return bytes_leb128(reader, false);
 }
 
 /* Ended by a NUL. Never NULL. */
-static inline const char *read_text(ByteReader *reader)
+static inline const char *bytes_string(ByteReader *reader)
 {
     size_t length = reader->sound ? strnlen((const char *)reader->at, reader->end - reader->at) : 0;
-    ByteReader text = read_bytes(reader, length + 1);
+    ByteReader text = bytes_take(reader, length + 1);
     return text.sound ? (const char *)text.at : "";
 }
