@@ -49,7 +49,7 @@ typedef enum {
     USE_NO_OPERAND = 1 << 14,     /* OpenMP cannot name the accumulator */
     USE_LARGE = 1 << 15,          /* a copy of it may not fit on a thread's stack */
     USE_UNWATCHED = 1 << 16,      /* reads after the loop may have been missed */
-    USE_MISFIT = 1 << 17,         /* it held a value that a reduction would change */
+    USE_UNSAFE_VALUE = 1 << 17,   /* it held a value that a reduction would change */
     USE_INSTANCE = 1 << 18,       /* no variable: see depprof/instances.h */
     USE_INSTANCE_RAN = 1 << 19,
 } VariableUse;

@@ -9,7 +9,7 @@ typedef struct {
     GPtrArray **parents;   /* ProcessLoop, by loop id: those inside which it ran */
     GPtrArray **clashes;   /* ProcessEdge, by site id: between it, which accumulates, and another */
     GHashTable **elements; /* by loop id, by name: the one element that its sites touch, or "" */
-    GPtrArray *witnesses;  /* ProcessSite */
+    GPtrArray *value_checks; /* ProcessSite */
     uint64_t *steps; /* by site id: how often it overwrote its value of the iteration before */
 } Analysis;
 
@@ -50,8 +50,9 @@ static bool lies_in(const ProcessSite *site, const ProcessLoop *loop)
 
 static const ProcessSite *seen_from(const ProcessSite *site, const ProcessLoop *loop)
 {
-    bool is_lent = site && site->borrowed && !lies_in(site, loop) && lies_in(site->borrowed, loop);
-    return is_lent ? site->borrowed : site;
+    bool is_lent =
+        site && site->as_argument && !lies_in(site, loop) && lies_in(site->as_argument, loop);
+    return is_lent ? site->as_argument : site;
 }
 
 /* Whether a clause on the loop that named the site's variable would apply to the site. */
@@ -75,7 +76,7 @@ static uint32_t fact_about(const ProcessSite *site, const ProcessLoop *loop)
 static bool is_step(const ProcessSite *site, const ProcessLoop *loop)
 {
     return has(site, SITE_STEP | SITE_REGULAR | SITE_NAMED) && site->home == loop &&
-           (site->record.lender ? fact_about(site, loop) & USE_COUNTER : is_scalar(site));
+           (site->record.argument ? fact_about(site, loop) & USE_COUNTER : is_scalar(site));
 }
 
 static void note_operand(const ProcessLoop *loop, const char *name, uint32_t uses,
@@ -95,7 +96,7 @@ static void note(const ProcessLoop *loop, const char *name, uint32_t uses)
 /* A scalar that is watched for one loop's sake may be fully understood in another. */
 static bool is_excused(const ProcessSite *site, const ProcessLoop *loop)
 {
-    return has(site, SITE_EXCUSABLE) && lies_in(site, loop) &&
+    return has(site, SITE_SCALAR_SLOT) && lies_in(site, loop) &&
            !needs_slot(&loop->record, site->record.traits) && fact_about(site, loop);
 }
 
@@ -121,14 +122,15 @@ static bool ran_inside(const Analysis *analysis, const ProcessLoop *inner, const
 }
 
 /* How other sites, while the loop ran, touched what this one accumulates. */
-static Access intrusions(const Analysis *analysis, const ProcessSite *site, const ProcessLoop *loop)
+static AccessKind intrusions(const Analysis *analysis, const ProcessSite *site,
+                             const ProcessLoop *loop)
 {
     const GPtrArray *clashes = analysis->clashes[site->id];
-    Access found = 0;
+    AccessKind found = 0;
     for (size_t i = 0; clashes && i < clashes->len; i++) {
         const ProcessEdge *edge = clashes->pdata[i];
         const ProcessSite *other = edge->source->id == site->id ? edge->sink : edge->source;
-        Access access = has(other, ACCESS_WRITE) ? ACCESS_WRITE : ACCESS_READ;
+        AccessKind access = has(other, ACCESS_WRITE) ? ACCESS_WRITE : ACCESS_READ;
         if (!(found & access) && ran_inside(analysis, edge->loop, loop))
             found |= access;
     }
@@ -161,10 +163,10 @@ static const char *accumulator_operand(const Analysis *analysis, const ProcessSi
     return element && *element && element == fixed_element(site, loop) ? element : site->whole;
 }
 
-static bool has_witness(const Analysis *analysis, const ProcessSite *site)
+static bool had_unsafe_value(const Analysis *analysis, const ProcessSite *site)
 {
-    for (size_t i = 0; i < analysis->witnesses->len; i++) {
-        const SourcePlace *place = &((const ProcessSite *)analysis->witnesses->pdata[i])->place;
+    for (size_t i = 0; i < analysis->value_checks->len; i++) {
+        const SourcePlace *place = &((const ProcessSite *)analysis->value_checks->pdata[i])->place;
         if (place->file == site->place.file && place->line == site->place.line &&
             place->column == site->place.column)
             return true;
@@ -178,8 +180,8 @@ static void note_accumulation(const Analysis *analysis, const ProcessLoop *loop,
     const char *operand = accumulator_operand(analysis, site, loop);
     if (has(site, SITE_LARGE) && operand == site->whole)
         note(loop, name, USE_LARGE);
-    if (has_witness(analysis, site))
-        note(loop, name, USE_MISFIT);
+    if (had_unsafe_value(analysis, site))
+        note(loop, name, USE_UNSAFE_VALUE);
     bool intruded = intrusions(analysis, site, loop);
     if (intruded && is_step(site, loop))
         note_step(analysis, loop, name, site);
@@ -227,18 +229,19 @@ static uint32_t outflow(const ProcessSite *site, const ProcessLoop *loop, bool m
 {
     /* lastprivate copies all of a variable, also what the last iteration did not write. */
     bool writes_all =
-        is_scalar(site) && has(site, SITE_REGULAR) && site->home == loop && !site->record.lender;
+        is_scalar(site) && has(site, SITE_REGULAR) && site->home == loop && !site->record.argument;
     return USE_COPY_OUT | (maybe_last || loop->record.settled ? 0 : USE_EARLY_OUT) |
            (writes_all ? 0 : USE_COPY_IN);
 }
 
-/* What the edge means for the loops around one of its ends, or around that end's lender. */
-static void note_end(const ProcessEdge *edge, bool is_source, bool of_lender)
+/* What the edge means for the loops around one of its ends, or around that end's argument. */
+static void note_end(const ProcessEdge *edge, bool is_source, bool of_argument)
 {
     const ProcessSite *site = is_source ? edge->source : edge->sink;
-    site = site && of_lender ? site->borrowed : site;
-    unsigned crossed = (is_source ? edge->record.left : edge->record.entered)[of_lender], index = 0;
-    uint64_t maybe_last = edge->record.maybe_last[of_lender];
+    site = site && of_argument ? site->as_argument : site;
+    unsigned crossed = (is_source ? edge->record.left : edge->record.entered)[of_argument],
+             index = 0;
+    uint64_t maybe_last = edge->record.maybe_last[of_argument];
     for (const ProcessLoop *loop = site ? site->home : NULL; loop; loop = loop->outer, index++) {
         if (!knows_of(edge, loop) || is_excused(site, loop))
             continue;
@@ -301,8 +304,8 @@ static uint32_t doubts(const ProcessRecord *process, const ProcessSite *site,
 
 static void note_site(const Analysis *analysis, const ProcessSite *site, const ProcessLoop *loop)
 {
-    if (has(site, SITE_WITNESS)) {
-        note(loop, site->name, USE_MISFIT);
+    if (has(site, SITE_VALUE_CHECK)) {
+        note(loop, site->name, USE_UNSAFE_VALUE);
         return;
     }
     if (has(site, SITE_DESCRIPTOR) && !has(site, ACCESS_WRITE))
@@ -327,13 +330,13 @@ static void note_sites(const Analysis *analysis)
     const GArray *sites = analysis->process->sites;
     for (size_t id = 1; id < sites->len; id++) {
         const ProcessSite *site = &g_array_index(sites, ProcessSite, id);
-        if (has(site, SITE_WITNESS))
-            g_ptr_array_add(analysis->witnesses, (void *)site);
+        if (has(site, SITE_VALUE_CHECK))
+            g_ptr_array_add(analysis->value_checks, (void *)site);
         /* A callee writes the original, which a copy from the last iteration would undo. */
         if (has(site, SITE_STATIC | ACCESS_WRITE))
             for (const ProcessLoop *loop = site->caller; loop; loop = loop->outer)
                 note(loop, site->name, USE_ALIASED);
-        site = site->borrowed ?: site;
+        site = site->as_argument ?: site;
         for (const ProcessLoop *loop = site->home; loop; loop = loop->outer)
             if (!is_excused(site, loop))
                 note_site(analysis, site, loop);
@@ -388,7 +391,7 @@ static void note_edges(const Analysis *analysis)
             note_end(&edge, false, view);
             note_end(&edge, true, view);
         }
-        if (!edge.loop || is_excused(edge.sink, edge.loop) || has(edge.sink, ACCESS_PEEK))
+        if (!edge.loop || is_excused(edge.sink, edge.loop) || has(edge.sink, ACCESS_MAY_READ))
             continue;
         edge.source = seen_from(edge.source, edge.loop);
         edge.sink = seen_from(edge.sink, edge.loop);
@@ -451,13 +454,13 @@ void evidence_extract(ProcessRecord *process, GPtrArray *loops)
         if (process->slice > 0)
             g_array_set_size(loop->evidence->dependences, 0);
     }
-    g_autoptr(GPtrArray) witnesses = g_ptr_array_new();
+    g_autoptr(GPtrArray) value_checks = g_ptr_array_new();
     Analysis analysis = {
         .process = process,
         .parents = g_new0(GPtrArray *, loop_count),
         .clashes = g_new0(GPtrArray *, site_count),
         .elements = g_new0(GHashTable *, loop_count),
-        .witnesses = witnesses,
+        .value_checks = value_checks,
         .steps = g_new0(uint64_t, site_count),
     };
     index_edges(&analysis);

@@ -129,19 +129,19 @@ static void read_variable(ProcessSite *site, char *const *fields)
     site->whole = intern_name(fields[SITE_FIELD_WHOLE]);
 }
 
-static ProcessSite *as_borrowed(const ProcessSite *site, const ProcessSite *lender)
+static ProcessSite *view_as_argument(const ProcessSite *site, const ProcessSite *argument)
 {
     const uint32_t of_variable =
         SITE_NAMED | SITE_STATIC | SITE_REFERENCE | SITE_REGULAR | SITE_LARGE | SITE_DESCRIPTOR;
-    ProcessSite *view = g_memdup2(lender, sizeof *lender);
+    ProcessSite *view = g_memdup2(argument, sizeof *argument);
     view->id = site->id;
     view->record.traits =
-        (site->record.traits & ~of_variable) | (lender->record.traits & of_variable);
-    view->record.lender = site->record.lender;
+        (site->record.traits & ~of_variable) | (argument->record.traits & of_variable);
+    view->record.argument = site->record.argument;
     view->place = site->place;
     view->read_place = site->read_place;
     view->step = g_intern_string(NO_OPERAND);
-    view->borrowed = NULL;
+    view->as_argument = NULL;
     return view;
 }
 
@@ -154,7 +154,7 @@ static bool read_site(const Reader *reader, uint32_t id)
     const char *description = text_at(reader, record.description);
     g_auto(GStrv) fields = g_strsplit(description, "\t", 0);
     if (g_strv_length(fields) != SITE_FIELDS || record.home >= process->loops->len ||
-        record.caller >= process->loops->len || record.lender >= id || record.region >= REGIONS)
+        record.caller >= process->loops->len || record.argument >= id || record.region >= REGIONS)
         return false;
     read_variable(site, fields);
     site->id = id;
@@ -170,9 +170,9 @@ static bool read_site(const Reader *reader, uint32_t id)
     site->read_place = place_in(file, fields + SITE_FIELD_READ_LINE);
     site->step = intern_name(fields[SITE_FIELD_STEP]);
     site->key = site_key(file, description);
-    if (record.lender)
-        site->borrowed =
-            as_borrowed(site, &g_array_index(process->sites, ProcessSite, record.lender));
+    if (record.argument)
+        site->as_argument =
+            view_as_argument(site, &g_array_index(process->sites, ProcessSite, record.argument));
     return true;
 }
 
@@ -271,7 +271,7 @@ void process_record_free(ProcessRecord *process)
     for (size_t id = 1; id < process->loops->len; id++)
         loop_free(g_array_index(process->loops, ProcessLoop, id).evidence);
     for (size_t id = 1; id < process->sites->len; id++)
-        g_free(g_array_index(process->sites, ProcessSite, id).borrowed);
+        g_free(g_array_index(process->sites, ProcessSite, id).as_argument);
     g_array_unref(process->loops);
     g_array_unref(process->sites);
     g_array_unref(process->edges);

@@ -20,8 +20,8 @@ typedef struct ProcessLoop {
 typedef struct ProcessSite {
     SiteRecord record;
     uint32_t id;
-    /* If it has a lender: the same access as the loops around the lending call see it. */
-    struct ProcessSite *borrowed;
+    /* If it has a argument: the same access as the loops around the lending call see it. */
+    struct ProcessSite *as_argument;
     const ProcessLoop *home, *caller;
     SourcePlace place, read_place;
     const char *name, *element, *whole, *step; /* see depprof/description.h */

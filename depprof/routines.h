@@ -6,7 +6,7 @@
 typedef struct {
     Routine routine;
     uint32_t hazards;       /* LoopHazard */
-    uint32_t first, second; /* Access: how the sites of pathprof_routine() touch memory */
+    uint32_t first, second; /* AccessKind: how the sites of pathprof_routine() touch memory */
 } LibraryFunction;
 
 /* By the linker's name. One that we do not know has HAZARD_UNINSTRUMENTED. */

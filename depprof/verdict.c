@@ -143,11 +143,11 @@ static char *describe_hazards(const Loop *loop)
     return g_string_free(text, false);
 }
 
-static char *describe_misfit(const Loop *loop)
+static char *describe_unsafe_value(const Loop *loop)
 {
     for (size_t i = 0; i < loop->variables->len; i++) {
         const LoopVariable *variable = &g_array_index(loop->variables, LoopVariable, i);
-        if (variable->uses & USE_MISFIT && variable->uses & USE_ACCUMULATED)
+        if (variable->uses & USE_UNSAFE_VALUE && variable->uses & USE_ACCUMULATED)
             return g_strdup_printf(variable->uses & USE_FLOATING &&
                                            variable->operators & (REDUCE_MIN | REDUCE_MAX)
                                        ? "%s met a NaN, so its value may depend on the order"
@@ -173,7 +173,7 @@ static char *describe_doubt(const Loop *loop, Effect worst)
     if (function)
         return g_strdup_printf("it is also compiled into %s, where it never ran twice in a row",
                                function);
-    return describe_misfit(loop);
+    return describe_unsafe_value(loop);
 }
 
 static char *describe_names(const char *start, const GPtrArray *names)

@@ -157,7 +157,7 @@ struct Collector {
             plan.hazards.emplace_back(statement, HAZARD_THREADS);
     }
 
-    void add_slot(gimple *statement, tree value, Access kind)
+    void add_slot(gimple *statement, tree value, AccessKind kind)
     {
         auto slot = plan.slots.find(SSA_NAME_VAR(value));
         if (slot == plan.slots.end())
@@ -167,7 +167,7 @@ struct Collector {
             plan.home_of(definition) == plan.home_of(statement))
             return;
         MemoryAccess &access =
-            add(statement, kind | SITE_EXCUSABLE | slot->second.number << SITE_SLOT_SHIFT,
+            add(statement, kind | SITE_SCALAR_SLOT | slot->second.number << SITE_SLOT_SHIFT,
                 sizeof(uint64_t));
         access.slot = slot->second.memory;
         access.naming = name_memory(plan, slot->first, access.home);

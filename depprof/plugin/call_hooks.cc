@@ -80,19 +80,20 @@ struct Instrumenter {
     }
 
     /* We cannot see what it reads, but a variable that it was given is probably live. */
-    void report(Emitter &place, const std::vector<Extent> &peeked)
+    void report(Emitter &place, const std::vector<Extent> &extents)
     {
         std::string name =
             callee ? lang_hooks.decl_printable_name(callee, 1) : "a function pointer";
         place.hook("hazard",
                    {word(call.library.hazards ?: +HAZARD_UNINSTRUMENTED), text_constant(name)});
-        for (size_t i = 0; i < peeked.size(); i++)
-            if (peeked[i].size)
-                place.hook("access", {peeked[i].start, site(call.pointers[i].naming, ACCESS_PEEK),
-                                      peeked[i].size});
+        for (size_t i = 0; i < extents.size(); i++)
+            if (extents[i].size)
+                place.hook("access",
+                           {extents[i].start, site(call.pointers[i].naming, ACCESS_MAY_READ),
+                            extents[i].size});
     }
 
-    std::vector<Extent> extents_to_peek()
+    std::vector<Extent> extents_that_may_be_read()
     {
         std::vector<Extent> extents;
         if (call.library.routine == ROUTINE_SEND || call.library.routine == ROUTINE_SEND_ITEMS ||
@@ -160,9 +161,10 @@ struct Instrumenter {
     {
         if (call.library.hazards) {
             bool is_early = !(gimple_call_flags(statement) & ECF_RETURNS_TWICE);
-            std::vector<Extent> peeked = is_early ? extents_to_peek() : std::vector<Extent>{};
+            std::vector<Extent> extents =
+                is_early ? extents_that_may_be_read() : std::vector<Extent>{};
             Emitter place = is_early ? Emitter::before(statement) : Emitter::after(statement);
-            report(place, peeked);
+            report(place, extents);
         }
         if (call.library.routine)
             follow_routine();
@@ -174,7 +176,7 @@ struct Instrumenter {
 
     void check_signature()
     {
-        std::vector<Extent> peeked = extents_to_peek();
+        std::vector<Extent> extents = extents_that_may_be_read();
         tree variable = thread_variable(callee ? "signature" : "signer");
         tree target = gimple_call_fn(statement);
         if (TREE_CODE(target) == OBJ_TYPE_REF)
@@ -184,23 +186,24 @@ struct Instrumenter {
             before.store(variable, word(0));
         Emitter unsigned_return = Emitter::after(statement).when(
             fold_build2(NE_EXPR, boolean_type_node, variable, expected));
-        report(unsigned_return, peeked);
+        report(unsigned_return, extents);
     }
 
-    void lend()
+    void bind_arguments()
     {
-        bool lends = false;
+        bool binds = false;
         for (const Argument &pointer : call.pointers) {
             Extent extent = extent_of(pointer.naming);
             if (!extent.size)
                 continue;
             tree address = before.value(extent.start);
             before.unless_quiet(plan, address)
-                .hook("lend", {address, site(pointer.naming, 0), extent.size, call.home->frame});
-            lends = true;
+                .hook("bind_argument",
+                      {address, site(pointer.naming, 0), extent.size, call.home->frame});
+            binds = true;
         }
-        if (lends)
-            Emitter::after(statement).hook("end_loans", {call.home->frame});
+        if (binds)
+            Emitter::after(statement).hook("unbind_arguments", {call.home->frame});
     }
 };
 
@@ -223,7 +226,7 @@ void instrument_call(Plan &plan, const Call &call)
             update_stmt(call.statement);
         }
         if (call.home && !(flags & ECF_RETURNS_TWICE))
-            instrumenter.lend();
+            instrumenter.bind_arguments();
         if (call.kind == CallKind::doubtful)
             instrumenter.check_signature();
     }
@@ -238,7 +241,7 @@ void instrument_described(Plan &plan, const Described &described)
     if (!extent.size)
         return;
     location_t place = place_of(described.statement);
-    tree site = new_site(plan, described.naming, ACCESS_PEEK, plan.home_of(described.statement),
+    tree site = new_site(plan, described.naming, ACCESS_MAY_READ, plan.home_of(described.statement),
                          place, place);
     Emitter before = Emitter::before(described.statement);
     tree start = before.value(extent.start);

@@ -8,7 +8,7 @@ enum {
     WINDOW = 64 /* accesses that are searched, so that the time stays linear */
 };
 
-static MemoryAccess *access_of(Plan &plan, gimple *statement, Access kind)
+static MemoryAccess *access_of(Plan &plan, gimple *statement, AccessKind kind)
 {
     auto first = plan.first_access.find(statement);
     for (size_t i = first == plan.first_access.end() ? SIZE_MAX : first->second;
@@ -110,7 +110,7 @@ static void find_accumulation(Plan &plan, MemoryAccess &load)
         traits |= SITE_IRREDUCIBLE;
     load.traits |= traits;
     store->traits |= traits;
-    add_witnesses(plan, found, load.statement, store->naming, store->place);
+    add_value_checks(plan, found, load.statement, store->naming, store->place);
     make_update(load, *store,
                 gimple_bb(load.statement) == gimple_bb(found.store) &&
                     is_unchanged_between(load, *store));

@@ -25,16 +25,16 @@ static tree field_of(tree structure, size_t offset)
                   build_int_cst(pointer, offset));
 }
 
-static Emitter unless_known(Emitter &check, tree site, tree address)
+static Emitter unless_skipped(Emitter &check, tree site, tree address)
 {
-    tree type = TREE_TYPE(address), credit = field_of(site, offsetof(Site, credit));
-    tree left = check.value(fold_build2(MINUS_EXPR, type, credit, word(1)));
-    check.store(credit, left);
+    tree type = TREE_TYPE(address), countdown = field_of(site, offsetof(AccessSite, countdown));
+    tree left = check.value(fold_build2(MINUS_EXPR, type, countdown, word(1)));
+    check.store(countdown, left);
     tree offset =
-        fold_build2(MINUS_EXPR, type, address, field_of(site, offsetof(Site, known_start)));
+        fold_build2(MINUS_EXPR, type, address, field_of(site, offsetof(AccessSite, skip_start)));
     return check.when(build2(BIT_IOR_EXPR, boolean_type_node,
                              build2(GE_EXPR, boolean_type_node, offset,
-                                    field_of(site, offsetof(Site, known_size))),
+                                    field_of(site, offsetof(AccessSite, skip_size))),
                              build2(EQ_EXPR, boolean_type_node, left, word(0))),
                       true);
 }
@@ -56,7 +56,7 @@ static void instrument_access(Plan &plan, MemoryAccess &access)
     for (auto place = places.rbegin(); place != places.rend(); ++place) {
         Emitter check = place->unless_quiet(plan, address);
         if (plan.techniques.inlining && access.home)
-            check = unless_known(check, site_of(plan, access), address);
+            check = unless_skipped(check, site_of(plan, access), address);
         if (plan.techniques.inlining && access.size <= 8 && pow2p_hwi(access.size))
             check.hook(names[access.traits & SITE_ACCESS] + std::to_string(access.size),
                        {address, site_of(plan, access)});
@@ -65,11 +65,12 @@ static void instrument_access(Plan &plan, MemoryAccess &access)
     }
 }
 
-static void instrument_birth(const Plan &plan, const Local &local, basic_block entry)
+static void instrument_lifetime(const Plan &plan, const Local &local, basic_block entry)
 {
     Emitter start = Emitter::at_start(local.born_in ? local.born_in->loop->header : entry);
     tree address = start.value(address_of(local.variable));
-    start.unless_quiet(plan, address).hook("birth", {address, DECL_SIZE_UNIT(local.variable)});
+    start.unless_quiet(plan, address)
+        .hook("lifetime_start", {address, DECL_SIZE_UNIT(local.variable)});
 }
 
 static void instrument_header(const Plan &plan, SourceLoop &loop)
@@ -155,7 +156,7 @@ static void instrument(Plan &plan)
     basic_block body = split_edge(entry_edge);
     Emitter entry = Emitter::on_edge(entry_edge);
     start_function(plan, entry);
-    instrument_witnesses(plan);
+    instrument_value_checks(plan);
     /* Backwards, since copying a loop renames its values in the code that follows. */
     for (auto block = plan.blocks.rbegin(); block != plan.blocks.rend(); ++block) {
         SourceLoop *loop = plan.by_number[(*block)->loop_father->num];
@@ -177,7 +178,7 @@ static void instrument(Plan &plan)
         Emitter::before(statement).hook("hazard", {word(hazard), word(0)});
     for (const Local &local : plan.locals)
         if (!local.is_filtered)
-            instrument_birth(plan, local, body);
+            instrument_lifetime(plan, local, body);
     for (SourceLoop &loop : plan.loops)
         instrument_header(plan, loop);
     sign_returns();

@@ -102,7 +102,7 @@ struct MemoryAccess {
     Naming naming;
     std::string step;
     MemoryAccess *representative = nullptr; /* which is checked instead */
-    bool is_filtered = false, is_premise = false;
+    bool is_filtered = false, must_be_invariant = false;
     tree site = nullptr;
 
     bool is_checked() const
@@ -152,8 +152,8 @@ struct Slot {
     uint32_t number; /* see SITE_SLOT_SHIFT */
 };
 
-/* A check that an accumulator holds what a reduction would keep: see pathprof_misfit(). */
-struct Witness {
+/* A check that an accumulator holds what a reduction would keep: see pathprof_unsafe_value(). */
+struct ValueCheck {
     gimple *statement; /* it follows this, or for a loop's PHI precedes the loop */
     tree condition;
     Naming naming;
@@ -176,7 +176,7 @@ struct Plan {
     bool uses_errno = false;
     std::vector<Call> calls;
     std::vector<Described> described;
-    std::vector<Witness> witnesses;
+    std::vector<ValueCheck> value_checks;
     std::vector<std::pair<gimple *, LoopHazard>> hazards; /* apart from calls */
     uint64_t weight = 0;
     unsigned serial = 0;
@@ -239,13 +239,13 @@ bool same_value(const Plan &plan, tree left, tree right, unsigned effort = 12);
 Accumulation scalar_reduction(const Plan &plan, const SourceLoop &loop, gphi *phi);
 Accumulation memory_reduction(const Plan &plan, gimple *load);
 
-/* deps_misfits.cc */
+/* value_checks.cc */
 /* `origin` is the PHI of a scalar, or the load from memory. */
-void add_witnesses(Plan &plan, const Accumulation &found, gimple *origin, const Naming &naming,
-                   location_t place);
+void add_value_checks(Plan &plan, const Accumulation &found, gimple *origin, const Naming &naming,
+                      location_t place);
 /* Whether OpenMP's && and || would change some values of the type. */
 bool is_wider_than_truth(const Accumulation &found, tree type);
-void instrument_witnesses(Plan &plan);
+void instrument_value_checks(Plan &plan);
 
 /* deps_fortran.cc */
 /* Whether a Naming's variable is an allocatable array of numbers. */

@@ -121,8 +121,8 @@ tree loop_code(SourceLoop *loop)
                 loop->facts;
         loop->code = static_words(sizeof(LoopCode), {file_of(loop->keyword), text_constant(text),
                                                      loop_code(loop->outer), word(loop->weight),
-                                                     word(loop->recurs * OUTLOOK_RECURS |
-                                                          (loop->hazards != 0) * OUTLOOK_UNSAFE),
+                                                     word(loop->recurs * LOOP_HAS_RECURRENCE |
+                                                          (loop->hazards != 0) * LOOP_HAS_HAZARD),
                                                      word(loop->slots)});
     }
     return unshare_expr(loop->code);
@@ -136,8 +136,8 @@ tree new_site(Plan &plan, const Naming &naming, uint32_t traits, SourceLoop *hom
         text += "\t" + std::to_string(depth);
     text += "\t" + naming.element + "\t" + naming.whole + "\t" + step + "\t" +
             std::to_string(++plan.serial);
-    return static_words(sizeof(Site), {file_of(place), text_constant(text), loop_code(home),
-                                       word(traits | naming.traits)});
+    return static_words(sizeof(AccessSite), {file_of(place), text_constant(text), loop_code(home),
+                                             word(traits | naming.traits)});
 }
 
 tree site_of(Plan &plan, MemoryAccess &access)

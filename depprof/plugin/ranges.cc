@@ -35,7 +35,7 @@ struct Affine {
         MemoryAccess *access = &plan.accesses[first->second];
         while (access->representative)
             access = access->representative;
-        access->is_premise = true;
+        access->must_be_invariant = true;
         /* By then it is too late for a stale pointer. */
         for (const MemoryAccess *other : accesses)
             if (is_followed && other < access && other->operand && other->traits & ACCESS_WRITE &&
@@ -260,7 +260,7 @@ static tree count_trips(const Test &test, Iteration &first)
 
 static tree describe_ranges(Affine &affine, Emitter &emitter, tree trips)
 {
-    const size_t words = sizeof(Range) / sizeof(uint64_t), count = affine.accesses.size();
+    const size_t words = sizeof(StridedRange) / sizeof(uint64_t), count = affine.accesses.size();
     tree type = TREE_TYPE(trips);
     tree &ranges = affine.plan.ranges;
     if (!ranges)
@@ -278,7 +278,7 @@ static tree describe_ranges(Affine &affine, Emitter &emitter, tree trips)
         bends = emitter.value(
             operate(BIT_IOR_EXPR, bends, operate(BIT_XOR_EXPR, end, last.address(*access))));
         for (tree field : {site_of(affine.plan, *access), start, stride, word(access->size),
-                           word(access->is_premise)})
+                           word(access->must_be_invariant)})
             emitter.store(build4(ARRAY_REF, type, ranges, size_int(next++), nullptr, nullptr),
                           field);
     }

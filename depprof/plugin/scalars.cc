@@ -102,7 +102,7 @@ static void explain_phi(Plan &plan, SourceLoop &loop, gphi *phi, bool is_live_af
         Naming naming;
         naming.name = name;
         naming.traits = SITE_NAMED;
-        add_witnesses(plan, found, phi, naming, loop.keyword);
+        add_value_checks(plan, found, phi, naming, loop.keyword);
         add_fact(loop, name, USE_ACCUMULATED | (FLOAT_TYPE_P(TREE_TYPE(value)) ? +USE_FLOATING : 0),
                  found.operation, is_visible ? "" : NO_OPERAND, DEPENDENCE_FLOW,
                  writer_place(loop, phi), gimple_location(reach_of(loop, phi).reader ?: phi));

@@ -17,16 +17,16 @@ enum {
 
 /* What the compiler already knows against a loop. */
 typedef enum {
-    OUTLOOK_RECURS = 1, /* it carries a value */
-    OUTLOOK_UNSAFE = 2, /* it has a hazard */
-} LoopOutlook;
+    LOOP_HAS_RECURRENCE = 1, /* it carries a value */
+    LOOP_HAS_HAZARD = 2,     /* it has a hazard */
+} LoopCodeFlag;
 
 /* A loop in the code. depprof/description.h has the forms of the two strings. */
 typedef struct LoopCode {
     const char *file, *description;
     struct LoopCode *outer; /* in the same function */
     uint64_t weight;        /* statements in an iteration, without inner loops and callees */
-    uint64_t outlook;       /* LoopOutlook */
+    uint64_t flags;         /* LoopCodeFlag */
     uint64_t slots;         /* by number: the scalars that it needs watched */
     uint64_t id;            /* 0 until it first runs */
 } LoopCode;
@@ -35,8 +35,8 @@ typedef enum {
     ACCESS_READ = 1,
     ACCESS_WRITE = 2,
     ACCESS_UPDATE = ACCESS_READ | ACCESS_WRITE,
-    ACCESS_PEEK = 4, /* perhaps a read, by code that we cannot see; it leaves no mark */
-} Access;
+    ACCESS_MAY_READ = 4, /* perhaps a read, by code that we cannot see; it leaves no mark */
+} AccessKind;
 
 typedef enum {
     SITE_ACCESS = 7,
@@ -44,13 +44,14 @@ typedef enum {
     SITE_STATIC = 1 << 4,    /* all activations share that variable */
     SITE_REFERENCE = 1 << 5, /* the name stands for other memory in each call */
     SITE_FLOATING = 1 << 6,
-    SITE_STEP = 1 << 7,      /* adds a constant */
-    SITE_REGULAR = 1 << 8,   /* runs once in every iteration of its home loop */
-    SITE_EXCUSABLE = 1 << 9, /* for some loops, the compiler has its own account of the variable */
+    SITE_STEP = 1 << 7,    /* adds a constant */
+    SITE_REGULAR = 1 << 8, /* runs once in every iteration of its home loop */
+    SITE_SCALAR_SLOT =
+        1 << 9, /* for some loops, the compiler has its own account of the variable */
     SITE_IRREDUCIBLE = 1 << 10, /* no reduction clause suits the item's type */
     SITE_LARGE = 1 << 11,       /* a copy of the variable may not fit on a thread's stack */
     SITE_DESCRIPTOR = 1 << 12,  /* an allocatable array's bounds, which a private copy inherits */
-    SITE_WITNESS = 1 << 13,     /* no access: see pathprof_misfit() */
+    SITE_VALUE_CHECK = 1 << 13, /* no access: see pathprof_unsafe_value() */
     SITE_OPERATOR_SHIFT = 16,   /* ReductionOperator, if it only accumulates */
     SITE_OPERATORS = (1 << 9) - 1,
     SITE_SLOT_SHIFT = 25, /* the number of an excusable scalar; 0 if there are too many */
@@ -68,19 +69,20 @@ typedef struct {
     uint64_t traits;
     uint32_t id, route;
     /*
-     * In a loop, the code counts `credit` down, and until it reaches 0 skips the hook for addresses
-     * in this range: all of them if another slice checks it, and in a survey those already known.
+     * In a loop, the code counts `countdown` down, and until it reaches 0 skips the hook for
+     * addresses in this range: all of them if another slice checks it, and in a survey those
+     * already known.
      */
-    uintptr_t known_start, known_size;
-    uint64_t credit;
-} Site;
+    uintptr_t skip_start, skip_size;
+    uint64_t countdown;
+} AccessSite;
 
 /* How a loop is watched for the rest of its first iteration. */
 typedef enum {
-    AWAKE,
-    DOZE_LIGHT, /* only outside its inner loops */
-    DOZE_DEEP,
-} Doze;
+    SUSPEND_NONE,
+    SUSPEND_INNER, /* only outside its inner loops */
+    SUSPEND_ALL,
+} Suspension;
 
 /* An active loop. A function's loops use the frames above pathprof_top at its entry. */
 typedef struct {
@@ -88,8 +90,8 @@ typedef struct {
     uint64_t ticks;           /* times its header ran */
     const LoopCode *code;
     uint64_t watched_ticks, work_before;
-    uint32_t loop, level, hazards, loans_before;
-    uint64_t dozes; /* Doze */
+    uint32_t loop, level, hazards, bindings_before;
+    uint64_t suspension; /* Suspension */
 } LoopFrame;
 
 typedef enum {
@@ -101,12 +103,13 @@ typedef enum {
 
 /* An access whose address grows by the same stride in every iteration. */
 typedef struct {
-    Site *site;
+    AccessSite *site;
     uintptr_t first;
     intptr_t stride;
     uint64_t size;
-    uint64_t is_premise; /* the ranges were worked out on the assumption that nothing writes it */
-} Range;
+    uint64_t
+        must_be_invariant; /* the ranges were worked out on the assumption that nothing writes it */
+} StridedRange;
 
 /* How a library routine treats memory. a, b and c are its first arguments. */
 typedef enum {
@@ -167,30 +170,30 @@ void pathprof_leave(LoopFrame *frame, LoopExit how, uintptr_t stack);
 /* After setjmp returns, with the frame of the loop around it. */
 void pathprof_land(LoopFrame *frame);
 /* Accounts for a whole innermost loop, or returns 0 if its accesses must be checked singly. */
-uint64_t pathprof_ranges(LoopCode *code, LoopFrame *frame, uint64_t trips, const Range *ranges,
-                         uint64_t count, uintptr_t stack);
+uint64_t pathprof_ranges(LoopCode *code, LoopFrame *frame, uint64_t trips,
+                         const StridedRange *ranges, uint64_t count, uintptr_t stack);
 void pathprof_hazard(uint64_t hazards, const char *culprit);
 /* An accumulator holds what OpenMP would not keep: a NaN in a minimum, or 2 in a conjunction. */
-void pathprof_misfit(Site *witness);
+void pathprof_unsafe_value(AccessSite *check);
 
 #define DECLARE_HOOKS(size)                                                                        \
-    void pathprof_read##size(uintptr_t address, Site *site);                                       \
-    void pathprof_write##size(uintptr_t address, Site *site);                                      \
-    void pathprof_update##size(uintptr_t address, Site *site);
+    void pathprof_read##size(uintptr_t address, AccessSite *site);                                 \
+    void pathprof_write##size(uintptr_t address, AccessSite *site);                                \
+    void pathprof_update##size(uintptr_t address, AccessSite *site);
 DECLARE_HOOKS(1)
 DECLARE_HOOKS(2)
 DECLARE_HOOKS(4)
 DECLARE_HOOKS(8)
-void pathprof_access(uintptr_t address, Site *site, uint64_t size);
+void pathprof_access(uintptr_t address, AccessSite *site, uint64_t size);
 /* The memory begins a new life, which owes nothing to the last. */
-void pathprof_birth(uintptr_t address, uint64_t size);
+void pathprof_lifetime_start(uintptr_t address, uint64_t size);
 /* During a call from the loop of `frame`, pointers into this variable count as its name. */
-void pathprof_lend(uintptr_t address, Site *site, uint64_t size, LoopFrame *frame);
-void pathprof_end_loans(LoopFrame *frame);
+void pathprof_bind_argument(uintptr_t address, AccessSite *site, uint64_t size, LoopFrame *frame);
+void pathprof_unbind_arguments(LoopFrame *frame);
 /* Of a block from malloc(), or of NULL. */
 uint64_t pathprof_block_size(uintptr_t block);
 /* Follows the call, except where that frees memory. The sites stand for a and b. */
-void pathprof_routine(Routine routine, Site *first, Site *second, uintptr_t a, uintptr_t b,
-                      uintptr_t c, uintptr_t result);
+void pathprof_routine(Routine routine, AccessSite *first, AccessSite *second, uintptr_t a,
+                      uintptr_t b, uintptr_t c, uintptr_t result);
 #pragma GCC visibility pop
 #endif

@@ -12,14 +12,14 @@ enum {
 
 typedef struct {
     uintptr_t start, size;
-    uint32_t lender;
+    uint32_t argument;
 } Loan;
 
-uint32_t pp_loan_count;
+uint32_t pp_binding_count;
 static Loan loans[MAX_LOANS];
 
 /* A site has an id of its own for each variable that it borrows. */
-static uint32_t borrower_id(uint32_t site, uint32_t lender)
+static uint32_t borrower_id(uint32_t site, uint32_t argument)
 {
     static uint32_t *first_of_site, *next_of_borrower;
     if (!first_of_site) {
@@ -27,9 +27,9 @@ static uint32_t borrower_id(uint32_t site, uint32_t lender)
         next_of_borrower = first_of_site + MAX_SITES;
     }
     uint32_t *link = &first_of_site[site];
-    while (*link && pp_record->sites[*link].lender != lender)
+    while (*link && pp_record->sites[*link].argument != argument)
         link = &next_of_borrower[*link];
-    uint32_t id = *link ?: pp_register_borrower(site, lender);
+    uint32_t id = *link ?: pp_register_borrower(site, argument);
     if (id && id != first_of_site[site]) {
         *link = next_of_borrower[id];
         next_of_borrower[id] = first_of_site[site];
@@ -38,18 +38,18 @@ static uint32_t borrower_id(uint32_t site, uint32_t lender)
     return id ?: site;
 }
 
-INLINE uint32_t id_at(const Site *site, uintptr_t address)
+INLINE uint32_t id_at(const AccessSite *site, uintptr_t address)
 {
-    if (LIKELY(!pp_loan_count) || (site->traits & (SITE_NAMED | SITE_REFERENCE)) == SITE_NAMED)
+    if (LIKELY(!pp_binding_count) || (site->traits & (SITE_NAMED | SITE_REFERENCE)) == SITE_NAMED)
         return site->id;
-    uint32_t oldest = pp_loan_count > LOANS_SEARCHED ? pp_loan_count - LOANS_SEARCHED : 0;
-    for (uint32_t i = pp_loan_count; i-- > oldest;)
+    uint32_t oldest = pp_binding_count > LOANS_SEARCHED ? pp_binding_count - LOANS_SEARCHED : 0;
+    for (uint32_t i = pp_binding_count; i-- > oldest;)
         if (address - loans[i].start < loans[i].size)
-            return borrower_id(site->id, loans[i].lender);
+            return borrower_id(site->id, loans[i].argument);
     return site->id;
 }
 
-INLINE void survey(Site *site, uintptr_t start, uintptr_t end, uint64_t checks)
+INLINE void survey(AccessSite *site, uintptr_t start, uintptr_t end, uint64_t checks)
 {
     SiteRecord *record = &pp_record->sites[site->id];
     __auto_type hull = &record->hulls[region_of(start)];
@@ -58,15 +58,15 @@ INLINE void survey(Site *site, uintptr_t start, uintptr_t end, uint64_t checks)
         hull->start = start;
     if (end > hull->end)
         hull->end = end;
-    if (site->known_size)
-        record->checks += SURVEY_CREDIT - site->credit;
-    site->credit = SURVEY_CREDIT;
-    site->known_start = hull->start;
-    site->known_size = hull->end - (end - start) - hull->start + 1;
+    if (site->skip_size)
+        record->checks += SURVEY_CREDIT - site->countdown;
+    site->countdown = SURVEY_CREDIT;
+    site->skip_start = hull->start;
+    site->skip_size = hull->end - (end - start) - hull->start + 1;
 }
 
 /* With few loops chosen, we can afford to watch every variable that they may come to reuse. */
-static void introduce(Site *site, uintptr_t address)
+static void introduce(AccessSite *site, uintptr_t address)
 {
     pp_register_site(site, address);
     const SiteRecord *record = &pp_record->sites[site->id];
@@ -78,7 +78,7 @@ static void introduce(Site *site, uintptr_t address)
             pp_keep_watching(id, record->region);
 }
 
-void pp_touch(Site *site, Touch *touch)
+void pp_touch(AccessSite *site, Touch *touch)
 {
     if (site->route == ROUTE_NEW)
         introduce(site, touch->start);
@@ -102,7 +102,7 @@ void pp_forget(uintptr_t address, uint64_t size)
         (pp_settings.tracker == TRACKER_TAGS ? pp_tags_touch : pp_hash_touch)(&touch);
 }
 
-void pathprof_access(uintptr_t address, Site *site, uint64_t size)
+void pathprof_access(uintptr_t address, AccessSite *site, uint64_t size)
 {
     if (is_quiet(address) || !begin_hook())
         return;
@@ -114,7 +114,7 @@ void pathprof_access(uintptr_t address, Site *site, uint64_t size)
     end_hook();
 }
 
-INLINE void check_tags(uintptr_t address, Site *site, Access access, unsigned size)
+INLINE void check_tags(uintptr_t address, AccessSite *site, AccessKind access, unsigned size)
 {
     if (!begin_hook())
         return;
@@ -130,11 +130,11 @@ INLINE void check_tags(uintptr_t address, Site *site, Access access, unsigned si
 
 /* In two steps, so that a site which this slice skips pays for no saved registers. */
 #define DEFINE_HOOK(name, access, size)                                                            \
-    __attribute__((noinline)) static void tags_##name##size(uintptr_t address, Site *site)         \
+    __attribute__((noinline)) static void tags_##name##size(uintptr_t address, AccessSite *site)   \
     {                                                                                              \
         check_tags(address, site, access, size);                                                   \
     }                                                                                              \
-    void pathprof_##name##size(uintptr_t address, Site *site)                                      \
+    void pathprof_##name##size(uintptr_t address, AccessSite *site)                                \
     {                                                                                              \
         if (site->route == ROUTE_TAGS)                                                             \
             tags_##name##size(address, site);                                                      \
@@ -152,7 +152,7 @@ DEFINE_HOOKS(2)
 DEFINE_HOOKS(4)
 DEFINE_HOOKS(8)
 
-void pathprof_birth(uintptr_t address, uint64_t size)
+void pathprof_lifetime_start(uintptr_t address, uint64_t size)
 {
     if (!is_quiet(address) && begin_hook()) {
         pp_forget(address, size);
@@ -160,29 +160,36 @@ void pathprof_birth(uintptr_t address, uint64_t size)
     }
 }
 
-void pathprof_misfit(Site *witness)
+void pathprof_unsafe_value(AccessSite *check)
 {
-    if (witness->route == ROUTE_NEW && begin_hook()) {
-        pp_register_site(witness, 0);
+    if (check->route == ROUTE_NEW && begin_hook()) {
+        pp_register_site(check, 0);
         end_hook();
     }
 }
 
-void pathprof_lend(uintptr_t address, Site *site, uint64_t size, LoopFrame *frame)
+void pathprof_bind_argument(uintptr_t address, AccessSite *site, uint64_t size, LoopFrame *frame)
 {
     if (!begin_hook())
         return;
-    if (frame == pathprof_top && pp_attention.watched && pp_loan_count < MAX_LOANS) {
+    if (frame == pathprof_top && pp_attention.watched && pp_binding_count < MAX_LOANS) {
         if (site->route == ROUTE_NEW)
             introduce(site, address);
         if (site->id)
-            loans[pp_loan_count++] = (Loan){address, size, site->id};
+            loans[pp_binding_count++] = (Loan){address, size, site->id};
     }
     end_hook();
 }
 
-void pathprof_end_loans(LoopFrame *frame)
+void pathprof_unbind_arguments(LoopFrame *frame)
 {
     if (pp_state == THREAD_READY && frame == pathprof_top)
-        pp_loan_count = frame->loans_before;
+        pp_binding_count = frame->bindings_before;
 }
+
+/* Programs that an earlier version built call these hooks by other names. */
+#define OLD_NAME(old, hook) extern __typeof__(hook) old __attribute__((alias(#hook)))
+OLD_NAME(pathprof_birth, pathprof_lifetime_start);
+OLD_NAME(pathprof_misfit, pathprof_unsafe_value);
+OLD_NAME(pathprof_lend, pathprof_bind_argument);
+OLD_NAME(pathprof_end_loans, pathprof_unbind_arguments);

@@ -44,7 +44,7 @@ static void shed_if_due(void)
 
 void pp_set_quiet_range(void)
 {
-    if (pp_attention.watched || pathprof_top->dozes == DOZE_LIGHT ||
+    if (pp_attention.watched || pathprof_top->suspension == SUSPEND_INNER ||
         pp_settings.tracker == TRACKER_SURVEY ||
         !(pp_attention.unwatched || pp_settings.has_choice) ||
         reused_regions & (1 << REGION_HEAP | 1 << REGION_MAPPED)) {
@@ -72,7 +72,7 @@ static bool needs_later_reads(const LoopRecord *loop)
 static void note_recurrence(const LoopFrame *frame)
 {
     LoopRecord *loop = &pp_record->loops[frame->loop];
-    if (frame->code->outlook & OUTLOOK_RECURS && (frame->ticks > 2 || loop->max_trips > 1))
+    if (frame->code->flags & LOOP_HAS_RECURRENCE && (frame->ticks > 2 || loop->max_trips > 1))
         loop->blocked = true;
 }
 
@@ -124,9 +124,9 @@ void pp_doze_if_due(LoopFrame *frame)
                           ? pp_clock.checks - pp_clock.levels[frame->level].checks_at_entry
                           : loop->checks;
     if (!pp_settings.patience || checks < pp_settings.patience * FIRST_ITERATION_PATIENCE ||
-        frame->ticks > 1 || frame->dozes || !cannot_be_parallel(loop))
+        frame->ticks > 1 || frame->suspension || !cannot_be_parallel(loop))
         return;
-    frame->dozes = is_undecided(loop) ? DOZE_LIGHT : DOZE_DEEP;
+    frame->suspension = is_undecided(loop) ? SUSPEND_INNER : SUSPEND_ALL;
     loop->unwatched++;
     pp_attention.watched--;
     pp_attention.unwatched++;
@@ -134,8 +134,8 @@ void pp_doze_if_due(LoopFrame *frame)
 
 static void wake(LoopFrame *frame)
 {
-    if (frame->dozes) {
-        frame->dozes = AWAKE;
+    if (frame->suspension) {
+        frame->suspension = SUSPEND_NONE;
         pp_attention.watched++;
         pp_attention.unwatched--;
         pp_set_quiet_range();
@@ -145,7 +145,7 @@ static void wake(LoopFrame *frame)
 void pp_go_round(LoopFrame *frame)
 {
     LoopRecord *loop = &pp_record->loops[frame->loop];
-    if (frame->dozes == DOZE_LIGHT && !loop->was_woken) {
+    if (frame->suspension == SUSPEND_INNER && !loop->was_woken) {
         loop->was_woken = true;
         loop->checks = 0;
         pp_clock.levels[frame->level].checks_before = pp_clock.checks;

@@ -71,7 +71,7 @@ INLINE Cell after_read(Cell cell, uint32_t site, uint32_t write_zone)
     return cell;
 }
 
-INLINE Cell after_write(Cell cell, Access access, uint32_t site, uint32_t write_zone,
+INLINE Cell after_write(Cell cell, AccessKind access, uint32_t site, uint32_t write_zone,
                         uint64_t count)
 {
     uint32_t write_level = level_of(write_zone), read_level = write_level;
@@ -108,7 +108,7 @@ INLINE Cell after_write(Cell cell, Access access, uint32_t site, uint32_t write_
  * Adds the edges that `count` accesses meet in such a cell, and returns what they leave. With
  * `blur`, a write's time is rounded where that loses nothing, so that neighbours become equal.
  */
-INLINE Cell after_access(Cell cell, Access access, uint32_t site, uint64_t count, bool blur)
+INLINE Cell after_access(Cell cell, AccessKind access, uint32_t site, uint64_t count, bool blur)
 {
     uint32_t zone = zone_of(cell.written);
     if (access != ACCESS_WRITE) {

@@ -43,10 +43,10 @@ static void grow(void)
 
 static bool may_be_linear(const SiteRecord *site, uint32_t loop)
 {
-    const SiteRecord *lender = &pp_record->sites[site->lender];
+    const SiteRecord *argument = &pp_record->sites[site->argument];
     return site->traits & SITE_STEP &&
            ((site->traits & SITE_REGULAR && site->traits & SITE_NAMED && site->home == loop) ||
-            (lender->traits & SITE_REGULAR && lender->home == loop));
+            (argument->traits & SITE_REGULAR && argument->home == loop));
 }
 
 /* Never true of an edge that the analysis might excuse, or the loop would be dropped too soon. */
@@ -56,16 +56,16 @@ static bool surely_blocks(unsigned kind, const SiteRecord *source, const SiteRec
     uint32_t source_operator = site_operator(source->traits);
     uint32_t sink_operator = site_operator(sink->traits);
     bool may_be_excused =
-        sink->traits & SITE_EXCUSABLE && !needs_slot(&pp_record->loops[loop], sink->traits);
-    if (may_be_excused || sink->traits & ACCESS_PEEK || may_be_linear(source, loop) ||
+        sink->traits & SITE_SCALAR_SLOT && !needs_slot(&pp_record->loops[loop], sink->traits);
+    if (may_be_excused || sink->traits & ACCESS_MAY_READ || may_be_linear(source, loop) ||
         may_be_linear(sink, loop) || (sink_operator && source_operator == sink_operator))
         return false;
     /* No clause gives a thread its own copy of what a pointer leads to. */
-    bool is_nameless = !(sink->traits & SITE_NAMED) && !sink->lender;
+    bool is_nameless = !(sink->traits & SITE_NAMED) && !sink->argument;
     return kind == DEPENDENCE_FLOW || kind == EDGE_EXPOSED || is_nameless;
 }
 
-/* A lender is in a caller, so the common loop may lie inside its home, in another function. */
+/* A argument is in a caller, so the common loop may lie inside its home, in another function. */
 static bool is_around(uint32_t loop, uint32_t zone)
 {
     for (uint32_t level = level_of(zone); level; level--)
@@ -74,16 +74,18 @@ static bool is_around(uint32_t loop, uint32_t zone)
     return false;
 }
 
-static uint32_t home_of(const SiteRecord *site, bool of_lender)
+static uint32_t home_of(const SiteRecord *site, bool of_argument)
 {
-    return of_lender ? pp_record->sites[site->lender].home : site->home;
+    return of_argument ? pp_record->sites[site->argument].home : site->home;
 }
 
-static uint8_t loops_between(const SiteRecord *site, bool of_lender, uint32_t common, uint32_t zone)
+static uint8_t loops_between(const SiteRecord *site, bool of_argument, uint32_t common,
+                             uint32_t zone)
 {
     uint8_t count = 0;
-    for (uint32_t id = home_of(site, of_lender);
-         id && id != common && !(of_lender && is_around(id, zone)); id = pp_record->loops[id].outer)
+    for (uint32_t id = home_of(site, of_argument);
+         id && id != common && !(of_argument && is_around(id, zone));
+         id = pp_record->loops[id].outer)
         count++;
     return count;
 }
@@ -98,8 +100,8 @@ static void set_up(SiteEdge *edge, uint64_t key, uint32_t zone)
         pp_record->loops[common].blocked |= surely_blocks(kind, source, sink, common);
         if (kind == DEPENDENCE_OUTPUT && sink->traits & SITE_NAMED)
             pp_keep_watching(common, sink->region);
-        if (kind == DEPENDENCE_OUTPUT && sink->lender)
-            pp_keep_watching(common, pp_record->sites[sink->lender].region);
+        if (kind == DEPENDENCE_OUTPUT && sink->argument)
+            pp_keep_watching(common, pp_record->sites[sink->argument].region);
     }
     for (int view = 0; view < 2; view++) {
         edge->left[view] = loops_between(source, view, common, zone);

@@ -72,7 +72,7 @@ enum {
 
 typedef struct {
     uint32_t file, description, home, traits;
-    uint32_t lender; /* the site whose variable this one reached through a pointer */
+    uint32_t argument; /* the site whose variable this one reached through a pointer */
     uint32_t region;
     uint32_t caller; /* the loop from which its function was called when it first ran */
     /* From a survey: */
@@ -103,7 +103,7 @@ typedef struct {
     /*
      * How many loops, outward from its home, ended after the source, and began before the sink.
      * Bit n of maybe_last: the source always ran in the last iteration of the nth. Item 1 counts
-     * from the lender's home.
+     * from the argument's home.
      */
     uint8_t left[2], entered[2];
     uint16_t maybe_last[2];

@@ -113,7 +113,7 @@ static void read_byte(Byte *byte, const Touch *touch, uint64_t count)
 {
     add_edge(DEPENDENCE_FLOW, byte->writer, touch->site, zone_of(byte->written), byte->written,
              count);
-    if (touch->access == ACCESS_PEEK)
+    if (touch->access == ACCESS_MAY_READ)
         return;
     Read *read = free_reads ?: pp_allocate(sizeof *read);
     free_reads = read->next;

@@ -26,7 +26,8 @@ typedef enum {
     TANGLED,
 } Relation;
 
-static Relation relate(const Range *a, const Extent *x, const Range *b, const Extent *y)
+static Relation relate(const StridedRange *a, const Extent *x, const StridedRange *b,
+                       const Extent *y)
 {
     if (x->high <= y->low || y->high <= x->low)
         return APART;
@@ -53,7 +54,7 @@ static void join_groups(Extent *extents, unsigned count, unsigned from, unsigned
 }
 
 /* False if no order of whole ranges is the order that each byte sees. */
-static bool find_lags(const Range *ranges, Extent *extents, unsigned count)
+static bool find_lags(const StridedRange *ranges, Extent *extents, unsigned count)
 {
     bool shifted = false;
     for (unsigned i = 0; i < count; i++) {
@@ -67,7 +68,7 @@ static bool find_lags(const Range *ranges, Extent *extents, unsigned count)
             bool is_shifted = relation == IN_STEP && ranges[i].first != ranges[j].first;
             /* Two shifted writes reuse memory, and then it matters which iteration was last. */
             if (relation == TANGLED || (is_shifted && extents[j].writes) ||
-                (relation == IN_STEP && ranges[j].is_premise))
+                (relation == IN_STEP && ranges[j].must_be_invariant))
                 return false;
             if (relation == IN_STEP)
                 join_groups(extents, count, extents[j].group, extents[i].group);
@@ -86,7 +87,7 @@ static bool find_lags(const Range *ranges, Extent *extents, unsigned count)
     return true;
 }
 
-static void apply(const Range *range, const Extent *extent, uint64_t count, uint64_t repeats)
+static void apply(const StridedRange *range, const Extent *extent, uint64_t count, uint64_t repeats)
 {
     if (!is_quiet(extent->low) || !is_quiet(extent->high - 1))
         pp_touch(range->site, &(Touch){.access = range->site->traits & SITE_ACCESS,
@@ -97,7 +98,7 @@ static void apply(const Range *range, const Extent *extent, uint64_t count, uint
                                        .repeats = repeats});
 }
 
-static void apply_fixed(const Range *ranges, const Extent *extents, unsigned count,
+static void apply_fixed(const StridedRange *ranges, const Extent *extents, unsigned count,
                         uint64_t repeats)
 {
     for (unsigned i = 0; i < count; i++)
@@ -105,8 +106,8 @@ static void apply_fixed(const Range *ranges, const Extent *extents, unsigned cou
             apply(&ranges[i], &extents[i], 1, repeats);
 }
 
-static void apply_all(const Range *ranges, const Extent *extents, unsigned count, uint64_t trips,
-                      bool ticks)
+static void apply_all(const StridedRange *ranges, const Extent *extents, unsigned count,
+                      uint64_t trips, bool ticks)
 {
     for (uint64_t lag = 0, next; lag != UINT64_MAX; lag = next) {
         next = UINT64_MAX;
@@ -132,8 +133,8 @@ static void apply_all(const Range *ranges, const Extent *extents, unsigned count
         advance(1);
 }
 
-uint64_t pathprof_ranges(LoopCode *code, LoopFrame *frame, uint64_t trips, const Range *ranges,
-                         uint64_t count, uintptr_t stack)
+uint64_t pathprof_ranges(LoopCode *code, LoopFrame *frame, uint64_t trips,
+                         const StridedRange *ranges, uint64_t count, uintptr_t stack)
 {
     if (pp_record && pp_settings.tracker == TRACKER_HASH)
         return false;
@@ -143,7 +144,7 @@ uint64_t pathprof_ranges(LoopCode *code, LoopFrame *frame, uint64_t trips, const
     }
     Extent extents[MAX_RANGES];
     for (unsigned i = 0; i < count; i++) {
-        const Range *range = &ranges[i];
+        const StridedRange *range = &ranges[i];
         uint64_t step = range->stride < 0 ? -(uint64_t)range->stride : (uint64_t)range->stride;
         uintptr_t low = range->first - (range->stride < 0 ? (trips - 1) * step : 0);
         extents[i] = (Extent){.low = low,

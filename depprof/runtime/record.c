@@ -274,7 +274,7 @@ static uint32_t add_loop(LoopCode *code)
         .outer = add_loop(code->outer),
         .file = add_repeated_text(code->file),
         .description = add_text(code->description),
-        .unsafe = (code->outlook & OUTLOOK_UNSAFE) != 0,
+        .unsafe = (code->flags & LOOP_HAS_HAZARD) != 0,
         .slots = code->slots,
         .weight = code->weight,
         .chosen = is_chosen(code),
@@ -305,7 +305,7 @@ static uint32_t add_site(const SiteRecord *site)
     return pp_record->site_count++;
 }
 
-static uint32_t part_in_slice(const Site *site)
+static uint32_t part_in_slice(const AccessSite *site)
 {
     if (!pp_settings.has_plan || !(site->traits & SITE_ACCESS))
         return 0;
@@ -319,7 +319,7 @@ static uint32_t part_in_slice(const Site *site)
     return found->slices & (own - 1) ? SITE_GUEST : 0;
 }
 
-static uint32_t calling_loop(const Site *site)
+static uint32_t calling_loop(const AccessSite *site)
 {
     uint32_t depth = pp_record->depth;
     for (const LoopCode *code = site->home; code && depth; code = code->outer)
@@ -327,7 +327,7 @@ static uint32_t calling_loop(const Site *site)
     return pp_record->frames[depth].loop;
 }
 
-void pp_register_site(Site *site, uintptr_t address)
+void pp_register_site(AccessSite *site, uintptr_t address)
 {
     static const Route routes[] = {
         [TRACKER_TAGS] = ROUTE_TAGS, [TRACKER_HASH] = ROUTE_HASH, [TRACKER_SURVEY] = ROUTE_SURVEY};
@@ -341,16 +341,16 @@ void pp_register_site(Site *site, uintptr_t address)
         .region = site->traits & SITE_REFERENCE ? REGION_MAPPED : region_of(address),
     };
     site->id = add_site(&record);
-    site->known_size = record.traits & SITE_SKIPPED ? UINTPTR_MAX : 0;
+    site->skip_size = record.traits & SITE_SKIPPED ? UINTPTR_MAX : 0;
     site->route =
         !site->id || record.traits & SITE_SKIPPED ? ROUTE_NONE : routes[pp_settings.tracker];
     unlock();
 }
 
-uint32_t pp_register_borrower(uint32_t site, uint32_t lender)
+uint32_t pp_register_borrower(uint32_t site, uint32_t argument)
 {
     SiteRecord record = pp_record->sites[site];
-    record.lender = lender;
+    record.argument = argument;
     lock();
     uint32_t id = add_site(&record);
     unlock();

@@ -41,8 +41,8 @@ void *pp_allocate(size_t size);
 
 /* These return 0 when the record is full. Any thread may register a loop. */
 uint32_t pp_register_loop(LoopCode *code);
-void pp_register_site(Site *site, uintptr_t address);
-uint32_t pp_register_borrower(uint32_t site, uint32_t lender);
+void pp_register_site(AccessSite *site, uintptr_t address);
+uint32_t pp_register_borrower(uint32_t site, uint32_t argument);
 uint32_t pp_register_text(const char *text);
 
 extern uintptr_t pp_heap_start, pp_stack_floor;

@@ -12,11 +12,11 @@
 #pragma weak _dl_find_object
 
 typedef struct {
-    Site *first, *second;
+    AccessSite *first, *second;
     uintptr_t a, b, c, result;
 } Call;
 
-static void touch(Site *site, Access access, uintptr_t start, uint64_t size)
+static void touch(AccessSite *site, AccessKind access, uintptr_t start, uint64_t size)
 {
     if (start && size && !is_quiet(start))
         pp_touch(
@@ -87,7 +87,7 @@ uint64_t pathprof_block_size(uintptr_t block)
 }
 
 /* Whoever used the block must be done before it is freed; whoever gets it next starts afresh. */
-static void release(const Call *call, Access access, uint64_t size)
+static void release(const Call *call, AccessKind access, uint64_t size)
 {
     touch(call->first, access, call->a, size);
     pp_forget(call->a, size);
@@ -223,8 +223,8 @@ static void follow(Routine routine, const Call *call)
     }
 }
 
-void pathprof_routine(Routine routine, Site *first, Site *second, uintptr_t a, uintptr_t b,
-                      uintptr_t c, uintptr_t result)
+void pathprof_routine(Routine routine, AccessSite *first, AccessSite *second, uintptr_t a,
+                      uintptr_t b, uintptr_t c, uintptr_t result)
 {
     if (pathprof_quiet_size != UINTPTR_MAX && begin_hook()) {
         follow(routine, &(Call){first, second, a, b, c, result});

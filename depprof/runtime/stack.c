@@ -82,13 +82,13 @@ INLINE void pop(LoopExit how)
     pp_record->work = pathprof_work;
     pp_record->depth--;
     pathprof_top = frame - 1;
-    pp_loan_count = frame->loans_before;
+    pp_binding_count = frame->bindings_before;
     if (frame->level)
         pp_level_pop(how);
     bool was_last =
-        frame->skipping || frame->dozes ? !--pp_attention.unwatched : !--pp_attention.watched;
+        frame->skipping || frame->suspension ? !--pp_attention.unwatched : !--pp_attention.watched;
     frame->skipping = frame->code = NULL;
-    if (was_last || UNLIKELY(frame->dozes | frame[-1].dozes))
+    if (was_last || UNLIKELY(frame->suspension | frame[-1].suspension))
         pp_set_quiet_range();
 }
 
@@ -137,7 +137,7 @@ INLINE void push(LoopCode *code)
                          .code = code,
                          .work_before = pathprof_work,
                          .loop = id,
-                         .loans_before = pp_loan_count};
+                         .bindings_before = pp_binding_count};
     pathprof_top = frame;
     pp_record->depth++;
     if (UNLIKELY(!__libc_single_threaded) && !(loop->hazards & HAZARD_THREADS) && !is_alone())
@@ -152,7 +152,7 @@ INLINE void push(LoopCode *code)
         if (UNLIKELY(loop->unwatched))
             pp_doze_if_due(frame);
     }
-    if (is_first || UNLIKELY(frame[-1].dozes))
+    if (is_first || UNLIKELY(frame[-1].suspension))
         pp_set_quiet_range();
 }
 
@@ -212,9 +212,9 @@ __attribute__((noinline)) static void tick(LoopCode *code, LoopFrame *frame)
     unwind_to(frame);
     frame->ticks++;
     if (!frame->skipping) {
-        if (UNLIKELY(frame->dozes))
+        if (UNLIKELY(frame->suspension))
             pp_go_round(frame);
-        pp_loan_count = frame->loans_before;
+        pp_binding_count = frame->bindings_before;
         if (UNLIKELY(pp_clock.now >= pp_settings.clock_limit))
             pp_make_time(1);
         advance(1);
@@ -227,8 +227,8 @@ __attribute__((noinline)) static void tick(LoopCode *code, LoopFrame *frame)
 /* Most ticks only move the innermost loop on, which a signal handler cannot harm. */
 void pathprof_tick(LoopCode *code, LoopFrame *frame)
 {
-    if (frame->code != code || frame != pathprof_top || frame->skipping || frame->dozes ||
-        pp_loan_count != frame->loans_before || pp_clock.now >= pp_settings.clock_limit ||
+    if (frame->code != code || frame != pathprof_top || frame->skipping || frame->suspension ||
+        pp_binding_count != frame->bindings_before || pp_clock.now >= pp_settings.clock_limit ||
         pp_clock.checks >= pp_attention.next_review || pp_state != THREAD_READY) {
         tick(code, frame);
         return;

@@ -14,7 +14,7 @@ typedef enum {
 
 extern PER_THREAD ThreadState pp_state;
 extern volatile bool pp_interrupted;
-extern uint32_t pp_loan_count;
+extern uint32_t pp_binding_count;
 
 INLINE bool begin_hook(void)
 {

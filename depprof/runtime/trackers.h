@@ -14,14 +14,14 @@ enum {
 };
 
 typedef struct {
-    Access access; /* 0 forgets the past */
+    AccessKind access; /* 0 forgets the past */
     uint32_t site;
     uintptr_t start;
     uint64_t size, stride, count, repeats;
 } Touch;
 
 /* Hands it to the site's tracker, if any, and fills in touch->site. */
-void pp_touch(Site *site, Touch *touch);
+void pp_touch(AccessSite *site, Touch *touch);
 void pp_forget(uintptr_t address, uint64_t size);
 
 void pp_tags_start(void);

@@ -33,7 +33,7 @@ static void fill(Record *record)
                                         .description = site,
                                         .home = i,
                                         .traits = i + SITE_NAMED,
-                                        .lender = i / 4};
+                                        .argument = i / 4};
         record->frames[i] = (LoopFrame){.loop = i, .ticks = 3};
         record->edges[ITEMS + i] =
             (SiteEdge){.key = i | (ITEMS - 1 - i) << KEY_SINK_SHIFT | i / 2 << KEY_LOOP_SHIFT |

@@ -25,15 +25,15 @@ bool is_wider_than_truth(const Accumulation &found, tree type)
     return found.operation & (REDUCE_AND | REDUCE_OR) && TREE_CODE(type) != BOOLEAN_TYPE;
 }
 
-void add_witnesses(Plan &plan, const Accumulation &found, gimple *origin, const Naming &naming,
-                   location_t place)
+void add_value_checks(Plan &plan, const Accumulation &found, gimple *origin, const Naming &naming,
+                      location_t place)
 {
     gphi *phi = dyn_cast<gphi *>(origin);
     tree start = phi ? PHI_ARG_DEF_FROM_EDGE(phi, loop_preheader_edge(gimple_bb(phi)->loop_father))
                      : gimple_assign_lhs(origin);
     tree type = TREE_TYPE(start);
     auto add = [&](gimple *statement, tree condition) {
-        plan.witnesses.push_back({statement, condition, naming, place});
+        plan.value_checks.push_back({statement, condition, naming, place});
     };
     if (phi && is_wider_than_truth(found, type)) {
         add(origin, build2(BIT_AND_EXPR, boolean_type_node,
@@ -51,28 +51,28 @@ void add_witnesses(Plan &plan, const Accumulation &found, gimple *origin, const 
     }
 }
 
-static Emitter emitter_for(const Witness &witness)
+static Emitter emitter_for(const ValueCheck &check)
 {
-    basic_block block = gimple_bb(witness.statement);
-    if (!is_a<gphi *>(witness.statement))
-        return Emitter::after(witness.statement);
+    basic_block block = gimple_bb(check.statement);
+    if (!is_a<gphi *>(check.statement))
+        return Emitter::after(check.statement);
     return block == block->loop_father->header
                ? Emitter::on_edge(loop_preheader_edge(block->loop_father))
                : Emitter::at_start(block);
 }
 
-void instrument_witnesses(Plan &plan)
+void instrument_value_checks(Plan &plan)
 {
-    if (plan.witnesses.empty())
+    if (plan.value_checks.empty())
         return;
     free_dominance_info(CDI_DOMINATORS);
     std::set<gimple *> done; /* a nest's loops share their steps */
-    for (const Witness &witness : plan.witnesses) {
-        if (!done.insert(witness.statement).second)
+    for (const ValueCheck &check : plan.value_checks) {
+        if (!done.insert(check.statement).second)
             continue;
-        tree site = new_site(plan, witness.naming, SITE_WITNESS, plan.home_of(witness.statement),
-                             witness.place, witness.place);
-        emitter_for(witness).when(witness.condition).hook("misfit", {site});
+        tree site = new_site(plan, check.naming, SITE_VALUE_CHECK, plan.home_of(check.statement),
+                             check.place, check.place);
+        emitter_for(check).when(check.condition).hook("unsafe_value", {site});
     }
     calculate_dominance_info(CDI_DOMINATORS);
 }
