@@ -7,10 +7,8 @@
 
 #include "base/log.h"
 #include "base/version.h"
-#include "binary/symbolizer.h"
 #include "cli/command.h"
-#include "collector/decoder/decoder.h"
-#include "collector/stop/ptracer.h"
+#include "recorder/subprocess.h"
 
 extern const Command *const __start_commands[] __attribute__((weak));
 extern const Command *const __stop_commands[] __attribute__((weak));
@@ -66,10 +64,7 @@ int main(int argc, char **argv)
 {
     /* Numbers keep their decimal point in every locale, because programs read them. */
     setlocale(LC_CTYPE, "");
-    if (argc == 3 && strcmp(argv[1], WORKER_ARGUMENT) == 0)
-        worker_main(strcmp(argv[2], DECODER_ROLE) == 0 ? decoder_serve : symbolizer_serve);
-    if (argc == 2 && strcmp(argv[1], PTRACER_ARGUMENT) == 0)
-        ptracer_main();
+    subprocess_dispatch(argc, argv);
 
     log_catch_out_of_memory();
     int status = dispatch(argc, argv);

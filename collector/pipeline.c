@@ -32,17 +32,19 @@ typedef struct {
 struct Pipeline {
     Worker *decoder;
     Outbox *outbox;
-    GPtrArray *module_files; /* File, as of the last batch; only the taker uses it */
+    BatchProducer produce; /* NULL, or what stands in for the decoder */
+    void *producer_context;
+    GArray *module_fds; /* as of the last batch; only the thread that takes batches uses it */
     unsigned problems_shown;
     GHashTable *skipped; /* may be NULL */
-    int witness_fd, sources_fd;
+    int current_file_fd, sources_fd;
     MovedTraces *moved; /* NULL without a code cache */
     FileKeyer keyer;
     void *keyer_context;
 
     GMutex lock; /* over the rest */
     GHashTable *files;
-    double appetite;
+    double rate_scale;
     uint64_t unanswered; /* samples queued that no batch has accounted for */
     uint64_t counters[COUNTER_COUNT];
 };
@@ -77,9 +79,9 @@ Pipeline *pipeline_new(GError **error)
         return NULL;
     Pipeline *pipeline = g_new0(Pipeline, 1);
     pipeline->decoder = decoder;
-    pipeline->witness_fd = pipeline->sources_fd = -1;
-    pipeline->appetite = 1;
-    pipeline->module_files = g_ptr_array_new();
+    pipeline->current_file_fd = pipeline->sources_fd = -1;
+    pipeline->rate_scale = 1;
+    pipeline->module_fds = g_array_new(FALSE, FALSE, sizeof(int));
     pipeline->files = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, file_free);
     g_mutex_init(&pipeline->lock);
     pipeline->outbox = outbox_new(worker_channel(decoder));
@@ -92,10 +94,10 @@ void pipeline_free(Pipeline *pipeline)
         return;
     outbox_free(pipeline->outbox);
     worker_free(pipeline->decoder);
-    fd_clear(&pipeline->witness_fd);
+    fd_clear(&pipeline->current_file_fd);
     fd_clear(&pipeline->sources_fd);
     moved_traces_free(pipeline->moved);
-    g_ptr_array_unref(pipeline->module_files);
+    g_array_unref(pipeline->module_fds);
     g_hash_table_unref(pipeline->files);
     g_mutex_clear(&pipeline->lock);
     g_free(pipeline);
@@ -163,16 +165,16 @@ void pipeline_limit_paths(Pipeline *pipeline, uint32_t steps)
 void pipeline_skip_files(Pipeline *pipeline, GHashTable *skipped)
 {
     pipeline->skipped = skipped;
-    int fd = pipeline->witness_fd = memfd_create("witness", MFD_CLOEXEC);
+    int fd = pipeline->current_file_fd = memfd_create("pathprof-current-file", MFD_CLOEXEC);
     if (fd >= 0 && ftruncate(fd, sizeof(uint64_t)) == 0)
-        enqueue(pipeline, DECODER_WITNESS, NULL, fd);
+        enqueue(pipeline, DECODER_CURRENT_FILE, NULL, fd);
 }
 
-char *pipeline_culprit(Pipeline *pipeline, char **path)
+char *pipeline_failed_file(Pipeline *pipeline, char **path)
 {
     uint64_t key = 0;
     const File *file =
-        pread(pipeline->witness_fd, &key, sizeof key, 0) > 0 ? find_file(pipeline, key) : NULL;
+        pread(pipeline->current_file_fd, &key, sizeof key, 0) > 0 ? find_file(pipeline, key) : NULL;
     if (!file || file->fd < 0)
         return NULL;
     *path = g_strdup(file->path);
@@ -185,16 +187,16 @@ unsigned pipeline_file_count(Pipeline *pipeline)
     return g_hash_table_size(pipeline->files);
 }
 
-void pipeline_set_appetite(Pipeline *pipeline, double appetite)
+void pipeline_set_rate_scale(Pipeline *pipeline, double rate_scale)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
-    pipeline->appetite = appetite;
+    pipeline->rate_scale = rate_scale;
 }
 
-double pipeline_appetite(Pipeline *pipeline)
+double pipeline_rate_scale(Pipeline *pipeline)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
-    return pipeline->appetite;
+    return pipeline->rate_scale;
 }
 
 void pipeline_add_file(Pipeline *pipeline, uint64_t key, int fd, const char *path)
@@ -283,13 +285,12 @@ static bool match_files(Pipeline *pipeline, Batch *batch, GVariant *keys)
     const uint64_t *key = g_variant_get_fixed_array(keys, &count, sizeof *key);
     if (count != batch->modules->len)
         return false;
-    g_ptr_array_set_size(pipeline->module_files, 0);
     for (size_t i = 0; i < count; i++) {
         File *file = find_file(pipeline, key[i]);
         /* The path guides the search for debug files, so it must be the one that we gave. */
         if (!file || strcmp(file->path, ((Module *)batch->modules->pdata[i])->path) != 0)
             return false;
-        g_ptr_array_add(pipeline->module_files, file);
+        g_array_append_val(pipeline->module_fds, file->fd);
     }
     return true;
 }
@@ -334,8 +335,17 @@ Batch *pipeline_salvage(Pipeline *pipeline)
     return batch;
 }
 
+void pipeline_bypass_decoder(Pipeline *pipeline, BatchProducer produce, void *context)
+{
+    pipeline->produce = produce;
+    pipeline->producer_context = context;
+}
+
 Batch *pipeline_take(Pipeline *pipeline, GError **error)
 {
+    g_array_set_size(pipeline->module_fds, 0);
+    if (pipeline->produce)
+        return pipeline->produce(pipeline->producer_context, pipeline->module_fds, error);
     uint64_t asked = count_unanswered(pipeline);
     enqueue(pipeline, DECODER_TAKE, NULL, -1);
     g_auto(Message) reply = MESSAGE_INIT;
@@ -358,7 +368,7 @@ Batch *pipeline_take(Pipeline *pipeline, GError **error)
 
 int pipeline_module_fd(Pipeline *pipeline, uint32_t module)
 {
-    return ((const File *)pipeline->module_files->pdata[module])->fd;
+    return g_array_index(pipeline->module_fds, int, module);
 }
 
 void file_facts_free(FileFacts *facts)

@@ -27,7 +27,7 @@ void pipeline_share_code_cache(Pipeline *pipeline, int fd);
  */
 void pipeline_skip_files(Pipeline *pipeline, GHashTable *skipped);
 /* After a failure: the identity and path of the file that the decoder was reading, or NULL. */
-char *pipeline_culprit(Pipeline *pipeline, char **path);
+char *pipeline_failed_file(Pipeline *pipeline, char **path);
 /* After a failure: a batch that holds only counters, in which the decoder's samples are lost. */
 Batch *pipeline_salvage(Pipeline *pipeline);
 unsigned pipeline_file_count(Pipeline *pipeline);
@@ -36,8 +36,8 @@ unsigned pipeline_file_count(Pipeline *pipeline);
 void pipeline_limit_paths(Pipeline *pipeline, uint32_t steps);
 
 /* The part of its overhead, at first 1, that a source should use, so that samples cost us less. */
-void pipeline_set_appetite(Pipeline *pipeline, double appetite);
-double pipeline_appetite(Pipeline *pipeline);
+void pipeline_set_rate_scale(Pipeline *pipeline, double rate_scale);
+double pipeline_rate_scale(Pipeline *pipeline);
 
 /* A file's key is any number but 0 that the source picks for one version of one file. */
 bool pipeline_has_file(Pipeline *pipeline, uint64_t key);
@@ -71,6 +71,14 @@ void pipeline_add_missing_file(Pipeline *pipeline, uint64_t key, const char *pat
 void pipeline_add_stacks(Pipeline *pipeline, GBytes *stacks, size_t count);
 
 void pipeline_count(Pipeline *pipeline, Counter counter, uint64_t amount);
+
+/*
+ * For a source that sees every transfer, and so builds its batches itself. pipeline_take() then
+ * calls `produce`, which also appends the descriptor of each of the batch's modules to
+ * `module_fds`.
+ */
+typedef Batch *(*BatchProducer)(void *context, GArray *module_fds, GError **error);
+void pipeline_bypass_decoder(Pipeline *pipeline, BatchProducer produce, void *context);
 
 /* Waits for the decoder, and returns all that was added since the last call. */
 Batch *pipeline_take(Pipeline *pipeline, GError **error);

@@ -1,19 +1,15 @@
 /*
  * The interface of every source of branch stacks. A source follows one process and all that it
- * starts, and feeds a Pipeline. It runs with the recorder's rights, so it parses no ELF file.
+ * starts, or a target set, and gives what it samples to a Pipeline. It runs with the recorder's
+ * rights, so it parses no ELF file that belongs to someone else.
  */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <sys/types.h>
-
 #include "collector/pipeline.h"
-#include "collector/roster.h"
+#include "collector/target_set.h"
 
 #define TIMER_EVENT "cpu-clock"
 
-typedef struct Source Source;
 typedef struct Ptracer Ptracer;
 
 typedef struct {
@@ -21,18 +17,24 @@ typedef struct {
     bool before_exec;  /* it is our child, and waits to run the command */
     double overhead;   /* the share of its time that sampling may take, such as 0.05 */
     const char *event; /* what triggers a sample, or NULL for the source's default */
-    Roster *roster;    /* NULL, or what to follow in place of `pid`; it may change at any time */
+    TargetSet *set;    /* NULL, or what to follow in place of `pid`; it may change at any time */
     Ptracer *tracer;   /* NULL, or the parent that ptracer_fork() gave it */
 } Target;
 
+/* What `open` has found out. Each source's own state begins with this. */
+typedef struct {
+    bool weights_by_count;          /* a count of branches triggers its samples, and not a clock */
+    uint32_t verified_instructions; /* the verifier's work on its BPF program, if it has one */
+    char description[256];          /* how it works on this machine, for `doctor`; may be empty */
+} Source;
+
 typedef struct {
     const char *name;
-    bool weights_by_count;
-    bool follows_rosters;
+    bool follows_target_sets;
     bool takes_event;
     /*
-     * Proves that the source works on this target, or says why not, then "; " and what would help.
-     * The error's code is ENODEV where the machine lacks the hardware.
+     * Proves that the source works on this target, or says why not, with error_add_remedy() for
+     * what would help. The error's code is ENODEV where the machine lacks the hardware.
      */
     Source *(*open)(const Target *target, Pipeline *pipeline, GError **error);
     /*
@@ -41,20 +43,8 @@ typedef struct {
      */
     void (*run)(Source *source, int stop_fd);
     void (*close)(Source *source);
-
-    /* NULL, or a phrase on how it works here, for `doctor`. The caller frees it. */
-    char *(*describe)(Source *source);
-    /* NULL, or how much work its BPF program gave the verifier, for `doctor`. */
-    uint32_t (*verified_instructions)(Source *source);
-    /* NULL, or in place of weights_by_count, where that depends on the event. */
-    bool (*counts_branches)(Source *source);
-
-    /* The rest is NULL in a source that feeds the pipeline and leaves the command as it is. */
-    /* What to run in place of `command`. The caller frees it. */
+    /* NULL, or what to run in place of `command`. The caller frees the result. */
     char **(*wrap_command)(Source *source, char *const *command);
-    /* In place of pipeline_take() and pipeline_module_fd(). Called while `run` runs, and after. */
-    Batch *(*take)(Source *source, GError **error);
-    int (*module_fd)(Source *source, uint32_t module);
 } SourceType;
 
 extern const SourceType lbr_source;

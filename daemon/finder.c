@@ -24,7 +24,7 @@ enum {
 
 struct Finder {
     const GArray *rules;
-    Roster *roster;
+    TargetSet *roster;
     unsigned counts[RULE_KINDS];
     GArray *trees; /* CgroupTree */
     bool has_explained;
@@ -51,7 +51,8 @@ typedef struct {
 
 static GHashTable *subject_table(void)
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)subject_unref);
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                 (GDestroyNotify)target_member_unref);
 }
 
 static const Rule *rule_at(const Finder *finder, guint index)
@@ -59,7 +60,7 @@ static const Rule *rule_at(const Finder *finder, guint index)
     return &g_array_index(finder->rules, Rule, index);
 }
 
-Finder *finder_new(const GArray *rules, Roster *roster)
+Finder *finder_new(const GArray *rules, TargetSet *roster)
 {
     Finder *finder = g_new0(Finder, 1);
     finder->rules = rules;
@@ -96,19 +97,19 @@ static void enlist(Finder *finder, Scan *scan, const char *key, const char *fold
         finding->problem = "there are more than 4,096 targets; name a cgroup that holds them";
         return;
     }
-    Subject *subject = g_hash_table_lookup(finder->subjects, key);
-    if (subject && subject_refusal(subject) && finder->scans % RETRY_SCANS == 0)
+    TargetMember *subject = g_hash_table_lookup(finder->subjects, key);
+    if (subject && target_member_refusal(subject) && finder->scans % RETRY_SCANS == 0)
         subject = NULL;
     if (subject) {
-        subject_ref(subject);
-        finding->problem = finding->problem ?: subject_refusal(subject);
+        target_member_ref(subject);
+        finding->problem = finding->problem ?: target_member_refusal(subject);
     } else {
         int fd = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
         if (folder && fd < 0) {
             finding->problem = errno == ENOENT ? finding->problem : g_strerror(errno);
             return;
         }
-        subject = subject_new(fd, pid, rule);
+        subject = target_member_new(fd, pid, rule);
         scan->has_new = true;
     }
     g_hash_table_insert(scan->subjects, g_strdup(key), subject);
@@ -302,12 +303,12 @@ static void scan_processes(Finder *finder, Scan *scan)
 
 static void publish(Finder *finder)
 {
-    GPtrArray *subjects = g_ptr_array_new_with_free_func((GDestroyNotify)subject_unref);
+    GPtrArray *subjects = g_ptr_array_new_with_free_func((GDestroyNotify)target_member_unref);
     GHashTableIter each;
     g_hash_table_iter_init(&each, finder->subjects);
     for (void *subject; g_hash_table_iter_next(&each, NULL, &subject);)
-        g_ptr_array_add(subjects, subject_ref(subject));
-    roster_set(finder->roster, subjects);
+        g_ptr_array_add(subjects, target_member_ref(subject));
+    target_set_replace(finder->roster, subjects);
 }
 
 void finder_scan(Finder *finder)

@@ -13,7 +13,7 @@ enum {
 typedef struct Finder Finder;
 
 /* The rules are Rule, and stay the caller's, as does the roster. */
-Finder *finder_new(const GArray *rules, Roster *roster);
+Finder *finder_new(const GArray *rules, TargetSet *roster);
 void finder_free(Finder *finder);
 
 void finder_scan(Finder *finder);

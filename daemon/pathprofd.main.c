@@ -8,11 +8,9 @@
 #include "base/log.h"
 #include "base/options.h"
 #include "base/version.h"
-#include "binary/symbolizer.h"
-#include "collector/decoder/decoder.h"
-#include "collector/stop/ptracer.h"
 #include "daemon/service.h"
 #include "db/store.h"
+#include "recorder/subprocess.h"
 
 typedef struct {
     ServiceOptions service;
@@ -87,10 +85,7 @@ static int print_config(const Config *config)
 int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "");
-    if (argc == 3 && strcmp(argv[1], WORKER_ARGUMENT) == 0)
-        worker_main(strcmp(argv[2], DECODER_ROLE) == 0 ? decoder_serve : symbolizer_serve);
-    if (argc == 2 && strcmp(argv[1], PTRACER_ARGUMENT) == 0)
-        ptracer_main();
+    subprocess_dispatch(argc, argv);
 
     log_set_program("pathprofd");
     log_catch_out_of_memory();

@@ -33,7 +33,7 @@ typedef struct {
     const ServiceOptions *options;
     Config *config;
     int signal_fd, health_fd, process_fd;
-    Roster *roster;
+    TargetSet *roster;
     Finder *finder;
     Shifts *shifts;
     Archive *archive;
@@ -225,7 +225,7 @@ static bool start(Service *service, GError **error)
         !(service->archive = archive_open(service->config->database, error)) ||
         !health_file_narrow(service->config->database, error))
         return false;
-    service->roster = roster_new();
+    service->roster = target_set_new();
     service->shifts = shifts_new(pid, service->roster);
     service->publisher = publisher_new();
     find_targets(service);
@@ -313,7 +313,7 @@ bool service_run(const ServiceOptions *options, Config *config)
     publisher_free(service.publisher);
     shifts_free(service.shifts);
     forget_targets(&service);
-    roster_free(service.roster);
+    target_set_free(service.roster);
     archive_close(service.archive);
     config_free(service.config);
     for (int i = 0; i < PROBLEM_KINDS; i++)

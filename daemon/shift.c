@@ -21,7 +21,7 @@ enum {
 
 struct Shifts {
     pid_t pid;
-    Roster *roster;
+    TargetSet *roster;
     Recorder *recorder;
     GAsyncQueue *harvests;
     int ready_fd;
@@ -34,7 +34,7 @@ struct Shifts {
     ShiftState state;
 };
 
-Shifts *shifts_new(pid_t pid, Roster *roster)
+Shifts *shifts_new(pid_t pid, TargetSet *roster)
 {
     Shifts *shifts = g_new(Shifts, 1);
     *shifts = (Shifts){
@@ -96,7 +96,7 @@ bool shifts_start(Shifts *shifts, const Config *config, GError **error)
     Target target = {.pid = shifts->pid,
                      .overhead = config->overhead,
                      .event = config->event,
-                     .roster = shifts->roster};
+                     .set = shifts->roster};
     Outlet outlet = {(int)(MIN(config->flush_ns, config->window_ns) / NS_PER_MS), shifts->skipped,
                      deliver, shifts};
     hotplug_free(shifts->hotplug);

@@ -10,7 +10,7 @@
 typedef struct Shifts Shifts;
 
 /* The target is `pid`, or if that is 0 the roster, which stays the caller's. */
-Shifts *shifts_new(pid_t pid, Roster *roster);
+Shifts *shifts_new(pid_t pid, TargetSet *roster);
 void shifts_free(Shifts *shifts);
 
 /* With no target named, it does nothing. After a failure, shifts_work() tries again. */

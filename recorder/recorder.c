@@ -46,14 +46,7 @@ struct Recorder {
 static int module_fd(void *context, uint32_t module)
 {
     Recorder *recorder = context;
-    return recorder->type->module_fd ? recorder->type->module_fd(recorder->source, module)
-                                     : pipeline_module_fd(recorder->pipeline, module);
-}
-
-static bool weights_by_count(const Recorder *recorder)
-{
-    const SourceType *type = recorder->type;
-    return type->counts_branches ? type->counts_branches(recorder->source) : type->weights_by_count;
+    return pipeline_module_fd(recorder->pipeline, module);
 }
 
 static bool open_source(Recorder *recorder, const SourceType *type, const Target *target,
@@ -61,7 +54,7 @@ static bool open_source(Recorder *recorder, const SourceType *type, const Target
 {
     g_autoptr(GError) refusal = NULL;
     recorder->type = type;
-    if (target->roster && !type->follows_rosters)
+    if (target->set && !type->follows_target_sets)
         fail(&refusal, "it follows only one process; use --pid");
     else
         recorder->source = type->open(target, recorder->pipeline, &refusal);
@@ -102,7 +95,7 @@ static Recorder *open_recorder(Recorder *blank, const SourceType *type, const Ta
             return g_steal_pointer(&recorder);
         }
     }
-    bool could_stop = !type && recorder->outlet.deliver && !target->roster;
+    bool could_stop = !type && recorder->outlet.deliver && !target->set;
     fail(error, "%s%s", recorder->passed_over->str,
          could_stop ? "; or else use --source stop, which needs no rights" : "");
     return NULL;
@@ -132,7 +125,7 @@ void recorder_forget_locations(Recorder *recorder)
 
 void recorder_set_appetite(Recorder *recorder, double appetite)
 {
-    pipeline_set_appetite(recorder->pipeline, appetite);
+    pipeline_set_rate_scale(recorder->pipeline, appetite);
 }
 
 unsigned recorder_file_count(const Recorder *recorder)
@@ -142,7 +135,7 @@ unsigned recorder_file_count(const Recorder *recorder)
 
 char *recorder_culprit(const Recorder *recorder, char **path)
 {
-    return pipeline_culprit(recorder->pipeline, path);
+    return pipeline_failed_file(recorder->pipeline, path);
 }
 
 static void stop_threads(Recorder *recorder)
@@ -229,9 +222,7 @@ static void deliver(Recorder *recorder, Batch *batch)
 
 static bool flush(Recorder *recorder)
 {
-    g_autoptr(Batch) batch = recorder->type->take
-                                 ? recorder->type->take(recorder->source, &recorder->error)
-                                 : pipeline_take(recorder->pipeline, &recorder->error);
+    g_autoptr(Batch) batch = pipeline_take(recorder->pipeline, &recorder->error);
     if (!batch)
         return false;
     if (recorder->outlet.deliver) {
@@ -253,7 +244,7 @@ static bool flush(Recorder *recorder)
     locator_fill(recorder->locator, batch);
     recorder->segment.end_ns += take_elapsed(recorder);
     return store_add(recorder->store, &recorder->segment, batch, &recorder->error) &&
-           (!recorder->dump || dump_add(recorder->dump, batch, weights_by_count(recorder),
+           (!recorder->dump || dump_add(recorder->dump, batch, recorder->source->weights_by_count,
                                         recorder->pipeline, module_fd, recorder, &recorder->error));
 }
 
@@ -262,7 +253,9 @@ static void *flush_regularly(void *data)
     Recorder *recorder = data;
     struct pollfd stop = {.fd = recorder->stop_fd, .events = POLLIN};
     /* A source that holds every branch has little room for them. */
-    int interval_ms = recorder->outlet.flush_ms ?: recorder->type->take ? FIRST_FLUSH_MS : FLUSH_MS;
+    int interval_ms = recorder->outlet.flush_ms
+                          ?: recorder->type == &exact_source ? FIRST_FLUSH_MS
+                                                             : FLUSH_MS;
     for (int wait_ms = recorder->outlet.flush_ms ?: FIRST_FLUSH_MS; poll(&stop, 1, wait_ms) <= 0;
          wait_ms = interval_ms)
         if (!flush(recorder))
@@ -284,7 +277,7 @@ void recorder_start(Recorder *recorder)
         .id = recorder->segment_id,
         .host = host_name(),
         .source = recorder->type->name,
-        .weighting = weights_by_count(recorder) ? WEIGHTING_COUNT : WEIGHTING_TIME,
+        .weighting = recorder->source->weights_by_count ? WEIGHTING_COUNT : WEIGHTING_TIME,
         .start_ns = clock_read(CLOCK_REALTIME),
     };
     recorder->segment.end_ns = recorder->segment.start_ns;

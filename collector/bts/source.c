@@ -19,6 +19,7 @@ enum {
 };
 
 typedef struct {
+    Source base;
     Pipeline *pipeline;
     uint32_t type;
     double overhead;

@@ -22,7 +22,7 @@ typedef struct {
     DecoderFiles *files;
     Endings *endings;
     GPtrArray *problems; /* strings */
-    volatile uint64_t *witness;
+    volatile uint64_t *current_file;
     uint64_t counters[COUNTER_COUNT];
     DurationModel durations;
     Branch branches[TRACE_MAX_JUMPS];
@@ -54,11 +54,11 @@ static void add_copy(Decoder *decoder, const Message *message)
     code_writer_add_copy(decoder->writer, copy);
 }
 
-static bool map_witness(Decoder *decoder, int fd)
+static bool map_current_file(Decoder *decoder, int fd)
 {
-    void *witness = mmap(NULL, sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    decoder->witness = witness == MAP_FAILED ? decoder->witness : witness;
-    return witness != MAP_FAILED;
+    void *current_file = mmap(NULL, sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    decoder->current_file = current_file == MAP_FAILED ? decoder->current_file : current_file;
+    return current_file != MAP_FAILED;
 }
 
 static void limit_paths(Decoder *decoder, const Message *message)
@@ -74,7 +74,7 @@ static void add_file(Decoder *decoder, Message *message)
     g_autofree char *path = NULL;
     g_variant_get(body, DECODER_FILE_TYPE, &key, &path);
     g_autoptr(GError) error = NULL;
-    *decoder->witness = key;
+    *decoder->current_file = key;
     Image *image = image_open(g_steal_fd(&message->fd), path, &error);
     if (!image) {
         g_ptr_array_add(decoder->problems, g_strdup(error->message));
@@ -122,7 +122,7 @@ static bool decode_wanted(Decoder *decoder, const Trace *trace)
         return code_writer_follow(decoder->writer, trace->last_uop);
     if (trace->wanted_file == VDSO_FILE)
         return code_writer_decode_vdso(decoder->writer, trace->wanted_offset);
-    *decoder->witness = trace->wanted_file;
+    *decoder->current_file = trace->wanted_file;
     const DecoderFile *file = decoder_files_find(decoder->files, trace->wanted_file);
     return file && code_writer_decode(decoder->writer, file->key, file->image, file->module,
                                       trace->wanted_offset);
@@ -207,8 +207,8 @@ static bool serve_one(Decoder *decoder, Channel *channel)
     case DECODER_COPY:
         add_copy(decoder, &message);
         return true;
-    case DECODER_WITNESS:
-        return map_witness(decoder, message.fd);
+    case DECODER_CURRENT_FILE:
+        return map_current_file(decoder, message.fd);
     case DECODER_PATH_LIMIT:
         limit_paths(decoder, &message);
         return true;
@@ -237,15 +237,16 @@ void decoder_serve(Channel *channel)
     /* It lives as long as the worker. */
     static Decoder decoder;
     static uint64_t unwatched;
-    decoder.witness = &unwatched;
+    decoder.current_file = &unwatched;
     decoder.builder = path_builder_new();
     decoder.files = decoder_files_new(decoder.builder);
     decoder.endings = endings_new();
     decoder.problems = g_ptr_array_new_with_free_func(g_free);
     while (serve_one(&decoder, channel)) {
-        while (decoder.writer && (*decoder.witness = code_writer_file_to_sweep(decoder.writer)) &&
+        while (decoder.writer &&
+               (*decoder.current_file = code_writer_file_to_sweep(decoder.writer)) &&
                channel_is_idle(channel))
             code_writer_sweep(decoder.writer);
-        *decoder.witness = 0;
+        *decoder.current_file = 0;
     }
 }

@@ -9,7 +9,7 @@ typedef enum {
     DECODER_CODE_CACHE,   /* a descriptor */
     DECODER_UOP_SOURCES,  /* a descriptor, after that of the cache */
     DECODER_COPY,         /* "(ttt)", a CopiedText */
-    DECODER_WITNESS,      /* a descriptor of a uint64_t, for the key of the file being read */
+    DECODER_CURRENT_FILE, /* a descriptor of a uint64_t, for the key of the file being read */
     DECODER_PATH_LIMIT,   /* "u", as path_builder_limit_paths() takes it */
     DECODER_FILE,         /* DECODER_FILE_TYPE and a descriptor */
     DECODER_TRACE,        /* DECODER_TRACE_TYPE */

@@ -81,15 +81,11 @@ const Image *modules_find(Modules *modules, uint64_t device, uint64_t inode, int
     return file->image;
 }
 
-void modules_list(const Modules *modules, GPtrArray *list)
+void modules_list(const Modules *modules, GPtrArray *list, GArray *fds)
 {
     for (guint i = 0; i < modules->files->len; i++) {
-        const Module *module = image_module(((File *)modules->files->pdata[i])->image);
-        g_ptr_array_add(list, module_copy(module));
+        const File *file = modules->files->pdata[i];
+        g_ptr_array_add(list, module_copy(image_module(file->image)));
+        g_array_append_val(fds, file->fd);
     }
-}
-
-int modules_fd(const Modules *modules, uint32_t index)
-{
-    return ((File *)modules->files->pdata[index])->fd;
 }

@@ -18,6 +18,5 @@ void modules_free(Modules *modules);
 const Image *modules_find(Modules *modules, uint64_t device, uint64_t inode, int fd,
                           uint32_t *index);
 
-/* Appends a Module for each index. */
-void modules_list(const Modules *modules, GPtrArray *list);
-int modules_fd(const Modules *modules, uint32_t index);
+/* Appends a Module and a descriptor for each index. The descriptors stay open. */
+void modules_list(const Modules *modules, GPtrArray *list, GArray *fds);

@@ -22,6 +22,7 @@ typedef struct {
 } Connection;
 
 typedef struct {
+    Source base;
     Launcher *launcher;
     GArray *connections; /* Connection */
     Event packet[EVENTS_PER_PACKET];
@@ -39,7 +40,20 @@ static void connection_clear(void *data)
     process_free(connection->process);
 }
 
-static Source *exact_open(const Target *target, Pipeline *pipeline G_GNUC_UNUSED, GError **error)
+static Batch *take_batch(void *context, GArray *module_fds, GError **error)
+{
+    ExactSource *exact = context;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&exact->lock);
+    if (exact->error) {
+        g_propagate_error(error, g_steal_pointer(&exact->error));
+        return NULL;
+    }
+    Batch *batch = run_builder_take(exact->builder);
+    modules_list(exact->modules, batch->modules, module_fds);
+    return batch;
+}
+
+static Source *exact_open(const Target *target, Pipeline *pipeline, GError **error)
 {
     if (!target->before_exec) {
         fail(error, "the exact source cannot attach to a running process; give it a command");
@@ -55,7 +69,9 @@ static Source *exact_open(const Target *target, Pipeline *pipeline G_GNUC_UNUSED
     g_mutex_init(&exact->lock);
     exact->modules = modules_new();
     exact->builder = run_builder_new();
-    return (Source *)exact;
+    exact->base.weights_by_count = true;
+    pipeline_bypass_decoder(pipeline, take_batch, exact);
+    return &exact->base;
 }
 
 static void exact_close(Source *source)
@@ -167,33 +183,10 @@ static char **exact_wrap_command(Source *source, char *const *command)
     return g_strdupv((char **)command);
 }
 
-static Batch *exact_take(Source *source, GError **error)
-{
-    ExactSource *exact = (ExactSource *)source;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&exact->lock);
-    if (exact->error) {
-        g_propagate_error(error, g_steal_pointer(&exact->error));
-        return NULL;
-    }
-    Batch *batch = run_builder_take(exact->builder);
-    modules_list(exact->modules, batch->modules);
-    return batch;
-}
-
-static int exact_module_fd(Source *source, uint32_t module)
-{
-    ExactSource *exact = (ExactSource *)source;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&exact->lock);
-    return modules_fd(exact->modules, module);
-}
-
 const SourceType exact_source = {
     .name = "exact",
-    .weights_by_count = true,
     .open = exact_open,
     .run = exact_run,
     .close = exact_close,
     .wrap_command = exact_wrap_command,
-    .take = exact_take,
-    .module_fd = exact_module_fd,
 };

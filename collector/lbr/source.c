@@ -19,6 +19,7 @@ enum {
 };
 
 typedef struct {
+    Source base;
     Pipeline *pipeline;
     PmuEvent samplers[MAX_PMUS];
     size_t sampler_count;
@@ -78,6 +79,18 @@ static bool measure_sample(const Lbr *lbr, double *sample_ns, GError **error)
                                           "PMU, or " CHOOSE_EVENT);
 }
 
+static void describe(Lbr *lbr)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "with stacks of %u branches, on ", lbr->depth);
+    for (size_t i = 0; i < lbr->sampler_count; i++) {
+        g_autofree char *event = pmu_describe_event(&lbr->samplers[i].attributes);
+        g_string_append_printf(text, "%s%s of %s", i ? " and " : "", event, lbr->samplers[i].pmu);
+    }
+    g_string_append_printf(text, "; a sample costs %.1f us", lbr->governor.sample_ns / NS_PER_US);
+    g_strlcpy(lbr->base.description, text->str, sizeof lbr->base.description);
+}
+
 static void lbr_close(Source *source)
 {
     Lbr *lbr = (Lbr *)source;
@@ -102,6 +115,8 @@ static Source *lbr_open(const Target *target, Pipeline *pipeline, GError **error
         return NULL;
     lbr->live = live_new(lbr->watch, record_layout(&lbr->samplers[0].attributes), pipeline);
     live_set_weight(lbr->live, 1.0 / lbr->depth);
+    lbr->base.weights_by_count = event_counts_branches(&lbr->samplers[0].attributes);
+    describe(lbr);
     return (Source *)g_steal_pointer(&lbr);
 }
 
@@ -125,7 +140,7 @@ static EventState update(Lbr *lbr)
     pipeline_count(lbr->pipeline, COUNTER_CPU_NS, since.cpu_ns - cost_ns);
     pipeline_count(lbr->pipeline, COUNTER_OVERHEAD_NS, cost_ns);
     pipeline_count(lbr->pipeline, COUNTER_CUT_NO_EVENT, now.failures - then.failures);
-    lbr->governor.overhead = lbr->overhead * pipeline_appetite(lbr->pipeline);
+    lbr->governor.overhead = lbr->overhead * pipeline_rate_scale(lbr->pipeline);
     return governor_update(&lbr->governor, since, (double)cost_ns);
 }
 
@@ -176,31 +191,11 @@ static void lbr_run(Source *source, int stop_fd)
                  "source lookahead");
 }
 
-static char *lbr_describe(Source *source)
-{
-    const Lbr *lbr = (Lbr *)source;
-    GString *text = g_string_new(NULL);
-    g_string_printf(text, "with stacks of %u branches, on ", lbr->depth);
-    for (size_t i = 0; i < lbr->sampler_count; i++) {
-        g_autofree char *event = pmu_describe_event(&lbr->samplers[i].attributes);
-        g_string_append_printf(text, "%s%s of %s", i ? " and " : "", event, lbr->samplers[i].pmu);
-    }
-    g_string_append_printf(text, "; a sample costs %.1f us", lbr->governor.sample_ns / NS_PER_US);
-    return g_string_free(text, FALSE);
-}
-
-static bool lbr_counts_branches(Source *source)
-{
-    return event_counts_branches(&((Lbr *)source)->samplers[0].attributes);
-}
-
 const SourceType lbr_source = {
     .name = "lbr",
-    .follows_rosters = true,
+    .follows_target_sets = true,
     .takes_event = true,
     .open = lbr_open,
     .run = lbr_run,
     .close = lbr_close,
-    .describe = lbr_describe,
-    .counts_branches = lbr_counts_branches,
 };

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "collector/lookahead/timer.h"
 
-#define THIS_THREAD ((Site){SITE_FAMILY, 0, -1})
+#define THIS_THREAD ((AttachPoint){ATTACH_TREE, 0, -1})
 
 enum {
     TICK_PERIOD_NS = 400000,

@@ -23,6 +23,7 @@
 G_STATIC_ASSERT((int)MAX_ACCOUNTS == (int)ACCOUNTS);
 
 typedef struct {
+    Source base;
     Terms terms;
     struct ring_buffer *ring;
     Tenant *tenants[ACCOUNTS]; /* NULL until the account is used */
@@ -30,7 +31,7 @@ typedef struct {
     pid_t root;                /* where there is no roster */
     uint64_t child_faults;     /* of its tree, at the start */
     bool starts_at_exec, has_complained;
-    Roster *roster;
+    TargetSet *roster;
     GPtrArray *subjects;      /* as last followed */
     GHashTable *sampled_pids; /* of its family, until there are too many for bursts */
 } Lookahead;
@@ -120,14 +121,15 @@ static bool start_controller(Terms *terms, double overhead, GError **error)
 static void add_family_sites(const GArray *threads, GArray *sites)
 {
     for (guint i = 0; i < threads->len; i++)
-        g_array_append_vals(sites, &(Site){SITE_FAMILY, g_array_index(threads, pid_t, i), -1}, 1);
+        g_array_append_vals(sites,
+                            &(AttachPoint){ATTACH_TREE, g_array_index(threads, pid_t, i), -1}, 1);
 }
 
 static bool list_sites(void *context, const void *owner, GArray *sites)
 {
     const Lookahead *source = context;
     if (source->roster) {
-        g_autoptr(GArray) own = subject_sites(owner);
+        g_autoptr(GArray) own = attach_points_of_member(owner);
         g_array_append_vals(sites, own->data, own->len);
         return true;
     }
@@ -147,7 +149,7 @@ static void report_failure(void *context, const void *owner, const GError *error
     Lookahead *source = context;
     pipeline_count(source->terms.pipeline, COUNTER_CUT_NO_EVENT, 1);
     if (source->roster)
-        subject_refuse((Subject *)owner, error);
+        target_member_refuse((TargetMember *)owner, error);
     else if (!source->has_complained)
         log_line("some threads are not sampled: %s", error->message);
     source->has_complained = true;
@@ -159,7 +161,7 @@ static bool watch_family(Lookahead *source, const Target *target, GError **error
     g_autoptr(GArray) threads = target->before_exec
                                     ? process_list_threads(target->pid)
                                     : process_tree_survey(target->pid, &source->child_faults);
-    g_autoptr(GArray) sites = g_array_new(FALSE, FALSE, sizeof(Site));
+    g_autoptr(GArray) sites = g_array_new(FALSE, FALSE, sizeof(AttachPoint));
     add_family_sites(threads, sites);
     source->root = target->pid;
     Tenant *tenant = source->tenants[0] = tenant_new(&source->terms, 0);
@@ -167,27 +169,41 @@ static bool watch_family(Lookahead *source, const Target *target, GError **error
            (tenant_timer_count(tenant) > 0 || fail(error, "process %d has ended", target->pid));
 }
 
+static void describe(Source *base, const Terms *terms)
+{
+    const TimerCosts *costs = &terms->steady.costs;
+    g_autofree char *event =
+        terms->has_counter ? pmu_describe_event(&terms->counter.event) : g_strdup("a timer");
+    base->weights_by_count = terms->has_counter && terms->counter.counts_branches;
+    base->verified_instructions = program_verified_instructions(terms->program);
+    g_snprintf(base->description, sizeof base->description,
+               "on %s, with the %s; a tick costs %.1f us, and a context switch %.1f us more", event,
+               program_loop(terms->program) == LOOP_MAY_GOTO ? "may_goto loop" : "bounded loop",
+               costs->tick_ns / NS_PER_US, costs->switch_ns / NS_PER_US);
+}
+
 static Source *lookahead_open(const Target *target, Pipeline *pipeline, GError **error)
 {
     Lookahead *source = g_new0(Lookahead, 1);
     Terms *terms = &source->terms;
     terms->pipeline = pipeline;
-    terms->is_shared = target->roster != NULL;
+    terms->is_shared = target->set != NULL;
     source->starts_at_exec = target->before_exec;
-    source->roster = target->roster;
+    source->roster = target->set;
     source->subjects = g_ptr_array_new();
     source->sampled_pids = g_hash_table_new(NULL, NULL);
     terms->program = program_load(program_best_loop(), PURPOSE_SAMPLE, error);
     terms->means = (TimerMeans){terms->program, anchors_new(), list_sites, report_failure, source};
     if (terms->program && choose_trigger(terms, target->event, error) &&
         start_controller(terms, target->overhead, error) &&
-        (target->roster || watch_family(source, target, error))) {
+        (target->set || watch_family(source, target, error))) {
         source->ring =
             ring_buffer__new(program_traces_fd(terms->program), take_trace, source, NULL);
         if (source->ring) {
             pipeline_share_code_cache(pipeline, program_code_cache_fd(terms->program));
             pipeline_key_files(pipeline, key_file, terms->program);
-            return (Source *)source;
+            describe(&source->base, terms);
+            return &source->base;
         }
         fail_errno(error, errno, "cannot map the ring of samples");
     }
@@ -195,30 +211,30 @@ static Source *lookahead_open(const Target *target, Pipeline *pipeline, GError *
     return NULL;
 }
 
-static void admit(Lookahead *source, Subject *subject)
+static void admit(Lookahead *source, TargetMember *subject)
 {
     Tenant **tenant = &source->tenants[subject->account];
     if (!*tenant) {
         *tenant = tenant_new(&source->terms, subject->account);
         tenant_start(*tenant, false);
     }
-    g_autoptr(GArray) sites = subject_sites(subject);
+    g_autoptr(GArray) sites = attach_points_of_member(subject);
     g_autoptr(GError) error = NULL;
     if (!tenant_add(*tenant, subject, sites, false, &error))
-        subject_refuse(subject, error);
+        target_member_refuse(subject, error);
 }
 
 static void follow_roster(Lookahead *source)
 {
     g_autoptr(GPtrArray) before = source->subjects;
-    source->subjects = roster_subjects(source->roster);
+    source->subjects = target_set_members(source->roster);
     if (source->subjects == before)
         return;
     g_autoptr(GHashTable) arrivals = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < source->subjects->len; i++)
         g_hash_table_add(arrivals, source->subjects->pdata[i]);
     for (guint i = 0; i < before->len; i++) {
-        const Subject *subject = before->pdata[i];
+        const TargetMember *subject = before->pdata[i];
         if (!g_hash_table_remove(arrivals, subject))
             tenant_remove(source->tenants[subject->account], subject);
     }
@@ -261,37 +277,11 @@ static void lookahead_run(Source *base, int stop_fd)
     ring_buffer__consume(source->ring);
 }
 
-static char *lookahead_describe(Source *base)
-{
-    const Terms *terms = &((Lookahead *)base)->terms;
-    const TimerCosts *costs = &terms->steady.costs;
-    g_autofree char *event =
-        terms->has_counter ? pmu_describe_event(&terms->counter.event) : g_strdup("a timer");
-    return g_strdup_printf(
-        "on %s, with the %s; a tick costs %.1f us, and a context switch %.1f us more", event,
-        program_loop(terms->program) == LOOP_MAY_GOTO ? "may_goto loop" : "bounded loop",
-        costs->tick_ns / NS_PER_US, costs->switch_ns / NS_PER_US);
-}
-
-static uint32_t lookahead_verified_instructions(Source *base)
-{
-    return program_verified_instructions(((Lookahead *)base)->terms.program);
-}
-
-static bool lookahead_counts_branches(Source *base)
-{
-    const Terms *terms = &((Lookahead *)base)->terms;
-    return terms->has_counter && terms->counter.counts_branches;
-}
-
 const SourceType lookahead_source = {
     .name = "lookahead",
-    .follows_rosters = true,
+    .follows_target_sets = true,
     .takes_event = true,
     .open = lookahead_open,
     .run = lookahead_run,
     .close = lookahead_close,
-    .describe = lookahead_describe,
-    .verified_instructions = lookahead_verified_instructions,
-    .counts_branches = lookahead_counts_branches,
 };

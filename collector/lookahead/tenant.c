@@ -231,7 +231,7 @@ int64_t tenant_pace(Tenant *tenant)
     }
     tenant->last = end_run(tenant);
     tenant->controller.share =
-        tenant->terms.steady.share * pipeline_appetite(tenant->terms.pipeline);
+        tenant->terms.steady.share * pipeline_rate_scale(tenant->terms.pipeline);
     double pause_ns = controller_update(&tenant->controller, &tenant->last);
     if (pause_ns > 0 || tenant->has_bursts || tenant->lacks_timers)
         pause_timers(tenant, pause_ns);

@@ -1,8 +1,8 @@
 /* A tick on the CPU clock of a site, or on a hardware counter. */
 #pragma once
 
+#include "collector/perf/attach_point.h"
 #include "collector/perf/kernel.h"
-#include "collector/roster.h"
 
 typedef struct {
     int clock_fd;
@@ -13,7 +13,7 @@ typedef struct {
 struct perf_event_attr timer_clock(uint64_t period_ns);
 
 /* Opens it stopped. The error's code is an errno. */
-bool timer_open(Timer *timer, Site site, struct perf_event_attr clock, GError **error);
+bool timer_open(Timer *timer, AttachPoint site, struct perf_event_attr clock, GError **error);
 void timer_close(Timer *timer);
 
 bool timer_attach(const Timer *timer, int bpf_program_fd, GError **error);

@@ -12,7 +12,7 @@ enum {
 typedef struct {
     Timer timer;
     const void *owner;
-    Site site;
+    AttachPoint site;
     bool is_counter;
     TimerTotals totals; /* at the last reading */
 } OwnedTimer;
@@ -46,7 +46,7 @@ TimerSet *timer_set_new(TimerMeans means)
     set->timers = g_array_new(FALSE, FALSE, sizeof(OwnedTimer));
     g_array_set_clear_func(set->timers, (GDestroyNotify)timer_close);
     set->owners = g_ptr_array_new();
-    set->sites = g_array_new(FALSE, FALSE, sizeof(Site));
+    set->sites = g_array_new(FALSE, FALSE, sizeof(AttachPoint));
     set->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return set;
 }
@@ -67,8 +67,8 @@ static OwnedTimer *timer_at(const TimerSet *set, guint index)
     return &g_array_index(set->timers, OwnedTimer, index);
 }
 
-static bool add_timer(TimerSet *set, const void *owner, Site site, struct perf_event_attr trigger,
-                      GError **error)
+static bool add_timer(TimerSet *set, const void *owner, AttachPoint site,
+                      struct perf_event_attr trigger, GError **error)
 {
     OwnedTimer added = {
         .owner = owner, .site = site, .is_counter = trigger.type != PERF_TYPE_SOFTWARE};
@@ -81,7 +81,7 @@ static bool add_timer(TimerSet *set, const void *owner, Site site, struct perf_e
     }
     g_array_append_val(set->timers, added);
     set->period = trigger.sample_period;
-    set->is_inherited |= site.kind != SITE_CGROUP;
+    set->is_inherited |= site.kind != ATTACH_CGROUP;
     if (!timer_attach(&added.timer, program_fd(set->means.program), error))
         return false;
     if (set->is_running)
@@ -94,7 +94,7 @@ bool timer_set_add(TimerSet *set, const void *owner, const GArray *sites,
 {
     g_ptr_array_add(set->owners, (void *)owner);
     for (guint i = 0; i < sites->len; i++)
-        if (!add_timer(set, owner, g_array_index(sites, Site, i), trigger, error)) {
+        if (!add_timer(set, owner, g_array_index(sites, AttachPoint, i), trigger, error)) {
             timer_set_remove(set, owner);
             return false;
         }
@@ -168,7 +168,7 @@ bool timer_set_can_close(TimerSet *set)
             set->sites->len > MAX_CLOSED_THREADS)
             return false;
     for (guint i = 0; i < set->sites->len; i++)
-        if (g_array_index(set->sites, Site, i).kind == SITE_CGROUP)
+        if (g_array_index(set->sites, AttachPoint, i).kind == ATTACH_CGROUP)
             return false;
     return true;
 }
@@ -176,7 +176,7 @@ bool timer_set_can_close(TimerSet *set)
 static void close_timers(TimerSet *set)
 {
     for (guint i = 0; i < set->sites->len; i++)
-        anchors_drop(set->means.anchors, g_array_index(set->sites, Site, i).id);
+        anchors_drop(set->means.anchors, g_array_index(set->sites, AttachPoint, i).id);
     g_array_set_size(set->timers, 0);
 }
 
@@ -235,7 +235,7 @@ bool timer_set_open_again(TimerSet *set, struct perf_event_attr trigger, bool is
     for (guint owner = 0, i = 0; owner < set->owners->len; owner++) {
         set->means.list_sites(set->means.context, set->owners->pdata[owner], set->sites);
         for (; i < set->sites->len; i++) {
-            Site site = g_array_index(set->sites, Site, i);
+            AttachPoint site = g_array_index(set->sites, AttachPoint, i);
             guint index = set->timers->len;
             g_autoptr(GError) error = NULL;
             if (add_timer(set, set->owners->pdata[owner], site, trigger, &error) && is_burst &&

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/log.h"
+#include "collector/perf/attach_point.h"
 #include "collector/perf/cursor.h"
 #include "collector/perf/probe.h"
 #include "collector/perf/ring.h"
@@ -25,9 +26,9 @@ typedef struct {
     const struct perf_event_attr *sampler; /* or NULL */
 } Cpu;
 
-/* The events on the target, or on one subject of a roster. */
+/* The events on the target, or on one member of a set. */
 typedef struct {
-    Subject *subject; /* or NULL */
+    TargetMember *member; /* or NULL */
     bool is_inherited;
     GArray *clock_fds, *sampler_fds;
     GArray *tracker_fds; /* in place of a sampler, on a CPU that has none */
@@ -36,9 +37,9 @@ typedef struct {
 
 struct Watch {
     pid_t pid;
-    Descendants *tree; /* NULL with a roster */
-    Roster *roster;
-    GPtrArray *subjects; /* as last seen */
+    Descendants *tree; /* NULL with a set */
+    TargetSet *set;
+    GPtrArray *members; /* as last seen */
     bool waits_for_exec, has_gap, has_forked, has_warned;
     EventState state;
     unsigned enables_left;
@@ -46,8 +47,8 @@ struct Watch {
     size_t sampler_count;
     GHashTable *tried_cpus;
     GArray *cpus;
-    GHashTable *posts;       /* by subject */
-    GHashTable *loners;      /* the pids of subjects whose children are not watched */
+    GHashTable *posts;       /* by member */
+    GHashTable *loners;      /* the pids of members whose children are not watched */
     WatchTotals departed[2]; /* of posts that are gone, by is_inherited */
     uint64_t failures;
     double copy_ns;
@@ -76,17 +77,17 @@ static GArray *descriptor_array(void)
     return fds;
 }
 
-static Post *add_post(Watch *watch, Subject *subject)
+static Post *add_post(Watch *watch, TargetMember *member)
 {
     Post *post = g_new(Post, 1);
     *post = (Post){
-        .subject = subject ? subject_ref(subject) : NULL,
-        .is_inherited = !subject || subject->cgroup_fd < 0,
+        .member = member ? target_member_ref(member) : NULL,
+        .is_inherited = !member || member->cgroup_fd < 0,
         .clock_fds = descriptor_array(),
         .sampler_fds = descriptor_array(),
         .tracker_fds = descriptor_array(),
     };
-    g_hash_table_insert(watch->posts, subject, post);
+    g_hash_table_insert(watch->posts, member, post);
     return post;
 }
 
@@ -96,7 +97,7 @@ static void post_free(void *data)
     g_array_unref(post->sampler_fds);
     g_array_unref(post->tracker_fds);
     g_array_unref(post->clock_fds);
-    g_clear_pointer(&post->subject, subject_unref);
+    g_clear_pointer(&post->member, target_member_unref);
     g_free(post);
 }
 
@@ -119,14 +120,14 @@ static void tell_events(Watch *watch, const GArray *fds, unsigned long request,
 }
 
 /* A clock has no `cpu`, and never pauses. */
-static bool open_event(Watch *watch, struct perf_event_attr attributes, Site site, const Cpu *cpu,
-                       GArray *fds, GError **error)
+static bool open_event(Watch *watch, struct perf_event_attr attributes, AttachPoint point,
+                       const Cpu *cpu, GArray *fds, GError **error)
 {
     attributes.disabled = watch->waits_for_exec || (cpu && watch->state != EVENTS_RUNNING);
     attributes.enable_on_exec = watch->waits_for_exec;
     g_autoptr(GError) refusal = NULL;
     int64_t start_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    int fd = perf_open_site(attributes, site, -1, &refusal);
+    int fd = attach_point_open(attributes, point, -1, &refusal);
     if (!attributes.disabled)
         charge(watch, start_ns);
     if (fd < 0 && refusal->code == ESRCH)
@@ -148,16 +149,17 @@ static struct perf_event_attr event_on(const Cpu *cpu)
     return event;
 }
 
-static GArray *list_sites(const Watch *watch, const Post *post)
+static GArray *list_points(const Watch *watch, const Post *post)
 {
-    if (post->subject)
-        return subject_sites(post->subject);
+    if (post->member)
+        return attach_points_of_member(post->member);
     g_autoptr(GArray) threads =
         watch->waits_for_exec ? process_list_threads(watch->pid) : descendants_threads(watch->tree);
-    GArray *sites = g_array_new(FALSE, FALSE, sizeof(Site));
+    GArray *points = g_array_new(FALSE, FALSE, sizeof(AttachPoint));
     for (guint i = 0; i < threads->len; i++)
-        g_array_append_vals(sites, &(Site){SITE_FAMILY, g_array_index(threads, pid_t, i), -1}, 1);
-    return sites;
+        g_array_append_vals(points,
+                            &(AttachPoint){ATTACH_TREE, g_array_index(threads, pid_t, i), -1}, 1);
+    return points;
 }
 
 static bool is_closed(const Watch *watch, const Post *post)
@@ -172,18 +174,18 @@ static bool open_post(Watch *watch, Post *post, guint first_cpu, GError **error)
     if (is_closed(watch, post))
         return true;
     /* Listed before the events exist, or a thread that inherited one would get a second. */
-    g_autoptr(GArray) sites = list_sites(watch, post);
-    for (guint i = 0; i < sites->len; i++) {
-        Site site = g_array_index(sites, Site, i);
+    g_autoptr(GArray) points = list_points(watch, post);
+    for (guint i = 0; i < points->len; i++) {
+        AttachPoint point = g_array_index(points, AttachPoint, i);
         bool lacks_clock = first_cpu == 0 || !post->is_inherited;
         for (guint j = first_cpu; j < watch->cpus->len; j++) {
             const Cpu *cpu = &g_array_index(watch->cpus, Cpu, j);
-            if (site.cpu >= 0 && site.cpu != cpu->number)
+            if (point.cpu >= 0 && point.cpu != cpu->number)
                 continue;
             if ((lacks_clock &&
-                 !open_event(watch, watch_attributes(), site, NULL, post->clock_fds, error)) ||
-                !open_event(watch, event_on(cpu), (Site){site.kind, site.id, cpu->number}, cpu,
-                            cpu->sampler ? post->sampler_fds : post->tracker_fds, error))
+                 !open_event(watch, watch_attributes(), point, NULL, post->clock_fds, error)) ||
+                !open_event(watch, event_on(cpu), (AttachPoint){point.kind, point.id, cpu->number},
+                            cpu, cpu->sampler ? post->sampler_fds : post->tracker_fds, error))
                 return false;
             lacks_clock = false;
         }
@@ -245,8 +247,8 @@ Watch *watch_open(const Target *target, const PmuEvent *samplers, size_t count, 
     Watch *watch = g_new(Watch, 1);
     *watch = (Watch){
         .pid = target->pid,
-        .tree = target->roster ? NULL : descendants_new(target->pid),
-        .roster = target->roster,
+        .tree = target->set ? NULL : descendants_new(target->pid),
+        .set = target->set,
         .state = EVENTS_DISABLED,
         .tried_cpus = g_hash_table_new(NULL, NULL),
         .waits_for_exec = target->before_exec,
@@ -258,7 +260,7 @@ Watch *watch_open(const Target *target, const PmuEvent *samplers, size_t count, 
     g_array_set_clear_func(watch->cpus, cpu_clear);
     for (size_t i = 0; i < count; i++)
         watch->samplers[i] = samplers[i];
-    const Post *post = target->roster ? NULL : add_post(watch, NULL);
+    const Post *post = target->set ? NULL : add_post(watch, NULL);
     if (!open_new_cpus(watch, error) ||
         (post && post->clock_fds->len == 0 && !fail(error, "process %d has ended", target->pid))) {
         watch_close(watch);
@@ -278,7 +280,7 @@ void watch_close(Watch *watch)
     g_hash_table_unref(watch->loners);
     g_hash_table_unref(watch->tried_cpus);
     descendants_free(watch->tree);
-    g_clear_pointer(&watch->subjects, g_ptr_array_unref);
+    g_clear_pointer(&watch->members, g_ptr_array_unref);
     g_array_unref(watch->cpus);
     g_free(watch);
 }
@@ -307,7 +309,7 @@ static void read_events(const GArray *fds, uint64_t *running_ns, uint64_t *count
 }
 
 /* `sums` has one for cgroups, and then one for inherited events. */
-static void add_totals(void *subject G_GNUC_UNUSED, void *data, void *sums)
+static void add_totals(void *member G_GNUC_UNUSED, void *data, void *sums)
 {
     const Post *post = data;
     WatchTotals *totals = (WatchTotals *)sums + post->is_inherited;
@@ -359,8 +361,8 @@ static bool admit(Watch *watch, Post *post)
     g_autoptr(GError) error = NULL;
     if (open_post(watch, post, 0, &error))
         return true;
-    if (post->subject) {
-        subject_refuse(post->subject, error);
+    if (post->member) {
+        target_member_refuse(post->member, error);
         close_post(watch, post);
     } else if (watch->failures == 0) {
         log_line("some threads are not sampled: %s", error->message);
@@ -404,24 +406,24 @@ void watch_set_state(Watch *watch, EventState state)
     }
 }
 
-static bool follow_roster(Watch *watch)
+static bool follow_target_set(Watch *watch)
 {
-    g_autoptr(GPtrArray) before = watch->subjects;
-    GPtrArray *subjects = watch->subjects = roster_subjects(watch->roster);
-    if (subjects == before)
+    g_autoptr(GPtrArray) before = watch->members;
+    GPtrArray *members = watch->members = target_set_members(watch->set);
+    if (members == before)
         return false;
     g_autoptr(GHashTable) leaving = watch->posts;
     watch->posts = g_hash_table_new_full(NULL, NULL, NULL, post_free);
     g_hash_table_remove_all(watch->loners);
-    for (guint i = 0; i < subjects->len; i++) {
-        Subject *subject = subjects->pdata[i];
+    for (guint i = 0; i < members->len; i++) {
+        TargetMember *member = members->pdata[i];
         void *post = NULL;
-        if (g_hash_table_steal_extended(leaving, subject, NULL, &post))
-            g_hash_table_insert(watch->posts, subject, post);
+        if (g_hash_table_steal_extended(leaving, member, NULL, &post))
+            g_hash_table_insert(watch->posts, member, post);
         else
-            admit(watch, add_post(watch, subject));
-        if (subject->cgroup_fd < 0)
-            g_hash_table_add(watch->loners, GINT_TO_POINTER(subject->pid));
+            admit(watch, add_post(watch, member));
+        if (member->cgroup_fd < 0)
+            g_hash_table_add(watch->loners, GINT_TO_POINTER(member->pid));
     }
     g_hash_table_foreach(leaving, add_totals, watch->departed);
     return true;
@@ -431,7 +433,7 @@ static bool follow_roster(Watch *watch)
  * A thread that starts while an event is being enabled may get a disabled copy, and hand it on to
  * its parent at a context switch. Enabling again interrupts no other thread.
  */
-static void enable_again(void *subject G_GNUC_UNUSED, void *data, void *context G_GNUC_UNUSED)
+static void enable_again(void *member G_GNUC_UNUSED, void *data, void *context G_GNUC_UNUSED)
 {
     const Post *post = data;
     const GArray *lists[] = {post->sampler_fds, post->tracker_fds};
@@ -451,7 +453,7 @@ bool watch_follow_changes(Watch *watch)
         log_line("a CPU that came online is not sampled: %s", error->message);
     bool had_gap = watch->has_gap || watch->state == EVENTS_ONLY_CLOCKS;
     watch->has_gap = false;
-    return (watch->roster && follow_roster(watch)) || had_gap;
+    return (watch->set && follow_target_set(watch)) || had_gap;
 }
 
 bool watch_sees_children(const Watch *watch, pid_t pid)

@@ -42,7 +42,7 @@ void watch_set_state(Watch *watch, EventState state);
 void watch_set_period(Watch *watch, uint64_t period);
 /*
  * Opens events on CPUs that have come online; a thread's events outlast a CPU's going offline.
- * Follows the roster too. Returns whether mappings may have gone unreported since the last call.
+ * Follows the set too. Returns whether mappings may have gone unreported since the last call.
  */
 bool watch_follow_changes(Watch *watch);
 bool watch_sees_children(const Watch *watch, pid_t pid);

@@ -30,7 +30,8 @@ typedef struct {
     Trace trace;
 } Sample;
 
-struct Source {
+typedef struct {
+    Source base;
     Pipeline *pipeline;
     Ptracer *tracer, *own_tracer;
     int shared_filters;
@@ -42,12 +43,11 @@ struct Source {
     Sample samples[PTRACER_MAX_STOPS];
     int64_t turns, refusals[PERMIT_COUNT];
     bool was_reported[PERMIT_COUNT];
-};
+} StopSource;
 
-static void close_source(Source *source)
+static void close_source(Source *base)
 {
-    if (!source)
-        return;
+    StopSource *source = (StopSource *)base;
     ptracer_free(source->own_tracer);
     emulator_free(source->emulator);
     schedule_free(source->schedule);
@@ -61,7 +61,7 @@ static Source *open_source(const Target *target, Pipeline *pipeline, GError **er
 {
     if (!permit_prove(target, error))
         return NULL;
-    Source *source = g_new0(Source, 1);
+    StopSource *source = g_new0(StopSource, 1);
     source->pipeline = pipeline;
     source->shared_filters = permit_shared_filters(target);
     source->bystanders = bystanders_new();
@@ -73,14 +73,14 @@ static Source *open_source(const Target *target, Pipeline *pipeline, GError **er
     else if ((source->emulator = emulator_new(error)))
         source->tracer = target->tracer ?: (source->own_tracer = ptracer_new(error));
     if (!source->tracer) {
-        close_source(source);
+        close_source(&source->base);
         return NULL;
     }
     pipeline_share_code_cache(pipeline, emulator_code_cache_fd(source->emulator));
-    return source;
+    return &source->base;
 }
 
-static void count_refusal(Source *source, TaskId task, Permit permit)
+static void count_refusal(StopSource *source, TaskId task, Permit permit)
 {
     if (permit == PERMIT_GONE)
         return;
@@ -101,7 +101,7 @@ static void count_refusal(Source *source, TaskId task, Permit permit)
         log_line("not sampling process %d, which %s", task.pid, permit_describe(permit));
 }
 
-static void look_ahead(Source *source, Sample *sample, const ThreadState *state)
+static void look_ahead(StopSource *source, Sample *sample, const ThreadState *state)
 {
     /* Before the stop, an exec could have made these another program's. */
     g_auto(SpaceHandles) handles = SPACE_HANDLES_INIT;
@@ -114,7 +114,7 @@ static void look_ahead(Source *source, Sample *sample, const ThreadState *state)
     sample->read_at = clock_now();
 }
 
-static void submit(Source *source, Sample *sample, int64_t cpu_ns)
+static void submit(StopSource *source, Sample *sample, int64_t cpu_ns)
 {
     TaskId task = sample->turn.task;
     if (trace_wants_file(&sample->trace))
@@ -123,7 +123,7 @@ static void submit(Source *source, Sample *sample, int64_t cpu_ns)
     pipeline_add_trace(source->pipeline, &sample->trace, (TraceWorth){.cpu_ns = cpu_ns});
 }
 
-static void close_sample(Source *source, Sample *sample, StopResult result)
+static void close_sample(StopSource *source, Sample *sample, StopResult result)
 {
     TaskId task = sample->turn.task;
     bool is_valid = result.kind == STOP_IN_OWN_CODE && sample->read_at != 0 &&
@@ -140,7 +140,7 @@ static void close_sample(Source *source, Sample *sample, StopResult result)
 }
 
 /* `since_ns` is our CPU time before the wait for it. */
-static void take_reply(Source *source, int64_t since_ns)
+static void take_reply(StopSource *source, int64_t since_ns)
 {
     PtracerReply reply;
     ptracer_receive(source->tracer, &reply);
@@ -160,7 +160,7 @@ static void take_reply(Source *source, int64_t since_ns)
         close_sample(source, sample, reply.result);
 }
 
-static void open_sample(Source *source, Sample *sample, const TaskStatus *status)
+static void open_sample(StopSource *source, Sample *sample, const TaskStatus *status)
 {
     StopRequest request = {(int)(sample - source->samples), sample->turn.task,
                            sample->turn.stat.cpu, status->sleeps, status->seccomp_filters};
@@ -170,7 +170,7 @@ static void open_sample(Source *source, Sample *sample, const TaskStatus *status
         close_sample(source, sample, (StopResult){.kind = STOP_REFUSED, .refusal = EPIPE});
 }
 
-static void take_turn(Source *source, Sample *sample)
+static void take_turn(StopSource *source, Sample *sample)
 {
     const Turn *turn = &sample->turn;
     source->turns++;
@@ -198,7 +198,7 @@ static void take_turn(Source *source, Sample *sample)
     }
 }
 
-static Sample *unused_sample(Source *source)
+static Sample *unused_sample(StopSource *source)
 {
     for (int i = 0; i < PTRACER_MAX_STOPS; i++)
         if (!source->samples[i].is_open)
@@ -206,8 +206,9 @@ static Sample *unused_sample(Source *source)
     return NULL;
 }
 
-static void run_source(Source *source, int stop_fd)
+static void run_source(Source *base, int stop_fd)
 {
+    StopSource *source = (StopSource *)base;
     /* The command has been forked, so it keeps its own limit. */
     fd_raise_limit();
     time_slice_set(PTRACER_SLICE_NS);

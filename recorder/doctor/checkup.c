@@ -26,9 +26,8 @@ static bool try_source(const SourceType *type, const Target *target, SourceState
         state->detail = g_strdup(refusal->message);
         return true;
     }
-    state->detail = type->describe ? type->describe(source) : g_strdup("");
-    state->verified_instructions =
-        type->verified_instructions ? type->verified_instructions(source) : 0;
+    state->detail = g_strdup(source->description);
+    state->verified_instructions = source->verified_instructions;
     type->close(source);
     return true;
 }

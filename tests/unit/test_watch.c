@@ -1,4 +1,4 @@
-/* A watch follows a changing roster, on the real kernel and without samplers. */
+/* A watch follows a changing set, on the real kernel and without samplers. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -20,14 +20,14 @@ static bool note_exec(const void *record, void *pid, GError **error G_GNUC_UNUSE
     return true;
 }
 
-static void set_only(Roster *roster, Subject *subject)
+static void set_only(TargetSet *set, TargetMember *member)
 {
-    GPtrArray *subjects = g_ptr_array_new_with_free_func((GDestroyNotify)subject_unref);
-    g_ptr_array_add(subjects, subject);
-    roster_set(roster, subjects);
+    GPtrArray *members = g_ptr_array_new_with_free_func((GDestroyNotify)target_member_unref);
+    g_ptr_array_add(members, member);
+    target_set_replace(set, members);
 }
 
-static void watch_one_process(Watch *watch, Roster *roster)
+static void watch_one_process(Watch *watch, TargetSet *set)
 {
     int gate[2];
     assert_int_equal(pipe(gate), 0);
@@ -39,7 +39,7 @@ static void watch_one_process(Watch *watch, Roster *roster)
         _exit(1);
     }
     uint64_t before_ns = watch_totals(watch).cpu_ns;
-    set_only(roster, subject_new(-1, child, 0));
+    set_only(set, target_member_new(-1, child, 0));
     assert_true(watch_follow_changes(watch));
     assert_false(watch_follow_changes(watch));
     assert_true(watch_totals(watch).cpu_ns >= before_ns);
@@ -53,24 +53,24 @@ static void watch_one_process(Watch *watch, Roster *roster)
     assert_true(watch_totals(watch).cpu_ns > before_ns);
 }
 
-static void rings_and_totals_outlast_subjects(void **state G_GNUC_UNUSED)
+static void rings_and_totals_outlast_members(void **state G_GNUC_UNUSED)
 {
-    Roster *roster = roster_new();
+    TargetSet *set = target_set_new();
     g_autoptr(GError) error = NULL;
-    Watch *watch = watch_open(&(Target){.roster = roster}, NULL, 0, &error);
+    Watch *watch = watch_open(&(Target){.set = set}, NULL, 0, &error);
     bool is_forbidden = error && (error->code == EACCES || error->code == EPERM);
     if (!is_forbidden) {
         assert_non_null(watch);
         watch_set_state(watch, EVENTS_RUNNING);
-        watch_one_process(watch, roster);
-        Subject *no_cgroup = subject_new(dup(STDERR_FILENO), 0, 0);
-        set_only(roster, no_cgroup);
+        watch_one_process(watch, set);
+        TargetMember *no_cgroup = target_member_new(dup(STDERR_FILENO), 0, 0);
+        set_only(set, no_cgroup);
         watch_follow_changes(watch);
-        assert_non_null(subject_refusal(no_cgroup));
-        watch_one_process(watch, roster);
+        assert_non_null(target_member_refusal(no_cgroup));
+        watch_one_process(watch, set);
     }
     watch_close(watch);
-    roster_free(roster);
+    target_set_free(set);
     if (is_forbidden) {
         print_message("%s\n", error->message);
         g_clear_error(&error);
@@ -80,6 +80,6 @@ static void rings_and_totals_outlast_subjects(void **state G_GNUC_UNUSED)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(rings_and_totals_outlast_subjects)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(rings_and_totals_outlast_members)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,15 @@
+#include "recorder/subprocess.h"
+
+#include <string.h>
+
+#include "binary/symbolizer.h"
+#include "collector/decoder/decoder.h"
+#include "collector/stop/ptracer.h"
+
+void subprocess_dispatch(int argc, char **argv)
+{
+    if (argc == 3 && strcmp(argv[1], WORKER_ARGUMENT) == 0)
+        worker_main(strcmp(argv[2], DECODER_ROLE) == 0 ? decoder_serve : symbolizer_serve);
+    if (argc == 2 && strcmp(argv[1], PTRACER_ARGUMENT) == 0)
+        ptracer_main();
+}
