@@ -53,9 +53,8 @@ static char *complete(const char *text, int64_t now_ns)
     if (!has_date && (*zone || (!*date && !*hour)))
         return NULL;
     g_autofree char *day = has_date ? g_strdup(date) : date_of(now_ns, date[0] == 'Y' ? -1 : 0);
-    return g_strdup_printf("%sT%s%s:%s%s%s", day, &"00"[strlen(hour)], hour,
-                           *minute ? minute : "00", *second ? second : ":00",
-                           zone[0] == 'U' ? "Z" : zone);
+    return g_strdup_printf("%sT%02d:%s%s%s", day, atoi(hour), *minute ? minute : "00",
+                           *second ? second : ":00", zone[0] == 'U' ? "Z" : zone);
 }
 
 static bool parse_absolute(const char *text, int64_t now_ns, int64_t *ns)

@@ -4,20 +4,23 @@
 #include "binary/flow.h"
 
 enum {
-    STRETCH_BYTES = 64,
+    CHUNK_BYTES = 64,
     CACHE_BITS = 16,
 };
 
-/* Plain instructions, and then one of any class. All begin within STRETCH_BYTES of the first. */
+/*
+ * What the cache holds: instructions that are decoded together. All but the last are plain, and all
+ * begin within CHUNK_BYTES of the first, so one word can tell where they begin.
+ */
 typedef struct {
     CodeAddress first;
     uint64_t starts; /* bit n: an instruction begins at first + n. 0 in an unused slot */
     Flow last;
-} Stretch;
+} Chunk;
 
 struct CodeWalker {
     const GPtrArray *images;
-    Stretch cache[1 << CACHE_BITS];
+    Chunk cache[1 << CACHE_BITS];
 };
 
 CodeWalker *code_walker_new(const GPtrArray *images)
@@ -44,36 +47,36 @@ static int highest_bit(uint64_t bits)
 }
 
 /* The module of `first` must exist. */
-static const Stretch *stretch_at(CodeWalker *walker, CodeAddress first)
+static const Chunk *chunk_at(CodeWalker *walker, CodeAddress first)
 {
-    Stretch *stretch = &walker->cache[first * HASH_MULTIPLIER >> (64 - CACHE_BITS)];
-    if (stretch->first == first && stretch->starts)
-        return stretch;
+    Chunk *chunk = &walker->cache[first * HASH_MULTIPLIER >> (64 - CACHE_BITS)];
+    if (chunk->first == first && chunk->starts)
+        return chunk;
 
-    uint8_t bytes[STRETCH_BYTES + MAX_INSTRUCTION_BYTES];
+    uint8_t bytes[CHUNK_BYTES + MAX_INSTRUCTION_BYTES];
     size_t size = image_read(walker->images->pdata[code_module(first)], code_vaddr(first), bytes,
                              sizeof bytes);
-    *stretch = (Stretch){.first = first};
-    for (size_t at = 0; at < STRETCH_BYTES && stretch->last.class == FLOW_PLAIN;
-         at += stretch->last.length) {
-        stretch->starts |= UINT64_C(1) << at;
-        stretch->last = flow_decode(bytes + at, size - at);
+    *chunk = (Chunk){.first = first};
+    for (size_t at = 0; at < CHUNK_BYTES && chunk->last.class == FLOW_PLAIN;
+         at += chunk->last.length) {
+        chunk->starts |= UINT64_C(1) << at;
+        chunk->last = flow_decode(bytes + at, size - at);
     }
-    return stretch;
+    return chunk;
 }
 
 static bool walk(CodeWalker *walker, CodeAddress at, CodeAddress end, GArray *transfers,
                  CodeAddress *last)
 {
     while (at < end) {
-        const Stretch *stretch = stretch_at(walker, at);
-        CodeAddress final = at + highest_bit(stretch->starts);
+        const Chunk *chunk = chunk_at(walker, at);
+        CodeAddress final = at + highest_bit(chunk->starts);
         if (end <= final) {
             uint64_t end_bit = UINT64_C(1) << (end - at);
-            *last = at + highest_bit(stretch->starts & (end_bit - 1));
-            return stretch->starts & end_bit;
+            *last = at + highest_bit(chunk->starts & (end_bit - 1));
+            return chunk->starts & end_bit;
         }
-        Flow flow = stretch->last;
+        Flow flow = chunk->last;
         at = final + flow.length;
         *last = final;
         if (flow.class == FLOW_PLAIN)
@@ -103,9 +106,9 @@ bool code_walker_branch(CodeWalker *walker, CodeAddress from, CodeAddress to, Tr
 {
     if (!has_code(walker, from) || !has_code(walker, to))
         return false;
-    const Stretch *stretch = stretch_at(walker, from);
-    Flow flow = stretch->last;
-    if (stretch->starts != 1 || flow.class != FLOW_BRANCH ||
+    const Chunk *chunk = chunk_at(walker, from);
+    Flow flow = chunk->last;
+    if (chunk->starts != 1 || flow.class != FLOW_BRANCH ||
         (flow_is_direct(flow) && to != from + flow.length + flow.displacement))
         return false;
     bool falls_through = flow.kind == TRANSFER_TAKEN && flow.displacement == 0;

@@ -5,10 +5,7 @@
 #include <stdint.h>
 
 #include "base/transfer.h"
-
-enum {
-    MAX_INSTRUCTION_BYTES = 15,
-};
+#include "binary/x86/processor.h"
 
 typedef enum {
     FLOW_PLAIN,   /* goes on to the next instruction, as a system call does too */

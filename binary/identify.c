@@ -10,7 +10,8 @@ Module *identify_file(const char *path, GError **error)
 {
     struct stat status;
     AUTO_FD int fd = regular_file_open(path, &status, error);
-    g_autoptr(Worker) worker = fd < 0 ? NULL : worker_start(SYMBOLIZER_ROLE, PATIENCE_MS, error);
+    g_autoptr(Worker) worker =
+        fd < 0 ? NULL : worker_start(SYMBOLIZER_ROLE, SYMBOLIZER_TIMEOUT_MS, error);
     if (!worker)
         return NULL;
 

@@ -1,6 +1,6 @@
 /*
- * Opening reads the code once, and keeps a checksum of each block and none of its bytes. Later
- * reads check their block against it, so a file that is rewritten never yields other code.
+ * Opening reads the code once, and keeps a checksum of each page and none of its bytes. Later
+ * reads check their page against it, so a file that is rewritten never yields other code.
  */
 #include "binary/image.h"
 
@@ -13,35 +13,36 @@
 #include "base/fd.h"
 #include "binary/elf_file.h"
 #include "binary/symbols/unwind_table.h"
+#include "binary/x86/processor.h"
 
 #define MAX_CODE_BYTES (UINT64_C(4) << 30)
 
 enum {
     MAX_SEGMENTS = 64,
     MAX_GAPS = 1024,
-    BLOCK_BYTES = 4096,
-    CHUNK_BYTES = 32 * BLOCK_BYTES,
-    CACHED_BLOCKS = 8,
+    CHECKED_PAGE_BYTES = 4096,
+    CHUNK_BYTES = 32 * CHECKED_PAGE_BYTES,
+    CACHED_PAGES = 8,
 };
 
 typedef struct {
     uint64_t start, end;
-} Span;
+} FileRange;
 
 typedef struct {
     size_t number; /* an index into checksums */
-    uint8_t bytes[BLOCK_BYTES];
-} Block;
+    uint8_t bytes[CHECKED_PAGE_BYTES];
+} Page;
 
 struct Image {
     int fd;
     Module *module;
     size_t segment_count;
     CodeSegment segments[MAX_SEGMENTS]; /* in the order of their addresses */
-    size_t first_block[MAX_SEGMENTS];
+    size_t first_page[MAX_SEGMENTS];
     GArray *checksums;   /* uint64_t */
     RangeMap *functions; /* NULL until it is needed */
-    Block *cache[CACHED_BLOCKS];
+    Page *cache[CACHED_PAGES];
 };
 
 static bool read_exactly(int fd, uint8_t *bytes, size_t size, uint64_t offset)
@@ -64,12 +65,11 @@ static bool check_header(Elf *elf, GElf_Ehdr *header, GError **error)
     if (!gelf_getehdr(elf, header))
         return fail(error, "is damaged: %s", elf_errmsg(-1));
     if (header->e_ident[EI_CLASS] != ELFCLASS64)
-        return fail(error, "is a 32-bit file; only x86-64 code can be profiled");
-    if (header->e_machine != EM_X86_64 || header->e_ident[EI_DATA] != ELFDATA2LSB)
+        return fail(error, "is a 32-bit file; only " PROCESSOR_NAME " code can be profiled");
+    if (header->e_machine != PROCESSOR_ELF_MACHINE || header->e_ident[EI_DATA] != ELFDATA2LSB)
         return fail(error,
-                    "is for another processor (ELF machine %u); only x86-64 code can be "
-                    "profiled",
-                    header->e_machine);
+                    "is for another processor (ELF machine %u); only %s code can be profiled",
+                    header->e_machine, PROCESSOR_NAME);
     if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
         return fail(error, "is neither a program nor a shared library");
     return true;
@@ -108,9 +108,10 @@ static bool find_segments(Image *image, Elf *elf, const GElf_Ehdr *header, uint6
  */
 static GArray *find_gaps(Elf *elf, const GElf_Ehdr *header)
 {
-    GArray *gaps = g_array_new(FALSE, FALSE, sizeof(Span));
-    Span headers[] = {{0, sizeof *header},
-                      {header->e_phoff, header->e_phoff + header->e_phnum * sizeof(GElf_Phdr)}};
+    GArray *gaps = g_array_new(FALSE, FALSE, sizeof(FileRange));
+    FileRange headers[] = {
+        {0, sizeof *header},
+        {header->e_phoff, header->e_phoff + header->e_phnum * sizeof(GElf_Phdr)}};
     g_array_append_vals(gaps, headers, G_N_ELEMENTS(headers));
 
     uint64_t previous_end = 0;
@@ -119,7 +120,7 @@ static GArray *find_gaps(Elf *elf, const GElf_Ehdr *header)
         if (!gelf_getshdr(at, &section) || !(section.sh_flags & SHF_ALLOC) ||
             section.sh_type == SHT_NOBITS)
             continue;
-        Span gap = {previous_end, section.sh_offset};
+        FileRange gap = {previous_end, section.sh_offset};
         if (gap.start < gap.end && gap.end - gap.start < section.sh_addralign)
             g_array_append_val(gaps, gap);
         previous_end = section.sh_offset + section.sh_size;
@@ -130,7 +131,7 @@ static GArray *find_gaps(Elf *elf, const GElf_Ehdr *header)
 static void blank_gaps(const GArray *gaps, uint8_t *bytes, size_t size, uint64_t offset)
 {
     for (size_t i = 0; i < gaps->len; i++) {
-        Span gap = g_array_index(gaps, Span, i);
+        FileRange gap = g_array_index(gaps, FileRange, i);
         uint64_t start = MAX(gap.start, offset), end = MIN(gap.end, offset + size);
         if (start < end)
             memset(bytes + (start - offset), 0, end - start);
@@ -146,8 +147,8 @@ static bool hash_segment(Image *image, const CodeSegment *segment, const GArray 
         size_t size = MIN(CHUNK_BYTES, segment->size - done);
         if (!read_exactly(image->fd, chunk, size, segment->offset + done))
             return false;
-        for (size_t at = 0; at < size; at += BLOCK_BYTES) {
-            uint64_t checksum = XXH3_64bits(chunk + at, MIN(BLOCK_BYTES, size - at));
+        for (size_t at = 0; at < size; at += CHECKED_PAGE_BYTES) {
+            uint64_t checksum = XXH3_64bits(chunk + at, MIN(CHECKED_PAGE_BYTES, size - at));
             g_array_append_val(image->checksums, checksum);
         }
         blank_gaps(gaps, chunk, size, segment->offset + done);
@@ -162,7 +163,7 @@ static char *hash_code(Image *image, const GArray *gaps)
     XXH3_state_t *state = XXH3_createState();
     bool complete = XXH3_128bits_reset(state) == XXH_OK;
     for (size_t i = 0; i < image->segment_count && complete; i++) {
-        image->first_block[i] = image->checksums->len;
+        image->first_page[i] = image->checksums->len;
         complete = hash_segment(image, &image->segments[i], gaps, state);
     }
     char *text = NULL;
@@ -218,7 +219,7 @@ void image_free(Image *image)
     module_free(image->module);
     g_array_unref(image->checksums);
     g_clear_pointer(&image->functions, range_map_free);
-    for (size_t i = 0; i < CACHED_BLOCKS; i++)
+    for (size_t i = 0; i < CACHED_PAGES; i++)
         g_free(image->cache[i]);
     g_free(image);
 }
@@ -260,22 +261,23 @@ CodeSpan image_function_at(Image *image, uint64_t vaddr)
     return range ? (CodeSpan){range->start, range->end} : (CodeSpan){0};
 }
 
-static const Block *load_block(Image *image, const CodeSegment *segment, size_t index)
+static const Page *load_page(Image *image, const CodeSegment *segment, size_t index)
 {
-    size_t number = image->first_block[segment - image->segments] + index;
-    Block **slot = &image->cache[number % CACHED_BLOCKS];
+    size_t number = image->first_page[segment - image->segments] + index;
+    Page **slot = &image->cache[number % CACHED_PAGES];
     if (*slot && (*slot)->number == number)
         return *slot;
     if (!*slot)
-        *slot = g_new(Block, 1);
+        *slot = g_new(Page, 1);
 
-    Block *block = *slot;
-    size_t start = index * BLOCK_BYTES, size = MIN(BLOCK_BYTES, segment->size - start);
+    Page *page = *slot;
+    size_t start = index * CHECKED_PAGE_BYTES,
+           size = MIN(CHECKED_PAGE_BYTES, segment->size - start);
     bool intact =
-        read_exactly(image->fd, block->bytes, size, segment->offset + start) &&
-        XXH3_64bits(block->bytes, size) == g_array_index(image->checksums, uint64_t, number);
-    block->number = intact ? number : SIZE_MAX;
-    return intact ? block : NULL;
+        read_exactly(image->fd, page->bytes, size, segment->offset + start) &&
+        XXH3_64bits(page->bytes, size) == g_array_index(image->checksums, uint64_t, number);
+    page->number = intact ? number : SIZE_MAX;
+    return intact ? page : NULL;
 }
 
 size_t image_read(Image *image, uint64_t vaddr, uint8_t *bytes, size_t size)
@@ -286,12 +288,12 @@ size_t image_read(Image *image, uint64_t vaddr, uint8_t *bytes, size_t size)
     uint64_t start = vaddr - segment->vaddr;
     size = MIN(size, segment->size - start);
     for (size_t done = 0; done < size;) {
-        const Block *block = load_block(image, segment, (start + done) / BLOCK_BYTES);
-        if (!block)
+        const Page *page = load_page(image, segment, (start + done) / CHECKED_PAGE_BYTES);
+        if (!page)
             return 0;
-        size_t within = (start + done) % BLOCK_BYTES;
-        size_t part = MIN(size - done, BLOCK_BYTES - within);
-        memcpy(bytes + done, block->bytes + within, part);
+        size_t within = (start + done) % CHECKED_PAGE_BYTES;
+        size_t part = MIN(size - done, CHECKED_PAGE_BYTES - within);
+        memcpy(bytes + done, page->bytes + within, part);
         done += part;
     }
     return size;

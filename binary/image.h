@@ -1,4 +1,4 @@
-/* The executable code of one x86-64 ELF file. The file is untrusted, and may change as we read. */
+/* The executable code of one ELF file. The file is untrusted, and may change as we read. */
 #pragma once
 
 #include <glib.h>

@@ -1,7 +1,15 @@
 /*
- * A stack is a row of legs: code that ran straight through, and the taken branch that left it.
- * Programs repeat a few thousand legs over and over, so each is checked once a batch. After that
- * it costs one look-up and a copy of its steps, and its tally is spread when the batch is taken.
+ * A branch stack lists only taken branches. Between two of them the code ran straight through, so
+ * each conditional branch in that range was not taken. An entry is one such range together with the
+ * taken branch that left it, and a partial path is the transfers of consecutive entries.
+ *
+ * Nothing is taken on trust. A branch must be an instruction that can lead to its target, and a
+ * range must decode from its first instruction to that branch without meeting an unconditional one.
+ * Where either check fails the path is split, so no path holds a transfer that the code forbids.
+ *
+ * Programs repeat a few thousand entries over and over, so each is checked once a batch. After that
+ * it costs one look-up and a copy of its steps. Its tally is added to those of its transfers and
+ * its range when the batch is taken.
  */
 #include "binary/path_builder.h"
 
@@ -13,27 +21,27 @@
 
 enum {
     RECENT_BITS = 15,
-    USUAL_STEPS = 8, /* few legs have more */
+    USUAL_STEPS = 8, /* few entries have more */
     MAX_BATCH_STEPS = 32 << 20,
-    MAX_BATCH_LEGS = 1 << 19,
+    MAX_BATCH_ENTRIES = 1 << 19,
 };
 
-/* In place of a leg's `to`: `from` is the end of the stack, and did not run. */
+/* In place of an entry's `to`: `from` is the end of the stack, and did not run. */
 #define END_OF_STACK (NO_CODE_ADDRESS - 1)
 
 typedef struct {
     CodeAddress first, from, to; /* any may be NO_CODE_ADDRESS */
-} LegKey;
+} EntryKey;
 
 typedef struct {
-    LegKey key;
+    EntryKey key;
     CodeAddress last;                /* of its range, or NO_CODE_ADDRESS if it has none */
-    uint32_t first_step, step_count; /* in leg_steps */
-    bool joined;                     /* its steps follow on from the leg before */
+    uint32_t first_step, step_count; /* in entry_steps */
+    bool joined;                     /* its steps follow on from the entry before */
     bool damaged;                    /* something in it does not fit the code */
-    bool reaches_to;                 /* the next leg can be trusted to begin at `to` */
+    bool reaches_to;                 /* the next entry can be trusted to begin at `to` */
     Tally tally;
-} Leg;
+} Entry;
 
 typedef struct {
     Transfer transfer;
@@ -49,10 +57,10 @@ struct PathBuilder {
     size_t step_count; /* batch->steps is grown ahead of this */
     PathThinner thinner;
     GHashTable *transfers; /* KnownTransfer */
-    GPtrArray *legs;       /* Leg, in the order first seen */
-    GArray *leg_steps;     /* with USUAL_STEPS to spare at its end */
-    GHashTable *leg_set;
-    Leg *recent[1 << RECENT_BITS]; /* a quicker way into leg_set */
+    GPtrArray *entries;    /* Entry, in the order first seen */
+    GArray *entry_steps;   /* with USUAL_STEPS to spare at its end */
+    GHashTable *entry_set;
+    Entry *recent[1 << RECENT_BITS]; /* a quicker way into entry_set */
 };
 
 static uint32_t mix(uint64_t a, uint64_t b, uint64_t c)
@@ -62,15 +70,15 @@ static uint32_t mix(uint64_t a, uint64_t b, uint64_t c)
            32;
 }
 
-static guint leg_hash(const void *data)
+static guint entry_hash(const void *data)
 {
-    const LegKey *key = data;
+    const EntryKey *key = data;
     return mix(key->first, key->from, key->to);
 }
 
-static gboolean leg_equal(const void *left, const void *right)
+static gboolean entry_equal(const void *left, const void *right)
 {
-    const LegKey *a = left, *b = right;
+    const EntryKey *a = left, *b = right;
     return a->first == b->first && a->from == b->from && a->to == b->to;
 }
 
@@ -94,9 +102,10 @@ PathBuilder *path_builder_new(void)
     builder->scratch = g_array_new(FALSE, FALSE, sizeof(Transfer));
     builder->batch = batch_new();
     builder->transfers = g_hash_table_new_full(pair_hash, pair_equal, g_free, NULL);
-    builder->legs = g_ptr_array_new_with_free_func(g_free);
-    builder->leg_steps = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), USUAL_STEPS);
-    builder->leg_set = g_hash_table_new(leg_hash, leg_equal);
+    builder->entries = g_ptr_array_new_with_free_func(g_free);
+    builder->entry_steps =
+        g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), USUAL_STEPS);
+    builder->entry_set = g_hash_table_new(entry_hash, entry_equal);
     return builder;
 }
 
@@ -104,9 +113,9 @@ void path_builder_free(PathBuilder *builder)
 {
     if (!builder)
         return;
-    g_hash_table_unref(builder->leg_set);
-    g_ptr_array_unref(builder->legs);
-    g_array_unref(builder->leg_steps);
+    g_hash_table_unref(builder->entry_set);
+    g_ptr_array_unref(builder->entries);
+    g_array_unref(builder->entry_steps);
     g_hash_table_unref(builder->transfers);
     batch_free(builder->batch);
     g_array_unref(builder->scratch);
@@ -148,15 +157,15 @@ static inline uint32_t *append_steps(PathBuilder *builder, size_t count)
     return &g_array_index(steps, uint32_t, first);
 }
 
-/* Fills in what the code says of the leg, and leaves its transfers in builder->scratch. */
-static void check_leg(PathBuilder *builder, Leg *leg)
+/* Fills in what the code says of the entry, and leaves its transfers in builder->scratch. */
+static void check_entry(PathBuilder *builder, Entry *entry)
 {
-    const LegKey *key = &leg->key;
+    const EntryKey *key = &entry->key;
     g_array_set_size(builder->scratch, 0);
-    leg->last = NO_CODE_ADDRESS;
+    entry->last = NO_CODE_ADDRESS;
     if (key->from == NO_CODE_ADDRESS) {
-        leg->damaged = key->first != NO_CODE_ADDRESS;
-        leg->reaches_to = true;
+        entry->damaged = key->first != NO_CODE_ADDRESS;
+        entry->reaches_to = true;
         return;
     }
 
@@ -164,55 +173,55 @@ static void check_leg(PathBuilder *builder, Leg *leg)
     Transfer taken = {0};
     bool has_branch = key->to != NO_CODE_ADDRESS && key->to != END_OF_STACK;
     if (has_branch && !code_walker_branch(builder->walker, key->from, key->to, &taken)) {
-        leg->damaged = true;
+        entry->damaged = true;
         return;
     }
     if (key->first != NO_CODE_ADDRESS) {
         CodeAddress last = NO_CODE_ADDRESS;
-        leg->joined =
+        entry->joined =
             code_walker_run(builder->walker, key->first, key->from, builder->scratch, &last);
-        leg->damaged = !leg->joined;
-        if (leg->joined)
-            leg->last = key->to == END_OF_STACK ? last : key->from;
+        entry->damaged = !entry->joined;
+        if (entry->joined)
+            entry->last = key->to == END_OF_STACK ? last : key->from;
     }
     if (has_branch)
         g_array_append_val(builder->scratch, taken);
-    leg->reaches_to = has_branch;
+    entry->reaches_to = has_branch;
 }
 
-static Leg *new_leg(PathBuilder *builder, const LegKey *key)
+static Entry *new_entry(PathBuilder *builder, const EntryKey *key)
 {
-    Leg *leg = g_new0(Leg, 1);
-    leg->key = *key;
-    check_leg(builder, leg);
-    leg->first_step = builder->leg_steps->len - USUAL_STEPS;
-    leg->step_count = builder->scratch->len;
-    g_array_set_size(builder->leg_steps, builder->leg_steps->len + leg->step_count);
-    uint32_t *steps = &g_array_index(builder->leg_steps, uint32_t, leg->first_step);
-    for (uint32_t i = 0; i < leg->step_count; i++)
+    Entry *entry = g_new0(Entry, 1);
+    entry->key = *key;
+    check_entry(builder, entry);
+    entry->first_step = builder->entry_steps->len - USUAL_STEPS;
+    entry->step_count = builder->scratch->len;
+    g_array_set_size(builder->entry_steps, builder->entry_steps->len + entry->step_count);
+    uint32_t *steps = &g_array_index(builder->entry_steps, uint32_t, entry->first_step);
+    for (uint32_t i = 0; i < entry->step_count; i++)
         steps[i] = transfer_index(builder, &g_array_index(builder->scratch, Transfer, i));
-    g_ptr_array_add(builder->legs, leg);
-    g_hash_table_add(builder->leg_set, leg);
-    return leg;
+    g_ptr_array_add(builder->entries, entry);
+    g_hash_table_add(builder->entry_set, entry);
+    return entry;
 }
 
-static Leg *append_leg(PathBuilder *builder, const LegKey *key)
+static Entry *append_entry(PathBuilder *builder, const EntryKey *key)
 {
-    Leg **recent = &builder->recent[leg_hash(key) >> (32 - RECENT_BITS)];
-    Leg *leg = *recent;
-    if (!leg || !leg_equal(leg, key))
-        leg = *recent = g_hash_table_lookup(builder->leg_set, key) ?: new_leg(builder, key);
-    uint32_t *steps = append_steps(builder, leg->step_count);
-    const uint32_t *model = &g_array_index(builder->leg_steps, uint32_t, leg->first_step);
+    Entry **recent = &builder->recent[entry_hash(key) >> (32 - RECENT_BITS)];
+    Entry *entry = *recent;
+    if (!entry || !entry_equal(entry, key))
+        entry = *recent = g_hash_table_lookup(builder->entry_set, key) ?: new_entry(builder, key);
+    uint32_t *steps = append_steps(builder, entry->step_count);
+    const uint32_t *model = &g_array_index(builder->entry_steps, uint32_t, entry->first_step);
     /* A copy of fixed size costs less than a mispredicted loop, and the arrays have the room. */
-    if (leg->step_count <= USUAL_STEPS) {
+    if (entry->step_count <= USUAL_STEPS) {
         uint32_t usual[USUAL_STEPS];
         memcpy(usual, model, sizeof usual);
         memcpy(steps, usual, sizeof usual);
     } else {
-        memcpy(steps, model, leg->step_count * sizeof *steps);
+        memcpy(steps, model, entry->step_count * sizeof *steps);
     }
-    return leg;
+    return entry;
 }
 
 static void add_path(PathBuilder *builder, size_t first_step, size_t end_step, double weight)
@@ -226,7 +235,7 @@ bool path_builder_is_full(const PathBuilder *builder)
 {
     /* A path takes the room of six steps. */
     return builder->step_count + 6 * builder->batch->paths->len >= MAX_BATCH_STEPS ||
-           builder->legs->len >= MAX_BATCH_LEGS;
+           builder->entries->len >= MAX_BATCH_ENTRIES;
 }
 
 void path_builder_add(PathBuilder *builder, const BranchStack *stack)
@@ -242,23 +251,23 @@ void path_builder_add(PathBuilder *builder, const BranchStack *stack)
     guint first_path = builder->batch->paths->len;
     CodeAddress first = stack->start;
     bool in_foreign_code = false;
-    size_t leg_count = stack->branch_count + (stack->end != NO_CODE_ADDRESS);
-    for (size_t i = 0; i < leg_count; i++) {
+    size_t entry_count = stack->branch_count + (stack->end != NO_CODE_ADDRESS);
+    for (size_t i = 0; i < entry_count; i++) {
         Branch branch =
             i < stack->branch_count ? stack->branches[i] : (Branch){stack->end, END_OF_STACK};
-        size_t leg_start = builder->step_count;
-        Leg *leg = append_leg(builder, &(LegKey){first, branch.from, branch.to});
-        leg->tally.count++;
-        leg->tally.weight += stack->weight;
-        if (!leg->joined) {
-            add_path(builder, path_start, leg_start, stack->weight);
-            path_start = leg_start;
+        size_t entry_start = builder->step_count;
+        Entry *entry = append_entry(builder, &(EntryKey){first, branch.from, branch.to});
+        entry->tally.count++;
+        entry->tally.weight += stack->weight;
+        if (!entry->joined) {
+            add_path(builder, path_start, entry_start, stack->weight);
+            path_start = entry_start;
             /* A visit to code with no module is one split, counted when the stack comes back. */
             counters[COUNTER_CUT_RANGE] +=
-                leg->damaged || (in_foreign_code && branch.to != NO_CODE_ADDRESS);
+                entry->damaged || (in_foreign_code && branch.to != NO_CODE_ADDRESS);
         }
-        in_foreign_code = branch.to == NO_CODE_ADDRESS && (leg->joined || in_foreign_code);
-        first = leg->reaches_to ? branch.to : NO_CODE_ADDRESS;
+        in_foreign_code = branch.to == NO_CODE_ADDRESS && (entry->joined || in_foreign_code);
+        first = entry->reaches_to ? branch.to : NO_CODE_ADDRESS;
     }
     add_path(builder, path_start, builder->step_count, stack->weight);
     builder->step_count =
@@ -271,35 +280,35 @@ static void tally_add(Tally *sum, Tally part)
     sum->weight += part.weight;
 }
 
-static void tally_transfers(const GPtrArray *legs, const GArray *leg_steps, Batch *batch)
+static void tally_transfers(const GPtrArray *entries, const GArray *entry_steps, Batch *batch)
 {
     g_array_set_size(batch->transfer_tallies, batch->transfers->len);
-    for (size_t i = 0; i < legs->len; i++) {
-        const Leg *leg = legs->pdata[i];
-        for (uint32_t step = 0; step < leg->step_count; step++) {
-            uint32_t index = g_array_index(leg_steps, uint32_t, leg->first_step + step);
-            tally_add(&g_array_index(batch->transfer_tallies, Tally, index), leg->tally);
+    for (size_t i = 0; i < entries->len; i++) {
+        const Entry *entry = entries->pdata[i];
+        for (uint32_t step = 0; step < entry->step_count; step++) {
+            uint32_t index = g_array_index(entry_steps, uint32_t, entry->first_step + step);
+            tally_add(&g_array_index(batch->transfer_tallies, Tally, index), entry->tally);
             if (transfer_is_edge(&g_array_index(batch->transfers, Transfer, index)))
-                batch->counters[COUNTER_EDGES] += leg->tally.count;
+                batch->counters[COUNTER_EDGES] += entry->tally.count;
         }
     }
 }
 
-static void tally_ranges(const GPtrArray *legs, GArray *ranges)
+static void tally_ranges(const GPtrArray *entries, GArray *ranges)
 {
     /* With room for all from the start, the table may point into the array. */
-    g_array_set_size(ranges, legs->len);
+    g_array_set_size(ranges, entries->len);
     g_autoptr(GHashTable) known = g_hash_table_new(pair_hash, pair_equal);
     size_t count = 0;
-    for (size_t i = 0; i < legs->len; i++) {
-        const Leg *leg = legs->pdata[i];
-        if (leg->last == NO_CODE_ADDRESS)
+    for (size_t i = 0; i < entries->len; i++) {
+        const Entry *entry = entries->pdata[i];
+        if (entry->last == NO_CODE_ADDRESS)
             continue;
         RangeTally *fresh = &g_array_index(ranges, RangeTally, count);
-        *fresh = (RangeTally){leg->key.first, leg->last, leg->tally};
+        *fresh = (RangeTally){entry->key.first, entry->last, entry->tally};
         RangeTally *earlier = g_hash_table_lookup(known, fresh);
         if (earlier)
-            tally_add(&earlier->tally, leg->tally);
+            tally_add(&earlier->tally, entry->tally);
         else
             count += g_hash_table_add(known, fresh);
     }
@@ -311,8 +320,8 @@ Batch *path_builder_take(PathBuilder *builder)
     Batch *batch = builder->batch;
     g_array_set_size(batch->steps, builder->step_count);
     path_thinner_finish(&builder->thinner, batch);
-    tally_transfers(builder->legs, builder->leg_steps, batch);
-    tally_ranges(builder->legs, batch->ranges);
+    tally_transfers(builder->entries, builder->entry_steps, batch);
+    tally_ranges(builder->entries, batch->ranges);
     for (size_t i = 0; i < builder->images->len; i++) {
         const Module *module = image_module(builder->images->pdata[i]);
         g_ptr_array_add(batch->modules, module_copy(module));
@@ -321,9 +330,9 @@ Batch *path_builder_take(PathBuilder *builder)
     builder->batch = batch_new();
     builder->step_count = 0;
     g_hash_table_remove_all(builder->transfers);
-    g_hash_table_remove_all(builder->leg_set);
-    g_ptr_array_set_size(builder->legs, 0);
-    g_array_set_size(builder->leg_steps, USUAL_STEPS);
+    g_hash_table_remove_all(builder->entry_set);
+    g_ptr_array_set_size(builder->entries, 0);
+    g_array_set_size(builder->entry_steps, USUAL_STEPS);
     memset(builder->recent, 0, sizeof builder->recent);
     return batch;
 }

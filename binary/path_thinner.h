@@ -1,4 +1,8 @@
-/* Keeps a fair selection of a growing batch's partial paths, which together weigh what all did. */
+/*
+ * Bounds the partial paths of a growing batch. Whenever they pass the limit, each is kept with a
+ * chance of one half, and so is each later path. So all paths have the same chance, whenever they
+ * came. At the end the kept ones are scaled to weigh what all did.
+ */
 #pragma once
 
 #include "base/batch.h"

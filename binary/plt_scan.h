@@ -12,6 +12,3 @@ typedef struct {
 
 /* Appends the PltStub of one section, whose code is at `vaddr`. */
 void plt_scan(const uint8_t *code, size_t size, uint64_t vaddr, GArray *stubs);
-
-/* Does this relocation fill its slot by calling the function at its addend? */
-bool plt_relocation_calls_resolver(uint32_t type);

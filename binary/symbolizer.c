@@ -1,5 +1,5 @@
 /*
- * The supervisor's side. The worker keeps recent modules open in numbered slots. A module that
+ * The side that has rights. The worker keeps recent modules open in numbered slots. A module that
  * kills it or stalls it is asked again for less: first without DWARF, and then not at all.
  */
 #include "binary/symbolizer.h"
@@ -16,7 +16,8 @@
 
 enum {
     IDLE_MODULE_BYTES = 32 << 20, /* what the worker may keep for modules other than the current */
-    MAX_SPLIT_FILES = 1 << 17,    /* for one request, in which each function may have many twins */
+    MAX_SPLIT_FILES =
+        1 << 17, /* for one request, in which many functions may be folded into each */
     NO_SLOT = -1,
 };
 
@@ -39,7 +40,7 @@ typedef struct {
     uid_t owner;
     FileState *state;
     char *problem; /* the first, or NULL */
-} Job;
+} Lookup;
 
 struct Symbolizer {
     char *debug_folder;
@@ -67,7 +68,7 @@ void symbolizer_free(Symbolizer *symbolizer)
     g_free(symbolizer);
 }
 
-static void vacate(Symbolizer *symbolizer, int slot)
+static void free_slot_at(Symbolizer *symbolizer, int slot)
 {
     if (symbolizer->slots[slot])
         symbolizer->slots[slot]->slot = NO_SLOT;
@@ -78,7 +79,7 @@ static void stop_worker(Symbolizer *symbolizer)
 {
     g_clear_pointer(&symbolizer->worker, worker_free);
     for (int slot = 0; slot < MAX_OPEN_MODULES; slot++)
-        vacate(symbolizer, slot);
+        free_slot_at(symbolizer, slot);
 }
 
 static FileState *state_of(Symbolizer *symbolizer, const Module *module, const struct stat *status)
@@ -121,7 +122,7 @@ static int make_room(Symbolizer *symbolizer, const FileState *current)
         /* If this fails, so does the next request. */
         channel_send(worker_channel(symbolizer->worker), REQUEST_CLOSE,
                      g_variant_new_uint32(oldest->slot), -1, NULL);
-        vacate(symbolizer, oldest->slot);
+        free_slot_at(symbolizer, oldest->slot);
     }
 }
 
@@ -141,27 +142,27 @@ static uint32_t kind_wanted(const Message *reply)
     return kind;
 }
 
-/* `reply` is the worker's latest word on what it wants. */
-static bool offer_files(Symbolizer *symbolizer, const Job *job, WantKind kind, Message *reply,
+/* `reply` is the worker's last, which says what file it still wants. */
+static bool offer_files(Symbolizer *symbolizer, const Lookup *lookup, WantKind kind, Message *reply,
                         GError **error)
 {
     g_autoptr(GVariant) want = message_body(reply, WANT_TYPE);
     g_autofree char *name = reply_text(want, 1);
     g_autofree char *build_id = reply_text(want, 2);
-    DebugSearch search = {symbolizer->debug_folder, job->module->path, job->owner};
+    DebugSearch search = {symbolizer->debug_folder, lookup->module->path, lookup->owner};
     g_autoptr(GPtrArray) paths = debug_search_paths(&search, kind, name, build_id);
     for (size_t i = 0; i < paths->len && kind_wanted(reply) == kind; i++) {
         AUTO_FD int fd = debug_search_open(&search, paths->pdata[i]);
-        if (fd >= 0 && !ask(symbolizer, REQUEST_OFFER, g_variant_new_uint32(job->state->slot), fd,
-                            reply, error))
+        if (fd >= 0 && !ask(symbolizer, REQUEST_OFFER, g_variant_new_uint32(lookup->state->slot),
+                            fd, reply, error))
             return false;
     }
     return true;
 }
 
-static bool open_module(Symbolizer *symbolizer, const Job *job, GError **error)
+static bool open_module(Symbolizer *symbolizer, const Lookup *lookup, GError **error)
 {
-    FileState *state = job->state;
+    FileState *state = lookup->state;
     int free_slot = make_room(symbolizer, state);
     if (state->slot != NO_SLOT)
         return true;
@@ -169,23 +170,24 @@ static bool open_module(Symbolizer *symbolizer, const Job *job, GError **error)
     symbolizer->slots[free_slot] = state;
 
     g_auto(Message) reply = MESSAGE_INIT;
-    GVariant *request = g_variant_new(OPEN_TYPE, state->slot, job->module->build_id,
-                                      job->module->code_hash, state->detail == DETAIL_DWARF);
-    return ask(symbolizer, REQUEST_OPEN, request, job->fd, &reply, error) &&
-           offer_files(symbolizer, job, WANT_DEBUG_FILE, &reply, error) &&
-           offer_files(symbolizer, job, WANT_ALT_FILE, &reply, error);
+    GVariant *request = g_variant_new(OPEN_TYPE, state->slot, lookup->module->build_id,
+                                      lookup->module->code_hash, state->detail == DETAIL_DWARF);
+    return ask(symbolizer, REQUEST_OPEN, request, lookup->fd, &reply, error) &&
+           offer_files(symbolizer, lookup, WANT_DEBUG_FILE, &reply, error) &&
+           offer_files(symbolizer, lookup, WANT_ALT_FILE, &reply, error);
 }
 
-static void note_problem(Job *job, const char *problem)
+static void note_problem(Lookup *lookup, const char *problem)
 {
-    if (!job->problem && problem[0])
-        job->problem = g_strdup(problem);
+    if (!lookup->problem && problem[0])
+        lookup->problem = g_strdup(problem);
 }
 
-static int open_split_file(const Symbolizer *symbolizer, const Job *job, const Message *request)
+static int open_split_file(const Symbolizer *symbolizer, const Lookup *lookup,
+                           const Message *request)
 {
     g_autoptr(GVariant) name = message_body(request, "ay");
-    DebugSearch search = {symbolizer->debug_folder, job->module->path, job->owner};
+    DebugSearch search = {symbolizer->debug_folder, lookup->module->path, lookup->owner};
     g_autoptr(GPtrArray) paths = debug_search_split_paths(&search, g_variant_get_bytestring(name));
     int fd = -1;
     for (size_t i = 0; i < paths->len && fd < 0; i++)
@@ -194,27 +196,28 @@ static int open_split_file(const Symbolizer *symbolizer, const Job *job, const M
 }
 
 /* Passes on the split units that the worker finds it needs. */
-static bool ask_about(Symbolizer *symbolizer, const Job *job, Request kind, const uint64_t *vaddrs,
-                      size_t count, Message *reply, GError **error)
+static bool ask_about(Symbolizer *symbolizer, const Lookup *lookup, Request kind,
+                      const uint64_t *vaddrs, size_t count, Message *reply, GError **error)
 {
     GVariant *list =
         g_variant_new_fixed_array(G_VARIANT_TYPE_UINT64, vaddrs, count, sizeof *vaddrs);
-    if (!ask(symbolizer, kind, g_variant_new("(u@at)", job->state->slot, list), -1, reply, error))
+    if (!ask(symbolizer, kind, g_variant_new("(u@at)", lookup->state->slot, list), -1, reply,
+             error))
         return false;
     for (int files = 0; reply->kind == REQUEST_SPLIT_FILE; files++) {
         if (files == MAX_SPLIT_FILES)
             return fail(error, "the worker process asked for too many files");
-        AUTO_FD int fd = open_split_file(symbolizer, job, reply);
+        AUTO_FD int fd = open_split_file(symbolizer, lookup, reply);
         if (!ask(symbolizer, REQUEST_SPLIT_FILE, NULL, fd, reply, error))
             return false;
     }
     return true;
 }
 
-static bool ask_for_locations(Symbolizer *symbolizer, Job *job, const CodeAddress *addresses,
+static bool ask_for_locations(Symbolizer *symbolizer, Lookup *lookup, const CodeAddress *addresses,
                               size_t count, GPtrArray *locations, GError **error)
 {
-    if (!open_module(symbolizer, job, error))
+    if (!open_module(symbolizer, lookup, error))
         return false;
     uint64_t vaddrs[MAX_ADDRESSES];
     for (size_t i = 0; i < count; i++)
@@ -222,32 +225,34 @@ static bool ask_for_locations(Symbolizer *symbolizer, Job *job, const CodeAddres
 
     g_auto(Message) reply = MESSAGE_INIT;
     g_autofree char *problem = NULL;
-    if (!ask_about(symbolizer, job, REQUEST_LOCATE, vaddrs, count, &reply, error))
+    if (!ask_about(symbolizer, lookup, REQUEST_LOCATE, vaddrs, count, &reply, error))
         return false;
-    if (!locations_decode(&reply, addresses, count, locations, &problem, &job->state->held_bytes))
+    if (!locations_decode(&reply, addresses, count, locations, &problem,
+                          &lookup->state->held_bytes))
         return fail(error, "the worker process sent a malformed reply");
-    note_problem(job, problem);
+    note_problem(lookup, problem);
     return true;
 }
 
-static void locate_some(Symbolizer *symbolizer, Job *job, const CodeAddress *addresses,
+static void locate_some(Symbolizer *symbolizer, Lookup *lookup, const CodeAddress *addresses,
                         size_t count, GPtrArray *locations)
 {
-    while (job->state->detail != DETAIL_NONE) {
+    while (lookup->state->detail != DETAIL_NONE) {
         g_autoptr(GError) error = NULL;
         bool fresh = !symbolizer->worker;
-        if (fresh && !(symbolizer->worker = worker_start(SYMBOLIZER_ROLE, PATIENCE_MS, &error))) {
-            note_problem(job, error->message);
+        if (fresh &&
+            !(symbolizer->worker = worker_start(SYMBOLIZER_ROLE, SYMBOLIZER_TIMEOUT_MS, &error))) {
+            note_problem(lookup, error->message);
             break;
         }
-        if (ask_for_locations(symbolizer, job, addresses, count, locations, &error))
+        if (ask_for_locations(symbolizer, lookup, addresses, count, locations, &error))
             return;
         stop_worker(symbolizer);
         /* An older worker may have died of another module, or been killed. */
         if (fresh || error->code == ETIMEDOUT) {
             g_prefix_error(&error, "its debug information is damaged or too large: ");
-            note_problem(job, error->message);
-            job->state->detail--;
+            note_problem(lookup, error->message);
+            lookup->state->detail--;
         }
     }
     for (size_t i = 0; i < count; i++) {
@@ -265,8 +270,8 @@ static int by_address(const void *left, const void *right, void *addresses)
 }
 
 /* The worker gets the addresses in rising order, so that it reads each unit once. */
-static void locate_all(Symbolizer *symbolizer, Job *job, const CodeAddress *addresses, size_t count,
-                       GPtrArray *locations)
+static void locate_all(Symbolizer *symbolizer, Lookup *lookup, const CodeAddress *addresses,
+                       size_t count, GPtrArray *locations)
 {
     g_autofree size_t *order = g_new(size_t, count);
     for (size_t i = 0; i < count; i++)
@@ -281,7 +286,7 @@ static void locate_all(Symbolizer *symbolizer, Job *job, const CodeAddress *addr
         for (size_t i = 0; i < size; i++)
             some[i] = addresses[order[done + i]];
         g_autoptr(GPtrArray) found = g_ptr_array_new();
-        locate_some(symbolizer, job, some, size, found);
+        locate_some(symbolizer, lookup, some, size, found);
         for (size_t i = 0; i < size; i++)
             locations->pdata[first + order[done + i]] = found->pdata[i];
     }
@@ -293,21 +298,21 @@ bool symbolizer_locate(Symbolizer *symbolizer, const Module *module, int fd,
 {
     struct stat status = {0};
     bool readable = fstat(fd, &status) == 0;
-    Job job = {module, fd, status.st_uid, state_of(symbolizer, module, &status), NULL};
+    Lookup lookup = {module, fd, status.st_uid, state_of(symbolizer, module, &status), NULL};
     if (!readable) {
-        job.state->detail = DETAIL_NONE;
-        note_problem(&job, "the file is not open");
+        lookup.state->detail = DETAIL_NONE;
+        note_problem(&lookup, "the file is not open");
     }
-    locate_all(symbolizer, &job, addresses, count, locations);
+    locate_all(symbolizer, &lookup, addresses, count, locations);
 
-    g_autofree char *problem = job.problem;
-    if (!problem || job.state->reported)
+    g_autofree char *problem = lookup.problem;
+    if (!problem || lookup.state->reported)
         return true;
-    job.state->reported = true;
+    lookup.state->reported = true;
     return fail(error, "source positions in %s are incomplete: %s", module->path, problem);
 }
 
-static bool take_reply(Job *job, Request kind, const Message *reply, void *result)
+static bool take_reply(Lookup *lookup, Request kind, const Message *reply, void *result)
 {
     if (kind == REQUEST_OUTLINE)
         return outline_decode(reply, result);
@@ -319,26 +324,26 @@ static bool take_reply(Job *job, Request kind, const Message *reply, void *resul
     if (!(kind == REQUEST_MAP ? source_map_decode(reply, result, &problem)
                               : llvm_blocks_decode(reply, result, &problem)))
         return false;
-    note_problem(job, problem);
+    note_problem(lookup, problem);
     return true;
 }
 
-static bool ask_for_functions(Symbolizer *symbolizer, Job *job, Request kind, const GArray *vaddrs,
-                              void *result, GError **error)
+static bool ask_for_functions(Symbolizer *symbolizer, Lookup *lookup, Request kind,
+                              const GArray *vaddrs, void *result, GError **error)
 {
     if (!symbolizer->worker)
-        symbolizer->worker = worker_start(SYMBOLIZER_ROLE, PATIENCE_MS, error);
-    if (!symbolizer->worker || !open_module(symbolizer, job, error))
+        symbolizer->worker = worker_start(SYMBOLIZER_ROLE, SYMBOLIZER_TIMEOUT_MS, error);
+    if (!symbolizer->worker || !open_module(symbolizer, lookup, error))
         return false;
-    for (size_t done = 0; done < vaddrs->len && !job->problem; done += MAX_ADDRESSES) {
+    for (size_t done = 0; done < vaddrs->len && !lookup->problem; done += MAX_ADDRESSES) {
         g_auto(Message) reply = MESSAGE_INIT;
-        if (!ask_about(symbolizer, job, kind, &g_array_index(vaddrs, uint64_t, done),
+        if (!ask_about(symbolizer, lookup, kind, &g_array_index(vaddrs, uint64_t, done),
                        MIN(MAX_ADDRESSES, vaddrs->len - done), &reply, error))
             return false;
-        if (!take_reply(job, kind, &reply, result))
+        if (!take_reply(lookup, kind, &reply, result))
             return fail(error, "the worker process sent a malformed reply");
     }
-    return !job->problem || fail(error, "%s", job->problem);
+    return !lookup->problem || fail(error, "%s", lookup->problem);
 }
 
 static bool read_functions(Symbolizer *symbolizer, const Module *module, int fd, Request kind,
@@ -346,9 +351,9 @@ static bool read_functions(Symbolizer *symbolizer, const Module *module, int fd,
 {
     struct stat status = {0};
     fstat(fd, &status);
-    Job job = {module, fd, status.st_uid, state_of(symbolizer, module, &status), NULL};
-    bool done = ask_for_functions(symbolizer, &job, kind, vaddrs, result, error);
-    g_free(job.problem);
+    Lookup lookup = {module, fd, status.st_uid, state_of(symbolizer, module, &status), NULL};
+    bool done = ask_for_functions(symbolizer, &lookup, kind, vaddrs, result, error);
+    g_free(lookup.problem);
     if (!done) {
         stop_worker(symbolizer);
         g_prefix_error(error, "cannot read the functions of %s: ", module->path);

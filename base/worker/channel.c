@@ -53,10 +53,10 @@ static bool break_channel(Channel *channel, int number, GError **error)
 {
     shutdown(channel->fd, SHUT_RDWR);
     if (number == EAGAIN)
-        g_set_error(error, PATHPROF_ERROR, ETIMEDOUT, "the worker process was silent for %g s",
-                    channel->timeout_ms / 1000.0);
+        fail_code(error, ETIMEDOUT, "the worker process was silent for %g s",
+                  channel->timeout_ms / 1000.0);
     else if (number == EPIPE || number == ECONNRESET)
-        g_set_error(error, PATHPROF_ERROR, EPIPE, "the worker process ended unexpectedly");
+        fail_code(error, EPIPE, "the worker process ended unexpectedly");
     else
         fail_errno(error, number, "cannot talk to the worker process");
     return false;

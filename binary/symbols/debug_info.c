@@ -29,7 +29,7 @@ struct DebugInfo {
     GPtrArray *buffers;  /* GBytes: inflated sections */
     uint64_t code_start; /* linkers move the debug information of dropped code below this */
     Dwarf *dwarf, *alt;
-    Index units;
+    ScopeIndex units;
     GHashTable *line_tables;   /* by the `addr` of their unit's entry */
     RangeMap *shared_code;     /* that several sequences cover, to indices of `unit_offsets` */
     GArray *unit_offsets;      /* Dwarf_Off; both are NULL until needed */
@@ -41,7 +41,7 @@ struct DebugInfo {
     const char *damage; /* libdw's first complaint since the last look-up */
 };
 
-static void index_clear(Index *index)
+static void index_clear(ScopeIndex *index)
 {
     g_clear_pointer(&index->scopes, g_ptr_array_unref);
     g_clear_pointer(&index->ranges, range_map_free);
@@ -56,13 +56,13 @@ static void scope_free(void *data)
     g_free(scope);
 }
 
-static void index_reset(Index *index)
+static void index_reset(ScopeIndex *index)
 {
     index_clear(index);
-    *index = (Index){g_ptr_array_new_with_free_func(scope_free), range_map_new()};
+    *index = (ScopeIndex){g_ptr_array_new_with_free_func(scope_free), range_map_new()};
 }
 
-static Scope *index_find(const Index *index, uint64_t address)
+static Scope *index_find(const ScopeIndex *index, uint64_t address)
 {
     const AddressRange *range = range_map_find(index->ranges, address);
     return range ? index->scopes->pdata[range->value] : NULL;
@@ -74,7 +74,7 @@ static void note_damage(DebugInfo *info)
 }
 
 /* Returns NULL if the entry has no code. */
-static Scope *index_add(DebugInfo *info, Index *index, Dwarf_Die *die)
+static Scope *index_add(DebugInfo *info, ScopeIndex *index, Dwarf_Die *die)
 {
     Dwarf_Addr base = 0, start = 0, end = 0, entry = 0;
     ptrdiff_t at = 0;
@@ -297,8 +297,8 @@ static void find_shared_code(DebugInfo *info)
     info->shared_code = range_map_new();
     const AddressRange *ranges = (const AddressRange *)all->data;
     for (guint i = 0; i < all->len; i++)
-        if (range_map_twin(all, &ranges[i]) ||
-            (i + 1 < all->len && range_map_twin(all, &ranges[i + 1])))
+        if (range_map_duplicate(all, &ranges[i]) ||
+            (i + 1 < all->len && range_map_duplicate(all, &ranges[i + 1])))
             g_array_append_vals(info->shared_code, &ranges[i], 1);
     range_map_seal(info->shared_code);
 }
@@ -311,7 +311,7 @@ GPtrArray *debug_info_units_sharing(DebugInfo *info, Scope *unit, uint64_t addre
     const AddressRange *range = range_map_find(info->shared_code, address);
     if (range)
         g_ptr_array_add(units, unit);
-    for (; range && units->len <= most; range = range_map_twin(info->shared_code, range)) {
+    for (; range && units->len <= most; range = range_map_duplicate(info->shared_code, range)) {
         void *key = GUINT_TO_POINTER(range->value);
         Scope *other = g_hash_table_lookup(info->sharing_units, key);
         Dwarf_Die die;

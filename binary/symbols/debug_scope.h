@@ -19,17 +19,18 @@ typedef struct Scope Scope;
 typedef struct {
     GPtrArray *scopes; /* a caller comes before what it inlines */
     RangeMap *ranges;
-} Index;
+} ScopeIndex;
 
 /* A unit, a function, or an inlined call. */
 struct Scope {
     Dwarf_Die die;
     const Scope *caller; /* of an inlined call */
     uint64_t entry;
-    Index inner;
+    ScopeIndex inner;
     /* The rest is for a unit. */
     SplitUnit *split;        /* what holds its entries, if `die` is a skeleton */
-    GHashTable *definitions; /* from a name to a GArray of Dwarf_Die; NULL until twins are sought */
+    GHashTable *definitions; /* from a name to a GArray of Dwarf_Die; NULL until folded functions
+                                are sought */
     bool damaged;
     bool searched_deeply; /* `inner` has the functions within types and functions */
 };

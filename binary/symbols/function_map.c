@@ -5,9 +5,9 @@
 #include "base/compare.h"
 #include "base/transfer.h"
 #include "binary/symbols/declaration.h"
+#include "binary/symbols/folded.h"
 #include "binary/symbols/names.h"
 #include "binary/symbols/statement_map.h"
-#include "binary/symbols/twins.h"
 
 enum {
     ATTRIBUTE_DISCRIMINATOR = 0x2136, /* DW_AT_GNU_discriminator, which elfutils 0.188 lacks */
@@ -207,8 +207,10 @@ static void add_spans(const Mapper *mapper, uint64_t start, uint64_t end)
     }
 }
 
-/* `code` is the function that DWARF has at these addresses, and `own` is that or a twin of it. */
-static void add_function(SourceMap *map, DebugInfo *info, SymbolTable *symbols, Twin code, Twin own)
+/* `code` is the function that DWARF has at these addresses, and `own` is that or one that was
+ * folded into it. */
+static void add_function(SourceMap *map, DebugInfo *info, SymbolTable *symbols, FunctionEntry code,
+                         FunctionEntry own)
 {
     g_autoptr(GHashTable) indices = g_hash_table_new(NULL, NULL);
     Mapper mapper = {
@@ -256,13 +258,14 @@ static const char *own_symbol(SymbolTable *symbols, Scope *function)
     return own;
 }
 
-static void add_with_twins(SourceMap *map, DebugInfo *info, SymbolTable *symbols, Twin code)
+static void add_with_folded(SourceMap *map, DebugInfo *info, SymbolTable *symbols,
+                            FunctionEntry code)
 {
     code.symbol = own_symbol(symbols, code.function) ?: code.symbol;
     add_function(map, info, symbols, code, code);
-    g_autoptr(GArray) twins = twins_of(info, symbols, code.unit, code.function);
-    for (guint i = 0; i < twins->len; i++)
-        add_function(map, info, symbols, code, g_array_index(twins, Twin, i));
+    g_autoptr(GArray) folded = folded_functions(info, symbols, code.unit, code.function);
+    for (guint i = 0; i < folded->len; i++)
+        add_function(map, info, symbols, code, g_array_index(folded, FunctionEntry, i));
 }
 
 bool function_map_add(SourceMap *map, GHashTable *mapped, DebugInfo *info, SymbolTable *symbols,
@@ -276,7 +279,7 @@ bool function_map_add(SourceMap *map, GHashTable *mapped, DebugInfo *info, Symbo
     if (!entry || !g_hash_table_add(mapped, GSIZE_TO_POINTER(entry)))
         return sound;
     if (function) {
-        add_with_twins(map, info, symbols, (Twin){unit, function, symbol.name});
+        add_with_folded(map, info, symbols, (FunctionEntry){unit, function, symbol.name});
     } else {
         SourceScope bare = {entry, NO_SCOPE, .name = add_function_name(map, symbol.name)};
         g_array_append_val(map->scopes, bare);

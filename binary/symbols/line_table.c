@@ -7,6 +7,8 @@
 
 #include <dwarf.h>
 
+#include "base/binary_search.h"
+
 enum {
     MAX_PATH_BYTES = 4096,
 };
@@ -329,19 +331,13 @@ const LineRow *line_table_find(const LineTable *table, uint64_t address, uint32_
     const AddressRange *best = table ? range_map_find(table->sequences, address) : NULL;
     if (!best)
         return NULL;
-    for (const AddressRange *twin = best; (twin = range_map_twin(table->sequences, twin));)
-        if (lines_below(table, twin, decl_line) < lines_below(table, best, decl_line))
-            best = twin;
+    for (const AddressRange *other = best; (other = range_map_duplicate(table->sequences, other));)
+        if (lines_below(table, other, decl_line) < lines_below(table, best, decl_line))
+            best = other;
 
-    guint low = first_row(table, best->value), high = first_row(table, best->value + 1) - 1;
-    while (low + 1 < high) {
-        guint middle = low + (high - low) / 2;
-        if (row_at(table, middle)->address <= address)
-            low = middle;
-        else
-            high = middle;
-    }
-    return row_at(table, low);
+    const LineRow *rows = row_at(table, first_row(table, best->value));
+    guint count = first_row(table, best->value + 1) - first_row(table, best->value) - 1;
+    return &rows[FIRST_INDEX(i, count - 1, rows[i + 1].address > address)];
 }
 
 const LineRow *line_table_first_at(const LineTable *table, const LineRow *row)

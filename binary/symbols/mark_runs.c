@@ -164,7 +164,7 @@ static void append_twins(const Section *section, SymbolTable *symbols, const Wan
     g_autoptr(GHashTable) given = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < count; i++)
         g_hash_table_add(given, GUINT_TO_POINTER(name_of_run(section, runs[i].run)));
-    for (guint i = 0; i < MIN(names->len, MAX_TWINS); i++) {
+    for (guint i = 0; i < MIN(names->len, MAX_FOLDED); i++) {
         uint32_t name = hash_of_symbol(names->pdata[i], files->pdata[i]);
         bool is_new = g_hash_table_add(given, GUINT_TO_POINTER(name));
         bool has_namesake =

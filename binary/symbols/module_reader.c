@@ -25,7 +25,7 @@ struct ModuleReader {
     Elf *elf, *debug, *alt; /* any may be NULL */
     bool with_dwarf;
     SplitOpener opener;
-    Want want;
+    WantedFile want;
     uint32_t debug_crc;
     GError *problem;
 
@@ -42,7 +42,7 @@ static void set_want(ModuleReader *reader, WantKind kind, const char *name, char
 {
     g_free(reader->want.name);
     g_free(reader->want.build_id);
-    reader->want = (Want){kind, g_utf8_make_valid(name ?: "", -1), build_id ?: g_strdup("")};
+    reader->want = (WantedFile){kind, g_utf8_make_valid(name ?: "", -1), build_id ?: g_strdup("")};
 }
 
 static Elf *file_with_dwarf(const ModuleReader *reader)
@@ -134,7 +134,7 @@ void module_reader_free(ModuleReader *reader)
     g_free(reader);
 }
 
-const Want *module_reader_want(const ModuleReader *reader)
+const WantedFile *module_reader_want(const ModuleReader *reader)
 {
     return &reader->want;
 }

@@ -10,7 +10,7 @@ typedef struct ModuleReader ModuleReader;
 typedef struct {
     WantKind kind;
     char *name, *build_id; /* as the link to the file gives them, or "" */
-} Want;
+} WantedFile;
 
 /*
  * Never fails: a reader of a bad file knows nothing, and has a problem. Descriptors stay the
@@ -21,7 +21,7 @@ void module_reader_free(ModuleReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModuleReader, module_reader_free)
 
 /* Before the first look-up: the file that it lacks, and a candidate, which it checks. */
-const Want *module_reader_want(const ModuleReader *reader);
+const WantedFile *module_reader_want(const ModuleReader *reader);
 void module_reader_offer(ModuleReader *reader, int fd);
 
 /* Appends a Location, with at least one frame, for each ELF address. */

@@ -3,6 +3,7 @@
 #include "binary/plt_scan.h"
 #include "binary/symbols/mapped_elf.h"
 #include "binary/symbols/range_map.h"
+#include "binary/x86/processor.h"
 
 typedef struct {
     const char *name;
@@ -47,7 +48,7 @@ void plt_free(Plt *plt)
 
 static Callee callee_of(Elf *elf, const GElf_Rela *relocation, Elf_Scn *symbols)
 {
-    if (plt_relocation_calls_resolver(GELF_R_TYPE(relocation->r_info)))
+    if (GELF_R_TYPE(relocation->r_info) == PROCESSOR_IRELATIVE)
         return (Callee){.resolver = relocation->r_addend};
     GElf_Shdr header;
     GElf_Sym symbol;

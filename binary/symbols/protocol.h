@@ -9,7 +9,7 @@
 #include "binary/source_map.h"
 
 enum {
-    PATIENCE_MS = 20000,
+    SYMBOLIZER_TIMEOUT_MS = 20000,
     MAX_OPEN_MODULES = 64,
     MAX_ADDRESSES = 2048, /* in one request */
     MAX_NAME_BYTES = 1024,

@@ -1,4 +1,12 @@
+/*
+ * The ranges are sorted by their start, with an outer range before those inside it. Each is linked
+ * to the last earlier range that reaches past its end. So a look-up takes the last range that
+ * starts at or before the address, and follows the links until one reaches it.
+ */
 #include "binary/symbols/range_map.h"
+
+#include "base/binary_search.h"
+#include "base/compare.h"
 
 #define NO_RANGE UINT32_MAX
 
@@ -28,11 +36,7 @@ void range_map_add(RangeMap *map, uint64_t start, uint64_t end, uint32_t value)
 static int outer_first(const void *left, const void *right)
 {
     const AddressRange *a = left, *b = right;
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
-    if (a->end != b->end)
-        return a->end > b->end ? -1 : 1;
-    return (a->value > b->value) - (a->value < b->value);
+    return COMPARE(a->start, b->start) ?: COMPARE(b->end, a->end) ?: COMPARE(a->value, b->value);
 }
 
 /* Goes outward from a range that starts at or before the address, until one reaches it. */
@@ -54,15 +58,7 @@ void range_map_seal(RangeMap *map)
 
 uint32_t range_map_begun(const RangeMap *map, uint64_t address)
 {
-    uint32_t low = 0, high = map->len;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (g_array_index(map, AddressRange, middle).start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_INDEX(i, map->len, g_array_index(map, AddressRange, i).start > address);
 }
 
 const AddressRange *range_map_find(const RangeMap *map, uint64_t address)

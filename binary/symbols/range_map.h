@@ -24,7 +24,8 @@ uint32_t range_map_begun(const RangeMap *map, uint64_t address);
 const AddressRange *range_map_find(const RangeMap *map, uint64_t address);
 
 /* The equal range with the next lower value, or NULL. */
-static inline const AddressRange *range_map_twin(const RangeMap *map, const AddressRange *range)
+static inline const AddressRange *range_map_duplicate(const RangeMap *map,
+                                                      const AddressRange *range)
 {
     const AddressRange *first = (const AddressRange *)map->data;
     return range > first && range[-1].start == range->start && range[-1].end == range->end

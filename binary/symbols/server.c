@@ -32,7 +32,7 @@ static GVariant *identify(Message *request)
 
 static GVariant *describe_want(const ModuleReader *reader)
 {
-    const Want *want = module_reader_want(reader);
+    const WantedFile *want = module_reader_want(reader);
     return g_variant_new(WANT_TYPE, want->kind, want->name, want->build_id);
 }
 

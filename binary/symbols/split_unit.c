@@ -1,7 +1,7 @@
 /*
  * libdw joins a split unit to its skeleton only if it may open the file itself, and cannot read
- * packages. So it is shown a made-up file, whose sections are the unit's own slices of the real
- * ones, together with the slices of the skeleton's file that the unit refers to.
+ * packages. So it is shown a made-up file, whose sections are the unit's own parts of the real
+ * ones, together with the parts of the skeleton's file that the unit refers to.
  */
 #include "binary/symbols/split_unit.h"
 
@@ -47,23 +47,23 @@ static const struct {
 typedef struct {
     const uint8_t *bytes;
     size_t size;
-} Slice;
+} Bytes;
 
 typedef struct {
     Elf *elf;
     GPtrArray *buffers; /* GBytes: inflated sections */
-} File;
+} SplitFile;
 
 struct SplitFiles {
     Elf *elf;
     SplitOpener opener;
     bool sought_package;
-    File package;
+    SplitFile package;
 };
 
 struct SplitUnit {
-    File own; /* unless it is in the package */
-    Slice slices[PART_COUNT];
+    SplitFile own; /* unless it is in the package */
+    Bytes contents[PART_COUNT];
     struct {
         Elf64_Ehdr header;
         Elf64_Shdr sections[SECTION_COUNT];
@@ -76,19 +76,19 @@ struct SplitUnit {
     Dwarf_Addr base; /* of its range lists: the skeleton's lowest address */
 };
 
-static void file_clear(File *file)
+static void file_clear(SplitFile *file)
 {
     g_clear_pointer(&file->elf, elf_end);
     g_clear_pointer(&file->buffers, g_ptr_array_unref);
 }
 
-static void file_open(File *file, SplitOpener opener, const char *path)
+static void file_open(SplitFile *file, SplitOpener opener, const char *path)
 {
     AUTO_FD int fd = opener.open ? opener.open(opener.context, path) : -1;
     if (fd < 0)
         return;
-    *file =
-        (File){mapped_elf_open(fd), g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref)};
+    *file = (SplitFile){mapped_elf_open(fd),
+                        g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref)};
     if (!debug_sections_prepare(file->elf, file->buffers, NULL))
         file_clear(file);
 }
@@ -109,34 +109,34 @@ void split_files_free(SplitFiles *files)
 }
 
 /* gcc gives each type unit a section of its own, ahead of the compilation unit's. */
-static Slice last_section(Elf *elf, const char *name)
+static Bytes last_section(Elf *elf, const char *name)
 {
     Elf_Data *data = NULL;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
         if (gelf_getshdr(section, &header) && strcmp(section_name(elf, &header), name) == 0)
             data = elf_rawdata(section, NULL);
-    return data && data->d_buf ? (Slice){data->d_buf, data->d_size} : (Slice){0};
+    return data && data->d_buf ? (Bytes){data->d_buf, data->d_size} : (Bytes){0};
 }
 
-static Slice cut(Slice whole, uint64_t offset, uint64_t size)
+static Bytes cut(Bytes whole, uint64_t offset, uint64_t size)
 {
     if (offset >= whole.size)
-        return (Slice){0};
-    return (Slice){whole.bytes + offset, MIN(size, whole.size - offset)};
+        return (Bytes){0};
+    return (Bytes){whole.bytes + offset, MIN(size, whole.size - offset)};
 }
 
 /* 0 beyond the end. */
-static uint64_t word_at(Slice slice, uint64_t index)
+static uint64_t word_at(Bytes whole, uint64_t index)
 {
     uint32_t word = 0;
-    if (index < slice.size / sizeof word)
-        memcpy(&word, slice.bytes + index * sizeof word, sizeof word);
+    if (index < whole.size / sizeof word)
+        memcpy(&word, whole.bytes + index * sizeof word, sizeof word);
     return word;
 }
 
 /* The unit's row in a package's index, counted from 1, or 0. DWARF 5, section 7.3.5.3. */
-static uint64_t row_of_unit(Slice index, uint64_t id)
+static uint64_t row_of_unit(Bytes index, uint64_t id)
 {
     uint64_t slots = MIN(word_at(index, 3), index.size), mask = slots - 1;
     uint64_t slot = id & mask;
@@ -150,7 +150,7 @@ static uint64_t row_of_unit(Slice index, uint64_t id)
     return 0;
 }
 
-static Slice contribution(Slice whole, Slice index, uint64_t row, uint32_t column_id)
+static Bytes contribution(Bytes whole, Bytes index, uint64_t row, uint32_t column_id)
 {
     uint64_t columns = MIN(word_at(index, 1), DW_SECT_RNGLISTS), units = word_at(index, 2);
     uint64_t table = INDEX_HEADER_WORDS + 3 * word_at(index, 3);
@@ -158,44 +158,45 @@ static Slice contribution(Slice whole, Slice index, uint64_t row, uint32_t colum
         if (word_at(index, table + column) == column_id)
             return cut(whole, word_at(index, table + row * columns + column),
                        word_at(index, table + (units + row) * columns + column));
-    return (Slice){0};
+    return (Bytes){0};
 }
 
-static bool slice_package(SplitUnit *unit, SplitFiles *files, uint64_t id)
+static bool take_from_package(SplitUnit *unit, SplitFiles *files, uint64_t id)
 {
     if (!files->sought_package)
         file_open(&files->package, files->opener, NULL);
     files->sought_package = true;
     Elf *package = files->package.elf;
     mapped_elf_release(package);
-    Slice index = last_section(package, ".debug_cu_index");
+    Bytes index = last_section(package, ".debug_cu_index");
     uint64_t row = row_of_unit(index, id);
     for (Part part = 0; row && part < PART_ADDR; part++) {
-        Slice whole = last_section(package, parts[part].name);
-        unit->slices[part] =
+        Bytes whole = last_section(package, parts[part].name);
+        unit->contents[part] =
             parts[part].column ? contribution(whole, index, row, parts[part].column) : whole;
     }
     return row != 0;
 }
 
-static void slice_own_file(SplitUnit *unit, SplitFiles *files, const char *path)
+static void take_from_own_file(SplitUnit *unit, SplitFiles *files, const char *path)
 {
     file_open(&unit->own, files->opener, path);
     for (Part part = 0; part < PART_ADDR; part++)
-        unit->slices[part] = last_section(unit->own.elf, parts[part].name);
+        unit->contents[part] = last_section(unit->own.elf, parts[part].name);
 }
 
-static void slice_skeleton(SplitUnit *unit, Elf *elf, Dwarf_Die *skeleton)
+static void take_from_skeleton(SplitUnit *unit, Elf *elf, Dwarf_Die *skeleton)
 {
     Dwarf_Word addresses = number_attribute(skeleton, DW_AT_GNU_addr_base, 0);
     addresses = number_attribute(skeleton, DW_AT_addr_base, addresses);
-    unit->slices[PART_ADDR] = cut(last_section(elf, ".debug_addr"), addresses, SIZE_MAX);
-    unit->slices[PART_RANGES] = cut(last_section(elf, ".debug_ranges"),
-                                    number_attribute(skeleton, DW_AT_GNU_ranges_base, 0), SIZE_MAX);
+    unit->contents[PART_ADDR] = cut(last_section(elf, ".debug_addr"), addresses, SIZE_MAX);
+    unit->contents[PART_RANGES] =
+        cut(last_section(elf, ".debug_ranges"),
+            number_attribute(skeleton, DW_AT_GNU_ranges_base, 0), SIZE_MAX);
     dwarf_lowpc(skeleton, &unit->base);
 }
 
-/* Each section begins as one byte, and is then pointed at its slice. */
+/* Each section begins as one byte, and is then pointed at its contents. */
 static Elf *make_up_file(SplitUnit *unit)
 {
     __auto_type image = &unit->image;
@@ -219,8 +220,8 @@ static Elf *make_up_file(SplitUnit *unit)
     }
     Elf *elf = elf_memory((char *)image, sizeof *image);
     for (Part part = 0; part < PART_COUNT; part++)
-        section_replace(elf_getscn(elf, part + 1), unit->slices[part].bytes,
-                        unit->slices[part].size);
+        section_replace(elf_getscn(elf, part + 1), unit->contents[part].bytes,
+                        unit->contents[part].size);
     return elf;
 }
 
@@ -249,13 +250,13 @@ SplitUnit *split_unit_open(SplitFiles *files, Dwarf_Die *skeleton, GError **erro
     dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL);
 
     SplitUnit *unit = g_new0(SplitUnit, 1);
-    if (!slice_package(unit, files, id))
-        slice_own_file(unit, files, path);
-    slice_skeleton(unit, files->elf, skeleton);
+    if (!take_from_package(unit, files, id))
+        take_from_own_file(unit, files, path);
+    take_from_skeleton(unit, files->elf, skeleton);
     if (find_die(unit, id))
         return unit;
     fail(error, "part of its debug information is in %s, which %s", path,
-         unit->slices[PART_INFO].size ? "is of another build" : "was not found");
+         unit->contents[PART_INFO].size ? "is of another build" : "was not found");
     split_unit_free(unit);
     return NULL;
 }
@@ -284,12 +285,12 @@ ptrdiff_t split_unit_ranges(const SplitUnit *unit, Dwarf_Die *die, ptrdiff_t at,
         return dwarf_ranges(die, at, base, start, end);
     if (unit->version >= 5 && at == 0) {
         Dwarf_Word offset = 0;
-        Slice lists = cut(unit->slices[PART_RNGLISTS], RNGLISTS_HEADER_BYTES, SIZE_MAX);
+        Bytes lists = cut(unit->contents[PART_RNGLISTS], RNGLISTS_HEADER_BYTES, SIZE_MAX);
         if (dwarf_formudata(&list, &offset) != 0)
             return -1;
         if (list.form == DW_FORM_rnglistx)
             offset = RNGLISTS_HEADER_BYTES + word_at(lists, offset);
-        if (offset >= unit->slices[PART_RNGLISTS].size)
+        if (offset >= unit->contents[PART_RNGLISTS].size)
             return -1;
         at = (ptrdiff_t)offset;
         *base = unit->base;

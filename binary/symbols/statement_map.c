@@ -1,7 +1,8 @@
 /*
- * A statement's row has no instruction of its own, so the code at its address may be of another
- * inlined call. Its call holds the code on one side of it, or has an empty range there. Of those,
- * it is in the one that is declared next above it.
+ * A statement's row has no instruction of its own, so the code at its address may belong to another
+ * inlined call. The statement's call holds the code on one side of that address, or has an empty
+ * range there. Of those calls we take the one whose function is declared closest above the
+ * statement's line. If two are equally close, the statement is left out.
  */
 #include "binary/symbols/statement_map.h"
 

@@ -25,7 +25,7 @@ static inline uint32_t mapper_index_of(const Mapper *mapper, const Scope *scope)
 /* The innermost. */
 static inline const Scope *mapper_scope_at(const Mapper *mapper, uint64_t address)
 {
-    const Index *inlined = &mapper->function->inner;
+    const ScopeIndex *inlined = &mapper->function->inner;
     const AddressRange *range = range_map_find(inlined->ranges, address);
     return range ? inlined->scopes->pdata[range->value] : mapper->function;
 }

@@ -75,7 +75,7 @@ static size_t obscurity(const SymbolTable *table, uint32_t index)
 static uint32_t best_alias(const SymbolTable *table, const AddressRange *found)
 {
     uint32_t best = found->value;
-    for (const AddressRange *alias = found; (alias = range_map_twin(table->ranges, alias));)
+    for (const AddressRange *alias = found; (alias = range_map_duplicate(table->ranges, alias));)
         if (obscurity(table, alias->value) <= obscurity(table, best))
             best = alias->value;
     return best;
@@ -142,7 +142,7 @@ GPtrArray *symbol_table_aliases(const SymbolTable *table, uint64_t address, GPtr
 {
     GPtrArray *names = g_ptr_array_new();
     const AddressRange *alias = table ? range_map_find(table->ranges, address) : NULL;
-    for (; alias && alias->start == address; alias = range_map_twin(table->ranges, alias)) {
+    for (; alias && alias->start == address; alias = range_map_duplicate(table->ranges, alias)) {
         g_ptr_array_add(names, (void *)read_symbol(table, alias->value, &(GElf_Sym){0}));
         if (files)
             g_ptr_array_add(files, (void *)file_of_static(table, alias->value));

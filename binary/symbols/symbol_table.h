@@ -6,7 +6,7 @@
 #include "binary/elf_file.h"
 
 enum {
-    MAX_TWINS = 256, /* that get the counts of one function that they were folded into */
+    MAX_FOLDED = 256, /* that get the counts of one function that they were folded into */
 };
 
 typedef struct SymbolTable SymbolTable;

@@ -1,6 +1,6 @@
 #include "binary/flow.h"
 
-#include <Zydis/Zydis.h>
+#include "binary/x86/decode.h"
 
 static Flow branch(const ZydisDecodedInstruction *instruction, TransferKind kind)
 {
@@ -12,10 +12,8 @@ static Flow branch(const ZydisDecodedInstruction *instruction, TransferKind kind
 
 Flow flow_decode(const uint8_t *bytes, size_t size)
 {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecodedInstruction instruction;
-    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &instruction)))
+    if (!x86_decode(bytes, size, &instruction))
         return (Flow){.class = FLOW_BARRIER, .length = 1};
 
     bool direct = instruction.raw.imm[0].is_relative;
@@ -51,10 +49,8 @@ Flow flow_decode(const uint8_t *bytes, size_t size)
 
 const char *instruction_name(const uint8_t *bytes, size_t size)
 {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecodedInstruction instruction;
-    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &instruction)))
+    if (!x86_decode(bytes, size, &instruction))
         return "invalid";
     return ZydisMnemonicGetString(instruction.mnemonic);
 }

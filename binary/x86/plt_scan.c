@@ -4,8 +4,7 @@
  */
 #include "binary/plt_scan.h"
 
-#include <Zydis/Zydis.h>
-#include <elf.h>
+#include "binary/x86/decode.h"
 
 enum {
     STUB_ALIGNMENT = 8,
@@ -14,15 +13,11 @@ enum {
 
 void plt_scan(const uint8_t *code, size_t size, uint64_t vaddr, GArray *stubs)
 {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecodedInstruction instruction;
     PltStub stub = {.start = vaddr};
     bool after_jump = false;
     size_t at = 0;
-    for (; at < size && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code + at,
-                                                                   size - at, &instruction));
-         at += instruction.length) {
+    for (; at < size && x86_decode(code + at, size - at, &instruction); at += instruction.length) {
         if (instruction.mnemonic == ZYDIS_MNEMONIC_NOP ||
             instruction.mnemonic == ZYDIS_MNEMONIC_INT3)
             continue;
@@ -40,9 +35,4 @@ void plt_scan(const uint8_t *code, size_t size, uint64_t vaddr, GArray *stubs)
     stub.end = vaddr + at;
     if (stub.slot)
         g_array_append_val(stubs, stub);
-}
-
-bool plt_relocation_calls_resolver(uint32_t type)
-{
-    return type == R_X86_64_IRELATIVE;
 }

@@ -3,7 +3,7 @@
  * entries in DWARF to address 0. So the line tables tell its unit, its symbol tells its entry
  * there, and its inlined calls are paired with those of the function that was kept.
  */
-#include "binary/symbols/twins.h"
+#include "binary/symbols/folded.h"
 
 #include "binary/symbols/names.h"
 
@@ -73,11 +73,11 @@ static bool may_be_at(SymbolTable *symbols, Dwarf_Die *die, const Symbol *code)
            (start == code->start || !symbol_table_find(symbols, start, &(Symbol){0}));
 }
 
-static void twin_clear(void *data)
+static void entry_clear(void *data)
 {
-    Twin *twin = data;
-    g_ptr_array_unref(twin->function->inner.scopes);
-    g_free(twin->function);
+    FunctionEntry *other = data;
+    g_ptr_array_unref(other->function->inner.scopes);
+    g_free(other->function);
 }
 
 /* NULL unless both inline as many calls. */
@@ -92,20 +92,20 @@ static Scope *borrow_ranges(Scope *function, Dwarf_Die *die)
         g_hash_table_insert(counterparts, g_array_index(kept, Dwarf_Die, i).addr,
                             &g_array_index(own, Dwarf_Die, i));
 
-    Scope *twin = g_new(Scope, 1);
-    *twin = (Scope){*die, NULL, function->entry,
-                    .inner = {g_ptr_array_new_with_free_func(g_free), function->inner.ranges}};
+    Scope *other = g_new(Scope, 1);
+    *other = (Scope){*die, NULL, function->entry,
+                     .inner = {g_ptr_array_new_with_free_func(g_free), function->inner.ranges}};
     g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
-    g_hash_table_insert(copies, function, twin);
+    g_hash_table_insert(copies, function, other);
     for (guint i = 0; i < function->inner.scopes->len; i++) {
         Scope *call = function->inner.scopes->pdata[i], *copy = g_memdup2(call, sizeof *call);
         const Dwarf_Die *counterpart = g_hash_table_lookup(counterparts, call->die.addr);
         copy->die = counterpart ? *counterpart : call->die;
         copy->caller = g_hash_table_lookup(copies, call->caller);
         g_hash_table_insert(copies, call, copy);
-        g_ptr_array_add(twin->inner.scopes, copy);
+        g_ptr_array_add(other->inner.scopes, copy);
     }
-    return twin;
+    return other;
 }
 
 typedef struct {
@@ -114,10 +114,10 @@ typedef struct {
     Scope *function;
     GPtrArray *units;
     GHashTable *taken; /* the entries that a symbol has been found for */
-    GArray *twins;
+    GArray *folded;
 } Search;
 
-static void add_twin(Search *search, const char *symbol)
+static void add_folded(Search *search, const char *symbol)
 {
     for (guint i = 0; i < search->units->len; i++) {
         Scope *unit = search->units->pdata[i];
@@ -129,9 +129,9 @@ static void add_twin(Search *search, const char *symbol)
                 continue;
             if (die->addr == search->function->die.addr)
                 return;
-            Twin twin = {unit, borrow_ranges(search->function, die), symbol};
-            if (twin.function)
-                g_array_append_val(search->twins, twin);
+            FunctionEntry other = {unit, borrow_ranges(search->function, die), symbol};
+            if (other.function)
+                g_array_append_val(search->folded, other);
             return;
         }
     }
@@ -151,19 +151,19 @@ static bool are_of_one_function(const GPtrArray *symbols)
                : strcmp(first, second) == 0 && strcmp(symbols->pdata[0], symbols->pdata[1]) != 0;
 }
 
-GArray *twins_of(DebugInfo *info, SymbolTable *symbols, Scope *unit, Scope *function)
+GArray *folded_functions(DebugInfo *info, SymbolTable *symbols, Scope *unit, Scope *function)
 {
-    GArray *twins = g_array_new(FALSE, FALSE, sizeof(Twin));
-    g_array_set_clear_func(twins, twin_clear);
+    GArray *folded = g_array_new(FALSE, FALSE, sizeof(FunctionEntry));
+    g_array_set_clear_func(folded, entry_clear);
     g_autoptr(GPtrArray) names = symbol_table_aliases(symbols, function->entry, NULL);
     Symbol code = {0};
     if (are_of_one_function(names) || !symbol_table_find(symbols, function->entry, &code) ||
         code.size < LEAST_BYTES)
-        return twins;
-    g_autoptr(GPtrArray) units = debug_info_units_sharing(info, unit, function->entry, MAX_TWINS);
+        return folded;
+    g_autoptr(GPtrArray) units = debug_info_units_sharing(info, unit, function->entry, MAX_FOLDED);
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
-    Search search = {symbols, code, function, units, taken, twins};
-    for (guint i = 0; i < names->len && twins->len < MAX_TWINS; i++)
-        add_twin(&search, names->pdata[i]);
-    return twins;
+    Search search = {symbols, code, function, units, taken, folded};
+    for (guint i = 0; i < names->len && folded->len < MAX_FOLDED; i++)
+        add_folded(&search, names->pdata[i]);
+    return folded;
 }
