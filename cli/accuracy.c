@@ -2,11 +2,11 @@
 
 #include "base/error.h"
 #include "base/figure.h"
+#include "base/json/write.h"
 #include "base/log.h"
 #include "cli/exact_file.h"
 #include "cli/query_paths.h"
 #include "estimator/accuracy.h"
-#include "report/json.h"
 
 #define DEFAULT_TOPS "10,50,100,1000"
 
@@ -74,23 +74,23 @@ static void print_text(const Report *report)
 
 static void print_json(const Report *report)
 {
-    g_autoptr(json_object) document = document_new("accuracy", 1);
-    put_text(document, "method", report->method);
-    put_text(document, "scope", report->scope);
-    put_count(document, "length", report->length);
-    put_count(document, "samples", report->samples);
-    put_count(document, "exact_edges", report->exact_edges);
-    put_count(document, "distinct_paths", report->distinct_paths);
-    json_object *scores = put_list(document, "scores");
+    g_autoptr(json_object) document = json_document_new("accuracy", 1);
+    json_put_text(document, "method", report->method);
+    json_put_text(document, "scope", report->scope);
+    json_put_count(document, "length", report->length);
+    json_put_count(document, "samples", report->samples);
+    json_put_count(document, "exact_edges", report->exact_edges);
+    json_put_count(document, "distinct_paths", report->distinct_paths);
+    json_object *scores = json_put_list(document, "scores");
     for (size_t i = 0; i < report->score_count; i++) {
-        json_object *score = append_object(scores);
-        put_count(score, "top", report->scores[i].top);
-        put_number(score, "accuracy", report->scores[i].accuracy);
-        put_number(score, "coverage", report->scores[i].coverage);
-        put_number(score, "overlap", report->scores[i].overlap);
-        put_number(score, "phantom", report->scores[i].phantom);
+        json_object *score = json_append_object(scores);
+        json_put_count(score, "top", report->scores[i].top);
+        json_put_number(score, "accuracy", report->scores[i].accuracy);
+        json_put_number(score, "coverage", report->scores[i].coverage);
+        json_put_number(score, "overlap", report->scores[i].overlap);
+        json_put_number(score, "phantom", report->scores[i].phantom);
     }
-    document_print(document, stdout);
+    json_print(document, stdout);
 }
 
 /* The estimate's paths, as indices into the exact profile. */

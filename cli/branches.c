@@ -16,7 +16,7 @@ static bool show(const QueryOptions *options, uint32_t top, GError **error)
     g_autoptr(Query) query = query_load(options, error);
     if (!query)
         return false;
-    BranchesView view = {query->atlas, weighting_name(query->weighting), .top = top};
+    BranchesView view = {query->symbols, weighting_name(query->weighting), .top = top};
     branches_rank(&view, query->module);
     g_autoptr(GArray) ranking = view.ranking;
     if (ranking->len == 0)
@@ -29,7 +29,7 @@ static bool show(const QueryOptions *options, uint32_t top, GError **error)
         branches_print_json(&view, stdout);
     else
         branches_print_text(&view, &output);
-    return atlas_check(query->atlas, error);
+    return symbolized_profile_check(query->symbols, error);
 }
 
 static int run(int argc, char **argv)

@@ -22,7 +22,7 @@ static bool is_withheld(const Query *query, CodeAddress address, const char *pat
 static void add_frames(GArray *shares, const Query *query, CodeAddress address, double weight,
                        GHashTable *told)
 {
-    const Location *location = atlas_location(query->atlas, address);
+    const Location *location = symbolized_location(query->symbols, address);
     for (guint i = 0; i < location->frames->len; i++) {
         const Frame *frame = location_frame(location, i);
         const char *path = g_intern_string(frame->file);
@@ -52,7 +52,7 @@ static GArray *list_shares(Query *query, GError **error)
     for (guint i = 0; i < versions->len; i++)
         g_array_append_val(shares,
                            ((LineShare){g_array_index(versions, SourceVersion, i).path, 0, 0}));
-    return atlas_check(query->atlas, error) ? g_steal_pointer(&shares) : NULL;
+    return symbolized_profile_check(query->symbols, error) ? g_steal_pointer(&shares) : NULL;
 }
 
 bool add_hot_loops(const char *database, GArray *places, GError **error)

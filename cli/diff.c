@@ -186,7 +186,8 @@ static bool show(const Options *options, const DiffSide *blank, GError **error)
     const char *mismatch = diff_explain_mismatch(diff);
     if (mismatch && fflush(stdout) == 0)
         log_line("most hot paths could not be compared: %s", mismatch);
-    return atlas_check(a.query->atlas, error) && atlas_check(b.query->atlas, error);
+    return symbolized_profile_check(a.query->symbols, error) &&
+           symbolized_profile_check(b.query->symbols, error);
 }
 
 #define SIDE_OPTIONS(side, suffix, name)                                                           \

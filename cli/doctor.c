@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include "base/figure.h"
+#include "base/json/write.h"
 #include "cli/source_option.h"
 #include "recorder/doctor/checkup.h"
-#include "report/json.h"
 #include "report/table.h"
 
 static const Command command;
@@ -25,17 +25,17 @@ static void print_test(const Output *output, const SourceState *state)
 
 static void put_test(json_object *object, const SourceState *state)
 {
-    put_flag(object, "passed", state->test.has_passed);
+    json_put_flag(object, "passed", state->test.has_passed);
     if (state->test_problem) {
-        put_text(object, "problem", state->test_problem);
+        json_put_text(object, "problem", state->test_problem);
         return;
     }
-    put_count(object, "samples", state->test.samples);
-    put_count(object, "edges", state->test.edges);
-    put_count(object, "misfit_branches", state->test.dropped_branches);
-    put_number(object, "false_share", state->test.false_share);
-    put_number(object, "coverage", state->test.coverage);
-    put_number(object, "overlap", state->test.overlap);
+    json_put_count(object, "samples", state->test.samples);
+    json_put_count(object, "edges", state->test.edges);
+    json_put_count(object, "misfit_branches", state->test.dropped_branches);
+    json_put_number(object, "false_share", state->test.false_share);
+    json_put_number(object, "coverage", state->test.coverage);
+    json_put_number(object, "overlap", state->test.overlap);
 }
 
 static void print_text(const Checkup *checkup, const char *kernel)
@@ -63,23 +63,23 @@ static void print_text(const Checkup *checkup, const char *kernel)
 
 static void print_json(const Checkup *checkup, const char *kernel)
 {
-    g_autoptr(json_object) document = document_new("doctor", 1);
-    put_text(document, "kernel", kernel);
+    g_autoptr(json_object) document = json_document_new("doctor", 1);
+    json_put_text(document, "kernel", kernel);
     if (checkup->automatic)
-        put_text(document, "automatic", checkup->automatic);
-    json_object *sources = put_list(document, "sources");
+        json_put_text(document, "automatic", checkup->automatic);
+    json_object *sources = json_put_list(document, "sources");
     for (guint i = 0; i < checkup->sources->len; i++) {
         const SourceState *state = &g_array_index(checkup->sources, SourceState, i);
-        json_object *source = append_object(sources);
-        put_text(source, "name", state->name);
-        put_flag(source, "works", state->works);
-        put_text(source, "detail", state->detail);
+        json_object *source = json_append_object(sources);
+        json_put_text(source, "name", state->name);
+        json_put_flag(source, "works", state->works);
+        json_put_text(source, "detail", state->detail);
         if (state->verified_instructions)
-            put_count(source, "verified_instructions", state->verified_instructions);
+            json_put_count(source, "verified_instructions", state->verified_instructions);
         if (state->was_tested)
-            put_test(put_object(source, "self_test"), state);
+            put_test(json_put_object(source, "self_test"), state);
     }
-    document_print(document, stdout);
+    json_print(document, stdout);
 }
 
 static int run(int argc, char **argv)

@@ -20,7 +20,7 @@ static void keep_paths(const Query *query, const HotPaths *hot, uint32_t length,
         PathCount path = {found->count, MIN(found->count / hot->total, 1), found->error,
                           g_array_new(FALSE, FALSE, sizeof(Transfer))};
         for (uint32_t step = 0; step < length; step++) {
-            const Transfer *edge = atlas_transfer(query->atlas, found->edges[step]);
+            const Transfer *edge = symbolized_transfer(query->symbols, found->edges[step]);
             Transfer plain = {code_vaddr(edge->from), code_vaddr(edge->to), edge->kind, 0};
             g_array_append_val(path.edges, plain);
         }

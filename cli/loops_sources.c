@@ -6,7 +6,7 @@
 
 #include "base/path.h"
 #include "base/source_file.h"
-#include "report/atlas.h"
+#include "report/symbolized.h"
 
 typedef struct {
     const char *here;

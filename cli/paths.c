@@ -28,7 +28,7 @@ static bool print_dot(Query *query, const PathsView *view, GError **error)
     g_autoptr(CodeMap) map = query_code_map(query, error);
     if (map)
         paths_print_dot(view, map, stdout);
-    return map && atlas_check(query->atlas, error);
+    return map && symbolized_profile_check(query->symbols, error);
 }
 
 static bool show(const QueryOptions *options, const PathOptions *path_options,
@@ -54,7 +54,7 @@ static bool show(const QueryOptions *options, const PathOptions *path_options,
         paths_print_json(&view, stdout);
     else
         paths_print_text(&view, &output);
-    return atlas_check(query->atlas, error);
+    return symbolized_profile_check(query->symbols, error);
 }
 
 static int run(int argc, char **argv)

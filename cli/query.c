@@ -159,7 +159,7 @@ void query_free(Query *query)
         return;
     log_progress_clear();
     source_guard_free(query->guard);
-    atlas_free(query->atlas);
+    symbolized_profile_free(query->symbols);
     snapshot_close(query->snapshot);
     if (!query->borrows_store)
         store_close(query->store);
@@ -211,7 +211,7 @@ static bool load_profile(Query *query, GError **error)
         return fail(error, "the profile in %s is empty: %s", query->path, cause);
     }
     warn_of_heavy_loss(query);
-    query->atlas = atlas_new(query->profile, locate, query->snapshot);
+    query->symbols = symbolized_profile_new(query->profile, locate, query->snapshot);
     return true;
 }
 
@@ -231,7 +231,7 @@ SourceGuard *query_guard(Query *query, GError **error)
 {
     if (query->guard)
         return query->guard;
-    query->guard = source_guard_new(query->atlas);
+    query->guard = source_guard_new(query->symbols);
     for (guint i = 0; i < query->profile->modules->len; i++) {
         bool is_named = i == query->module && query_name_is_file(query->binary);
         ModuleOrigin origin = {.copy = is_named ? query->binary : NULL};

@@ -64,7 +64,7 @@ struct Query {
     /* query_load() sets the rest. */
     Weighting weighting;
     const Profile *profile;
-    Atlas *atlas;
+    SymbolizedProfile *symbols;
     uint32_t module;    /* that of --binary, or ANY_MODULE */
     const char *binary; /* --binary, interned */
     SourceGuard *guard; /* see query_guard() */

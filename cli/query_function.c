@@ -29,13 +29,13 @@ static void try_name(CodeAddress address, const char *name, void *context)
 /* Stripped functions go by the names that the views make up for them, which are not stored. */
 static bool try_made_up_names(FunctionSearch *search, GError **error)
 {
-    Atlas *atlas = search->query->atlas;
+    SymbolizedProfile *symbols = search->query->symbols;
     for (guint i = 0; i < search->query->profile->transfers->len; i++) {
-        CodeAddress address = atlas_transfer(atlas, i)->from;
-        g_autofree char *name = atlas_function(atlas, address, 0);
+        CodeAddress address = symbolized_transfer(symbols, i)->from;
+        g_autofree char *name = symbolized_function(symbols, address, 0);
         try_name(address, name, search);
     }
-    return atlas_check(atlas, error);
+    return symbolized_profile_check(symbols, error);
 }
 
 static bool explain_no_edges(const FunctionSearch *search, GError **error)
@@ -71,7 +71,7 @@ uint8_t *query_function_edges(Query *query, const char *function, GError **error
     g_autofree uint8_t *flags = g_new0(uint8_t, query->profile->transfers->len);
     bool found = false;
     for (guint i = 0; i < query->profile->transfers->len; i++) {
-        const Transfer *transfer = atlas_transfer(query->atlas, i);
+        const Transfer *transfer = symbolized_transfer(query->symbols, i);
         flags[i] = transfer_is_edge(transfer) &&
                    g_hash_table_contains(addresses, GSIZE_TO_POINTER(transfer->from));
         found |= flags[i];

@@ -47,10 +47,10 @@ static void mark_tail_calls(PathQuestion *question, Query *query)
     guint count = query->profile->transfers->len;
     question->paths.tail_calls = question->tail_calls = g_new0(uint8_t, count);
     for (guint i = 0; i < count; i++) {
-        const Transfer *transfer = atlas_transfer(query->atlas, i);
+        const Transfer *transfer = symbolized_transfer(query->symbols, i);
         bool jumps = transfer->kind == TRANSFER_TAKEN || transfer->kind == TRANSFER_JUMP ||
                      transfer->kind == TRANSFER_INDIRECT_JUMP;
-        question->tail_calls[i] = jumps && atlas_leaves_function(query->atlas, transfer);
+        question->tail_calls[i] = jumps && symbolized_leaves_function(query->symbols, transfer);
     }
 }
 
@@ -61,7 +61,7 @@ bool path_question_bind(PathQuestion *question, Query *query, const char *functi
         question->paths.allowed = question->allowed = g_new(uint8_t, count);
         for (guint i = 0; i < count; i++)
             question->allowed[i] =
-                transfer_is_within(atlas_transfer(query->atlas, i), query->module);
+                transfer_is_within(symbolized_transfer(query->symbols, i), query->module);
     }
     log_progress("reading the functions");
     if (question->paths.scope == SCOPE_FUNCTION)
@@ -69,7 +69,7 @@ bool path_question_bind(PathQuestion *question, Query *query, const char *functi
     if (function)
         question->paths.wanted = question->wanted = query_function_edges(query, function, error);
     log_progress_clear();
-    return (!function || question->wanted) && atlas_check(query->atlas, error);
+    return (!function || question->wanted) && symbolized_profile_check(query->symbols, error);
 }
 
 typedef struct {
@@ -182,7 +182,7 @@ bool query_fill_view(Query *query, const PathQuestion *question, bool exactly, P
     view->guard = query_guard(query, error);
     if (!view->guard)
         return false;
-    view->atlas = query->atlas;
+    view->symbols = query->symbols;
     view->length = question->paths.length;
     view->scope = question->paths.scope;
     view->method = exactly ? NULL : method_names[question->method];
@@ -206,7 +206,7 @@ CodeMap *query_code_map(Query *query, GError **error)
     if (!ranges)
         return NULL;
     log_progress("reading the functions");
-    CodeMap *map = code_map_new(query->atlas, ranges);
+    CodeMap *map = code_map_new(query->symbols, ranges);
     log_progress_clear();
     return map;
 }

@@ -105,7 +105,7 @@ static bool add_samples(Page *page, Request *request, const Query *whole, GError
     g_autofree char *sources = name_sources(segments), *span = segments_describe_span(segments);
     page_add_quality(page, &view, map,
                      &(Provenance){query->counters, sources, span, segments->len});
-    return atlas_check(query->atlas, error);
+    return symbolized_profile_check(query->symbols, error);
 }
 
 /* A database may hold samples, loops or both. With neither, the error is about samples. */

@@ -33,7 +33,7 @@ static bool keep_function(Query *query, const char *function, GArray *superblock
         return false;
     g_autoptr(GHashTable) ends = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < query->profile->transfers->len; i++) {
-        const Transfer *edge = atlas_transfer(query->atlas, i);
+        const Transfer *edge = symbolized_transfer(query->symbols, i);
         if (wanted[i])
             g_hash_table_add(ends, GSIZE_TO_POINTER(edge->from + edge->length));
     }
@@ -56,7 +56,7 @@ static bool show(const QueryOptions *options, Choices choices, GError **error)
         return fail(error, "no hot path of two blocks or more was observed in %s; record a longer run",
                     choices.function ?: options->binary ?: "any module");
 
-    SuperblocksView view = {query->atlas, weighting_name(query->weighting), superblocks,
+    SuperblocksView view = {query->symbols, weighting_name(query->weighting), superblocks,
                             choices.top, choices.with_blocks};
     output_narrow_stdout(INPUTS(query->path));
     Output output = output_for_stream(stdout);
@@ -64,7 +64,7 @@ static bool show(const QueryOptions *options, Choices choices, GError **error)
         superblocks_print_json(&view, stdout);
     else
         superblocks_print_text(&view, &output);
-    return atlas_check(query->atlas, error);
+    return symbolized_profile_check(query->symbols, error);
 }
 
 static int run(int argc, char **argv)

@@ -3,7 +3,7 @@
 #include <json.h>
 #include <string.h>
 
-#include "base/json/member.h"
+#include "base/json/read.h"
 #include "base/loop.h"
 #include "depprof/openmp/site.h"
 
@@ -24,17 +24,17 @@ static char *key_of(const char *hash, uint32_t line, uint32_t column)
 
 static char *place_of(json_object *object)
 {
-    return g_strdup_printf("%s:%s:%s", text_at(object, "file"), text_at(object, "line"),
-                           text_at(object, "column"));
+    return g_strdup_printf("%s:%s:%s", json_get_text(object, "file"), json_get_text(object, "line"),
+                           json_get_text(object, "column"));
 }
 
 static GHashTable *list_outer_loops(json_object *loops)
 {
     GHashTable *places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (size_t i = 0; i < length_of(loops); i++) {
+    for (size_t i = 0; i < json_list_length(loops); i++) {
         json_object *parents =
             json_object_object_get(json_object_array_get_idx(loops, i), "parents");
-        for (size_t j = 0; j < length_of(parents); j++)
+        for (size_t j = 0; j < json_list_length(parents); j++)
             g_hash_table_add(places, place_of(json_object_array_get_idx(parents, j)));
     }
     return places;
@@ -47,7 +47,7 @@ static GHashTable *list_outer_loops(json_object *loops)
 static bool is_safe_to_mark(json_object *loop, GHashTable *outer_loops)
 {
     g_autofree char *place = place_of(loop);
-    return strcmp(text_at(loop, "reuses_own_writes"), "false") == 0 &&
+    return strcmp(json_get_text(loop, "reuses_own_writes"), "false") == 0 &&
            !g_hash_table_contains(outer_loops, place);
 }
 
@@ -56,28 +56,30 @@ static bool describe(json_object *loop, bool is_safe, GString *text)
 {
     json_object *clauses = json_object_object_get(loop, "clauses");
     json_object *variables = json_object_object_get(loop, "variables");
-    const char *verdict = text_at(loop, "verdict");
-    bool is_hot = number_at(loop, "share") >= HOT_LOOP_SHARE;
+    const char *verdict = json_get_text(loop, "verdict");
+    bool is_hot = json_get_number(loop, "share") >= HOT_LOOP_SHARE;
     g_string_append(text, is_hot ? " hot," : " cold,");
     g_string_append(text, is_safe ? "safe" : "risky");
-    for (size_t i = 0; i < length_of(clauses) && length_of(clauses) == length_of(variables); i++) {
+    for (size_t i = 0;
+         i < json_list_length(clauses) && json_list_length(clauses) == json_list_length(variables);
+         i++) {
         json_object *variable = json_object_array_get_idx(variables, i);
         if (strchr(json_object_get_string(json_object_array_get_idx(clauses, i)) ?: "[", '[') ||
-            flag_at(variable, "by_hand") || !is_word(text_at(variable, "name")))
+            json_get_flag(variable, "by_hand") || !is_word(json_get_text(variable, "name")))
             return false;
-        g_string_append_printf(text, " %s", text_at(variable, "name"));
+        g_string_append_printf(text, " %s", json_get_text(variable, "name"));
     }
     return strcmp(verdict, "parallel") == 0 ||
-           (strcmp(verdict, "parallel-with-clauses") == 0 && length_of(clauses) > 0 &&
-            length_of(clauses) == length_of(variables));
+           (strcmp(verdict, "parallel-with-clauses") == 0 && json_list_length(clauses) > 0 &&
+            json_list_length(clauses) == json_list_length(variables));
 }
 
 /* Early profiles do not name the language. */
 static bool is_in_c(json_object *loop)
 {
     if (!json_object_object_get(loop, "language"))
-        return source_syntax(text_at(loop, "file")) == SYNTAX_C;
-    return strcmp(text_at(loop, "language"), syntax_names[SYNTAX_C]) == 0;
+        return source_syntax(json_get_text(loop, "file")) == SYNTAX_C;
+    return strcmp(json_get_text(loop, "language"), syntax_names[SYNTAX_C]) == 0;
 }
 
 /* Copies of one file at several paths share their keys, so a loop must be independent in all. */
@@ -85,10 +87,10 @@ char *independent_list(json_object *loops)
 {
     g_autoptr(GHashTable) outer_loops = list_outer_loops(loops);
     g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    for (size_t i = 0; i < length_of(loops); i++) {
+    for (size_t i = 0; i < json_list_length(loops); i++) {
         json_object *loop = json_object_array_get_idx(loops, i);
-        char *key = key_of(text_at(loop, "source_hash"), count_at(loop, "line"),
-                           is_in_c(loop) ? count_at(loop, "column") : 0);
+        char *key = key_of(json_get_text(loop, "source_hash"), json_get_count(loop, "line"),
+                           is_in_c(loop) ? json_get_count(loop, "column") : 0);
         const char *earlier = NULL;
         bool is_known = g_hash_table_lookup_extended(lines, key, NULL, (void **)&earlier);
         const char *names = earlier ? strchrnul(earlier + 1, ' ') : "";
@@ -96,7 +98,7 @@ char *independent_list(json_object *loops)
             is_safe_to_mark(loop, outer_loops) && !(earlier && strstr(earlier, ",risky"));
         GString *rest = g_string_new(NULL);
         bool is_independent = describe(loop, is_safe, rest) &&
-                              is_word(text_at(loop, "source_hash")) && (earlier || !is_known);
+                              is_word(json_get_text(loop, "source_hash")) && (earlier || !is_known);
         g_hash_table_insert(lines, key,
                             g_string_free(g_string_append(rest, names), !is_independent));
     }

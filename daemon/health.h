@@ -1,12 +1,12 @@
 /* How the daemon is doing, as `pathprof status` and Prometheus are told. */
 #pragma once
 
+#include "base/json/write.h"
 #include "daemon/archive.h"
 #include "daemon/finder.h"
 #include "daemon/ledger.h"
 #include "daemon/publisher.h"
 #include "daemon/shift.h"
-#include "report/json.h"
 
 typedef struct {
     const Config *config;

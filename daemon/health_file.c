@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "base/json/text.h"
+#include "base/json/parser.h"
 #include "base/permission.h"
 #include "base/regular_file.h"
 
@@ -93,7 +93,7 @@ json_object *health_file_read(const char *database)
         if (!health)
             continue;
         struct flock lock = {.l_type = F_RDLCK};
-        put_flag(health, "running", fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK);
+        json_put_flag(health, "running", fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK);
         return g_steal_pointer(&health);
     }
     return NULL;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "report/json.h"
+#include "base/json/write.h"
 
 /* Returns a descriptor that holds the lock, or -1. */
 int health_file_claim(const char *database, GError **error);

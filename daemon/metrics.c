@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "base/json/member.h"
+#include "base/json/read.h"
 #include "daemon/health.h"
 
 typedef struct {
@@ -48,14 +48,14 @@ static void append_targets(GString *text, json_object *targets)
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (size_t i = 0; i < json_object_array_length(targets); i++) {
         json_object *target = json_object_array_get_idx(targets, i);
-        g_autoptr(GString) pattern = g_string_new(text_at(target, "pattern"));
+        g_autoptr(GString) pattern = g_string_new(json_get_text(target, "pattern"));
         g_string_replace(pattern, "\\", "\\\\", 0);
         g_string_replace(pattern, "\"", "\\\"", 0);
-        g_autofree char *labels =
-            g_strdup_printf("kind=\"%s\",pattern=\"%s\"", text_at(target, "kind"), pattern->str);
+        g_autofree char *labels = g_strdup_printf("kind=\"%s\",pattern=\"%s\"",
+                                                  json_get_text(target, "kind"), pattern->str);
         if (g_hash_table_add(seen, g_strdup(labels)))
             g_string_append_printf(text, "pathprof_target_matches{%s} %s\n", labels,
-                                   text_at(target, "matches"));
+                                   json_get_text(target, "matches"));
     }
 }
 
@@ -63,7 +63,7 @@ bool health_write_metrics(json_object *health, const char *path, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     for (const Metric *metric = metrics; metric < metrics + G_N_ELEMENTS(metrics); metric++) {
-        double value = number_at(health, metric->key);
+        double value = json_get_number(health, metric->key);
         append_heading(text, metric->name, metric->help);
         g_string_append_printf(text, "pathprof_%s %.15g\n", metric->name,
                                g_str_has_suffix(metric->key, "_ns") ? value / 1e9 : value);
@@ -73,7 +73,7 @@ bool health_write_metrics(json_object *health, const char *path, GError **error)
     for (int i = 0; i < COUNTER_COUNT; i++)
         if (counter_info[i].group == COUNTER_GROUP_LOST)
             g_string_append_printf(text, "pathprof_lost_samples_total{cause=\"%s\"} %s\n",
-                                   counter_info[i].name, text_at(lost, counter_info[i].name));
+                                   counter_info[i].name, json_get_text(lost, counter_info[i].name));
     append_targets(text, json_object_object_get(health, "targets"));
 
     /* It tells nothing of branches, so anyone may read it. Our umask would forbid that. */

@@ -11,7 +11,7 @@ enum {
 
 static const Tally *tally_of(const BranchesView *view, uint32_t transfer)
 {
-    return &g_array_index(atlas_profile(view->atlas)->transfer_tallies, Tally, transfer);
+    return &g_array_index(symbolized_profile(view->symbols)->transfer_tallies, Tally, transfer);
 }
 
 static int heavier_first(const void *left, const void *right, void *view)
@@ -25,8 +25,8 @@ void branches_rank(BranchesView *view, uint32_t module)
 {
     view->ranking = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     view->total = 0;
-    for (uint32_t i = 0; i < atlas_profile(view->atlas)->transfers->len; i++) {
-        const Transfer *transfer = atlas_transfer(view->atlas, i);
+    for (uint32_t i = 0; i < symbolized_profile(view->symbols)->transfers->len; i++) {
+        const Transfer *transfer = symbolized_transfer(view->symbols, i);
         if (transfer->kind == TRANSFER_NOT_TAKEN || tally_of(view, i)->count == 0)
             continue;
         view->total += tally_of(view, i)->weight;
@@ -38,22 +38,22 @@ void branches_rank(BranchesView *view, uint32_t module)
 
 static void add_row(const BranchesView *view, const Output *output, Table *table, uint32_t index)
 {
-    Atlas *atlas = view->atlas;
-    const Transfer *transfer = atlas_transfer(atlas, index);
+    SymbolizedProfile *symbols = view->symbols;
+    const Transfer *transfer = symbolized_transfer(symbols, index);
     const Tally *tally = tally_of(view, index);
-    g_autofree char *position = place_position(atlas, transfer->from);
-    g_autofree char *target = place_target(atlas, transfer);
-    g_autofree char *function = place_function(atlas, transfer->from, 0);
+    g_autofree char *position = place_position(symbols, transfer->from);
+    g_autofree char *target = place_target(symbols, transfer);
+    g_autofree char *function = place_function(symbols, transfer->from, 0);
 
     table_row(table, "");
     table_cell(table, EMPHASIS_BOLD, "%s", figure_percent(tally->weight, view->total).text);
     table_cell(table, EMPHASIS_NONE, "%s", figure_count(tally->count).text);
-    g_autofree char *kind = place_kind(atlas, index);
+    g_autofree char *kind = place_kind(symbols, index);
     table_cell(table, EMPHASIS_NONE, "%s", kind);
     table_cell(table, EMPHASIS_NONE, "%s", position);
     table_cell(table, EMPHASIS_NONE, "%s %s", output_pick(output, "→", "->"), target);
     table_cell(table, EMPHASIS_NONE, "%s", function);
-    table_cell(table, EMPHASIS_FAINT, "%s", atlas_module_label(atlas, transfer->from));
+    table_cell(table, EMPHASIS_FAINT, "%s", symbolized_module_label(symbols, transfer->from));
 }
 
 void branches_print_text(const BranchesView *view, const Output *output)
@@ -75,19 +75,19 @@ static json_object *branch_to_json(void *context, size_t rank)
     const BranchesView *view = context;
     uint32_t index = g_array_index(view->ranking, uint32_t, rank);
     const Tally *tally = tally_of(view, index);
-    json_object *branch = transfer_to_json(view->atlas, index);
-    put_count(branch, "count", tally->count);
-    put_number(branch, "weight", tally->weight);
-    put_number(branch, "share", tally->weight / view->total);
+    json_object *branch = transfer_to_json(view->symbols, index);
+    json_put_count(branch, "count", tally->count);
+    json_put_number(branch, "weight", tally->weight);
+    json_put_number(branch, "share", tally->weight / view->total);
     return branch;
 }
 
 void branches_print_json(const BranchesView *view, FILE *stream)
 {
-    g_autoptr(json_object) document = document_new("branches", JSON_VERSION);
-    put_text(document, "weighting", view->weighting);
-    put_count(document, "distinct", view->ranking->len);
-    put_modules(document, atlas_profile(view->atlas));
-    document_print_with_list(document, "branches", MIN(view->top, view->ranking->len),
-                             branch_to_json, (void *)view, stream);
+    g_autoptr(json_object) document = json_document_new("branches", JSON_VERSION);
+    json_put_text(document, "weighting", view->weighting);
+    json_put_count(document, "distinct", view->ranking->len);
+    put_modules(document, symbolized_profile(view->symbols));
+    json_print_with_list(document, "branches", MIN(view->top, view->ranking->len), branch_to_json,
+                         (void *)view, stream);
 }

@@ -1,11 +1,11 @@
 /* The taken branches of a profile. */
 #pragma once
 
-#include "report/atlas.h"
+#include "report/symbolized.h"
 #include "report/table.h"
 
 typedef struct {
-    Atlas *atlas;
+    SymbolizedProfile *symbols;
     const char *weighting;
     GArray *ranking; /* uint32_t indices of transfers, heaviest first */
     double total;    /* the weight of all taken branches, in any module */

@@ -22,12 +22,12 @@ static int compare_points(const void *left, const void *right)
     return COMPARE(a->address, b->address) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->transfer, b->transfer);
 }
 
-static GArray *sorted_points(const Atlas *atlas)
+static GArray *sorted_points(const SymbolizedProfile *symbols)
 {
-    guint count = atlas_profile(atlas)->transfers->len;
+    guint count = symbolized_profile(symbols)->transfers->len;
     GArray *points = g_array_sized_new(FALSE, FALSE, sizeof(Point), 2 * count);
     for (uint32_t i = 0; i < count; i++) {
-        const Transfer *transfer = atlas_transfer(atlas, i);
+        const Transfer *transfer = symbolized_transfer(symbols, i);
         Point ends[] = {
             {transfer->from, POINT_TRANSFER, i},
             {transfer->to, transfer->kind == TRANSFER_RETURN ? POINT_RETURN_SITE : POINT_TARGET, i},
@@ -41,8 +41,8 @@ static GArray *sorted_points(const Atlas *atlas)
 /* All of a module's code that lies in no known function counts as one. */
 static uint32_t function_of(CodeMap *map, GHashTable *by_start, CodeAddress address)
 {
-    CodeAddress start =
-        code_address(code_module(address), atlas_location(map->atlas, address)->function_start);
+    CodeAddress start = code_address(code_module(address),
+                                     symbolized_location(map->symbols, address)->function_start);
     void *index = GUINT_TO_POINTER(map->functions->len);
     if (!g_hash_table_lookup_extended(by_start, GSIZE_TO_POINTER(start), NULL, &index)) {
         index = GUINT_TO_POINTER(map->functions->len);
@@ -55,7 +55,7 @@ static uint32_t function_of(CodeMap *map, GHashTable *by_start, CodeAddress addr
 
 static void cut_blocks(CodeMap *map)
 {
-    g_autoptr(GArray) points = sorted_points(map->atlas);
+    g_autoptr(GArray) points = sorted_points(map->symbols);
     g_autoptr(GHashTable) by_start = g_hash_table_new(NULL, NULL);
     uint32_t next_transfer = 0;
     for (guint i = 0; i < points->len; i++) {
@@ -76,7 +76,8 @@ static void cut_blocks(CodeMap *map)
         block->last = point->address;
         if (point->kind == POINT_TRANSFER) {
             block->end_transfer = ++next_transfer;
-            block->ends_in_branch |= !transfer_is_call(atlas_transfer(map->atlas, point->transfer));
+            block->ends_in_branch |=
+                !transfer_is_call(symbolized_transfer(map->symbols, point->transfer));
         }
     }
 }
@@ -96,7 +97,8 @@ uint32_t code_map_find(const CodeMap *map, CodeAddress address)
 
 double code_map_transfer_weight(const CodeMap *map, uint32_t transfer)
 {
-    return g_array_index(atlas_profile(map->atlas)->transfer_tallies, Tally, transfer).weight;
+    return g_array_index(symbolized_profile(map->symbols)->transfer_tallies, Tally, transfer)
+        .weight;
 }
 
 /* For each block, the weight with which it was seen to run on into the next. */
@@ -125,9 +127,10 @@ static void add_ways_out(CodeMap *map, uint32_t index, double running_on, double
     block->first_arc = map->arcs->len;
     double from_here = 0;
     for (uint32_t i = block->first_transfer; i < block->end_transfer; i++) {
-        const Transfer *transfer = atlas_transfer(map->atlas, i);
+        const Transfer *transfer = symbolized_transfer(map->symbols, i);
         double weight = code_map_transfer_weight(map, i);
-        bool same_branch = i > 0 && atlas_transfer(map->atlas, i - 1)->from == transfer->from;
+        bool same_branch =
+            i > 0 && symbolized_transfer(map->symbols, i - 1)->from == transfer->from;
         from_here = weight + (same_branch ? from_here : 0);
         block->weight = MAX(block->weight, from_here);
         if (transfer_is_edge(transfer)) {
@@ -179,10 +182,10 @@ static void function_clear(void *function)
     g_array_unref(((CodeFunction *)function)->blocks);
 }
 
-CodeMap *code_map_new(Atlas *atlas, const GArray *ranges)
+CodeMap *code_map_new(SymbolizedProfile *symbols, const GArray *ranges)
 {
     CodeMap *map = g_new(CodeMap, 1);
-    *map = (CodeMap){atlas, g_array_new(FALSE, FALSE, sizeof(CodeFunction)),
+    *map = (CodeMap){symbols, g_array_new(FALSE, FALSE, sizeof(CodeFunction)),
                      g_array_new(FALSE, FALSE, sizeof(CodeBlock)),
                      g_array_new(FALSE, FALSE, sizeof(CodeArc)), 0};
     g_array_set_clear_func(map->functions, function_clear);
@@ -205,12 +208,13 @@ void code_map_free(CodeMap *map)
 char *code_map_name(const CodeMap *map, uint32_t function)
 {
     CodeAddress address = code_function(map, function)->address;
-    const Location *location = atlas_location(map->atlas, address);
+    const Location *location = symbolized_location(map->symbols, address);
     guint real = location->frames->len - 1;
-    g_autofree char *name = place_function(map->atlas, address, real);
-    if (!atlas_has_namesake(map->atlas, address) || !*location_frame(location, real)->function)
+    g_autofree char *name = place_function(map->symbols, address, real);
+    if (!symbolized_has_namesake(map->symbols, address) ||
+        !*location_frame(location, real)->function)
         return g_steal_pointer(&name);
-    return g_strdup_printf("%s (%s)", name, atlas_module_label(map->atlas, address));
+    return g_strdup_printf("%s (%s)", name, symbolized_module_label(map->symbols, address));
 }
 
 double code_arc_share(const CodeMap *map, const CodeArc *arc)
@@ -220,7 +224,7 @@ double code_arc_share(const CodeMap *map, const CodeArc *arc)
     const CodeBlock *block = code_block(map, arc->from);
     double all = 0;
     for (uint32_t i = block->first_transfer; i < block->end_transfer; i++)
-        if (atlas_transfer(map->atlas, i)->from == block->last)
+        if (symbolized_transfer(map->symbols, i)->from == block->last)
             all += code_map_transfer_weight(map, i);
     return all > 0 ? arc->weight / all : 1;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "report/atlas.h"
+#include "report/symbolized.h"
 
 #define NO_TRANSFER UINT32_MAX
 
@@ -30,15 +30,15 @@ typedef struct {
 } CodeFunction;
 
 typedef struct {
-    Atlas *atlas;
+    SymbolizedProfile *symbols;
     GArray *functions; /* CodeFunction, hottest first */
     GArray *blocks;    /* CodeBlock, by address */
     GArray *arcs;      /* CodeArc */
     double weight;     /* of all edges */
 } CodeMap;
 
-/* `ranges` holds RangeTally. The atlas must outlive the map. */
-CodeMap *code_map_new(Atlas *atlas, const GArray *ranges);
+/* `ranges` holds RangeTally. `symbols` must outlive the map. */
+CodeMap *code_map_new(SymbolizedProfile *symbols, const GArray *ranges);
 void code_map_free(CodeMap *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CodeMap, code_map_free)
 

@@ -17,13 +17,13 @@ enum {
 
 static void put_position(GString *graph, const CodePainter *painter, CodeAddress address)
 {
-    Atlas *atlas = painter->map->atlas;
-    const Frame *frame = location_frame(atlas_location(atlas, address), 0);
+    SymbolizedProfile *symbols = painter->map->symbols;
+    const Frame *frame = location_frame(symbolized_location(symbols, address), 0);
     g_autofree char *source =
         painter->sources ? source_text_line(painter->sources,
                                             cite_frame(painter->guard, address, frame), frame->line)
                          : NULL;
-    g_autofree char *position = place_position(atlas, address);
+    g_autofree char *position = place_position(symbols, address);
     if (source)
         dot_line(graph, "%" PRIu32 "  %s", frame->line, source);
     else
@@ -34,19 +34,20 @@ static void put_position(GString *graph, const CodePainter *painter, CodeAddress
 static void put_block(GString *graph, const CodePainter *painter, const char *prefix,
                       uint32_t index)
 {
-    Atlas *atlas = painter->map->atlas;
+    SymbolizedProfile *symbols = painter->map->symbols;
     const CodeBlock *block = code_block(painter->map, index);
     g_string_append_printf(graph, "  %sb%u [id=%sb%u, label=\"", prefix, index, prefix, index);
     put_position(graph, painter, block->last);
     guint calls = 0;
     bool returns = false;
     for (uint32_t i = block->first_transfer; i < block->end_transfer; i++) {
-        const Transfer *transfer = atlas_transfer(atlas, i);
+        const Transfer *transfer = symbolized_transfer(symbols, i);
         returns |= transfer->kind == TRANSFER_RETURN;
-        bool goes_away = transfer_is_call(transfer) || atlas_leaves_function(atlas, transfer);
+        bool goes_away =
+            transfer_is_call(transfer) || symbolized_leaves_function(symbols, transfer);
         if (transfer->kind == TRANSFER_RETURN || !goes_away || ++calls > MOST_CALLS_NAMED)
             continue;
-        g_autofree char *target = place_target(atlas, transfer);
+        g_autofree char *target = place_target(symbols, transfer);
         dot_line(graph, "→ %s", target);
     }
     if (calls > MOST_CALLS_NAMED)
@@ -134,7 +135,7 @@ static void put_ways_between_functions(GString *graph, const CodeMap *map, const
         uint32_t step = g_array_index(route, uint32_t, i);
         if (step == ROUTE_GAP || scope == SCOPE_FUNCTION || !index_set_add(drawn, step))
             continue;
-        const Transfer *transfer = atlas_transfer(map->atlas, step);
+        const Transfer *transfer = symbolized_transfer(map->symbols, step);
         uint32_t from = code_map_find(map, transfer->from), to = code_map_find(map, transfer->to);
         bool is_arc = code_block(map, from)->function == code_block(map, to)->function &&
                       !transfer_is_call(transfer) && transfer->kind != TRANSFER_RETURN;
@@ -147,7 +148,8 @@ static void put_ways_between_functions(GString *graph, const CodeMap *map, const
 void paths_print_dot(const PathsView *view, const CodeMap *map, FILE *stream)
 {
     g_autoptr(GArray) groups = group_paths(view->hot->paths, view->length);
-    g_autoptr(Router) router = router_new(atlas_profile(view->atlas)->transfers, view->scope);
+    g_autoptr(Router) router =
+        router_new(symbolized_profile(view->symbols)->transfers, view->scope);
     g_autoptr(SourceText) sources = source_text_new();
     CodePainter painter = {map, sources, view->guard};
     GString *graph = dot_begin();

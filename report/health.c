@@ -2,16 +2,16 @@
 
 #include "base/clock.h"
 #include "base/figure.h"
-#include "base/json/member.h"
+#include "base/json/read.h"
 
 static Figure share_at(json_object *object, const char *key)
 {
-    return figure_percent(number_at(object, key), 1);
+    return figure_percent(json_get_number(object, key), 1);
 }
 
 static Figure age_at(json_object *object, const char *key)
 {
-    uint64_t now = clock_read(CLOCK_REALTIME), then = count_at(object, key);
+    uint64_t now = clock_read(CLOCK_REALTIME), then = json_get_count(object, key);
     return figure_duration(now > then ? now - then : 0);
 }
 
@@ -24,36 +24,36 @@ static void begin_row(Table *table, const char *title)
 static void add_targets(Table *table, json_object *health)
 {
     json_object *targets = json_object_object_get(health, "targets");
-    if (length_of(targets) == 0 && !*text_at(health, "source")) {
+    if (json_list_length(targets) == 0 && !*json_get_text(health, "source")) {
         begin_row(table, "Target");
         table_cell(table, EMPHASIS_BOLD, "none is named, so nothing is profiled");
     }
-    for (size_t i = 0; i < length_of(targets); i++) {
+    for (size_t i = 0; i < json_list_length(targets); i++) {
         json_object *target = json_object_array_get_idx(targets, i);
-        uint64_t matches = count_at(target, "matches");
+        uint64_t matches = json_get_count(target, "matches");
         begin_row(table, "Target");
-        table_cell(table, EMPHASIS_NONE, "%s %s: %s running", text_at(target, "kind"),
-                   text_at(target, "pattern"), matches ? figure_count(matches).text : "none");
+        table_cell(table, EMPHASIS_NONE, "%s %s: %s running", json_get_text(target, "kind"),
+                   json_get_text(target, "pattern"), matches ? figure_count(matches).text : "none");
     }
 }
 
 static void add_figures(Table *table, json_object *health)
 {
-    if (*text_at(health, "source")) {
+    if (*json_get_text(health, "source")) {
         begin_row(table, "Overhead");
         table_cell(table, EMPHASIS_NONE, "%s lately, of a budget of %s, with the %s source",
                    share_at(health, "overhead").text, share_at(health, "budget").text,
-                   text_at(health, "source"));
+                   json_get_text(health, "source"));
     }
     begin_row(table, "Own CPU");
     table_cell(table, EMPHASIS_NONE, "%s, for %s of the targets'",
-               figure_duration(count_at(health, "own_cpu_ns")).text,
-               figure_duration(count_at(health, "cpu_ns")).text);
+               figure_duration(json_get_count(health, "own_cpu_ns")).text,
+               figure_duration(json_get_count(health, "cpu_ns")).text);
     begin_row(table, "Samples");
     table_cell(table, EMPHASIS_NONE, "%s kept and %s lost since it started",
-               figure_count(count_at(health, "samples")).text,
-               figure_count(count_at(health, "lost")).text);
-    if (count_at(health, "committed_ns")) {
+               figure_count(json_get_count(health, "samples")).text,
+               figure_count(json_get_count(health, "lost")).text);
+    if (json_get_count(health, "committed_ns")) {
         begin_row(table, "Last commit");
         table_cell(table, EMPHASIS_NONE, "%s ago", age_at(health, "committed_ns").text);
     }
@@ -63,19 +63,20 @@ static void add_figures(Table *table, json_object *health)
         {"failed_profiles", "Profiles failed"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rare); i++)
-        if (count_at(health, rare[i][0])) {
+        if (json_get_count(health, rare[i][0])) {
             begin_row(table, rare[i][1]);
-            table_cell(table, EMPHASIS_NONE, "%s", figure_count(count_at(health, rare[i][0])).text);
+            table_cell(table, EMPHASIS_NONE, "%s",
+                       figure_count(json_get_count(health, rare[i][0])).text);
         }
 }
 
 void health_print_text(json_object *health, const Output *output)
 {
     json_object *problems = json_object_object_get(health, "problems");
-    if (flag_at(health, "running")) {
+    if (json_get_flag(health, "running")) {
         output_line(output, "pathprofd has run for %s as process %s, and %s",
-                    age_at(health, "started_ns").text, text_at(health, "pid"),
-                    length_of(problems) ? "needs attention" : "is healthy");
+                    age_at(health, "started_ns").text, json_get_text(health, "pid"),
+                    json_list_length(problems) ? "needs attention" : "is healthy");
         g_autoptr(Table) table = table_new(output, "ll");
         add_targets(table, health);
         add_figures(table, health);
@@ -84,7 +85,7 @@ void health_print_text(json_object *health, const Output *output)
         output_line(output, "pathprofd is not running; it last reported %s ago",
                     age_at(health, "updated_ns").text);
     }
-    for (size_t i = 0; i < length_of(problems); i++)
+    for (size_t i = 0; i < json_list_length(problems); i++)
         output_line(output, "  Problem: %s",
                     json_object_get_string(json_object_array_get_idx(problems, i)) ?: "");
     fputc('\n', output->stream);

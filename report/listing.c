@@ -27,7 +27,7 @@ typedef struct {
 
 static const Transfer *transfer_of(const PathsView *view, uint32_t step)
 {
-    return step == ROUTE_GAP ? NULL : atlas_transfer(view->atlas, step);
+    return step == ROUTE_GAP ? NULL : symbolized_transfer(view->symbols, step);
 }
 
 /* A direct jump within a function is only the compiler's layout. */
@@ -38,7 +38,7 @@ static GArray *steps_worth_showing(const PathsView *view, const GArray *steps)
         uint32_t step = g_array_index(steps, uint32_t, i);
         const Transfer *transfer = transfer_of(view, step);
         if (!transfer || transfer->kind != TRANSFER_JUMP ||
-            atlas_leaves_function(view->atlas, transfer))
+            symbolized_leaves_function(view->symbols, transfer))
             g_array_append_val(shown, step);
     }
     return shown;
@@ -110,8 +110,8 @@ static void begin_step(Listing *listing, void (*begin_row)(Table *, const char *
 /* The real function, then those inlined into it. */
 static char *frames_heading(const Listing *listing, CodeAddress address)
 {
-    Atlas *atlas = listing->view->atlas;
-    guint count = atlas_location(atlas, address)->frames->len;
+    SymbolizedProfile *symbols = listing->view->symbols;
+    guint count = symbolized_location(symbols, address)->frames->len;
     GString *heading = g_string_new(NULL);
     for (guint frame = count; frame-- > 0;) {
         bool left_out = frame + 1 < count && frame + 1 >= MAX_SHOWN_FRAMES;
@@ -119,7 +119,7 @@ static char *frames_heading(const Listing *listing, CodeAddress address)
             continue;
         if (heading->len)
             g_string_append(heading, output_pick(listing->output, " › ", " > "));
-        g_autofree char *function = place_function(atlas, address, frame);
+        g_autofree char *function = place_function(symbols, address, frame);
         g_string_append(heading, left_out ? output_pick(listing->output, "…", "...") : function);
     }
     return g_string_free(heading, FALSE);
@@ -127,8 +127,8 @@ static char *frames_heading(const Listing *listing, CodeAddress address)
 
 static void add_heading_if_new(Listing *listing, CodeAddress address)
 {
-    Atlas *atlas = listing->view->atlas;
-    const Location *location = atlas_location(atlas, address);
+    SymbolizedProfile *symbols = listing->view->symbols;
+    const Location *location = symbolized_location(symbols, address);
     const Frame *real = location_frame(location, location->frames->len - 1);
     g_autofree char *functions = frames_heading(listing, address);
     g_autofree char *site =
@@ -147,13 +147,14 @@ static void add_heading_if_new(Listing *listing, CodeAddress address)
     table_cell(listing->table, EMPHASIS_BOLD, "%s", functions);
     table_cell(listing->table, EMPHASIS_FAINT, "%s", site);
     if (!same_module && *real->function)
-        table_cell(listing->table, EMPHASIS_FAINT, "(%s)", atlas_module_label(atlas, address));
+        table_cell(listing->table, EMPHASIS_FAINT, "(%s)",
+                   symbolized_module_label(symbols, address));
 }
 
 static char *quote_if_new(Listing *listing, CodeAddress address)
 {
     const Frame *above = listing->drawn_loops == listing->open_loops ? listing->quoted : NULL;
-    const Frame *frame = location_frame(atlas_location(listing->view->atlas, address), 0);
+    const Frame *frame = location_frame(symbolized_location(listing->view->symbols, address), 0);
     listing->quoted = frame;
     if (above && above->line == frame->line && strcmp(above->file, frame->file) == 0)
         return NULL;
@@ -174,15 +175,15 @@ static void add_step(Listing *listing, uint32_t step)
     add_heading_if_new(listing, transfer->from);
 
     g_autofree char *source = quote_if_new(listing, transfer->from);
-    g_autofree char *position = place_position(view->atlas, transfer->from);
-    g_autofree char *target = place_target(view->atlas, transfer);
+    g_autofree char *position = place_position(view->symbols, transfer->from);
+    g_autofree char *target = place_target(view->symbols, transfer);
     g_autofree char *addresses =
         view->addresses ? g_strdup_printf("0x%" PRIx64 " 0x%" PRIx64, code_vaddr(transfer->from),
                                           code_vaddr(transfer->to))
                         : NULL;
     begin_step(listing, table_row);
     table_cell(table, EMPHASIS_NONE, "  %s", position);
-    g_autofree char *kind = place_kind(view->atlas, step);
+    g_autofree char *kind = place_kind(view->symbols, step);
     table_cell(table, EMPHASIS_NONE, "%s", kind);
     table_cell(table, EMPHASIS_NONE, "%s %s", output_pick(listing->output, "→", "->"), target);
     table_cell(table, EMPHASIS_FAINT, "%s", addresses ?: "");

@@ -93,17 +93,17 @@ void loop_runs_put_json(const GArray *slices, json_object *list)
     for (guint i = 0; i < runs->len; i++) {
         const WholeRun *whole = runs->pdata[i];
         const LoopRun *run = &whole->run;
-        json_object *object = append_object(list);
-        put_text(object, "id", run->id);
-        put_text(object, "host", run->host);
-        put_text(object, "tracker", run->tracker);
-        put_count(object, "start_ns", run->start_ns);
-        put_count(object, "end_ns", run->end_ns);
-        put_count(object, "processes", run->processes);
-        put_count(object, "work", run->work);
-        put_count(object, "checks", run->checks);
-        put_count(object, "slices", run->slices);
-        json_object *missing = put_list(object, "missing_slices");
+        json_object *object = json_append_object(list);
+        json_put_text(object, "id", run->id);
+        json_put_text(object, "host", run->host);
+        json_put_text(object, "tracker", run->tracker);
+        json_put_count(object, "start_ns", run->start_ns);
+        json_put_count(object, "end_ns", run->end_ns);
+        json_put_count(object, "processes", run->processes);
+        json_put_count(object, "work", run->work);
+        json_put_count(object, "checks", run->checks);
+        json_put_count(object, "slices", run->slices);
+        json_object *missing = json_put_list(object, "missing_slices");
         for (unsigned number = 0; (number = next_missing(whole, number));)
             json_object_array_add(missing, json_object_new_uint64(number));
     }

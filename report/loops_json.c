@@ -7,25 +7,27 @@ enum {
 
 static void put_place(json_object *object, const SourcePlace *place, LoopAudience audience)
 {
-    put_text(object, "file", audience == LOOP_FOR_USER ? path_shown(place->file) : place->file);
-    put_count(object, "line", place->line);
-    put_count(object, "column", place->column);
+    json_put_text(object, "file",
+                  audience == LOOP_FOR_USER ? path_shown(place->file) : place->file);
+    json_put_count(object, "line", place->line);
+    json_put_count(object, "column", place->column);
 }
 
 static void put_clauses(json_object *object, const GArray *clauses)
 {
-    json_object *texts = put_list(object, "clauses"), *details = put_list(object, "variables");
+    json_object *texts = json_put_list(object, "clauses"),
+                *details = json_put_list(object, "variables");
     for (guint i = 0; i < clauses->len; i++) {
         const Clause *clause = &g_array_index(clauses, Clause, i);
-        json_object_array_add(texts, document_text(clause->text));
-        json_object *detail = append_object(details);
-        put_text(detail, "name", clause->variable);
-        put_text(detail, "clause", clause_name(clause->kind));
+        json_append_text(texts, clause->text);
+        json_object *detail = json_append_object(details);
+        json_put_text(detail, "name", clause->variable);
+        json_put_text(detail, "clause", clause_name(clause->kind));
         if (clause->kind == CLAUSE_REDUCTION) {
-            put_text(detail, "operator", clause->operation);
-            put_flag(detail, "reorders_floats", clause->reorders_floats);
+            json_put_text(detail, "operator", clause->operation);
+            json_put_flag(detail, "reorders_floats", clause->reorders_floats);
         }
-        put_flag(detail, "by_hand", clause->by_hand);
+        json_put_flag(detail, "by_hand", clause->by_hand);
     }
 }
 
@@ -37,15 +39,15 @@ static void put_dependences(json_object *list, const Finding *finding, LoopAudie
         const Dependence *dependence = each->dependence;
         if (!dependence->carried && audience == LOOP_FOR_PROFILE)
             break;
-        json_object *object = append_object(list);
-        put_text(object, "kind", dependence_name(dependence->kind));
-        put_text(object, "variable", dependence->variable);
-        put_flag(object, "carried", dependence->carried);
-        put_flag(object, "blocks", each->blocks);
-        put_count(object, "distance", dependence->distance);
-        put_count(object, "count", dependence->count);
-        put_place(put_object(object, "source"), &dependence->source, audience);
-        put_place(put_object(object, "sink"), &dependence->sink, audience);
+        json_object *object = json_append_object(list);
+        json_put_text(object, "kind", dependence_name(dependence->kind));
+        json_put_text(object, "variable", dependence->variable);
+        json_put_flag(object, "carried", dependence->carried);
+        json_put_flag(object, "blocks", each->blocks);
+        json_put_count(object, "distance", dependence->distance);
+        json_put_count(object, "count", dependence->count);
+        put_place(json_put_object(object, "source"), &dependence->source, audience);
+        put_place(json_put_object(object, "sink"), &dependence->sink, audience);
     }
 }
 
@@ -75,32 +77,33 @@ json_object *finding_to_json(const Finding *finding, LoopAudience audience)
     const Verdict *verdict = finding->verdict;
     json_object *object = json_object_new_object();
     put_place(object, &loop->id.place, audience);
-    put_text(object, "path", loop->id.place.file);
-    put_text(object, "source_hash", loop->id.hash);
-    put_text(object, "language", syntax_names[loop_syntax(loop)]);
-    put_text(object, "function", loop->function);
-    put_text(object, "verdict", verdict_name(verdict->kind));
-    put_text(object, "holds_for", "the inputs profiled");
+    json_put_text(object, "path", loop->id.place.file);
+    json_put_text(object, "source_hash", loop->id.hash);
+    json_put_text(object, "language", syntax_names[loop_syntax(loop)]);
+    json_put_text(object, "function", loop->function);
+    json_put_text(object, "verdict", verdict_name(verdict->kind));
+    json_put_text(object, "holds_for", "the inputs profiled");
     if (*verdict->reason)
-        put_text(object, "reason", verdict->reason);
+        json_put_text(object, "reason", verdict->reason);
     if (verdict->kind == VERDICT_DEPENDENT)
-        put_flag(object, "doacross", verdict->doacross);
+        json_put_flag(object, "doacross", verdict->doacross);
     if (finding_is_parallel(finding) && verdict->no_pragma)
-        put_text(object, "no_pragma", verdict->no_pragma);
-    put_flag(object, "reuses_own_writes", reuses_own_writes(finding));
-    put_number(object, "share", finding->share);
-    put_count(object, "work", loop->work);
-    put_count(object, "runs", loop->runs);
-    put_count(object, "entries", loop->entries);
-    put_count(object, "iterations", loop->iterations);
-    put_count(object, "min_trips", loop->min_trips);
-    put_count(object, "max_trips", loop->max_trips);
-    put_count(object, "unwatched", loop->unwatched);
-    json_object *parents = put_list(object, "parents");
+        json_put_text(object, "no_pragma", verdict->no_pragma);
+    json_put_flag(object, "reuses_own_writes", reuses_own_writes(finding));
+    json_put_number(object, "share", finding->share);
+    json_put_count(object, "work", loop->work);
+    json_put_count(object, "runs", loop->runs);
+    json_put_count(object, "entries", loop->entries);
+    json_put_count(object, "iterations", loop->iterations);
+    json_put_count(object, "min_trips", loop->min_trips);
+    json_put_count(object, "max_trips", loop->max_trips);
+    json_put_count(object, "unwatched", loop->unwatched);
+    json_object *parents = json_put_list(object, "parents");
     for (guint i = 0; i < loop->parents->len; i++)
-        put_place(append_object(parents), &g_array_index(loop->parents, LoopId, i).place, audience);
+        put_place(json_append_object(parents), &g_array_index(loop->parents, LoopId, i).place,
+                  audience);
     put_clauses(object, verdict->clauses);
-    put_dependences(put_list(object, "dependences"), finding, audience);
+    put_dependences(json_put_list(object, "dependences"), finding, audience);
     return object;
 }
 
@@ -111,10 +114,10 @@ static json_object *list_item(void *shown, size_t index)
 
 void loops_print_json(const Findings *findings, const GPtrArray *shown, FILE *stream)
 {
-    g_autoptr(json_object) document = document_new("loops", JSON_VERSION);
-    put_count(document, "runs", findings->runs);
-    json_object *changed = put_list(document, "changed_files");
+    g_autoptr(json_object) document = json_document_new("loops", JSON_VERSION);
+    json_put_count(document, "runs", findings->runs);
+    json_object *changed = json_put_list(document, "changed_files");
     for (guint i = 0; i < findings->changed->len; i++)
-        json_object_array_add(changed, document_text(path_shown(findings->changed->pdata[i])));
-    document_print_with_list(document, "loops", shown->len, list_item, (void *)shown, stream);
+        json_append_text(changed, path_shown(findings->changed->pdata[i]));
+    json_print_with_list(document, "loops", shown->len, list_item, (void *)shown, stream);
 }

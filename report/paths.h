@@ -2,12 +2,12 @@
 #pragma once
 
 #include "estimator/hot_path.h"
-#include "report/atlas.h"
 #include "report/source_guard.h"
+#include "report/symbolized.h"
 #include "report/table.h"
 
 typedef struct {
-    Atlas *atlas;
+    SymbolizedProfile *symbols;
     const HotPaths *hot;
     uint32_t length;
     Scope scope;

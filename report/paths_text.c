@@ -82,7 +82,8 @@ static void print_group_title(const PathsView *view, const PathGroup *group, gui
 void paths_print_text(const PathsView *view, const Output *output)
 {
     g_autoptr(GArray) groups = group_paths(view->hot->paths, view->length);
-    g_autoptr(Router) router = router_new(atlas_profile(view->atlas)->transfers, view->scope);
+    g_autoptr(Router) router =
+        router_new(symbolized_profile(view->symbols)->transfers, view->scope);
     g_autoptr(SourceText) sources = source_text_new();
 
     print_introduction(view, output);

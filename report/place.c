@@ -16,11 +16,11 @@ static const char *const transfer_words[TRANSFER_KINDS] = {
     [TRANSFER_RETURN] = "return",
 };
 
-char *place_kind(const Atlas *atlas, uint32_t index)
+char *place_kind(const SymbolizedProfile *symbols, uint32_t index)
 {
-    const Transfer *transfer = atlas_transfer(atlas, index);
+    const Transfer *transfer = symbolized_transfer(symbols, index);
     const char *words = transfer_is_unread(transfer) ? "unknown" : transfer_words[transfer->kind];
-    Prediction prediction = profile_prediction(atlas_profile(atlas), index);
+    Prediction prediction = profile_prediction(symbolized_profile(symbols), index);
     if (prediction.missed == 0)
         return g_strdup(words);
     return g_strdup_printf(
@@ -28,9 +28,9 @@ char *place_kind(const Atlas *atlas, uint32_t index)
         figure_percent((double)prediction.missed, (double)prediction.judged).text);
 }
 
-static const Frame *innermost(Atlas *atlas, CodeAddress address)
+static const Frame *innermost(SymbolizedProfile *symbols, CodeAddress address)
 {
-    return location_frame(atlas_location(atlas, address), 0);
+    return location_frame(symbolized_location(symbols, address), 0);
 }
 
 static bool has_line(const Frame *frame)
@@ -38,35 +38,35 @@ static bool has_line(const Frame *frame)
     return *frame->file && frame->line;
 }
 
-char *place_position(Atlas *atlas, CodeAddress address)
+char *place_position(SymbolizedProfile *symbols, CodeAddress address)
 {
-    const Frame *frame = innermost(atlas, address);
+    const Frame *frame = innermost(symbols, address);
     if (has_line(frame))
         return g_strdup_printf("%s:%" PRIu32, path_tail(frame->file), frame->line);
     return g_strdup_printf("0x%" PRIx64, code_vaddr(address));
 }
 
-char *place_function(Atlas *atlas, CodeAddress address, guint frame)
+char *place_function(SymbolizedProfile *symbols, CodeAddress address, guint frame)
 {
-    g_autofree char *name = atlas_function(atlas, address, frame);
-    bool is_named = *location_frame(atlas_location(atlas, address), frame)->function;
+    g_autofree char *name = symbolized_function(symbols, address, frame);
+    bool is_named = *location_frame(symbolized_location(symbols, address), frame)->function;
     return is_named ? name_shorten(name) : g_steal_pointer(&name);
 }
 
-char *place_target(Atlas *atlas, const Transfer *transfer)
+char *place_target(SymbolizedProfile *symbols, const Transfer *transfer)
 {
     bool calls = transfer_is_call(transfer);
     bool returns = transfer->kind == TRANSFER_RETURN;
-    const Frame *from = innermost(atlas, transfer->from), *to = innermost(atlas, transfer->to);
-    if (!calls && !returns && !atlas_leaves_function(atlas, transfer)) {
+    const Frame *from = innermost(symbols, transfer->from), *to = innermost(symbols, transfer->to);
+    if (!calls && !returns && !symbolized_leaves_function(symbols, transfer)) {
         if (has_line(from) && has_line(to) && strcmp(from->file, to->file) == 0)
             return g_strdup_printf("line %" PRIu32, to->line);
-        return place_position(atlas, transfer->to);
+        return place_position(symbols, transfer->to);
     }
-    const Location *target = atlas_location(atlas, transfer->to);
-    g_autofree char *function = place_function(atlas, transfer->to, target->frames->len - 1);
+    const Location *target = symbolized_location(symbols, transfer->to);
+    g_autofree char *function = place_function(symbols, transfer->to, target->frames->len - 1);
     if (!returns && target->function_start == code_vaddr(transfer->to))
         return g_steal_pointer(&function);
-    g_autofree char *position = place_position(atlas, transfer->to);
+    g_autofree char *position = place_position(symbols, transfer->to);
     return g_strconcat(position, " in ", function, NULL);
 }

@@ -19,7 +19,7 @@
 #include "binary/symbolizer.h"
 
 struct SourceGuard {
-    const Atlas *atlas;
+    const SymbolizedProfile *symbols;
     GArray *origins;      /* ModuleOrigin */
     GHashTable *refusals; /* by "module path"; NULL for a file that may be quoted */
     GHashTable *copies;   /* Copy, by module */
@@ -42,10 +42,10 @@ static void copy_free(void *copy)
     g_free(copy);
 }
 
-SourceGuard *source_guard_new(const Atlas *atlas)
+SourceGuard *source_guard_new(const SymbolizedProfile *symbols)
 {
     SourceGuard *guard = g_new(SourceGuard, 1);
-    *guard = (SourceGuard){atlas, g_array_new(FALSE, FALSE, sizeof(ModuleOrigin)),
+    *guard = (SourceGuard){symbols, g_array_new(FALSE, FALSE, sizeof(ModuleOrigin)),
                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                            g_hash_table_new_full(NULL, NULL, NULL, copy_free),
                            symbolizer_new(SYSTEM_DEBUG_FOLDER)};
@@ -108,7 +108,8 @@ static const Copy *copy_of(SourceGuard *guard, CodeAddress address)
 {
     void *key = GUINT_TO_POINTER(code_module(address));
     if (!g_hash_table_contains(guard->copies, key)) {
-        Copy copy = open_copy(atlas_module(guard->atlas, address), origin_of(guard, address));
+        Copy copy =
+            open_copy(symbolized_module(guard->symbols, address), origin_of(guard, address));
         g_hash_table_insert(guard->copies, key, g_memdup2(&copy, sizeof copy));
     }
     return g_hash_table_lookup(guard->copies, key);
@@ -118,7 +119,7 @@ static bool copy_names(SourceGuard *guard, const Copy *copy, CodeAddress address
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func((GDestroyNotify)location_free);
     if (copy->fd >= 0)
-        symbolizer_locate(guard->symbolizer, atlas_module(guard->atlas, address), copy->fd,
+        symbolizer_locate(guard->symbolizer, symbolized_module(guard->symbols, address), copy->fd,
                           &address, 1, found, NULL);
     const Location *location = found->len > 0 ? found->pdata[0] : NULL;
     for (guint i = 0; location && i < location->frames->len; i++)
@@ -143,7 +144,7 @@ static char *judge(SourceGuard *guard, CodeAddress address, const char *path,
     if (permission_can_read(ANY_USER, path, opened))
         return NULL;
     const ModuleOrigin *origin = origin_of(guard, address);
-    const char *module = atlas_module_label(guard->atlas, address);
+    const char *module = symbolized_module_label(guard->symbols, address);
     for (guint i = 0; i < origin->owners->len; i++)
         if (!permission_can_read(g_array_index(origin->owners, uid_t, i), path, opened))
             return blame(g_array_index(origin->owners, uid_t, i), module);

@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-#include "report/atlas.h"
+#include "report/symbolized.h"
 
 /* What a database knows of where a module's source positions came from. */
 typedef struct {
@@ -18,8 +18,8 @@ typedef struct {
 
 typedef struct SourceGuard SourceGuard;
 
-/* The atlas must outlive it. */
-SourceGuard *source_guard_new(const Atlas *atlas);
+/* `symbols` must outlive it. */
+SourceGuard *source_guard_new(const SymbolizedProfile *symbols);
 void source_guard_free(SourceGuard *guard);
 
 /* For each of the profile's modules in turn. It takes the owners. */

@@ -11,53 +11,53 @@ static void put_group(json_object *object, const uint64_t *counters, CounterGrou
 {
     for (int counter = 0; counter < COUNTER_COUNT; counter++)
         if (counter_info[counter].group == group)
-            put_count(object, counter_info[counter].name, counters[counter]);
+            json_put_count(object, counter_info[counter].name, counters[counter]);
 }
 
 static void put_totals(json_object *object, const uint64_t *counters)
 {
     put_group(object, counters, COUNTER_GROUP_TOTAL);
-    put_count(object, "lost", counters_sum(counters, COUNTER_GROUP_LOST));
-    put_count(object, "cut", counters_sum(counters, COUNTER_GROUP_CUT));
+    json_put_count(object, "lost", counters_sum(counters, COUNTER_GROUP_LOST));
+    json_put_count(object, "cut", counters_sum(counters, COUNTER_GROUP_CUT));
 }
 
 static void put_texts(json_object *object, const char *key, const char *const *texts)
 {
-    json_object *list = put_list(object, key);
+    json_object *list = json_put_list(object, key);
     for (; *texts; texts++)
-        json_object_array_add(list, document_text(*texts));
+        json_append_text(list, *texts);
 }
 
 static void put_recording(json_object *object, const Recording *recording)
 {
-    put_text(object, "id", recording->id);
-    put_text(object, "host", recording->host);
-    put_text(object, "source", recording->source);
-    put_text(object, "weighting", recording->weighting);
-    put_count(object, "start_ns", MAX(recording->start_ns, 0));
-    put_count(object, "end_ns", MAX(recording->end_ns, 0));
+    json_put_text(object, "id", recording->id);
+    json_put_text(object, "host", recording->host);
+    json_put_text(object, "source", recording->source);
+    json_put_text(object, "weighting", recording->weighting);
+    json_put_count(object, "start_ns", MAX(recording->start_ns, 0));
+    json_put_count(object, "end_ns", MAX(recording->end_ns, 0));
     put_totals(object, recording->counters);
-    put_flag(object, "thinned", recording->thinned);
-    put_flag(object, "complete", recording->complete);
-    put_count(object, "rolled_up", recording->rolled_up);
+    json_put_flag(object, "thinned", recording->thinned);
+    json_put_flag(object, "complete", recording->complete);
+    json_put_count(object, "rolled_up", recording->rolled_up);
 }
 
 static void put_ending(json_object *object, const EndingPlace *place)
 {
-    put_text(object, "reason", counter_info[place->reason].name);
-    put_count(object, "samples", place->count);
-    put_text(object, "instruction", place->instruction);
-    put_text(object, "module", place->module->path);
-    put_text(object, "build_id", place->module->build_id);
-    put_text(object, "code_hash", place->module->code_hash);
-    put_address(object, "address", place->location->address);
+    json_put_text(object, "reason", counter_info[place->reason].name);
+    json_put_count(object, "samples", place->count);
+    json_put_text(object, "instruction", place->instruction);
+    json_put_text(object, "module", place->module->path);
+    json_put_text(object, "build_id", place->module->build_id);
+    json_put_text(object, "code_hash", place->module->code_hash);
+    json_put_address(object, "address", place->location->address);
     const GArray *frames = place->location->frames;
     const Frame *frame = frames->len ? &g_array_index(frames, Frame, 0) : NULL;
     if (frame && *frame->function)
-        put_text(object, "function", frame->function);
+        json_put_text(object, "function", frame->function);
     if (frame && *frame->file && frame->line) {
-        put_text(object, "file", frame->file);
-        put_count(object, "line", frame->line);
+        json_put_text(object, "file", frame->file);
+        json_put_count(object, "line", frame->line);
     }
 }
 
@@ -66,37 +66,38 @@ void status_print_json(const Status *status, FILE *stream)
     const uint64_t *counters = status->counters;
     g_autofree const char **sources = status_sources(status);
     g_autofree const char **weightings = status_weightings(status);
-    g_autoptr(json_object) document = document_new("status", JSON_VERSION);
-    put_text(document, "database", status->database);
-    put_count(document, "bytes", status->bytes);
+    g_autoptr(json_object) document = json_document_new("status", JSON_VERSION);
+    json_put_text(document, "database", status->database);
+    json_put_count(document, "bytes", status->bytes);
     put_totals(document, counters);
-    put_number(document, "overhead",
-               (double)counters[COUNTER_OVERHEAD_NS] / (double)counters[COUNTER_CPU_NS]);
+    json_put_number(document, "overhead",
+                    (double)counters[COUNTER_OVERHEAD_NS] / (double)counters[COUNTER_CPU_NS]);
     put_texts(document, "sources", sources);
     put_texts(document, "weightings", weightings);
-    put_group(put_object(document, "ended_by"), counters, COUNTER_GROUP_ENDED);
-    json_object *endings = put_list(document, "ended_at");
+    put_group(json_put_object(document, "ended_by"), counters, COUNTER_GROUP_ENDED);
+    json_object *endings = json_put_list(document, "ended_at");
     for (guint i = 0; status->endings && i < status->endings->len; i++)
-        put_ending(append_object(endings), &g_array_index(status->endings, EndingPlace, i));
-    put_group(put_object(document, "lost_by"), counters, COUNTER_GROUP_LOST);
-    put_group(put_object(document, "cut_by"), counters, COUNTER_GROUP_CUT);
+        put_ending(json_append_object(endings), &g_array_index(status->endings, EndingPlace, i));
+    put_group(json_put_object(document, "lost_by"), counters, COUNTER_GROUP_LOST);
+    put_group(json_put_object(document, "cut_by"), counters, COUNTER_GROUP_CUT);
 
     if (status->daemon)
         json_object_object_add(document, "daemon", json_object_get(status->daemon));
 
-    json_object *modules = put_list(document, "modules");
+    json_object *modules = json_put_list(document, "modules");
     for (guint i = 0; i < status->modules->len; i++) {
         const ModuleShare *share = &g_array_index(status->modules, ModuleShare, i);
-        json_object *module = append_object(modules);
-        put_module(module, share->module);
-        put_text(module, "weighting", share->weighting);
-        put_count(module, "edges", share->edges);
-        put_number(module, "share", share->share);
+        json_object *module = json_append_object(modules);
+        json_put_module(module, share->module);
+        json_put_text(module, "weighting", share->weighting);
+        json_put_count(module, "edges", share->edges);
+        json_put_number(module, "share", share->share);
     }
-    json_object *recordings = put_list(document, "recordings");
+    json_object *recordings = json_put_list(document, "recordings");
     for (guint i = 0; i < status->recordings->len; i++)
-        put_recording(append_object(recordings), &g_array_index(status->recordings, Recording, i));
+        put_recording(json_append_object(recordings),
+                      &g_array_index(status->recordings, Recording, i));
     if (status->loop_runs)
-        loop_runs_put_json(status->loop_runs, put_list(document, "loop_runs"));
-    document_print(document, stream);
+        loop_runs_put_json(status->loop_runs, json_put_list(document, "loop_runs"));
+    json_print(document, stream);
 }

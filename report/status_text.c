@@ -5,11 +5,11 @@
 #include "base/counter_group.h"
 #include "base/figure.h"
 #include "base/moment.h"
-#include "report/atlas.h"
 #include "report/health.h"
 #include "report/loop_runs.h"
 #include "report/names.h"
 #include "report/status.h"
+#include "report/symbolized.h"
 
 #define INDENT "  "
 

@@ -27,7 +27,7 @@ static void add_blocks(const SuperblocksView *view, Table *table, const Superblo
 {
     for (guint i = 0; i < superblock->steps->len; i++) {
         const SuperblockStep *step = superblock_step(superblock, i);
-        g_autofree char *position = place_position(view->atlas, step->start);
+        g_autofree char *position = place_position(view->symbols, step->start);
         table_row(table, "");
         table_cell(table, EMPHASIS_NONE, "%s", "");
         table_cell(table, EMPHASIS_FAINT, "%s",
@@ -45,8 +45,8 @@ static void add_blocks(const SuperblocksView *view, Table *table, const Superblo
 static void add_row(const SuperblocksView *view, Table *table, const Superblock *superblock)
 {
     const SuperblockStep *head = superblock_step(superblock, 0);
-    g_autofree char *position = place_position(view->atlas, head->start);
-    g_autofree char *function = place_function(view->atlas, head->start, 0);
+    g_autofree char *position = place_position(view->symbols, head->start);
+    g_autofree char *function = place_function(view->symbols, head->start, 0);
     table_row(table, "");
     table_cell(table, EMPHASIS_NONE, "%s",
                figure_percent(head->count, superblock_step(superblock_at(view, 0), 0)->count).text);
@@ -58,7 +58,7 @@ static void add_row(const SuperblocksView *view, Table *table, const Superblock 
     table_cell(table, EMPHASIS_NONE, "%s", figure_count(superblock_copied_bytes(superblock)).text);
     table_cell(table, EMPHASIS_NONE, "%s", position);
     table_cell(table, EMPHASIS_NONE, "%s", function);
-    table_cell(table, EMPHASIS_FAINT, "%s", atlas_module_label(view->atlas, head->start));
+    table_cell(table, EMPHASIS_FAINT, "%s", symbolized_module_label(view->symbols, head->start));
 }
 
 void superblocks_print_text(const SuperblocksView *view, const Output *output)
@@ -80,17 +80,17 @@ void superblocks_print_text(const SuperblocksView *view, const Output *output)
     output_top_hint(output, shown, all);
 }
 
-static void add_block(Atlas *atlas, json_object *blocks, const SuperblockStep *step)
+static void add_block(SymbolizedProfile *symbols, json_object *blocks, const SuperblockStep *step)
 {
-    json_object *block = append_object(blocks);
-    put_address(block, "start", code_vaddr(step->start));
-    put_address(block, "end", code_vaddr(step->end));
-    put_number(block, "count", step->count);
-    put_flag(block, "copied", step->copied);
-    const Frame *frame = location_frame(atlas_location(atlas, step->start), 0);
+    json_object *block = json_append_object(blocks);
+    json_put_address(block, "start", code_vaddr(step->start));
+    json_put_address(block, "end", code_vaddr(step->end));
+    json_put_number(block, "count", step->count);
+    json_put_flag(block, "copied", step->copied);
+    const Frame *frame = location_frame(symbolized_location(symbols, step->start), 0);
     if (frame->line) {
-        put_text(block, "file", frame->file);
-        put_count(block, "line", frame->line);
+        json_put_text(block, "file", frame->file);
+        json_put_count(block, "line", frame->line);
     }
 }
 
@@ -99,27 +99,27 @@ static json_object *superblock_to_json(void *context, size_t rank)
     const SuperblocksView *view = context;
     const Superblock *superblock = superblock_at(view, rank);
     CodeAddress head = superblock_step(superblock, 0)->start;
-    g_autofree char *function = atlas_function(view->atlas, head, 0);
+    g_autofree char *function = symbolized_function(view->symbols, head, 0);
     json_object *object = json_object_new_object();
-    put_count(object, "module", code_module(head));
-    put_text(object, "function", function);
-    put_number(object, "completion", superblock_completion(superblock));
-    put_count(object, "trace_length", superblock->trace_length);
-    put_count(object, "rounds", superblock_rounds(superblock));
-    put_count(object, "copied_bytes", superblock_copied_bytes(superblock));
-    json_object *blocks = put_list(object, "blocks");
+    json_put_count(object, "module", code_module(head));
+    json_put_text(object, "function", function);
+    json_put_number(object, "completion", superblock_completion(superblock));
+    json_put_count(object, "trace_length", superblock->trace_length);
+    json_put_count(object, "rounds", superblock_rounds(superblock));
+    json_put_count(object, "copied_bytes", superblock_copied_bytes(superblock));
+    json_object *blocks = json_put_list(object, "blocks");
     for (guint i = 0; i < superblock->steps->len; i++)
-        add_block(view->atlas, blocks, superblock_step(superblock, i));
+        add_block(view->symbols, blocks, superblock_step(superblock, i));
     return object;
 }
 
 void superblocks_print_json(const SuperblocksView *view, FILE *stream)
 {
-    g_autoptr(json_object) document = document_new("superblocks", JSON_VERSION);
-    put_text(document, "weighting", view->weighting);
-    put_count(document, "distinct", view->superblocks->len);
-    put_count(document, "copied_bytes", all_copied_bytes(view));
-    put_modules(document, atlas_profile(view->atlas));
-    document_print_with_list(document, "superblocks", MIN(view->top, view->superblocks->len),
-                             superblock_to_json, (void *)view, stream);
+    g_autoptr(json_object) document = json_document_new("superblocks", JSON_VERSION);
+    json_put_text(document, "weighting", view->weighting);
+    json_put_count(document, "distinct", view->superblocks->len);
+    json_put_count(document, "copied_bytes", all_copied_bytes(view));
+    put_modules(document, symbolized_profile(view->symbols));
+    json_print_with_list(document, "superblocks", MIN(view->top, view->superblocks->len),
+                         superblock_to_json, (void *)view, stream);
 }

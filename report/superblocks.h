@@ -2,11 +2,11 @@
 #pragma once
 
 #include "estimator/superblock.h"
-#include "report/atlas.h"
+#include "report/symbolized.h"
 #include "report/table.h"
 
 typedef struct {
-    Atlas *atlas;
+    SymbolizedProfile *symbols;
     const char *weighting;
     const GArray *superblocks; /* Superblock, the most entered first; at least one */
     uint32_t top;

@@ -49,7 +49,7 @@ GArray *trail_visits(const CodeMap *map, const GArray *route, bool is_loop, bool
         uint32_t step = g_array_index(route, uint32_t, i);
         if (step == ROUTE_GAP)
             continue;
-        const Transfer *transfer = atlas_transfer(map->atlas, step);
+        const Transfer *transfer = symbolized_transfer(map->symbols, step);
         uint32_t block = code_map_find(map, transfer->from);
         leave(map, visits, block, step);
         if (!transfer_is_call(transfer) || !steps_over_calls)
@@ -59,7 +59,7 @@ GArray *trail_visits(const CodeMap *map, const GArray *route, bool is_loop, bool
         uint32_t next = g_array_index(route, uint32_t, (i + 1) % route->len);
         if (next == ROUTE_GAP || (i + 1 == route->len && !is_loop))
             continue;
-        uint32_t goal = code_map_find(map, atlas_transfer(map->atlas, next)->from);
+        uint32_t goal = code_map_find(map, symbolized_transfer(map->symbols, next)->from);
         for (; block < goal && !code_block(map, block)->ends_in_branch; block++)
             leave(map, visits, block, NO_TRANSFER);
     }

@@ -12,10 +12,10 @@
 #define HAS_COUNTS 'c'
 #define HAS_LOOPS 'l'
 
-static void read_loops(const Node *root, void *text)
+static void read_loops(const JsonNode *root, void *text)
 {
     json_object *loops = loop_list_read(root);
-    bool has_counts = !loops || field_has_items(root, "ranges");
+    bool has_counts = !loops || json_field_has_items(root, "ranges");
     bool has_loops = loops && json_object_array_length(loops) > 0;
     g_autofree char *list = independent_list(loops);
     g_string_printf(text, "%c%c\n%s", has_counts ? HAS_COUNTS : '-', has_loops ? HAS_LOOPS : '-',

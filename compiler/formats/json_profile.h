@@ -1,7 +1,7 @@
 /* The JSON profile, which schemas/profile.schema.json describes. */
 #pragma once
 
-#include "base/json/field.h"
+#include "base/json/read.h"
 #include "compiler/feedback.h"
 
 #define PROFILE_FORMAT "pathprof-profile"
@@ -17,5 +17,5 @@ Feedback *json_profile_read(const char *text, size_t size, GError **error);
 Feedback *feedback_load(const char *path, GError **error);
 
 /* Lets `read` take what it needs from the file, of whatever version, and reports its mistakes. */
-typedef void (*ProfileReader)(const Node *root, void *context);
+typedef void (*ProfileReader)(const JsonNode *root, void *context);
 bool json_profile_load(const char *path, ProfileReader read, void *context, GError **error);

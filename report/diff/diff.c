@@ -16,12 +16,12 @@ static int larger_unmatched_first(const void *left, const void *right)
 /* Returns the part of the profile's edges that lies within the side's module. */
 static double weigh_edges(Diff *diff, int side)
 {
-    Atlas *atlas = diff->sides[side].view.atlas;
-    const Profile *profile = atlas_profile(atlas);
+    SymbolizedProfile *symbols = diff->sides[side].view.symbols;
+    const Profile *profile = symbolized_profile(symbols);
     g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(Unmatched));
     double all = 0, within = 0, weights[MATCH_KINDS] = {0};
     for (guint i = 0; i < profile->transfers->len; i++) {
-        const Transfer *transfer = atlas_transfer(atlas, i);
+        const Transfer *transfer = symbolized_transfer(symbols, i);
         double weight = g_array_index(profile->transfer_tallies, Tally, i).weight;
         MatchKind kind = diff->matches[side][i].kind;
         all += transfer_is_edge(transfer) ? weight : 0;
@@ -42,7 +42,7 @@ static double weigh_edges(Diff *diff, int side)
     for (guint i = 0; i < edges->len; i++) {
         Unmatched edge = g_array_index(edges, Unmatched, i);
         edge.share /= within;
-        const Frame *frame = location_frame(atlas_location(atlas, edge.address), 0);
+        const Frame *frame = location_frame(symbolized_location(symbols, edge.address), 0);
         char *key =
             g_strdup_printf("%d %u %s", edge.reason, code_module(edge.address), frame->function);
         guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));
@@ -162,7 +162,7 @@ Diff *diff_new(const DiffSide sides[SIDES])
     diff->changes = g_ptr_array_new_with_free_func(g_free);
     diff->by_keys =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    edges_match((Atlas *[]){sides[SIDE_A].view.atlas, sides[SIDE_B].view.atlas},
+    edges_match((SymbolizedProfile *[]){sides[SIDE_A].view.symbols, sides[SIDE_B].view.symbols},
                 (uint32_t[]){sides[SIDE_A].module, sides[SIDE_B].module}, diff->matches);
     double bounds[SIDES];
     /* Shares are of the module, or two builds in one database would differ by how long each ran. */

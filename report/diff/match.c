@@ -20,7 +20,7 @@ enum {
 };
 
 typedef struct {
-    Atlas *const *atlases;
+    SymbolizedProfile *const *symbols;
     const uint32_t *modules;
     bool *is_shared[SIDES]; /* for each module: the other side has that build too */
     GHashTable *versions;   /* Version, by build, name and file */
@@ -69,8 +69,8 @@ static bool is_selected(const Matcher *matcher, int side, guint module)
 
 static void find_shared_builds(Matcher *matcher, int side)
 {
-    const GPtrArray *own = atlas_profile(matcher->atlases[side])->modules;
-    const GPtrArray *others = atlas_profile(matcher->atlases[!side])->modules;
+    const GPtrArray *own = symbolized_profile(matcher->symbols[side])->modules;
+    const GPtrArray *others = symbolized_profile(matcher->symbols[!side])->modules;
     g_autoptr(GHashTable) builds = table_by_text(NULL);
     for (guint i = 0; i < others->len; i++)
         if (is_selected(matcher, !side, i))
@@ -89,7 +89,7 @@ static bool is_shared(const Matcher *matcher, int side, CodeAddress address)
 
 static const Transfer *edge_of(const Matcher *matcher, int side, guint index)
 {
-    const Transfer *transfer = atlas_transfer(matcher->atlases[side], index);
+    const Transfer *transfer = symbolized_transfer(matcher->symbols[side], index);
     bool counts =
         transfer_is_edge(transfer) && transfer_is_within(transfer, matcher->modules[side]);
     return counts ? transfer : NULL;
@@ -97,13 +97,13 @@ static const Transfer *edge_of(const Matcher *matcher, int side, guint index)
 
 static guint transfer_count(const Matcher *matcher, int side)
 {
-    return atlas_profile(matcher->atlases[side])->transfers->len;
+    return symbolized_profile(matcher->symbols[side])->transfers->len;
 }
 
 /* Only the innermost frame counts, because two builds need not inline alike. */
 static Version *version_of(Matcher *matcher, int side, CodeAddress address, const Frame *frame)
 {
-    g_autofree char *build = build_text(atlas_module(matcher->atlases[side], address));
+    g_autofree char *build = build_text(symbolized_module(matcher->symbols[side], address));
     g_autofree char *name = g_strconcat(frame->function, "/", path_tail(frame->file), NULL);
     g_autofree char *key = g_strconcat(build, " ", name, NULL);
     Version *version = g_hash_table_lookup(matcher->versions, key);
@@ -119,7 +119,7 @@ static Version *version_of(Matcher *matcher, int side, CodeAddress address, cons
 
 static void note_spot(Matcher *matcher, int side, CodeAddress address)
 {
-    const Frame *frame = location_frame(atlas_location(matcher->atlases[side], address), 0);
+    const Frame *frame = location_frame(symbolized_location(matcher->symbols[side], address), 0);
     if (frame->line == 0)
         return;
     Version *version = version_of(matcher, side, address, frame);
@@ -153,14 +153,14 @@ static char *source_position(Version *version, const Frame *frame)
 /* 0 if it is not known. During an upgrade, a shared build must also meet one that is not. */
 static uint32_t position_of(Matcher *matcher, int side, CodeAddress address)
 {
-    Atlas *atlas = matcher->atlases[side];
-    const Location *location = atlas_location(atlas, address);
+    SymbolizedProfile *symbols = matcher->symbols[side];
+    const Location *location = symbolized_location(symbols, address);
     const Frame *frame = location_frame(location, 0);
     Version *version = frame->line > 0 ? version_of(matcher, side, address, frame) : NULL;
     if (version && version->first->has_changed)
         return number_of(matcher, source_position(version, frame));
     if (is_shared(matcher, side, address)) {
-        g_autofree char *build = build_text(atlas_module(atlas, address));
+        g_autofree char *build = build_text(symbolized_module(symbols, address));
         return number_of(matcher, g_strdup_printf("at %s %" PRIx64, build, code_vaddr(address)));
     }
     /* So calls into a library without line tables, and PLT entries, still match. */
@@ -209,10 +209,10 @@ typedef char *(*Likeness)(const Matcher *matcher, int side, guint index);
 /* Which instruction of a statement comes first, and so the target's column, often changes. */
 static char *by_target_line(const Matcher *matcher, int side, guint index)
 {
-    Atlas *atlas = matcher->atlases[side];
-    const Transfer *edge = atlas_transfer(atlas, index);
-    const Frame *from = location_frame(atlas_location(atlas, edge->from), 0);
-    const Frame *to = location_frame(atlas_location(atlas, edge->to), 0);
+    SymbolizedProfile *symbols = matcher->symbols[side];
+    const Transfer *edge = symbolized_transfer(symbols, index);
+    const Frame *from = location_frame(symbolized_location(symbols, edge->from), 0);
+    const Frame *to = location_frame(symbolized_location(symbols, edge->to), 0);
     return g_strdup_printf("%u %" PRId64 " %s", matcher->branches[side][index],
                            (int64_t)to->line - from->line, to->function);
 }
@@ -221,7 +221,7 @@ static char *by_target_line(const Matcher *matcher, int side, guint index)
 static char *by_elimination(const Matcher *matcher, int side, guint index)
 {
     uint32_t branch = matcher->branches[side][index];
-    bool applies = atlas_transfer(matcher->atlases[side], index)->kind <= TRANSFER_TAKEN &&
+    bool applies = symbolized_transfer(matcher->symbols[side], index)->kind <= TRANSFER_TAKEN &&
                    matcher->flags->data[branch] & HAS_COMMON_EDGE;
     return applies ? g_strdup_printf("%u", branch) : NULL;
 }
@@ -278,7 +278,7 @@ static void find_positions(Matcher *matcher)
     for (int side = 0; side < SIDES; side++) {
         find_shared_builds(matcher, side);
         for (guint i = 0; i < transfer_count(matcher, side); i++) {
-            const Transfer *transfer = atlas_transfer(matcher->atlases[side], i);
+            const Transfer *transfer = symbolized_transfer(matcher->symbols[side], i);
             if (!transfer_is_within(transfer, matcher->modules[side]))
                 continue;
             note_spot(matcher, side, transfer->from);
@@ -287,11 +287,11 @@ static void find_positions(Matcher *matcher)
     }
 }
 
-void edges_match(Atlas *const atlases[SIDES], const uint32_t modules[SIDES],
+void edges_match(SymbolizedProfile *const symbols[SIDES], const uint32_t modules[SIDES],
                  EdgeMatch *matches[SIDES])
 {
     g_auto(Matcher) matcher = {
-        .atlases = atlases,
+        .symbols = symbols,
         .modules = modules,
         .matches = matches,
         .versions = table_by_text(version_free),

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "report/atlas.h"
+#include "report/symbolized.h"
 
 enum {
     SIDE_A,
@@ -35,5 +35,5 @@ static inline bool match_is_found(MatchKind kind)
  * Fills `matches` with an array for each side, which the caller frees. It has an EdgeMatch for each
  * transfer; those of edges within the side's module, which may be ANY_MODULE, have a meaning.
  */
-void edges_match(Atlas *const atlases[SIDES], const uint32_t modules[SIDES],
+void edges_match(SymbolizedProfile *const symbols[SIDES], const uint32_t modules[SIDES],
                  EdgeMatch *matches[SIDES]);

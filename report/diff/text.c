@@ -40,7 +40,7 @@ static void add_side(Table *table, const DiffSide *side, const char *name)
     else
         table_cell(table, EMPHASIS_NONE, "exact");
     if (side->module != ANY_MODULE) {
-        const Module *module = atlas_module(side->view.atlas, code_address(side->module, 0));
+        const Module *module = symbolized_module(side->view.symbols, code_address(side->module, 0));
         table_cell(table, EMPHASIS_NONE, "%s %.*s", path_tail(module->path), SHOWN_ID_LENGTH,
                    module_id(module));
     }
@@ -145,7 +145,7 @@ static void print_moves(const Diff *diff, const Output *output)
     for (int side = SIDE_B; side >= SIDE_A; side--) {
         const PathsView *view = &diff->sides[side].view;
         groups[side] = group_changes(diff, side);
-        routers[side] = router_new(atlas_profile(view->atlas)->transfers, view->scope);
+        routers[side] = router_new(symbolized_profile(view->symbols)->transfers, view->scope);
         for (guint i = 0; i < groups[side]->len; i++) {
             Move move = move_of(diff, side, &g_array_index(groups[side], PathGroup, i));
             g_array_append_val(moves, move);
@@ -194,7 +194,8 @@ static void print_summary(const Diff *diff, const Output *output)
 
 static const Frame *frame_of(const Diff *diff, const Unmatched *each)
 {
-    return location_frame(atlas_location(diff->sides[each->side].view.atlas, each->address), 0);
+    return location_frame(symbolized_location(diff->sides[each->side].view.symbols, each->address),
+                          0);
 }
 
 /* With -g too, Clang leaves the code that it merges without a line. */
@@ -220,11 +221,11 @@ const char *diff_explain_mismatch(const Diff *diff)
 
 static void add_unmatched(Table *table, const Diff *diff, const Unmatched *each)
 {
-    Atlas *atlas = diff->sides[each->side].view.atlas;
+    SymbolizedProfile *symbols = diff->sides[each->side].view.symbols;
     const Frame *frame = frame_of(diff, each);
-    g_autofree char *function = place_function(atlas, each->address, 0);
-    g_autofree char *position = place_position(atlas, each->address);
-    const char *module = atlas_module_label(atlas, each->address);
+    g_autofree char *function = place_function(symbols, each->address, 0);
+    g_autofree char *position = place_position(symbols, each->address);
+    const char *module = symbolized_module_label(symbols, each->address);
     table_row(table, "  ");
     table_cell(table, EMPHASIS_NONE, "%s of %s", percent(each->share).text, side_names[each->side]);
     table_cell(table, EMPHASIS_NONE, "%s", frame->function[0] ? function : "(no symbol)");

@@ -38,7 +38,7 @@ static uint32_t function_at(const Writer *writer, CodeAddress address)
 /* Appends the line of each frame, the innermost first, as "file index:line". */
 static void append_lines(Writer *writer, json_object *list, CodeAddress address)
 {
-    const Location *location = atlas_location(writer->view->atlas, address);
+    const Location *location = symbolized_location(writer->view->symbols, address);
     for (guint i = 0; i < location->frames->len; i++) {
         const Frame *frame = location_frame(location, i);
         if (!*frame->file || !frame->line)
@@ -52,22 +52,22 @@ static void append_lines(Writer *writer, json_object *list, CodeAddress address)
 
 static void put_step(Writer *writer, json_object *object, uint32_t step)
 {
-    Atlas *atlas = writer->view->atlas;
-    const Transfer *transfer = atlas_transfer(atlas, step);
+    SymbolizedProfile *symbols = writer->view->symbols;
+    const Transfer *transfer = symbolized_transfer(symbols, step);
     uint32_t index = code_map_find(writer->map, transfer->from);
     const CodeBlock *block = code_block(writer->map, index);
-    put_count(object, "function", block->function);
-    put_count(object, "block", index);
+    json_put_count(object, "function", block->function);
+    json_put_count(object, "block", index);
     for (uint32_t arc = block->first_arc; arc < block->end_arc; arc++)
         if (code_arc(writer->map, arc)->transfer == step)
-            put_count(object, "arc", arc);
-    put_flag(object, "decides", transfer_is_edge(transfer));
-    put_owned(object, "kind", place_kind(atlas, step));
-    put_owned(object, "position", place_position(atlas, transfer->from));
-    put_owned(object, "target", place_target(atlas, transfer));
-    if (atlas_location(atlas, transfer->from)->frames->len > 1)
-        put_owned(object, "inlined", place_function(atlas, transfer->from, 0));
-    append_lines(writer, put_list(object, "lines"), transfer->from);
+            json_put_count(object, "arc", arc);
+    json_put_flag(object, "decides", transfer_is_edge(transfer));
+    put_owned(object, "kind", place_kind(symbols, step));
+    put_owned(object, "position", place_position(symbols, transfer->from));
+    put_owned(object, "target", place_target(symbols, transfer));
+    if (symbolized_location(symbols, transfer->from)->frames->len > 1)
+        put_owned(object, "inlined", place_function(symbols, transfer->from, 0));
+    append_lines(writer, json_put_list(object, "lines"), transfer->from);
 }
 
 static void put_steps(Writer *writer, json_object *list, const GArray *route, bool is_loop)
@@ -75,11 +75,11 @@ static void put_steps(Writer *writer, json_object *list, const GArray *route, bo
     g_autoptr(GArray) tokens = listing_fold(writer->view, route, is_loop);
     for (guint i = 0; i < tokens->len; i++) {
         FoldToken token = g_array_index(tokens, FoldToken, i);
-        json_object *object = append_object(list);
+        json_object *object = json_append_object(list);
         if (token.kind != FOLD_ITEM)
-            put_count(object, token.kind == FOLD_OPEN ? "open" : "close", token.value);
+            json_put_count(object, token.kind == FOLD_OPEN ? "open" : "close", token.value);
         else if (token.value == ROUTE_GAP)
-            put_flag(object, "gap", true);
+            json_put_flag(object, "gap", true);
         else
             put_step(writer, object, token.value);
     }
@@ -88,14 +88,15 @@ static void put_steps(Writer *writer, json_object *list, const GArray *route, bo
 static void put_graph(Writer *writer, json_object *object, uint32_t function, const Visit *focus)
 {
     guint shown = 0;
-    put_count(object, "graph",
-              page_graph(writer->page, dot_function(&writer->painter, function, focus, &shown)));
-    put_count(object, "blocksShown", shown);
+    json_put_count(
+        object, "graph",
+        page_graph(writer->page, dot_function(&writer->painter, function, focus, &shown)));
+    json_put_count(object, "blocksShown", shown);
 }
 
 static void put_indices(json_object *object, const char *key, const GArray *indices)
 {
-    json_object *list = put_list(object, key);
+    json_object *list = json_put_list(object, key);
     for (guint i = 0; i < indices->len; i++)
         append_count(list, g_array_index(indices, uint32_t, i));
 }
@@ -103,16 +104,16 @@ static void put_indices(json_object *object, const char *key, const GArray *indi
 static void put_visit(Writer *writer, json_object *object, const Visit *visit, const GArray *route)
 {
     index_set_add(writer->visited, visit->function);
-    put_count(object, "function", visit->function);
+    json_put_count(object, "function", visit->function);
     put_graph(writer, object, visit->function, visit);
     put_indices(object, "blocks", visit->blocks);
     put_indices(object, "arcs", visit->arcs);
-    json_object *lines = put_list(object, "lines");
+    json_object *lines = json_put_list(object, "lines");
     for (guint i = 0; i < route->len; i++) {
         uint32_t step = g_array_index(route, uint32_t, i);
         if (step == ROUTE_GAP)
             continue;
-        const Transfer *transfer = atlas_transfer(writer->view->atlas, step);
+        const Transfer *transfer = symbolized_transfer(writer->view->symbols, step);
         if (function_at(writer, transfer->from) == visit->function)
             append_lines(writer, lines, transfer->from);
         if (function_at(writer, transfer->to) == visit->function)
@@ -124,12 +125,12 @@ static void put_trail(Writer *writer, json_object *object, const uint32_t *edges
                       bool is_loop)
 {
     g_autoptr(GArray) route = router_expand(writer->router, edges, count, is_loop);
-    put_steps(writer, put_list(object, "steps"), route, is_loop);
+    put_steps(writer, json_put_list(object, "steps"), route, is_loop);
     g_autoptr(GArray) visits =
         trail_visits(writer->map, route, is_loop, writer->view->scope == SCOPE_FUNCTION);
-    json_object *list = put_list(object, "visits");
+    json_object *list = json_put_list(object, "visits");
     for (guint i = 0; i < visits->len; i++)
-        put_visit(writer, append_object(list), &g_array_index(visits, Visit, i), route);
+        put_visit(writer, json_append_object(list), &g_array_index(visits, Visit, i), route);
 }
 
 static void put_paths(Writer *writer, json_object *list)
@@ -138,12 +139,12 @@ static void put_paths(Writer *writer, json_object *list)
     g_autoptr(GArray) groups = group_paths(hot->paths, writer->view->length);
     for (guint i = 0; i < MIN(groups->len, writer->view->top); i++) {
         const PathGroup *group = &g_array_index(groups, PathGroup, i);
-        json_object *object = append_object(list);
-        put_number(object, "share", MIN(group->count / hot->total, 1));
-        put_number(object, "error", group->error / hot->total);
-        put_flag(object, "isLoop", group->is_loop);
-        put_count(object, "edges", group->edges->len);
-        put_count(object, "members", group->members);
+        json_object *object = json_append_object(list);
+        json_put_number(object, "share", MIN(group->count / hot->total, 1));
+        json_put_number(object, "error", group->error / hot->total);
+        json_put_flag(object, "isLoop", group->is_loop);
+        json_put_count(object, "edges", group->edges->len);
+        json_put_count(object, "members", group->members);
         put_trail(writer, object, (const uint32_t *)group->edges->data, group->edges->len,
                   group->is_loop);
     }
@@ -151,13 +152,13 @@ static void put_paths(Writer *writer, json_object *list)
 
 static void put_branch(Writer *writer, json_object *object, const Correlation *branch, double total)
 {
-    put_step(writer, put_object(object, "usual"), branch->usual);
-    put_number(object, "share", MIN(branch->count / total, 1));
-    put_number(object, "rightByEdge", branch->right_by_edge / branch->count);
-    put_number(object, "rightByPath", branch->right_by_path / branch->count);
-    put_count(object, "depth", branch->depth);
-    put_count(object, "approachCount", branch->approaches->len);
-    json_object *list = put_list(object, "approaches");
+    put_step(writer, json_put_object(object, "usual"), branch->usual);
+    json_put_number(object, "share", MIN(branch->count / total, 1));
+    json_put_number(object, "rightByEdge", branch->right_by_edge / branch->count);
+    json_put_number(object, "rightByPath", branch->right_by_path / branch->count);
+    json_put_count(object, "depth", branch->depth);
+    json_put_count(object, "approachCount", branch->approaches->len);
+    json_object *list = json_put_list(object, "approaches");
     bool shows_exception = false;
     for (guint i = 0; i < branch->approaches->len; i++) {
         const Approach *approach = &g_array_index(branch->approaches, Approach, i);
@@ -165,13 +166,13 @@ static void put_branch(Writer *writer, json_object *object, const Correlation *b
         if (i >= MOST_APPROACHES && (shows_exception || !is_exception))
             continue;
         shows_exception |= is_exception;
-        json_object *item = append_object(list);
-        put_number(item, "share", approach->count / branch->count);
-        put_number(item, "foreseen", approach->foreseen / approach->count);
-        put_flag(item, "isException", is_exception);
-        json_object *edges = put_list(item, "edges");
+        json_object *item = json_append_object(list);
+        json_put_number(item, "share", approach->count / branch->count);
+        json_put_number(item, "foreseen", approach->foreseen / approach->count);
+        json_put_flag(item, "isException", is_exception);
+        json_object *edges = json_put_list(item, "edges");
         for (uint32_t edge = 0; edge <= branch->depth; edge++)
-            put_step(writer, append_object(edges), approach->edges[edge]);
+            put_step(writer, json_append_object(edges), approach->edges[edge]);
         put_trail(writer, item, approach->edges, branch->depth + 1, false);
     }
 }
@@ -182,14 +183,14 @@ static void put_blocks(Writer *writer, json_object *list, const GArray *blocks)
     for (guint i = 0; i < blocks->len; i++) {
         uint32_t index = g_array_index(blocks, uint32_t, i);
         const CodeBlock *block = code_block(writer->map, index);
-        json_object *object = append_object(list);
-        put_count(object, "id", index);
-        put_number(object, "weight", block->weight);
-        json_object *lines = put_list(object, "lines");
+        json_object *object = json_append_object(list);
+        json_put_count(object, "id", index);
+        json_put_number(object, "weight", block->weight);
+        json_object *lines = json_put_list(object, "lines");
         append_lines(writer, lines, block->last);
         for (uint32_t t = block->first_transfer; t < block->end_transfer; t++)
-            if (atlas_transfer(writer->view->atlas, t)->from != block->last)
-                append_lines(writer, lines, atlas_transfer(writer->view->atlas, t)->from);
+            if (symbolized_transfer(writer->view->symbols, t)->from != block->last)
+                append_lines(writer, lines, symbolized_transfer(writer->view->symbols, t)->from);
         if (block->first != block->last)
             append_lines(writer, lines, block->first);
     }
@@ -197,40 +198,41 @@ static void put_blocks(Writer *writer, json_object *list, const GArray *blocks)
 
 static void put_functions(Writer *writer, json_object *list, uint32_t module)
 {
-    Atlas *atlas = writer->view->atlas;
+    SymbolizedProfile *symbols = writer->view->symbols;
     for (guint i = 0, listed = 0; i < writer->map->functions->len; i++) {
         const CodeFunction *function = code_function(writer->map, i);
-        const Location *location = atlas_location(atlas, function->address);
+        const Location *location = symbolized_location(symbols, function->address);
         const Frame *frame = location_frame(location, location->frames->len - 1);
         bool is_listed = module == ANY_MODULE || code_module(function->address) == module;
-        json_object *object = append_object(list);
+        json_object *object = json_append_object(list);
         put_owned(object, "name", code_map_name(writer->map, i));
         put_printable(object, "fullName", frame->function);
         put_printable(object, "file", path_tail(frame->file));
-        put_printable(object, "module", atlas_module_label(atlas, function->address));
-        put_number(object, "share", function->weight / writer->map->weight);
-        put_flag(object, "listed", is_listed);
+        put_printable(object, "module", symbolized_module_label(symbols, function->address));
+        json_put_number(object, "share", function->weight / writer->map->weight);
+        json_put_flag(object, "listed", is_listed);
         bool is_hot = is_listed && listed++ < HOT_FUNCTIONS;
         if (!is_hot && !index_set_has(writer->visited, i))
             continue;
         put_graph(writer, object, i, NULL);
-        put_blocks(writer, put_list(object, "blocks"), function->blocks);
+        put_blocks(writer, json_put_list(object, "blocks"), function->blocks);
     }
 }
 
 void page_add_code(Page *page, const PathsView *view, const CodeMap *map,
                    const GArray *correlations, uint32_t module)
 {
-    g_autoptr(Router) router = router_new(atlas_profile(view->atlas)->transfers, view->scope);
+    g_autoptr(Router) router =
+        router_new(symbolized_profile(view->symbols)->transfers, view->scope);
     g_autoptr(GHashTable) visited = index_set_new();
     Writer writer = {page, view, map, {map, page_sources(page), view->guard}, router, visited};
     json_object *data = page_data(page);
     put_owned(data, "subject", paths_describe(view));
-    put_count(data, "length", view->length);
-    put_paths(&writer, put_list(data, "paths"));
-    json_object *branches = put_list(data, "branches");
+    json_put_count(data, "length", view->length);
+    put_paths(&writer, json_put_list(data, "paths"));
+    json_object *branches = json_put_list(data, "branches");
     for (guint i = 0; i < MIN(correlations->len, view->top); i++)
-        put_branch(&writer, append_object(branches), &g_array_index(correlations, Correlation, i),
-                   view->hot->total);
-    put_functions(&writer, put_list(data, "functions"), module);
+        put_branch(&writer, json_append_object(branches),
+                   &g_array_index(correlations, Correlation, i), view->hot->total);
+    put_functions(&writer, json_put_list(data, "functions"), module);
 }

@@ -41,9 +41,9 @@ Page *page_new(bool quotes_source)
         (Page){json_object_new_object(), quotes_source ? source_text_new() : NULL,
                g_ptr_array_new_with_free_func(g_free), g_hash_table_new(g_str_hash, g_str_equal),
                g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    put_text(page->data, "version", PATHPROF_VERSION);
-    put_flag(page->data, "quotesSource", quotes_source);
-    put_list(page->data, "files");
+    json_put_text(page->data, "version", PATHPROF_VERSION);
+    json_put_flag(page->data, "quotesSource", quotes_source);
+    json_put_list(page->data, "files");
     return page;
 }
 
@@ -72,7 +72,7 @@ SourceText *page_sources(Page *page)
 void put_printable(json_object *object, const char *key, const char *text)
 {
     g_autofree char *printable = text_printable(text);
-    put_text(object, key, printable);
+    json_put_text(object, key, printable);
 }
 
 guint page_graph(Page *page, char *dot)
@@ -98,11 +98,11 @@ static guint file_index(Page *page, json_object *files, Citation citation)
         return GPOINTER_TO_UINT(known);
     guint index = json_object_array_length(files);
     g_hash_table_insert(page->file_indices, g_steal_pointer(&key), GUINT_TO_POINTER(index));
-    json_object *file = append_object(files);
+    json_object *file = json_append_object(files);
     put_printable(file, "path", g_path_is_absolute(path) ? path_shown(path) : path);
     if (refusal)
         put_printable(file, "withheld", refusal);
-    put_object(file, "lines");
+    json_put_object(file, "lines");
     return index;
 }
 
@@ -173,9 +173,9 @@ GBytes *page_finish(Page *page, GError **error)
     g_autoptr(GPtrArray) pictures = dot_lay_out(page->graphs, error);
     if (!pictures)
         return NULL;
-    json_object *list = put_list(page->data, "graphs");
+    json_object *list = json_put_list(page->data, "graphs");
     for (guint i = 0; i < pictures->len; i++)
-        json_object_array_add(list, document_text(pictures->pdata[i]));
+        json_append_text(list, pictures->pdata[i]);
     const char *changed = page->sources ? source_text_changed_file(page->sources) : NULL;
     if (changed)
         put_printable(page->data, "changedFile", path_shown(changed));

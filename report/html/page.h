@@ -51,5 +51,5 @@ guint page_graph(Page *page, char *dot);
 /* Quotes the line and those around it, if that is allowed. Returns the index of the file. */
 guint page_quote(Page *page, Citation citation, uint32_t line);
 
-/* As put_text(), with control and direction characters made visible. */
+/* As json_put_text(), with control and direction characters made visible. */
 void put_printable(json_object *object, const char *key, const char *text);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/json/text.h"
+#include "base/json/parser.h"
 
 enum {
     PADDING = 17 << 10,

@@ -1,4 +1,4 @@
-#include "base/json/field.h"
+#include "base/json/read.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -8,12 +8,37 @@
 #include "base/text.h"
 #include "base/transfer.h"
 
-Node field_root(JsonText *text, GError **error)
+const char *json_get_text(json_object *object, const char *key)
 {
-    return (Node){json_text_root(text), .index = -1, .error = error, .text = text};
+    return json_object_get_string(json_object_object_get(object, key)) ?: "";
 }
 
-void field_reject(const Node *node, const char *key, const char *expected)
+uint64_t json_get_count(json_object *object, const char *key)
+{
+    return json_object_get_uint64(json_object_object_get(object, key));
+}
+
+double json_get_number(json_object *object, const char *key)
+{
+    return json_object_get_double(json_object_object_get(object, key));
+}
+
+bool json_get_flag(json_object *object, const char *key)
+{
+    return json_object_get_boolean(json_object_object_get(object, key));
+}
+
+size_t json_list_length(json_object *list)
+{
+    return json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
+}
+
+JsonNode json_field_root(JsonText *text, GError **error)
+{
+    return (JsonNode){json_text_root(text), .index = -1, .error = error, .text = text};
+}
+
+void json_field_reject(const JsonNode *node, const char *key, const char *expected)
 {
     if (*node->error)
         return;
@@ -28,46 +53,45 @@ void field_reject(const Node *node, const char *key, const char *expected)
 }
 
 /* NULL if it is missing or null. */
-static json_object *member(const Node *node, const char *key)
+static json_object *member(const JsonNode *node, const char *key)
 {
-    json_object *value = NULL;
-    json_object_object_get_ex(node->value, key, &value);
-    return value;
+    return json_object_object_get(node->value, key);
 }
 
-static json_object *typed(const Node *node, const char *key, json_type type, const char *expected)
+static json_object *typed(const JsonNode *node, const char *key, json_type type,
+                          const char *expected)
 {
     json_object *value = member(node, key);
     if (!json_object_is_type(value, type))
-        field_reject(node, key, expected);
+        json_field_reject(node, key, expected);
     return *node->error ? NULL : value;
 }
 
-bool field_is_present(const Node *node, const char *key)
+bool json_field_is_present(const JsonNode *node, const char *key)
 {
     return member(node, key) != NULL;
 }
 
-Node field_items(const Node *node, const char *key)
+JsonNode json_field_items(const JsonNode *node, const char *key)
 {
-    return (Node){NULL, node, key, -1, node->error, node->text, NULL, node->prepare};
+    return (JsonNode){NULL, node, key, -1, node->error, node->text, NULL, node->prepare};
 }
 
-static void prepare(const Node *object)
+static void prepare(const JsonNode *object)
 {
     if (object->prepare && !*object->error)
         object->prepare(object);
 }
 
-Node field_object(const Node *node, const char *key)
+JsonNode json_field_object(const JsonNode *node, const char *key)
 {
-    Node object = field_items(node, key);
+    JsonNode object = json_field_items(node, key);
     object.value = typed(node, key, json_type_object, "an object");
     prepare(&object);
     return object;
 }
 
-bool field_flag(const Node *node, const char *key)
+bool json_field_flag(const JsonNode *node, const char *key)
 {
     return json_object_get_boolean(typed(node, key, json_type_boolean, "true or false"));
 }
@@ -80,7 +104,7 @@ static double number_or_nan(json_object *value)
 }
 
 /* Tools that hold numbers as doubles write a large count as 1e+17. */
-uint64_t field_count(const Node *node, const char *key, uint64_t most)
+uint64_t json_field_count(const JsonNode *node, const char *key, uint64_t most)
 {
     json_object *value = member(node, key);
     double number = number_or_nan(value);
@@ -89,38 +113,39 @@ uint64_t field_count(const Node *node, const char *key, uint64_t most)
     if (is_whole && json_object_get_uint64(value) <= most)
         return json_object_get_uint64(value);
     g_autofree char *expected = g_strdup_printf("a whole number from 0 to %" PRIu64, most);
-    field_reject(node, key, expected);
+    json_field_reject(node, key, expected);
     return 0;
 }
 
-double field_number(const Node *node, const char *key)
+double json_field_number(const JsonNode *node, const char *key)
 {
     double number = number_or_nan(member(node, key));
     if (isfinite(number) && number >= 0)
         return fabs(number);
-    field_reject(node, key, "a number that is not negative");
+    json_field_reject(node, key, "a number that is not negative");
     return 0;
 }
 
-uint64_t field_address(const Node *node, const char *key)
+uint64_t json_field_address(const JsonNode *node, const char *key)
 {
     static const char expected[] = "an address of at most 48 bits, such as \"0x11a4\"";
     const char *text = json_object_get_string(typed(node, key, json_type_string, expected)) ?: "";
     guint64 address = 0;
     if (!g_str_has_prefix(text, "0x") ||
         !g_ascii_string_to_unsigned(text + 2, 16, 0, code_vaddr(UINT64_MAX), &address, NULL))
-        field_reject(node, key, expected);
+        json_field_reject(node, key, expected);
     return address;
 }
 
-const char *field_text(const Node *node, const char *key)
+const char *json_field_text(const JsonNode *node, const char *key)
 {
     const char *text = json_object_get_string(typed(node, key, json_type_string, "a string"));
     g_autofree char *printable = text_printable(text ?: "");
     return g_intern_string(printable);
 }
 
-uint32_t field_choice(const Node *node, const char *key, const char *const *choices, uint32_t count)
+uint32_t json_field_choice(const JsonNode *node, const char *key, const char *const *choices,
+                           uint32_t count)
 {
     const char *text = json_object_get_string(member(node, key));
     for (uint32_t i = 0; i < count; i++)
@@ -129,23 +154,23 @@ uint32_t field_choice(const Node *node, const char *key, const char *const *choi
     g_autoptr(GString) expected = g_string_new("one of");
     for (uint32_t i = 0; i < count; i++)
         g_string_append_printf(expected, "%s \"%s\"", i ? "," : "", choices[i]);
-    field_reject(node, key, expected->str);
+    json_field_reject(node, key, expected->str);
     return 0;
 }
 
-bool field_has_items(const Node *node, const char *key)
+bool json_field_has_items(const JsonNode *node, const char *key)
 {
-    Node item = field_items(node, key);
-    return json_object_is_type(member(node, key), json_type_array) && field_next(&item);
+    JsonNode item = json_field_items(node, key);
+    return json_object_is_type(member(node, key), json_type_array) && json_field_next(&item);
 }
 
-json_object *field_list(const Node *node, const char *key)
+json_object *json_field_list(const JsonNode *node, const char *key)
 {
     json_object *list = typed(node, key, json_type_array, "a list");
     return list ? json_text_tree(node->text, list, node->error) : NULL;
 }
 
-bool field_next(Node *item)
+bool json_field_next(JsonNode *item)
 {
     static const char expected[] = "a list of objects";
     json_object *list = typed(item->parent, item->key, json_type_array, expected);
@@ -153,7 +178,7 @@ bool field_next(Node *item)
         !json_text_next(item->text, list, ++item->index, &item->cursor, &item->value, item->error))
         return false;
     if (!json_object_is_type(item->value, json_type_object))
-        field_reject(item->parent, item->key, expected);
+        json_field_reject(item->parent, item->key, expected);
     prepare(item);
     return !*item->error;
 }

@@ -8,6 +8,8 @@
 #include <json.h>
 #include <stdbool.h>
 
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
+
 enum {
     MAX_JSON_BYTES = 1 << 30,
     MAX_JSON_DEPTH = 2064,
@@ -23,7 +25,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JsonText, json_text_free)
 /* The bytes of a file of at most MAX_JSON_BYTES. "-" is standard input. */
 GBytes *json_file_read(const char *path, GError **error);
 
-/* It stays the text's. Its lists may be read only through the functions below. */
+/* The text owns it. Its lists may be read only through the functions below. */
 json_object *json_text_root(const JsonText *text);
 
 /*

@@ -3,7 +3,7 @@
  * steps over the commas and colons in it. A long list is an empty array in the tree, whose user
  * data is the place of its text.
  */
-#include "base/json/text.h"
+#include "base/json/parser.h"
 
 #include <errno.h>
 #include <fcntl.h>
