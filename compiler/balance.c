@@ -87,7 +87,7 @@ static void link_arcs(Network *network, Traffic *traffic)
 /* Where nothing shows how a block was reached or left, the outside stands in. */
 static void link_blocks(Network *network, Traffic *traffic)
 {
-    const Block *blocks = (const Block *)network->graph->blocks->data;
+    const BasicBlock *blocks = (const BasicBlock *)network->graph->blocks->data;
     uint32_t outside = network->outside;
     for (uint32_t i = 0; i < outside; i++) {
         const Traffic *own = &traffic[i];
@@ -204,7 +204,7 @@ static void settle(Network *network, uint32_t index)
 static void write_back(const Network *network, const Traffic *traffic)
 {
     BlockGraph *graph = network->graph;
-    Block *blocks = (Block *)graph->blocks->data;
+    BasicBlock *blocks = (BasicBlock *)graph->blocks->data;
     for (uint32_t i = 0; i < network->outside; i++) {
         blocks[i].weight = network->nodes[i].leaked;
         for (uint32_t at = network->out.first[i]; at < network->out.first[i + 1]; at++)

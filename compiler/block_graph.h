@@ -3,16 +3,12 @@
 
 #include "base/profile.h"
 #include "compiler/feedback.h"
+#include "estimator/basic_blocks.h"
 
 enum {
     ARC_FALL_THROUGH = TRANSFER_KINDS, /* into the next block, without a branch */
     ARC_UNSEEN,                        /* by some way that no sample showed */
 };
-
-typedef struct {
-    uint64_t start, end;
-    double weight; /* 0 if no sample showed it */
-} Block;
 
 typedef struct {
     uint64_t from,
@@ -23,12 +19,12 @@ typedef struct {
 } Arc;
 
 typedef struct {
-    GArray *blocks; /* Block, by address */
+    GArray *blocks; /* BasicBlock, by address */
     GArray *arcs;   /* Arc */
     double unit;    /* the mean weight of one observation */
 } BlockGraph;
 
-/* What is known without samples: code that ran, as Block, and ARC_UNSEEN arcs within it. */
+/* What is known without samples: code that ran, as BasicBlock, and ARC_UNSEEN arcs within it. */
 typedef struct {
     GArray *blocks, *arcs;
 } Inferences;

@@ -67,7 +67,7 @@ static void cut_pieces(Filler *filler)
         piece = (Piece){.start = piece.end, .end = g_array_index(ends, uint64_t, i)};
         guint block = block_graph_find(filler->graph, piece.start);
         piece.observed =
-            block < blocks->len && g_array_index(blocks, Block, block).start < piece.end;
+            block < blocks->len && g_array_index(blocks, BasicBlock, block).start < piece.end;
         if (piece.start < piece.end)
             g_array_append_val(filler->pieces, piece);
     }
@@ -153,7 +153,8 @@ static void fill_function(Filler *filler)
     for (guint i = 0; i < filler->pieces->len; i++) {
         const Piece *piece = &g_array_index(filler->pieces, Piece, i);
         if (piece->certain)
-            g_array_append_vals(filler->found.blocks, &(Block){piece->start, piece->end, 0}, 1);
+            g_array_append_vals(filler->found.blocks, &(BasicBlock){piece->start, piece->end, 0},
+                                1);
     }
 }
 
@@ -177,7 +178,7 @@ Inferences gaps_find(const BlockGraph *graph, const GArray *outline)
     g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
     g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(Link));
     Filler filler = {graph, entrances, returns, .pieces = pieces, .links = links};
-    filler.found = (Inferences){g_array_new(FALSE, FALSE, sizeof(Block)),
+    filler.found = (Inferences){g_array_new(FALSE, FALSE, sizeof(BasicBlock)),
                                 g_array_new(FALSE, FALSE, sizeof(Arc))};
     list_landings(&filler);
     const Mark *marks = (const Mark *)outline->data;

@@ -72,7 +72,7 @@ GArray *module_file_outline(ModuleFile *file, const BlockGraph *graph, GError **
 {
     g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     for (guint i = 0; i < graph->blocks->len; i++)
-        g_array_append_val(starts, g_array_index(graph->blocks, Block, i).start);
+        g_array_append_val(starts, g_array_index(graph->blocks, BasicBlock, i).start);
     return symbolizer_outline(file->symbolizer, file->module, file->fd, starts, error);
 }
 

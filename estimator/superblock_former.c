@@ -16,7 +16,7 @@ enum {
 };
 
 typedef struct {
-    BasicBlocks graph;
+    BlockFlow graph;
     Walker *walker;
     bool *in_trace;
     uint8_t *rounds; /* of each block, in the superblock at hand */
@@ -79,7 +79,7 @@ static bool advance(Former *former, Tip *tip)
  */
 static uint32_t find_head(const Former *former, uint32_t seed)
 {
-    const BasicBlock *blocks = former->graph.blocks;
+    const BlockNode *blocks = former->graph.blocks;
     uint32_t head = seed;
     for (uint32_t at = seed, steps = 0; steps < MAX_STEPS && !blocks[at].heads_loop; steps++) {
         at = blocks[at].before;
@@ -95,7 +95,7 @@ static uint32_t find_head(const Former *former, uint32_t seed)
 static Tip start_at(const Former *former, uint32_t head)
 {
     const FlowGraph *flow = former->graph.flow;
-    const BasicBlock *block = &former->graph.blocks[head];
+    const BlockNode *block = &former->graph.blocks[head];
     Tip tip = {.block = head, .count = block->count};
     if (block->step_before != NO_STEP && block->flow_before >= SOLE_WAY_SHARE * block->count) {
         tip.route = route_start(flow, block->step_before);
@@ -112,7 +112,7 @@ static Superblock grow(Former *former, uint32_t head)
     double frequent = tip.count * FREQUENT_SHARE;
     bool is_trace = true, copied = false;
     do {
-        const BasicBlock *block = &former->graph.blocks[tip.block];
+        const BlockNode *block = &former->graph.blocks[tip.block];
         is_trace &= !former->in_trace[tip.block] && (length == 0 || !block->heads_loop);
         if (!is_trace && (tip.count <= frequent || former->rounds[tip.block] == MAX_ROUNDS))
             break;
@@ -131,12 +131,12 @@ static Superblock grow(Former *former, uint32_t head)
 
 static int hottest_block_first(const void *left, const void *right, void *blocks)
 {
-    double a = ((const BasicBlock *)blocks)[*(const uint32_t *)left].count;
-    double b = ((const BasicBlock *)blocks)[*(const uint32_t *)right].count;
+    double a = ((const BlockNode *)blocks)[*(const uint32_t *)left].count;
+    double b = ((const BlockNode *)blocks)[*(const uint32_t *)right].count;
     return COMPARE(b, a);
 }
 
-static GArray *list_seeds(const BasicBlocks *graph, uint32_t module, uint64_t *bytes)
+static GArray *list_seeds(const BlockFlow *graph, uint32_t module, uint64_t *bytes)
 {
     GArray *seeds = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (uint32_t i = 0; i < graph->count; i++) {
@@ -200,7 +200,7 @@ static int most_entered_first(const void *left, const void *right)
 
 GArray *superblocks_form(const FlowGraph *flow, uint32_t module, uint32_t growth_percent)
 {
-    g_auto(BasicBlocks) graph = basic_blocks_find(flow);
+    g_auto(BlockFlow) graph = block_flow_build(flow);
     g_autoptr(Walker) walker = walker_new(flow, true);
     g_autofree bool *in_trace = g_new0(bool, graph.count + 1);
     g_autofree uint8_t *rounds = g_new0(uint8_t, graph.count + 1);

@@ -1,8 +1,7 @@
 #include "estimator/superblock_graph.h"
 
-#include <stdlib.h>
-
-#include "base/compare.h"
+#include "base/binary_search.h"
+#include "estimator/basic_blocks.h"
 
 typedef struct {
     uint32_t to, step;
@@ -19,63 +18,61 @@ static CodeAddress continuation(const Transfer *transfer)
     return transfer_is_call(transfer) ? transfer->from + transfer->length : transfer->to;
 }
 
-static void add_start(GArray *starts, CodeAddress address, uint32_t site)
+/* The first site at or after the address. Sites are in order of address. */
+static uint32_t site_after(const FlowGraph *flow, CodeAddress address)
 {
-    BasicBlock block = {.start = address, .site = site, .before = NO_BLOCK, .step_before = NO_STEP};
-    g_array_append_val(starts, block);
+    return FIRST_INDEX(site, flow->site_count, branch_of(flow, site)->from >= address);
 }
 
-/* Each with the site that was seen to follow it, or NO_SITE for the entry of a function. */
-static GArray *list_starts(const FlowGraph *flow)
+/*
+ * Adds the code from `start` through the next branch in memory, unless the samples show that
+ * another branch, `seen_next`, ran next: then the end of the code is not known. Only the first byte
+ * of the branch is added, so that every block holds a branch or falls through into the next.
+ */
+static void add_code(BlockCutter *cutter, const FlowGraph *flow, CodeAddress start,
+                     uint32_t seen_next)
 {
-    const Corpus *corpus = flow->corpus;
-    GArray *starts = g_array_new(FALSE, FALSE, sizeof(BasicBlock));
-    for (uint32_t step = 0; step < corpus->transfer_count; step++) {
-        const Transfer *transfer = &corpus->transfers[step];
+    uint32_t site = site_after(flow, start);
+    if (site < flow->site_count && (seen_next == site || seen_next == NO_SITE) &&
+        code_module(branch_of(flow, site)->from) == code_module(start))
+        block_cutter_add_block(cutter, start, branch_of(flow, site)->from + 1);
+}
+
+static void find_blocks(BlockFlow *graph)
+{
+    const FlowGraph *flow = graph->flow;
+    BlockCutter *cutter = block_cutter_new();
+    for (uint32_t step = 0; step < flow->corpus->transfer_count; step++) {
+        const Transfer *transfer = &flow->corpus->transfers[step];
         if (flow->site[step] == NO_SITE || transfer->kind == TRANSFER_RETURN)
             continue;
         if (flow->next_site[step] != NO_SITE)
-            add_start(starts, continuation(transfer), flow->next_site[step]);
-        if (transfer_is_call(transfer) || corpus_step_leaves(corpus, step))
-            add_start(starts, transfer->to, NO_SITE);
+            add_code(cutter, flow, continuation(transfer), flow->next_site[step]);
+        if (transfer_is_call(transfer) || corpus_step_leaves(flow->corpus, step))
+            add_code(cutter, flow, transfer->to, NO_SITE);
     }
-    g_array_sort(starts, by_first_address);
-    return starts;
-}
-
-/* A start is left out if the branch after it was never seen: its block has no known end. */
-static void cut_blocks(BasicBlocks *graph)
-{
-    const FlowGraph *flow = graph->flow;
-    g_autoptr(GArray) starts = list_starts(flow);
-    graph->blocks = g_new(BasicBlock, starts->len + 1);
-    for (uint32_t i = 0, site = 0; i < starts->len; i++) {
-        BasicBlock block = g_array_index(starts, BasicBlock, i);
-        while (site < flow->site_count && branch_of(flow, site)->from < block.start)
-            site++;
-        BasicBlock *last = graph->count ? &graph->blocks[graph->count - 1] : NULL;
-        if (site == flow->site_count || (block.site != site && block.site != NO_SITE) ||
-            code_module(branch_of(flow, site)->from) != code_module(block.start) ||
-            (last && last->start == block.start))
-            continue;
-        if (last && last->site == site) {
-            last->site = NO_SITE;
-            last->end = block.start;
-        }
-        block.site = site;
-        block.end = branch_of(flow, site)->from + MAX(branch_of(flow, site)->length, 1);
-        graph->blocks[graph->count++] = block;
+    g_autoptr(GArray) cut = block_cutter_finish(cutter);
+    graph->blocks = g_new(BlockNode, cut->len + 1);
+    for (guint i = 0; i < cut->len; i++) {
+        BasicBlock code = g_array_index(cut, BasicBlock, i);
+        uint32_t site = site_after(flow, code.start);
+        const Transfer *branch = branch_of(flow, site);
+        if (branch->from < code.end)
+            code.end = branch->from + MAX(branch->length, 1);
+        else
+            site = NO_SITE;
+        graph->blocks[graph->count++] =
+            (BlockNode){code.start, code.end, site, .before = NO_BLOCK, .step_before = NO_STEP};
     }
 }
 
-static uint32_t block_at(const BasicBlocks *graph, CodeAddress address)
+static uint32_t block_at(const BlockFlow *graph, CodeAddress address)
 {
-    const BasicBlock *found = bsearch(&(BasicBlock){.start = address}, graph->blocks, graph->count,
-                                      sizeof *found, by_first_address);
-    return found ? (uint32_t)(found - graph->blocks) : NO_BLOCK;
+    uint32_t found = FIRST_INDEX(i, graph->count, graph->blocks[i].start >= address);
+    return found < graph->count && graph->blocks[found].start == address ? found : NO_BLOCK;
 }
 
-static void count_blocks(BasicBlocks *graph)
+static void count_blocks(BlockFlow *graph)
 {
     const FlowGraph *flow = graph->flow;
     for (uint32_t step = 0; step < flow->corpus->transfer_count; step++) {
@@ -100,9 +97,9 @@ static void count_blocks(BasicBlocks *graph)
 }
 
 /* All the targets of an indirect call are one way on. */
-static bool find_way(const BasicBlocks *graph, uint32_t from, uint32_t index, Way *way)
+static bool find_way(const BlockFlow *graph, uint32_t from, uint32_t index, Way *way)
 {
-    const BasicBlock *block = &graph->blocks[from];
+    const BlockNode *block = &graph->blocks[from];
     if (block->site == NO_SITE) {
         *way = (Way){from + 1, NO_STEP, block->count};
         return index == 0;
@@ -126,7 +123,7 @@ typedef struct {
     uint32_t block, next_way;
 } Descent;
 
-static void search_from(BasicBlocks *graph, uint32_t root, uint8_t *visits, Descent *stack)
+static void search_from(BlockFlow *graph, uint32_t root, uint8_t *visits, Descent *stack)
 {
     uint32_t depth = 1;
     stack[0] = (Descent){root, 0};
@@ -141,7 +138,7 @@ static void search_from(BasicBlocks *graph, uint32_t root, uint8_t *visits, Desc
         }
         if (way.to == NO_BLOCK)
             continue;
-        BasicBlock *next = &graph->blocks[way.to];
+        BlockNode *next = &graph->blocks[way.to];
         next->ways_in++;
         if (visits[way.to] == ON_STACK) {
             next->heads_loop = true;
@@ -161,7 +158,7 @@ static void search_from(BasicBlocks *graph, uint32_t root, uint8_t *visits, Desc
  * By address, so that a function's entry comes first. If that was never seen, a loop's first block
  * in memory is nearly always its head.
  */
-static void link_blocks(BasicBlocks *graph)
+static void link_blocks(BlockFlow *graph)
 {
     g_autofree uint8_t *visits = g_new0(uint8_t, graph->count + 1);
     g_autofree Descent *stack = g_new(Descent, graph->count + 1);
@@ -170,16 +167,16 @@ static void link_blocks(BasicBlocks *graph)
             search_from(graph, root, visits, stack);
 }
 
-BasicBlocks basic_blocks_find(const FlowGraph *flow)
+BlockFlow block_flow_build(const FlowGraph *flow)
 {
-    BasicBlocks graph = {flow, .after = g_new(uint32_t, flow->corpus->transfer_count + 1)};
-    cut_blocks(&graph);
+    BlockFlow graph = {flow, .after = g_new(uint32_t, flow->corpus->transfer_count + 1)};
+    find_blocks(&graph);
     count_blocks(&graph);
     link_blocks(&graph);
     return graph;
 }
 
-void basic_blocks_clear(BasicBlocks *graph)
+void block_flow_clear(BlockFlow *graph)
 {
     g_free(graph->blocks);
     g_free(graph->after);

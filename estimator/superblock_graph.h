@@ -14,15 +14,15 @@ typedef struct {
     uint32_t before, step_before; /* NO_BLOCK for none; NO_STEP if that block runs into it */
     double flow_before;
     bool heads_loop;
-} BasicBlock;
+} BlockNode;
 
 typedef struct {
     const FlowGraph *flow;
-    BasicBlock *blocks; /* by address */
+    BlockNode *blocks; /* by address */
     uint32_t count;
     uint32_t *after; /* for each step: the block that it leads to in its function, or NO_BLOCK */
-} BasicBlocks;
+} BlockFlow;
 
-BasicBlocks basic_blocks_find(const FlowGraph *flow);
-void basic_blocks_clear(BasicBlocks *graph);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BasicBlocks, basic_blocks_clear)
+BlockFlow block_flow_build(const FlowGraph *flow);
+void block_flow_clear(BlockFlow *graph);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BlockFlow, block_flow_clear)

@@ -3,41 +3,6 @@
 #include "base/compare.h"
 #include "report/place.h"
 
-/* At one address, they take effect in this order. */
-typedef enum {
-    POINT_TARGET, /* begins a block */
-    POINT_RETURN_SITE,
-    POINT_TRANSFER,
-} PointKind;
-
-typedef struct {
-    CodeAddress address;
-    PointKind kind;
-    uint32_t transfer;
-} Point;
-
-static int compare_points(const void *left, const void *right)
-{
-    const Point *a = left, *b = right;
-    return COMPARE(a->address, b->address) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->transfer, b->transfer);
-}
-
-static GArray *sorted_points(const SymbolizedProfile *symbols)
-{
-    guint count = symbolized_profile(symbols)->transfers->len;
-    GArray *points = g_array_sized_new(FALSE, FALSE, sizeof(Point), 2 * count);
-    for (uint32_t i = 0; i < count; i++) {
-        const Transfer *transfer = symbolized_transfer(symbols, i);
-        Point ends[] = {
-            {transfer->from, POINT_TRANSFER, i},
-            {transfer->to, transfer->kind == TRANSFER_RETURN ? POINT_RETURN_SITE : POINT_TARGET, i},
-        };
-        g_array_append_vals(points, ends, G_N_ELEMENTS(ends));
-    }
-    g_array_sort(points, compare_points);
-    return points;
-}
-
 /* All of a module's code that lies in no known function counts as one. */
 static uint32_t function_of(CodeMap *map, GHashTable *by_start, CodeAddress address)
 {
@@ -53,46 +18,49 @@ static uint32_t function_of(CodeMap *map, GHashTable *by_start, CodeAddress addr
     return GPOINTER_TO_UINT(index);
 }
 
-static void cut_blocks(CodeMap *map)
+/*
+ * Only the first byte of each branch is named, since some imported branches have no length. So each
+ * of these pieces begins at one end of a transfer, and holds at most one branch, as its last byte.
+ */
+static GArray *cut_pieces(const GArray *transfers)
 {
-    g_autoptr(GArray) points = sorted_points(map->symbols);
+    BlockCutter *cutter = block_cutter_new();
+    for (guint i = 0; i < transfers->len; i++) {
+        block_cutter_add_branch(cutter, g_array_index(transfers, Transfer, i).from, 1);
+        block_cutter_add_target(cutter, g_array_index(transfers, Transfer, i).to);
+    }
+    return block_cutter_finish(cutter);
+}
+
+/* Joins the pieces of a function across calls, and across code in which no branch was seen. */
+static void find_blocks(CodeMap *map)
+{
+    const GArray *transfers = symbolized_profile(map->symbols)->transfers;
+    const Transfer *all = (const Transfer *)transfers->data;
+    g_autoptr(GArray) pieces = cut_pieces(transfers);
+    g_autofree bool *is_leader = g_new0(bool, pieces->len + 1);
+    for (guint i = 0; i < transfers->len; i++)
+        is_leader[basic_blocks_find(pieces, all[i].to)] |= all[i].kind != TRANSFER_RETURN;
     g_autoptr(GHashTable) by_start = g_hash_table_new(NULL, NULL);
-    uint32_t next_transfer = 0;
-    for (guint i = 0; i < points->len; i++) {
-        const Point *point = &g_array_index(points, Point, i);
-        uint32_t index = map->blocks->len, function = function_of(map, by_start, point->address);
-        const CodeBlock *open = index ? code_block(map, index - 1) : NULL;
-        bool continues =
-            open &&
-            (open->last == point->address ||
-             (open->function == function && !open->ends_in_branch && point->kind != POINT_TARGET));
-        if (!continues) {
-            CodeBlock fresh = {point->address, .function = function,
-                               .first_transfer = next_transfer, .end_transfer = next_transfer};
-            g_array_append_val(map->blocks, fresh);
+    CodeBlock *block = NULL;
+    for (uint32_t i = 0, next = 0; i < pieces->len; i++) {
+        BasicBlock piece = g_array_index(pieces, BasicBlock, i);
+        uint32_t index = map->blocks->len, function = function_of(map, by_start, piece.start);
+        if (!block || block->function != function || block->ends_in_branch || is_leader[i]) {
+            CodeBlock fresh = {piece, .function = function, .first_transfer = next};
+            block = &g_array_index(g_array_append_val(map->blocks, fresh), CodeBlock, index);
             g_array_append_val(code_function(map, function)->blocks, index);
         }
-        CodeBlock *block = code_block(map, map->blocks->len - 1);
-        block->last = point->address;
-        if (point->kind == POINT_TRANSFER) {
-            block->end_transfer = ++next_transfer;
-            block->ends_in_branch |=
-                !transfer_is_call(symbolized_transfer(map->symbols, point->transfer));
-        }
+        for (; next < transfers->len && all[next].from < piece.end; next++)
+            block->ends_in_branch |= !transfer_is_call(&all[next]);
+        block->code.end = piece.end;
+        block->end_transfer = next;
     }
 }
 
 uint32_t code_map_find(const CodeMap *map, CodeAddress address)
 {
-    uint32_t low = 0, high = map->blocks->len;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (code_block(map, middle)->last < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return basic_blocks_find(map->blocks, address);
 }
 
 double code_map_transfer_weight(const CodeMap *map, uint32_t transfer)
@@ -101,38 +69,24 @@ double code_map_transfer_weight(const CodeMap *map, uint32_t transfer)
         .weight;
 }
 
-/* For each block, the weight with which it was seen to run on into the next. */
-static double *weigh_running_on(const CodeMap *map, const GArray *ranges)
-{
-    double *weights = g_new0(double, map->blocks->len + 1);
-    for (guint i = 0; i < ranges->len; i++) {
-        const RangeTally *range = &g_array_index(ranges, RangeTally, i);
-        for (uint32_t block = code_map_find(map, range->first);
-             block + 1 < map->blocks->len && code_block(map, block + 1)->first <= range->last;
-             block++)
-            weights[block] += range->tally.weight;
-    }
-    return weights;
-}
-
 static void add_arc(CodeMap *map, CodeArc arc)
 {
     if (code_block(map, arc.from)->function == code_block(map, arc.to)->function)
         g_array_append_val(map->arcs, arc);
 }
 
-static void add_ways_out(CodeMap *map, uint32_t index, double running_on, double *arriving)
+static void add_ways_out(CodeMap *map, uint32_t index, double fall_through, double *arriving)
 {
     CodeBlock *block = code_block(map, index);
     block->first_arc = map->arcs->len;
-    double from_here = 0;
+    double from_here = block->code.weight = 0; /* ranges miss the ends of samples */
     for (uint32_t i = block->first_transfer; i < block->end_transfer; i++) {
         const Transfer *transfer = symbolized_transfer(map->symbols, i);
         double weight = code_map_transfer_weight(map, i);
         bool same_branch =
             i > 0 && symbolized_transfer(map->symbols, i - 1)->from == transfer->from;
         from_here = weight + (same_branch ? from_here : 0);
-        block->weight = MAX(block->weight, from_here);
+        block->code.weight = MAX(block->code.weight, from_here);
         if (transfer_is_edge(transfer)) {
             code_function(map, block->function)->weight += weight;
             map->weight += weight;
@@ -144,21 +98,23 @@ static void add_ways_out(CodeMap *map, uint32_t index, double running_on, double
         if (!transfer_is_call(transfer))
             add_arc(map, (CodeArc){index, target, i, weight});
     }
-    if (!block->ends_in_branch && running_on > 0) {
-        arriving[index + 1] += running_on;
-        add_arc(map, (CodeArc){index, index + 1, NO_TRANSFER, running_on});
+    if (!block->ends_in_branch && fall_through > 0) {
+        arriving[index + 1] += fall_through;
+        add_arc(map, (CodeArc){index, index + 1, NO_TRANSFER, fall_through});
     }
     block->end_arc = map->arcs->len;
 }
 
 static void connect_blocks(CodeMap *map, const GArray *ranges)
 {
-    g_autofree double *running_on = weigh_running_on(map, ranges);
+    g_autofree double *fall_through = g_new0(double, map->blocks->len + 1);
+    for (guint i = 0; i < ranges->len; i++)
+        basic_blocks_add_range(map->blocks, &g_array_index(ranges, RangeTally, i), fall_through);
     g_autofree double *arriving = g_new0(double, map->blocks->len + 1);
     for (guint i = 0; i < map->blocks->len; i++)
-        add_ways_out(map, i, running_on[i], arriving);
+        add_ways_out(map, i, fall_through[i], arriving);
     for (guint i = 0; i < map->blocks->len; i++)
-        code_block(map, i)->weight = MAX(code_block(map, i)->weight, arriving[i]);
+        code_block(map, i)->code.weight = MAX(code_block(map, i)->code.weight, arriving[i]);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -189,7 +145,7 @@ CodeMap *code_map_new(SymbolizedProfile *symbols, const GArray *ranges)
                      g_array_new(FALSE, FALSE, sizeof(CodeBlock)),
                      g_array_new(FALSE, FALSE, sizeof(CodeArc)), 0};
     g_array_set_clear_func(map->functions, function_clear);
-    cut_blocks(map);
+    find_blocks(map);
     connect_blocks(map, ranges);
     rank_functions(map);
     return map;
@@ -224,7 +180,7 @@ double code_arc_share(const CodeMap *map, const CodeArc *arc)
     const CodeBlock *block = code_block(map, arc->from);
     double all = 0;
     for (uint32_t i = block->first_transfer; i < block->end_transfer; i++)
-        if (symbolized_transfer(map->symbols, i)->from == block->last)
+        if (symbolized_transfer(map->symbols, i)->from == code_block_last(block))
             all += code_map_transfer_weight(map, i);
     return all > 0 ? arc->weight / all : 1;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "estimator/basic_blocks.h"
 #include "report/symbolized.h"
 
 #define NO_TRANSFER UINT32_MAX
@@ -15,12 +16,11 @@ typedef struct {
 } CodeArc;
 
 typedef struct {
-    CodeAddress first, last; /* the outermost addresses that are known to be in it */
+    BasicBlock code; /* from its first known instruction to the first byte of its last */
     uint32_t function;
     uint32_t first_transfer, end_transfer; /* those that begin in it */
     uint32_t first_arc, end_arc;           /* those that leave it */
     bool ends_in_branch;
-    double weight; /* of one pass through it */
 } CodeBlock;
 
 typedef struct {
@@ -56,6 +56,12 @@ char *code_map_name(const CodeMap *map, uint32_t function);
 static inline CodeBlock *code_block(const CodeMap *map, uint32_t index)
 {
     return &g_array_index(map->blocks, CodeBlock, index);
+}
+
+/* The address of its last known instruction. */
+static inline CodeAddress code_block_last(const CodeBlock *block)
+{
+    return block->code.end - 1;
 }
 
 static inline const CodeArc *code_arc(const CodeMap *map, uint32_t index)

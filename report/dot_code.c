@@ -37,7 +37,7 @@ static void put_block(GString *graph, const CodePainter *painter, const char *pr
     SymbolizedProfile *symbols = painter->map->symbols;
     const CodeBlock *block = code_block(painter->map, index);
     g_string_append_printf(graph, "  %sb%u [id=%sb%u, label=\"", prefix, index, prefix, index);
-    put_position(graph, painter, block->last);
+    put_position(graph, painter, code_block_last(block));
     guint calls = 0;
     bool returns = false;
     for (uint32_t i = block->first_transfer; i < block->end_transfer; i++) {

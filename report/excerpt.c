@@ -39,8 +39,8 @@ static GArray *arcs_by_weight(const CodeMap *map, const GArray *blocks)
 
 static int compare_blocks(const void *left, const void *right, void *map)
 {
-    double a = code_block(map, *(const uint32_t *)left)->weight;
-    double b = code_block(map, *(const uint32_t *)right)->weight;
+    double a = code_block(map, *(const uint32_t *)left)->code.weight;
+    double b = code_block(map, *(const uint32_t *)right)->code.weight;
     return COMPARE(b, a);
 }
 

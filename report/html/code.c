@@ -185,14 +185,14 @@ static void put_blocks(Writer *writer, json_object *list, const GArray *blocks)
         const CodeBlock *block = code_block(writer->map, index);
         json_object *object = json_append_object(list);
         json_put_count(object, "id", index);
-        json_put_number(object, "weight", block->weight);
+        json_put_number(object, "weight", block->code.weight);
         json_object *lines = json_put_list(object, "lines");
-        append_lines(writer, lines, block->last);
+        append_lines(writer, lines, code_block_last(block));
         for (uint32_t t = block->first_transfer; t < block->end_transfer; t++)
-            if (symbolized_transfer(writer->view->symbols, t)->from != block->last)
+            if (symbolized_transfer(writer->view->symbols, t)->from != code_block_last(block))
                 append_lines(writer, lines, symbolized_transfer(writer->view->symbols, t)->from);
-        if (block->first != block->last)
-            append_lines(writer, lines, block->first);
+        if (block->code.start != code_block_last(block))
+            append_lines(writer, lines, block->code.start);
     }
 }
 

@@ -44,9 +44,9 @@ static void read_as_functions(const Message *reply)
     if (source_map_decode(reply, map, &problem))
         feedback_annotate(feedback, map);
 
-    g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(Block));
+    g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(BasicBlock));
     g_autoptr(GArray) arcs = g_array_new(FALSE, FALSE, sizeof(Arc));
-    g_array_append_vals(blocks, &(Block){10, 20, 1}, 1);
+    g_array_append_vals(blocks, &(BasicBlock){10, 20, 1}, 1);
     g_autoptr(GArray) outline = g_array_new(FALSE, FALSE, sizeof(Mark));
     if (outline_decode(reply, outline)) {
         Inferences inferences = gaps_find(&(BlockGraph){blocks, arcs, 1}, outline);

@@ -68,12 +68,12 @@ static BlockGraph *random_function(GRand *random, int calls, double noise)
         }
     }
     BlockGraph *graph = g_new(BlockGraph, 1);
-    *graph = (BlockGraph){g_array_new(FALSE, FALSE, sizeof(Block)),
+    *graph = (BlockGraph){g_array_new(FALSE, FALSE, sizeof(BasicBlock)),
                           g_array_new(FALSE, FALSE, sizeof(Arc)), 1};
     g_array_append_vals(graph->arcs, &(Arc){OUTSIDE_MODULE, start_of(0), TRANSFER_CALL, calls, 0},
                         1);
     for (uint32_t i = 0; i < NODES; i++) {
-        Block block = {start_of(i), start_of(i + 1), weights[i][0] + weights[i][1]};
+        BasicBlock block = {start_of(i), start_of(i + 1), weights[i][0] + weights[i][1]};
         g_array_append_val(graph->blocks, block);
         for (int taken = 0; taken < 2 && i < NODES - 1; taken++) {
             Arc arc = {block.end - 1, start_of(taken ? others[i] : i + 1), taken,
@@ -104,8 +104,8 @@ static void repaired_flow_is_conserved_and_close_to_the_truth(void **state G_GNU
         }
         /* The first block is left out: a callee's count does not change its callers'. */
         for (int i = 1; i < NODES - 1; i++) {
-            double weight = g_array_index(graph->blocks, Block, i).weight;
-            double true_weight = g_array_index(truth, Block, i).weight;
+            double weight = g_array_index(graph->blocks, BasicBlock, i).weight;
+            double true_weight = g_array_index(truth, BasicBlock, i).weight;
             assert_true(fabs(in[i] - weight) < 0.1 && fabs(out[i] - weight) < 0.1);
             assert_true(fabs(weight - true_weight) <= 4 * noise * true_weight);
         }
