@@ -22,6 +22,11 @@ Figure figure_count(uint64_t count)
     return figure_of("%s,%03" PRIu64, figure_count(count / 1000).text, count % 1000);
 }
 
+Figure figure_counted(uint64_t count, const char *noun)
+{
+    return figure_of("%s %s%s", figure_count(count).text, noun, plural(count));
+}
+
 Figure figure_percent(double part, double whole)
 {
     double percent = whole > 0 ? 100 * part / whole : 0;
@@ -30,6 +35,11 @@ Figure figure_percent(double part, double whole)
     if (percent < 0.005)
         return figure_of("<0.01%%");
     return figure_of("%.*f%%", percent < 0.995 ? 2 : 1, percent);
+}
+
+Figure figure_share(double share)
+{
+    return figure_percent(share > 1 ? 1 : share, 1);
 }
 
 Figure figure_duration(uint64_t ns)

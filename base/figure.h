@@ -4,14 +4,20 @@
 #include <stdint.h>
 
 typedef struct {
-    char text[40];
+    char text[64];
 } Figure;
 
 /* 1,234,567 */
 Figure figure_count(uint64_t count);
 
-/* 12.3%, 0.45% or <0.01%; nothing of nothing is 0%. */
+/* "1 sample" or "1,234 samples". The noun is short, and its plural ends in s. */
+Figure figure_counted(uint64_t count, const char *noun);
+
+/* 12.3%, 0.45% or <0.01%. It is 0% if `whole` is 0. */
 Figure figure_percent(double part, double whole);
+
+/* The same for a fraction. An estimate that exceeds 1 is shown as 100%. */
+Figure figure_share(double share);
 
 /* 350 ms, 4.2 s or 3 h 20 min */
 Figure figure_duration(uint64_t ns);

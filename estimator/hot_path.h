@@ -15,6 +15,11 @@ typedef enum {
     SCOPE_FUNCTION, /* a path stays in one activation of one function, and steps over its calls */
 } Scope;
 
+static inline const char *scope_name(Scope scope)
+{
+    return scope == SCOPE_FUNCTION ? "function" : "program";
+}
+
 typedef struct {
     uint32_t length; /* in edges, 1 to MAX_PATH_LENGTH */
     uint32_t top;    /* 1 to MAX_TOP_PATHS */

@@ -5,19 +5,10 @@
 #include "report/json.h"
 #include "report/place.h"
 
-enum {
-    JSON_VERSION = 1,
-};
-
-static const Tally *tally_of(const BranchesView *view, uint32_t transfer)
+static int heavier_first(const void *left, const void *right, void *symbols)
 {
-    return &g_array_index(symbolized_profile(view->symbols)->transfer_tallies, Tally, transfer);
-}
-
-static int heavier_first(const void *left, const void *right, void *view)
-{
-    double a = tally_of(view, *(const uint32_t *)left)->weight;
-    double b = tally_of(view, *(const uint32_t *)right)->weight;
+    double a = symbolized_tally(symbols, *(const uint32_t *)left)->weight;
+    double b = symbolized_tally(symbols, *(const uint32_t *)right)->weight;
     return COMPARE(b, a);
 }
 
@@ -27,32 +18,27 @@ void branches_rank(BranchesView *view, uint32_t module)
     view->total = 0;
     for (uint32_t i = 0; i < symbolized_profile(view->symbols)->transfers->len; i++) {
         const Transfer *transfer = symbolized_transfer(view->symbols, i);
-        if (transfer->kind == TRANSFER_NOT_TAKEN || tally_of(view, i)->count == 0)
+        if (transfer->kind == TRANSFER_NOT_TAKEN || symbolized_tally(view->symbols, i)->count == 0)
             continue;
-        view->total += tally_of(view, i)->weight;
+        view->total += symbolized_tally(view->symbols, i)->weight;
         if (transfer_is_within(transfer, module))
             g_array_append_val(view->ranking, i);
     }
-    g_array_sort_with_data(view->ranking, heavier_first, view);
+    g_array_sort_with_data(view->ranking, heavier_first, view->symbols);
 }
 
 static void add_row(const BranchesView *view, const Output *output, Table *table, uint32_t index)
 {
     SymbolizedProfile *symbols = view->symbols;
     const Transfer *transfer = symbolized_transfer(symbols, index);
-    const Tally *tally = tally_of(view, index);
-    g_autofree char *position = place_position(symbols, transfer->from);
-    g_autofree char *target = place_target(symbols, transfer);
-    g_autofree char *function = place_function(symbols, transfer->from, 0);
-
+    const Tally *tally = symbolized_tally(symbols, index);
     table_row(table, "");
     table_cell(table, EMPHASIS_BOLD, "%s", figure_percent(tally->weight, view->total).text);
-    table_cell(table, EMPHASIS_NONE, "%s", figure_count(tally->count).text);
-    g_autofree char *kind = place_kind(symbols, index);
-    table_cell(table, EMPHASIS_NONE, "%s", kind);
-    table_cell(table, EMPHASIS_NONE, "%s", position);
-    table_cell(table, EMPHASIS_NONE, "%s %s", output_pick(output, "→", "->"), target);
-    table_cell(table, EMPHASIS_NONE, "%s", function);
+    table_texts(table, EMPHASIS_NONE, figure_count(tally->count).text,
+                describe_kind(symbols, index), describe_position(symbols, transfer->from), NULL);
+    table_cell(table, EMPHASIS_NONE, "%s %s", output_pick(output, "→", "->"),
+               describe_target(symbols, transfer));
+    table_cell(table, EMPHASIS_NONE, "%s", describe_function(symbols, transfer->from, 0));
     table_cell(table, EMPHASIS_FAINT, "%s", symbolized_module_label(symbols, transfer->from));
 }
 
@@ -65,7 +51,7 @@ void branches_print_text(const BranchesView *view, const Output *output)
         add_row(view, output, table, g_array_index(view->ranking, uint32_t, i));
 
     output_line(output, "Taken branches, weighted by %s", view->weighting);
-    fputc('\n', output->stream);
+    output_blank(output);
     table_print(table);
     output_top_hint(output, shown, all);
 }
@@ -74,7 +60,7 @@ static json_object *branch_to_json(void *context, size_t rank)
 {
     const BranchesView *view = context;
     uint32_t index = g_array_index(view->ranking, uint32_t, rank);
-    const Tally *tally = tally_of(view, index);
+    const Tally *tally = symbolized_tally(view->symbols, index);
     json_object *branch = transfer_to_json(view->symbols, index);
     json_put_count(branch, "count", tally->count);
     json_put_number(branch, "weight", tally->weight);
@@ -84,10 +70,10 @@ static json_object *branch_to_json(void *context, size_t rank)
 
 void branches_print_json(const BranchesView *view, FILE *stream)
 {
-    g_autoptr(json_object) document = json_document_new("branches", JSON_VERSION);
+    g_autoptr(json_object) document = json_document_new("branches", 1);
     json_put_text(document, "weighting", view->weighting);
     json_put_count(document, "distinct", view->ranking->len);
-    put_modules(document, symbolized_profile(view->symbols));
+    json_put_modules(document, symbolized_profile(view->symbols));
     json_print_with_list(document, "branches", MIN(view->top, view->ranking->len), branch_to_json,
                          (void *)view, stream);
 }

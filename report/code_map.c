@@ -63,26 +63,25 @@ uint32_t code_map_find(const CodeMap *map, CodeAddress address)
     return basic_blocks_find(map->blocks, address);
 }
 
-double code_map_transfer_weight(const CodeMap *map, uint32_t transfer)
-{
-    return g_array_index(symbolized_profile(map->symbols)->transfer_tallies, Tally, transfer)
-        .weight;
-}
-
 static void add_arc(CodeMap *map, CodeArc arc)
 {
     if (code_block(map, arc.from)->function == code_block(map, arc.to)->function)
         g_array_append_val(map->arcs, arc);
 }
 
+/*
+ * Adds the arcs that leave a block. Samples begin and end anywhere, so its branches and its ways in
+ * were not seen equally often. Its weight is the largest of those counts.
+ */
 static void add_ways_out(CodeMap *map, uint32_t index, double fall_through, double *arriving)
 {
     CodeBlock *block = code_block(map, index);
     block->first_arc = map->arcs->len;
-    double from_here = block->code.weight = 0; /* ranges miss the ends of samples */
+    block->code.weight = 0;
+    double from_here = 0;
     for (uint32_t i = block->first_transfer; i < block->end_transfer; i++) {
         const Transfer *transfer = symbolized_transfer(map->symbols, i);
-        double weight = code_map_transfer_weight(map, i);
+        double weight = symbolized_tally(map->symbols, i)->weight;
         bool same_branch =
             i > 0 && symbolized_transfer(map->symbols, i - 1)->from == transfer->from;
         from_here = weight + (same_branch ? from_here : 0);
@@ -161,16 +160,17 @@ void code_map_free(CodeMap *map)
     g_free(map);
 }
 
-char *code_map_name(const CodeMap *map, uint32_t function)
+const char *code_map_name(const CodeMap *map, uint32_t function)
 {
+    SymbolizedProfile *symbols = map->symbols;
     CodeAddress address = code_function(map, function)->address;
-    const Location *location = symbolized_location(map->symbols, address);
-    guint real = location->frames->len - 1;
-    g_autofree char *name = place_function(map->symbols, address, real);
-    if (!symbolized_has_namesake(map->symbols, address) ||
-        !*location_frame(location, real)->function)
-        return g_steal_pointer(&name);
-    return g_strdup_printf("%s (%s)", name, symbolized_module_label(map->symbols, address));
+    const char *name =
+        describe_function(symbols, address, symbolized_location(symbols, address)->frames->len - 1);
+    const char *module = symbolized_module_label(symbols, address);
+    bool is_only_build = strcmp(module, path_tail(symbolized_module(symbols, address)->path)) == 0;
+    if (is_only_build || !*symbolized_outermost(symbols, address)->function)
+        return name;
+    return symbolized_format(symbols, "%s (%s)", name, module);
 }
 
 double code_arc_share(const CodeMap *map, const CodeArc *arc)
@@ -181,6 +181,6 @@ double code_arc_share(const CodeMap *map, const CodeArc *arc)
     double all = 0;
     for (uint32_t i = block->first_transfer; i < block->end_transfer; i++)
         if (symbolized_transfer(map->symbols, i)->from == code_block_last(block))
-            all += code_map_transfer_weight(map, i);
+            all += symbolized_tally(map->symbols, i)->weight;
     return all > 0 ? arc->weight / all : 1;
 }

@@ -45,13 +45,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CodeMap, code_map_free)
 /* The block of an address at which some transfer begins or ends. */
 uint32_t code_map_find(const CodeMap *map, CodeAddress address);
 
-double code_map_transfer_weight(const CodeMap *map, uint32_t transfer);
-
 /* How often the branch at the end of the arc's block went that way; 1 if it decides nothing. */
 double code_arc_share(const CodeMap *map, const CodeArc *arc);
 
-/* The short name of a function. The caller frees it. */
-char *code_map_name(const CodeMap *map, uint32_t function);
+/* The short name of a function, and its module if the profile holds several builds of that. */
+const char *code_map_name(const CodeMap *map, uint32_t function);
 
 static inline CodeBlock *code_block(const CodeMap *map, uint32_t index)
 {

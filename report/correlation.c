@@ -12,7 +12,7 @@
 typedef struct {
     const HotPath *const *paths;
     guint count;
-} Run;
+} PathList;
 
 typedef struct {
     uint32_t edge;
@@ -36,80 +36,81 @@ static int compare_backwards(const void *left, const void *right, void *transfer
     return 0;
 }
 
-static Outcome sum_outcome(Run run, uint32_t edge)
+static Outcome sum_outcome(PathList list, uint32_t edge)
 {
     Outcome sum = {edge, 0, 0};
-    for (guint i = 0; i < run.count; i++) {
-        if (run.paths[i]->edges[LAST] != edge)
+    for (guint i = 0; i < list.count; i++) {
+        if (list.paths[i]->edges[LAST] != edge)
             continue;
-        sum.count += run.paths[i]->count;
-        sum.error += run.paths[i]->error;
+        sum.count += list.paths[i]->count;
+        sum.error += list.paths[i]->error;
     }
     return sum;
 }
 
-static Outcome commonest_outcome(Run run, double *total)
+static Outcome commonest_outcome(PathList list, double *total)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    uint32_t best = run.paths[0]->edges[LAST];
+    uint32_t best = list.paths[0]->edges[LAST];
     double most = 0;
     *total = 0;
-    for (guint i = 0; i < run.count; i++) {
-        uint32_t edge = run.paths[i]->edges[LAST];
+    for (guint i = 0; i < list.count; i++) {
+        uint32_t edge = list.paths[i]->edges[LAST];
         double *count = g_hash_table_lookup(counts, GUINT_TO_POINTER(edge));
         if (!count)
             g_hash_table_insert(counts, GUINT_TO_POINTER(edge), count = g_new0(double, 1));
-        *count += run.paths[i]->count;
-        *total += run.paths[i]->count;
+        *count += list.paths[i]->count;
+        *total += list.paths[i]->count;
         if (*count > most) {
             most = *count;
             best = edge;
         }
     }
-    return sum_outcome(run, best);
+    return sum_outcome(list, best);
 }
 
-static bool arrive_alike(const HotPath *a, const HotPath *b, uint32_t depth)
+static bool have_same_history(const HotPath *a, const HotPath *b, uint32_t depth)
 {
     return memcmp(a->edges + LAST - depth, b->edges + LAST - depth, depth * sizeof *a->edges) == 0;
 }
 
-/* Returns how many more outcomes they foresee than `usual` does. `approaches` may be NULL. */
-static double split_by_approach(Run branch, uint32_t usual, uint32_t depth, GArray *approaches)
+/* Returns how many more outcomes they predict than `usual` does. `histories` may be NULL. */
+static double split_by_history(PathList branch, uint32_t usual, uint32_t depth, GArray *histories)
 {
     double gain = 0;
     for (guint first = 0, end = 0; first < branch.count; first = end) {
-        while (end < branch.count && arrive_alike(branch.paths[first], branch.paths[end], depth))
+        while (end < branch.count &&
+               have_same_history(branch.paths[first], branch.paths[end], depth))
             end++;
-        Run run = {branch.paths + first, end - first};
-        Approach approach = {0};
-        Outcome best = commonest_outcome(run, &approach.count), expected = sum_outcome(run, usual);
+        PathList list = {branch.paths + first, end - first};
+        BranchHistory history = {0};
+        Outcome best = commonest_outcome(list, &history.count), expected = sum_outcome(list, usual);
         if (best.count - expected.count <= ERRORS_TO_BELIEVE * (best.error + expected.error))
             best = expected;
         gain += best.count - expected.count;
-        if (!approaches)
+        if (!histories)
             continue;
-        memcpy(approach.edges, run.paths[0]->edges + LAST - depth, depth * sizeof *approach.edges);
-        approach.edges[depth] = best.edge;
-        approach.foreseen = best.count;
-        g_array_append_val(approaches, approach);
+        memcpy(history.edges, list.paths[0]->edges + LAST - depth, depth * sizeof *history.edges);
+        history.edges[depth] = best.edge;
+        history.predicted = best.count;
+        g_array_append_val(histories, history);
     }
     return gain;
 }
 
-static int compare_approaches(const void *left, const void *right)
+static int compare_histories(const void *left, const void *right)
 {
-    const Approach *a = left, *b = right;
+    const BranchHistory *a = left, *b = right;
     return COMPARE(b->count, a->count);
 }
 
-static void judge_branch(Run branch, GArray *found)
+static void judge_branch(PathList branch, GArray *found)
 {
     Correlation correlation = {.depth = 1};
     Outcome usual = commonest_outcome(branch, &correlation.count);
     double gains[CORRELATION_LENGTH] = {0}, best = 0;
     for (uint32_t depth = 1; depth <= LAST; depth++) {
-        gains[depth] = split_by_approach(branch, usual.edge, depth, NULL);
+        gains[depth] = split_by_history(branch, usual.edge, depth, NULL);
         best = MAX(best, gains[depth]);
     }
     if (best <= LEAST_GAIN * correlation.count)
@@ -119,9 +120,9 @@ static void judge_branch(Run branch, GArray *found)
     correlation.usual = usual.edge;
     correlation.right_by_edge = usual.count;
     correlation.right_by_path = usual.count + gains[correlation.depth];
-    correlation.approaches = g_array_new(FALSE, FALSE, sizeof(Approach));
-    split_by_approach(branch, usual.edge, correlation.depth, correlation.approaches);
-    g_array_sort(correlation.approaches, compare_approaches);
+    correlation.histories = g_array_new(FALSE, FALSE, sizeof(BranchHistory));
+    split_by_history(branch, usual.edge, correlation.depth, correlation.histories);
+    g_array_sort(correlation.histories, compare_histories);
     g_array_append_val(found, correlation);
 }
 
@@ -135,7 +136,7 @@ static int compare_gains(const void *left, const void *right)
 
 static void correlation_clear(void *correlation)
 {
-    g_array_unref(((Correlation *)correlation)->approaches);
+    g_array_unref(((Correlation *)correlation)->histories);
 }
 
 GArray *correlations_find(const GArray *transfers, const GArray *paths)
@@ -152,7 +153,7 @@ GArray *correlations_find(const GArray *transfers, const GArray *paths)
     for (guint first = 0, end = 0; first < sorted->len; first = end) {
         while (end < sorted->len && branch_of(each[end], table) == branch_of(each[first], table))
             end++;
-        judge_branch((Run){each + first, end - first}, found);
+        judge_branch((PathList){each + first, end - first}, found);
     }
     g_array_sort(found, compare_gains);
     return found;

@@ -1,6 +1,8 @@
 /*
- * The branches that an edge profile gets wrong. It knows only a branch's commonest outcome, while
- * after some of the paths that lead there another outcome is the rule.
+ * Correlated branches: those whose outcome depends on the edges before them. An edge profile
+ * predicts a branch's commonest outcome every time, and a path profile the commonest after each
+ * history. A branch is listed if that is right more often, with the shortest history that is
+ * enough.
  */
 #pragma once
 
@@ -12,20 +14,19 @@ enum {
     CORRELATION_PATHS = 20000, /* how many of them to ask for */
 };
 
-/* One way of arriving at a branch. */
+/* One sequence of edges that led to a branch. */
 typedef struct {
-    uint32_t
-        edges[CORRELATION_LENGTH]; /* `depth` edges, and then the commonest outcome after them */
+    uint32_t edges[CORRELATION_LENGTH]; /* `depth` edges, then the commonest outcome after them */
     double count;
-    double foreseen; /* how many of those had that outcome */
-} Approach;
+    double predicted; /* how many of those had that outcome */
+} BranchHistory;
 
 typedef struct {
     uint32_t usual; /* the commonest outcome */
     uint32_t depth; /* how many edges before it explain most of what can be explained */
     double count;
-    double right_by_edge, right_by_path; /* how many outcomes each kind of profile foresees */
-    GArray *approaches;                  /* Approach, the commonest first */
+    double right_by_edge, right_by_path; /* how many outcomes each kind of profile predicts */
+    GArray *histories;                   /* BranchHistory, the commonest first */
 } Correlation;
 
 /*

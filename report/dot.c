@@ -1,7 +1,6 @@
 #include "report/dot.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -25,6 +24,12 @@ GString *dot_begin(void)
 char *dot_end(GString *graph)
 {
     return g_string_free(g_string_append(graph, "}\n"), FALSE);
+}
+
+void dot_print(GString *graph, FILE *stream)
+{
+    g_autofree char *text = dot_end(graph);
+    fputs(text, stream);
 }
 
 void dot_text(GString *graph, const char *text, guint most)

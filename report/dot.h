@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdio.h>
 
 enum {
     DOT_LINE_CHARACTERS = 30,
@@ -10,6 +11,8 @@ enum {
 /* The opening of a digraph, with the look that all our graphs share. dot_end() closes it. */
 GString *dot_begin(void);
 char *dot_end(GString *graph);
+/* Closes the graph, prints it and frees it. */
+void dot_print(GString *graph, FILE *stream);
 
 /* Appends text to a quoted label, cut to `most` characters. Whatever it holds, it stays text. */
 void dot_text(GString *graph, const char *text, guint most);

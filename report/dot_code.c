@@ -6,7 +6,6 @@
 #include "base/figure.h"
 #include "report/dot.h"
 #include "report/excerpt.h"
-#include "report/listing.h"
 #include "report/place.h"
 
 enum {
@@ -15,29 +14,28 @@ enum {
     NAME_CHARACTERS = 60,
 };
 
-static void put_position(GString *graph, const CodePainter *painter, CodeAddress address)
+static void put_position(GString *graph, const CodeGraphSource *code, CodeAddress address)
 {
-    SymbolizedProfile *symbols = painter->map->symbols;
-    const Frame *frame = location_frame(symbolized_location(symbols, address), 0);
+    SymbolizedProfile *symbols = code->map->symbols;
+    const Frame *frame = symbolized_innermost(symbols, address);
     g_autofree char *source =
-        painter->sources ? source_text_line(painter->sources,
-                                            cite_frame(painter->guard, address, frame), frame->line)
-                         : NULL;
-    g_autofree char *position = place_position(symbols, address);
+        code->sources
+            ? source_text_line(code->sources, cite_frame(code->guard, address, frame), frame->line)
+            : NULL;
     if (source)
         dot_line(graph, "%" PRIu32 "  %s", frame->line, source);
     else
-        dot_line(graph, "%s", position);
+        dot_line(graph, "%s", describe_position(symbols, address));
 }
 
 /* The line on which it ends, and the functions to which it goes. */
-static void put_block(GString *graph, const CodePainter *painter, const char *prefix,
+static void put_block(GString *graph, const CodeGraphSource *code, const char *prefix,
                       uint32_t index)
 {
-    SymbolizedProfile *symbols = painter->map->symbols;
-    const CodeBlock *block = code_block(painter->map, index);
+    SymbolizedProfile *symbols = code->map->symbols;
+    const CodeBlock *block = code_block(code->map, index);
     g_string_append_printf(graph, "  %sb%u [id=%sb%u, label=\"", prefix, index, prefix, index);
-    put_position(graph, painter, code_block_last(block));
+    put_position(graph, code, code_block_last(block));
     guint calls = 0;
     bool returns = false;
     for (uint32_t i = block->first_transfer; i < block->end_transfer; i++) {
@@ -47,8 +45,7 @@ static void put_block(GString *graph, const CodePainter *painter, const char *pr
             transfer_is_call(transfer) || symbolized_leaves_function(symbols, transfer);
         if (transfer->kind == TRANSFER_RETURN || !goes_away || ++calls > MOST_CALLS_NAMED)
             continue;
-        g_autofree char *target = place_target(symbols, transfer);
-        dot_line(graph, "→ %s", target);
+        dot_line(graph, "→ %s", describe_target(symbols, transfer));
     }
     if (calls > MOST_CALLS_NAMED)
         dot_line(graph, "→ and %u more", calls - MOST_CALLS_NAMED);
@@ -76,18 +73,20 @@ static void put_arc(GString *graph, const CodeMap *map, const char *prefix, uint
     g_string_append(graph, "]\n");
 }
 
-/* A column suits a narrow pane. Where no arc holds a block below the last, an invisible one does.
+/*
+ * Stacks the blocks in one column, which suits a narrow pane. Graphviz puts a block below another
+ * only if an arc leads there, so invisible arcs are added where there is none.
  */
-static void put_column(GString *graph, const CodeMap *map, const Excerpt *excerpt)
+static void put_column(GString *graph, const CodeMap *map, const Subgraph *subgraph)
 {
     g_autoptr(GHashTable) held = index_set_new();
-    for (guint i = 0; i < excerpt->arcs->len; i++) {
-        const CodeArc *arc = code_arc(map, g_array_index(excerpt->arcs, uint32_t, i));
-        if (excerpt_descent(excerpt, arc) == 1)
+    for (guint i = 0; i < subgraph->arcs->len; i++) {
+        const CodeArc *arc = code_arc(map, g_array_index(subgraph->arcs, uint32_t, i));
+        if (subgraph_descent(subgraph, arc) == 1)
             index_set_add(held, arc->to);
     }
-    const uint32_t *blocks = (const uint32_t *)excerpt->column->data;
-    for (guint i = 0; i < excerpt->column->len; i++) {
+    const uint32_t *blocks = (const uint32_t *)subgraph->column->data;
+    for (guint i = 0; i < subgraph->column->len; i++) {
         g_string_append_printf(graph, "  b%u [group=column]\n", blocks[i]);
         if (i > 0 && !index_set_has(held, blocks[i]))
             g_string_append_printf(graph, "  b%u -> b%u [style=invis, weight=%d]\n", blocks[i - 1],
@@ -95,45 +94,45 @@ static void put_column(GString *graph, const CodeMap *map, const Excerpt *excerp
     }
 }
 
-char *dot_function(const CodePainter *painter, uint32_t function, const Visit *focus, guint *shown)
+char *dot_function(const CodeGraphSource *code, uint32_t function, const FunctionVisit *focus,
+                   guint *shown)
 {
-    const CodeMap *map = painter->map;
-    g_auto(Excerpt) excerpt = excerpt_choose(map, function, focus);
-    *shown = excerpt.blocks->len;
+    const CodeMap *map = code->map;
+    g_auto(Subgraph) subgraph = subgraph_choose(map, function, focus);
+    *shown = subgraph.blocks->len;
     GString *graph = dot_begin();
-    for (guint i = 0; i < excerpt.blocks->len; i++)
-        put_block(graph, painter, "", g_array_index(excerpt.blocks, uint32_t, i));
-    put_column(graph, map, &excerpt);
-    for (guint i = 0; i < excerpt.arcs->len; i++) {
-        uint32_t index = g_array_index(excerpt.arcs, uint32_t, i);
+    for (guint i = 0; i < subgraph.blocks->len; i++)
+        put_block(graph, code, "", g_array_index(subgraph.blocks, uint32_t, i));
+    put_column(graph, map, &subgraph);
+    for (guint i = 0; i < subgraph.arcs->len; i++) {
+        uint32_t index = g_array_index(subgraph.arcs, uint32_t, i);
         put_arc(graph, map, "", index,
-                code_arc(map, g_array_index(excerpt.arcs, uint32_t, 0))->weight,
-                excerpt_descent(&excerpt, code_arc(map, index)));
+                code_arc(map, g_array_index(subgraph.arcs, uint32_t, 0))->weight,
+                subgraph_descent(&subgraph, code_arc(map, index)));
     }
     return dot_end(graph);
 }
 
-static void put_visit(GString *graph, const CodePainter *painter, const char *prefix,
-                      const Visit *visit)
+static void put_visit(GString *graph, const CodeGraphSource *code, const char *prefix,
+                      const FunctionVisit *visit)
 {
-    g_autofree char *name = code_map_name(painter->map, visit->function);
     g_string_append_printf(graph, "subgraph cluster_%sf%u {\n  label=\"", prefix, visit->function);
-    dot_text(graph, name, NAME_CHARACTERS);
+    dot_text(graph, code_map_name(code->map, visit->function), NAME_CHARACTERS);
     g_string_append(graph, "\"\n");
     for (guint i = 0; i < visit->blocks->len; i++)
-        put_block(graph, painter, prefix, g_array_index(visit->blocks, uint32_t, i));
+        put_block(graph, code, prefix, g_array_index(visit->blocks, uint32_t, i));
     for (guint i = 0; i < visit->arcs->len; i++)
-        put_arc(graph, painter->map, prefix, g_array_index(visit->arcs, uint32_t, i), 0, 0);
+        put_arc(graph, code->map, prefix, g_array_index(visit->arcs, uint32_t, i), 0, 0);
     g_string_append(graph, "}\n");
 }
 
 static void put_ways_between_functions(GString *graph, const CodeMap *map, const char *prefix,
-                                       const GArray *route, Scope scope)
+                                       const GArray *steps, Scope scope)
 {
     g_autoptr(GHashTable) drawn = index_set_new();
-    for (guint i = 0; i < route->len; i++) {
-        uint32_t step = g_array_index(route, uint32_t, i);
-        if (step == ROUTE_GAP || scope == SCOPE_FUNCTION || !index_set_add(drawn, step))
+    for (guint i = 0; i < steps->len; i++) {
+        uint32_t step = g_array_index(steps, uint32_t, i);
+        if (step == UNKNOWN_STEPS || scope == SCOPE_FUNCTION || !index_set_add(drawn, step))
             continue;
         const Transfer *transfer = symbolized_transfer(map->symbols, step);
         uint32_t from = code_map_find(map, transfer->from), to = code_map_find(map, transfer->to);
@@ -148,28 +147,23 @@ static void put_ways_between_functions(GString *graph, const CodeMap *map, const
 void paths_print_dot(const PathsView *view, const CodeMap *map, FILE *stream)
 {
     g_autoptr(GArray) groups = group_paths(view->hot->paths, view->length);
-    g_autoptr(Router) router =
-        router_new(symbolized_profile(view->symbols)->transfers, view->scope);
     g_autoptr(SourceText) sources = source_text_new();
-    CodePainter painter = {map, sources, view->guard};
+    CodeGraphSource code = {map, sources, view->guard};
     GString *graph = dot_begin();
     g_string_append(graph, "  newrank=true\n");
     for (guint rank = 1; rank <= MIN(view->top, groups->len); rank++) {
         const PathGroup *group = &g_array_index(groups, PathGroup, rank - 1);
-        g_autoptr(GArray) route = router_expand(router, (const uint32_t *)group->edges->data,
-                                                group->edges->len, group->is_loop);
+        g_autoptr(GArray) steps = paths_expand(view, group);
         g_autoptr(GArray) visits =
-            trail_visits(map, route, group->is_loop, view->scope == SCOPE_FUNCTION);
+            path_visits(map, steps, group->is_loop, view->scope == SCOPE_FUNCTION);
         g_autofree char *prefix = g_strdup_printf("p%u", rank);
-        g_string_append_printf(
-            graph, "subgraph cluster_%s {\n  label=\"#%u  %s\"\n", prefix, rank,
-            figure_percent(MIN(group->count, view->hot->total), view->hot->total).text);
+        g_string_append_printf(graph, "subgraph cluster_%s {\n  label=\"#%u  %s\"\n", prefix, rank,
+                               figure_share(group->count / view->hot->total).text);
         for (guint i = 0; i < visits->len; i++)
-            put_visit(graph, &painter, prefix, &g_array_index(visits, Visit, i));
-        put_ways_between_functions(graph, map, prefix, route, view->scope);
+            put_visit(graph, &code, prefix, &g_array_index(visits, FunctionVisit, i));
+        put_ways_between_functions(graph, map, prefix, steps, view->scope);
         g_string_append(graph, "}\n");
     }
-    g_autofree char *text = dot_end(graph);
-    fputs(text, stream);
+    dot_print(graph, stream);
     source_text_log_withheld(sources);
 }

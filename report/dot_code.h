@@ -9,10 +9,11 @@ typedef struct {
     const CodeMap *map;
     SourceText *sources; /* NULL to quote nothing */
     SourceGuard *guard;
-} CodePainter;
+} CodeGraphSource;
 
-/* The graph of excerpt_choose(), which the caller frees. `*shown` is how many blocks it has. */
-char *dot_function(const CodePainter *painter, uint32_t function, const Visit *focus, guint *shown);
+/* The graph of subgraph_choose(), which the caller frees. `*shown` is how many blocks it has. */
+char *dot_function(const CodeGraphSource *code, uint32_t function, const FunctionVisit *focus,
+                   guint *shown);
 
 /* One graph, with a cluster for each of the view's top groups. */
 void paths_print_dot(const PathsView *view, const CodeMap *map, FILE *stream);

@@ -190,7 +190,6 @@ void loops_print_dot(const GPtrArray *shown, FILE *stream)
         put_loop(graph, prefix, finding, sources, G_MAXUINT, NULL);
         g_string_append(graph, "}\n");
     }
-    g_autofree char *text = dot_end(graph);
-    fputs(text, stream);
+    dot_print(graph, stream);
     source_text_log_withheld(sources);
 }

@@ -11,11 +11,11 @@ enum {
 
 #define RARE_ARC 0.05 /* of the ways out of a block that has many */
 
-void excerpt_clear(Excerpt *excerpt)
+void subgraph_clear(Subgraph *subgraph)
 {
-    g_array_unref(excerpt->blocks);
-    g_array_unref(excerpt->column);
-    g_array_unref(excerpt->arcs);
+    g_array_unref(subgraph->blocks);
+    g_array_unref(subgraph->column);
+    g_array_unref(subgraph->arcs);
 }
 
 static int compare_arcs(const void *left, const void *right, void *map)
@@ -66,53 +66,53 @@ static bool is_rare_among_many(const CodeMap *map, const CodeArc *arc)
 }
 
 /* Each block of the column gets one at most, so that the picture stays narrow. */
-static void add_neighbours(Excerpt *excerpt, const CodeMap *map, const GArray *arcs)
+static void add_neighbours(Subgraph *subgraph, const CodeMap *map, const GArray *arcs)
 {
     g_autoptr(GHashTable) served = index_set_new();
     for (guint i = 0; i < arcs->len && g_hash_table_size(served) < MOST_NEIGHBOURS; i++) {
         const CodeArc *arc = code_arc(map, g_array_index(arcs, uint32_t, i));
-        if (indices_hold(excerpt->column, arc->from) && !indices_hold(excerpt->blocks, arc->to) &&
+        if (indices_hold(subgraph->column, arc->from) && !indices_hold(subgraph->blocks, arc->to) &&
             !is_rare_among_many(map, arc) && index_set_add(served, arc->from))
-            g_array_append_vals(excerpt->blocks, &arc->to, 1);
+            g_array_append_vals(subgraph->blocks, &arc->to, 1);
     }
 }
 
-static bool is_worth_drawing(const Excerpt *excerpt, const CodeMap *map, const CodeArc *arc)
+static bool is_worth_drawing(const Subgraph *subgraph, const CodeMap *map, const CodeArc *arc)
 {
-    if (excerpt->column->len == 0)
+    if (subgraph->column->len == 0)
         return true;
-    if (!indices_hold(excerpt->column, arc->from) || is_rare_among_many(map, arc))
+    if (!indices_hold(subgraph->column, arc->from) || is_rare_among_many(map, arc))
         return false;
-    return indices_hold(excerpt->column, arc->to) ? excerpt->arcs->len < MOST_ARCS
-                                                  : indices_hold(excerpt->blocks, arc->to);
+    return indices_hold(subgraph->column, arc->to) ? subgraph->arcs->len < MOST_ARCS
+                                                   : indices_hold(subgraph->blocks, arc->to);
 }
 
-Excerpt excerpt_choose(const CodeMap *map, uint32_t function, const Visit *focus)
+Subgraph subgraph_choose(const CodeMap *map, uint32_t function, const FunctionVisit *focus)
 {
     GArray *blocks = code_function(map, function)->blocks;
     g_autoptr(GArray) arcs = arcs_by_weight(map, blocks);
-    Excerpt excerpt = {.arcs = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+    Subgraph subgraph = {.arcs = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
     if (blocks->len <= MOST_BLOCKS && arcs->len <= MOST_ARCS) {
-        excerpt.column = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-        excerpt.blocks = g_array_copy(blocks);
+        subgraph.column = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+        subgraph.blocks = g_array_copy(blocks);
     } else {
-        excerpt.column = focus ? g_array_copy(focus->blocks) : hottest_blocks(map, blocks);
-        excerpt.blocks = g_array_copy(excerpt.column);
+        subgraph.column = focus ? g_array_copy(focus->blocks) : hottest_blocks(map, blocks);
+        subgraph.blocks = g_array_copy(subgraph.column);
         if (focus)
-            add_neighbours(&excerpt, map, arcs);
+            add_neighbours(&subgraph, map, arcs);
     }
     for (guint i = 0; i < arcs->len; i++) {
         uint32_t arc = g_array_index(arcs, uint32_t, i);
         if ((focus && indices_hold(focus->arcs, arc)) ||
-            is_worth_drawing(&excerpt, map, code_arc(map, arc)))
-            g_array_append_val(excerpt.arcs, arc);
+            is_worth_drawing(&subgraph, map, code_arc(map, arc)))
+            g_array_append_val(subgraph.arcs, arc);
     }
-    return excerpt;
+    return subgraph;
 }
 
-int excerpt_descent(const Excerpt *excerpt, const CodeArc *arc)
+int subgraph_descent(const Subgraph *subgraph, const CodeArc *arc)
 {
-    guint from = indices_find(excerpt->column, arc->from),
-          to = indices_find(excerpt->column, arc->to);
-    return MAX(from, to) < excerpt->column->len ? (int)to - (int)from : 0;
+    guint from = indices_find(subgraph->column, arc->from),
+          to = indices_find(subgraph->column, arc->to);
+    return MAX(from, to) < subgraph->column->len ? (int)to - (int)from : 0;
 }

@@ -11,16 +11,16 @@ typedef struct {
     GArray *blocks;
     GArray *column; /* those to draw one above the other; none if the function is whole */
     GArray *arcs;   /* the heaviest first */
-} Excerpt;
+} Subgraph;
 
-void excerpt_clear(Excerpt *excerpt);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Excerpt, excerpt_clear)
+void subgraph_clear(Subgraph *subgraph);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Subgraph, subgraph_clear)
 
 /*
  * A small function is whole. Of a large one, it has all of `focus` and its hottest neighbours or,
  * if that is NULL, the hottest blocks.
  */
-Excerpt excerpt_choose(const CodeMap *map, uint32_t function, const Visit *focus);
+Subgraph subgraph_choose(const CodeMap *map, uint32_t function, const FunctionVisit *focus);
 
 /* By how many blocks it leads down the column; 0 if an end is not in the column. */
-int excerpt_descent(const Excerpt *excerpt, const CodeArc *arc);
+int subgraph_descent(const Subgraph *subgraph, const CodeArc *arc);

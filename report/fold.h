@@ -1,4 +1,7 @@
-/* Finds the repeats in a sequence, so that a loop is shown once, with a count. */
+/*
+ * Finds the tandem repeats in a sequence, so that a loop is shown once, with a count. The repeat
+ * that saves the most items is folded first, and then what lies before, inside and after it.
+ */
 #pragma once
 
 #include <glib.h>

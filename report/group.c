@@ -5,7 +5,7 @@
 #include "base/compare.h"
 #include "report/fold.h"
 
-/* A much colder neighbour is a side exit, and a much hotter one belongs to another story. */
+/* A neighbour with less than this share of the first path's count is a side exit. */
 #define LEAST_NEIGHBOUR_RATIO 0.5
 
 typedef struct {
@@ -53,9 +53,9 @@ static void add_member(Grouper *grouper, PathGroup *group, const HotPath *path)
 static const uint32_t *least_rotation(const HotPath *path, uint32_t period)
 {
     const uint32_t *least = path->edges;
-    for (uint32_t shift = 1; shift < period; shift++)
-        if (memcmp(path->edges + shift, least, period * sizeof *least) < 0)
-            least = path->edges + shift;
+    for (uint32_t start = 1; start < period; start++)
+        if (memcmp(path->edges + start, least, period * sizeof *least) < 0)
+            least = path->edges + start;
     return least;
 }
 
@@ -107,7 +107,7 @@ static const HotPath *neighbour(const Grouper *grouper, GHashTable *table, const
     return NULL;
 }
 
-/* Grows the group one path at a time, at the hotter end, until it meets itself or cools. */
+/* Grows the group one path at a time, at the hotter end, until it is a loop or ends. */
 static void group_overlaps(Grouper *grouper, const HotPath *seed)
 {
     uint32_t length = grouper->length;

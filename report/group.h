@@ -1,6 +1,6 @@
 /*
  * Every position in a run starts a path, so one hot loop fills a ranking with its own rotations,
- * and one hot stretch with its own shifts. A group shows them once.
+ * and one long hot path with its overlapping windows. A group shows them once.
  */
 #pragma once
 

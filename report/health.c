@@ -1,8 +1,10 @@
-#include "report/health.h"
-
+/* The part of the status that puts pathprofd's report of its health into words. */
 #include "base/clock.h"
 #include "base/figure.h"
 #include "base/json/read.h"
+#include "report/status.h"
+
+#define INDENT "  "
 
 static Figure share_at(json_object *object, const char *key)
 {
@@ -15,59 +17,47 @@ static Figure age_at(json_object *object, const char *key)
     return figure_duration(now > then ? now - then : 0);
 }
 
-static void begin_row(Table *table, const char *title)
-{
-    table_row(table, "  ");
-    table_cell(table, EMPHASIS_FAINT, "%s", title);
-}
-
 static void add_targets(Table *table, json_object *health)
 {
     json_object *targets = json_object_object_get(health, "targets");
     if (json_list_length(targets) == 0 && !*json_get_text(health, "source")) {
-        begin_row(table, "Target");
+        table_titles(table, INDENT, "Target", NULL);
         table_cell(table, EMPHASIS_BOLD, "none is named, so nothing is profiled");
     }
     for (size_t i = 0; i < json_list_length(targets); i++) {
         json_object *target = json_object_array_get_idx(targets, i);
         uint64_t matches = json_get_count(target, "matches");
-        begin_row(table, "Target");
-        table_cell(table, EMPHASIS_NONE, "%s %s: %s running", json_get_text(target, "kind"),
-                   json_get_text(target, "pattern"), matches ? figure_count(matches).text : "none");
+        table_fact(table, INDENT, EMPHASIS_FAINT, "Target", "%s %s: %s running",
+                   json_get_text(target, "kind"), json_get_text(target, "pattern"),
+                   matches ? figure_count(matches).text : "none");
     }
 }
 
 static void add_figures(Table *table, json_object *health)
 {
-    if (*json_get_text(health, "source")) {
-        begin_row(table, "Overhead");
-        table_cell(table, EMPHASIS_NONE, "%s lately, of a budget of %s, with the %s source",
+    if (*json_get_text(health, "source"))
+        table_fact(table, INDENT, EMPHASIS_FAINT, "Overhead",
+                   "%s lately, of a budget of %s, with the %s source",
                    share_at(health, "overhead").text, share_at(health, "budget").text,
                    json_get_text(health, "source"));
-    }
-    begin_row(table, "Own CPU");
-    table_cell(table, EMPHASIS_NONE, "%s, for %s of the targets'",
+    table_fact(table, INDENT, EMPHASIS_FAINT, "Own CPU", "%s, for %s of the targets'",
                figure_duration(json_get_count(health, "own_cpu_ns")).text,
                figure_duration(json_get_count(health, "cpu_ns")).text);
-    begin_row(table, "Samples");
-    table_cell(table, EMPHASIS_NONE, "%s kept and %s lost since it started",
+    table_fact(table, INDENT, EMPHASIS_FAINT, "Samples", "%s kept and %s lost since it started",
                figure_count(json_get_count(health, "samples")).text,
                figure_count(json_get_count(health, "lost")).text);
-    if (json_get_count(health, "committed_ns")) {
-        begin_row(table, "Last commit");
-        table_cell(table, EMPHASIS_NONE, "%s ago", age_at(health, "committed_ns").text);
-    }
+    if (json_get_count(health, "committed_ns"))
+        table_fact(table, INDENT, EMPHASIS_FAINT, "Last commit", "%s ago",
+                   age_at(health, "committed_ns").text);
     static const char *const rare[][2] = {
         {"waiting_flushes", "Flushes waiting"}, {"decoder_failures", "Decoder failures"},
         {"skipped_files", "Files skipped"},     {"profiles", "Profiles written"},
         {"failed_profiles", "Profiles failed"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rare); i++)
-        if (json_get_count(health, rare[i][0])) {
-            begin_row(table, rare[i][1]);
-            table_cell(table, EMPHASIS_NONE, "%s",
+        if (json_get_count(health, rare[i][0]))
+            table_fact(table, INDENT, EMPHASIS_FAINT, rare[i][1], "%s",
                        figure_count(json_get_count(health, rare[i][0])).text);
-        }
 }
 
 void health_print_text(json_object *health, const Output *output)
@@ -88,5 +78,5 @@ void health_print_text(json_object *health, const Output *output)
     for (size_t i = 0; i < json_list_length(problems); i++)
         output_line(output, "  Problem: %s",
                     json_object_get_string(json_object_array_get_idx(problems, i)) ?: "");
-    fputc('\n', output->stream);
+    output_blank(output);
 }

@@ -1,6 +1,6 @@
 #include "report/json.h"
 
-void put_modules(json_object *object, const Profile *profile)
+void json_put_modules(json_object *object, const Profile *profile)
 {
     json_object *list = json_put_list(object, "modules");
     for (guint i = 0; i < profile->modules->len; i++)

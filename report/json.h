@@ -5,7 +5,7 @@
 #include "report/symbolized.h"
 
 /* The key `modules`, which tells apart two builds of one path. */
-void put_modules(json_object *object, const Profile *profile);
+void json_put_modules(json_object *object, const Profile *profile);
 
 /* The transfer's addresses, kind, modules, source positions and mispredicts. */
 json_object *transfer_to_json(SymbolizedProfile *symbols, uint32_t index);

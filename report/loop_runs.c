@@ -1,7 +1,8 @@
-#include "report/loop_runs.h"
-
+/* The part of the status that lists instrumented runs. */
 #include "base/figure.h"
+#include "base/loop_run.h"
 #include "base/moment.h"
+#include "report/status.h"
 
 enum {
     MAX_LISTED_RUNS = 10,
@@ -52,13 +53,9 @@ static void add_run(Table *table, const WholeRun *whole)
         g_string_append_printf(missing, "%s %u", missing->len ? "," : "left out: it lacks slice",
                                number);
     table_row(table, "  ");
-    table_cell(table, EMPHASIS_NONE, "%s", date);
-    table_cell(table, EMPHASIS_NONE, "%s",
-               figure_duration(MAX(run->end_ns - run->start_ns, 0)).text);
-    table_cell(table, EMPHASIS_NONE, "%s", run->tracker);
-    table_cell(table, EMPHASIS_NONE, "%s", run->host);
-    table_cell(table, EMPHASIS_NONE, "%s", figure_count(run->processes).text);
-    table_cell(table, EMPHASIS_NONE, "%s", figure_count(run->checks).text);
+    table_texts(table, EMPHASIS_NONE, date,
+                figure_duration(MAX(run->end_ns - run->start_ns, 0)).text, run->tracker, run->host,
+                figure_count(run->processes).text, figure_count(run->checks).text, NULL);
     table_cell(table, EMPHASIS_BOLD, "%s", missing->str);
 }
 
@@ -68,8 +65,6 @@ void loop_runs_print_text(const GArray *slices, const Output *output)
     if (runs->len == 0)
         return;
     g_autoptr(Table) table = table_new(output, "lrllrrl");
-    table_free_row(table, "");
-    table_cell(table, EMPHASIS_BOLD, "Runs that profiled loops");
     table_titles(table, "  ", "start", "length", "tracker", "host", "processes", "checks", NULL);
     guint omitted = 0;
     for (guint i = 0; i < runs->len; i++) {
@@ -79,12 +74,9 @@ void loop_runs_print_text(const GArray *slices, const Output *output)
         else
             omitted++;
     }
-    if (omitted > 0) {
-        table_free_row(table, "  ");
-        table_cell(table, EMPHASIS_FAINT, "and %s earlier", figure_count(omitted).text);
-    }
-    fputc('\n', output->stream);
-    table_print(table);
+    if (omitted > 0)
+        table_note(table, "  ", EMPHASIS_FAINT, "and %s earlier", figure_count(omitted).text);
+    table_print_section(table, "Runs that profiled loops");
 }
 
 void loop_runs_put_json(const GArray *slices, json_object *list)
@@ -105,6 +97,6 @@ void loop_runs_put_json(const GArray *slices, json_object *list)
         json_put_count(object, "slices", run->slices);
         json_object *missing = json_put_list(object, "missing_slices");
         for (unsigned number = 0; (number = next_missing(whole, number));)
-            json_object_array_add(missing, json_object_new_uint64(number));
+            json_append_count(missing, number);
     }
 }

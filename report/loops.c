@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "report/names.h"
 
-static int more_telling_first(const void *left, const void *right)
+static int more_important_first(const void *left, const void *right)
 {
     const ListedDependence *a = left, *b = right;
     const Dependence *x = a->dependence, *y = b->dependence;
@@ -25,7 +25,7 @@ GArray *finding_list_dependences(const Finding *finding)
         ListedDependence listed = {dependence, g_hash_table_contains(blocking, dependence)};
         g_array_append_val(list, listed);
     }
-    g_array_sort(list, more_telling_first);
+    g_array_sort(list, more_important_first);
     return list;
 }
 
@@ -53,8 +53,7 @@ char *findings_summary(const Findings *findings)
     uint64_t counts[VERDICT_UNKNOWN + 1] = {0}, total = findings->ranked->len;
     for (guint i = 0; i < total; i++)
         counts[finding_at(findings, i)->verdict->kind]++;
-    GString *text = g_string_new(NULL);
-    g_string_printf(text, "%s loop%s", figure_count(total).text, plural(total));
+    GString *text = g_string_new(figure_counted(total, "loop").text);
     const char *separator = ":";
     for (VerdictKind kind = 0; kind <= VERDICT_UNKNOWN; kind++)
         if (counts[kind] > 0) {

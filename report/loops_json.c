@@ -1,9 +1,6 @@
+/* `pathprof loops` as JSON, and the loops of a JSON profile. */
 #include "base/path.h"
 #include "report/loops.h"
-
-enum {
-    JSON_VERSION = 1,
-};
 
 static void put_place(json_object *object, const SourcePlace *place, LoopAudience audience)
 {
@@ -114,7 +111,7 @@ static json_object *list_item(void *shown, size_t index)
 
 void loops_print_json(const Findings *findings, const GPtrArray *shown, FILE *stream)
 {
-    g_autoptr(json_object) document = json_document_new("loops", JSON_VERSION);
+    g_autoptr(json_object) document = json_document_new("loops", 1);
     json_put_count(document, "runs", findings->runs);
     json_object *changed = json_put_list(document, "changed_files");
     for (guint i = 0; i < findings->changed->len; i++)

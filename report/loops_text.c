@@ -1,3 +1,4 @@
+/* `pathprof loops` as text. */
 #include <string.h>
 
 #include "base/figure.h"
@@ -45,8 +46,7 @@ static char *dependence_sentence(const Dependence *dependence, const Loop *loop)
     g_autofree char *sink = place_text(&dependence->sink, loop, false);
     g_autofree char *when =
         dependence->distance
-            ? g_strdup_printf("%s iteration%s later", figure_count(dependence->distance).text,
-                              plural(dependence->distance))
+            ? g_strdup_printf("%s later", figure_counted(dependence->distance, "iteration").text)
             : g_strdup("in a later iteration");
     return g_strdup_printf("%s: %s is %s at %s and %s at %s, %s", dependence_name(dependence->kind),
                            variable_text(dependence), verbs[dependence->kind][0], source,
@@ -67,10 +67,8 @@ static char *clauses_text(const Verdict *verdict, bool by_hand)
 
 static void add_note(Table *table, const char *margin, const char *label, const char *text)
 {
-    if (!text || !*text)
-        return;
-    table_free_row(table, margin);
-    table_cell(table, EMPHASIS_NONE, "%s%s", label, text);
+    if (text && *text)
+        table_note(table, margin, EMPHASIS_NONE, "%s%s", label, text);
 }
 
 /* Why a variable that passes no value between iterations still cannot be private, or NULL. */
@@ -105,10 +103,8 @@ static void add_blockers(Table *table, const Finding *finding)
                  "  no clause helps: ", why_not_private(finding->loop, dependence->variable));
     }
     guint rest = total - g_hash_table_size(named);
-    if (rest > 0) {
-        table_free_row(table, UNDER_ROW);
-        table_cell(table, EMPHASIS_FAINT, "and %s more", figure_count(rest).text);
-    }
+    if (rest > 0)
+        table_note(table, UNDER_ROW, EMPHASIS_FAINT, "and %s more", figure_count(rest).text);
 }
 
 static void add_clauses(Table *table, const char *margin, const Finding *finding)
@@ -139,9 +135,7 @@ static void add_row(Table *table, const Finding *finding)
     table_row(table, "");
     table_cell(table, EMPHASIS_NONE, "%6s", figure_percent(finding->share, 1).text);
     table_cell(table, EMPHASIS_BOLD, "%s", label);
-    table_cell(table, EMPHASIS_NONE, "%s", function);
-    table_cell(table, EMPHASIS_NONE, "%s", figure_count(loop->entries).text);
-    table_cell(table, EMPHASIS_NONE, "%s", trips);
+    table_texts(table, EMPHASIS_NONE, function, figure_count(loop->entries).text, trips, NULL);
     table_cell(table, finding_is_parallel(finding) ? EMPHASIS_BOLD : EMPHASIS_NONE, "%s", verdict);
     if (finding_is_parallel(finding))
         add_clauses(table, UNDER_ROW, finding);
@@ -161,15 +155,14 @@ void loops_print_table(const Findings *findings, const GPtrArray *shown, const O
         return;
     }
     g_autofree char *summary = findings_summary(findings);
-    output_line(output, "%s. From %s run%s.", summary, figure_count(findings->runs).text,
-                plural(findings->runs));
-    fputc('\n', output->stream);
+    output_line(output, "%s. From %s.", summary, figure_counted(findings->runs, "run").text);
+    output_blank(output);
     g_autoptr(Table) table = table_new(output, "rllrrl");
     table_titles(table, "", "share", "loop", "function", "entries", "trips", "verdict", NULL);
     for (guint i = 0; i < shown->len; i++)
         add_row(table, shown->pdata[i]);
     table_print(table);
-    fputc('\n', output->stream);
+    output_blank(output);
     guint rest = findings->ranked->len - shown->len;
     if (rest > 0)
         output_line(output, "--top %u also shows the %s smaller.", findings->ranked->len,
@@ -179,34 +172,23 @@ void loops_print_table(const Findings *findings, const GPtrArray *shown, const O
     output_line(output, CAVEAT);
 }
 
-static void add_fact(Table *table, const char *label, const char *text)
-{
-    table_row(table, "  ");
-    table_cell(table, EMPHASIS_FAINT, "%s", label);
-    table_cell(table, EMPHASIS_NONE, "%s", text);
-}
-
 static void print_facts(const Finding *finding, const Output *output)
 {
     const Loop *loop = finding->loop;
     g_autofree char *verdict = verdict_text(finding->verdict), *trips = trips_text(loop);
-    g_autofree char *share =
-        g_strdup_printf("%s of %s run%s", figure_percent(finding->share, 1).text,
-                        figure_count(loop->runs).text, plural(loop->runs));
-    g_autofree char *counts =
-        g_strdup_printf("%s each time; entered %s time%s, for %s iteration%s", trips,
-                        figure_count(loop->entries).text, plural(loop->entries),
-                        figure_count(loop->iterations).text, plural(loop->iterations));
     g_autoptr(Table) table = table_new(output, "ll");
-    add_fact(table, "verdict", verdict);
+    table_fact(table, "  ", EMPHASIS_FAINT, "verdict", "%s", verdict);
     if (*finding->verdict->reason)
-        add_fact(table, "reason", finding->verdict->reason);
-    add_fact(table, "share", share);
-    add_fact(table, "trips", counts);
+        table_fact(table, "  ", EMPHASIS_FAINT, "reason", "%s", finding->verdict->reason);
+    table_fact(table, "  ", EMPHASIS_FAINT, "share", "%s of %s",
+               figure_percent(finding->share, 1).text, figure_counted(loop->runs, "run").text);
+    table_fact(table, "  ", EMPHASIS_FAINT, "trips", "%s each time; entered %s, for %s", trips,
+               figure_counted(loop->entries, "time").text,
+               figure_counted(loop->iterations, "iteration").text);
     for (guint i = 0; i < loop->parents->len; i++) {
         g_autofree char *parent =
             place_text(&g_array_index(loop->parents, LoopId, i).place, loop, false);
-        add_fact(table, i == 0 ? "inside" : "", parent);
+        table_fact(table, "  ", EMPHASIS_FAINT, i == 0 ? "inside" : "", "%s", parent);
     }
     add_clauses(table, "  ", finding);
     table_print(table);
@@ -225,15 +207,13 @@ static void print_dependences(const Finding *finding, const Output *output)
         g_autofree char *sink = place_text(&dependence->sink, finding->loop, true);
         Emphasis emphasis = each->blocks ? EMPHASIS_BOLD : EMPHASIS_NONE;
         table_row(table, "  ");
-        table_cell(table, emphasis, "%s", dependence_name(dependence->kind));
-        table_cell(table, emphasis, "%s", variable_text(dependence));
-        table_cell(table, EMPHASIS_NONE, "%s", source);
-        table_cell(table, EMPHASIS_NONE, "%s", sink);
-        table_cell(table, EMPHASIS_NONE, "%s",
-                   dependence->carried && !dependence->distance
-                       ? "?"
-                       : figure_count(dependence->distance).text);
-        table_cell(table, EMPHASIS_NONE, "%s", figure_count(dependence->count).text);
+        table_texts(table, emphasis, dependence_name(dependence->kind), variable_text(dependence),
+                    NULL);
+        table_texts(table, EMPHASIS_NONE, source, sink,
+                    dependence->carried && !dependence->distance
+                        ? "?"
+                        : figure_count(dependence->distance).text,
+                    figure_count(dependence->count).text, NULL);
         table_cell(table, emphasis, "%s",
                    each->blocks               ? "blocks the loop"
                    : !dependence->carried     ? "within an iteration"
@@ -258,9 +238,9 @@ void loops_print_details(const GPtrArray *shown, const Output *output)
         g_autofree char *place = place_text(&finding->loop->id.place, finding->loop, true);
         output_line(output, "%s in %s", place, finding->loop->function);
         print_facts(finding, output);
-        fputc('\n', output->stream);
+        output_blank(output);
         print_dependences(finding, output);
-        fputc('\n', output->stream);
+        output_blank(output);
     }
     output_line(output, CAVEAT);
 }

@@ -1,9 +1,13 @@
-/* The hot paths of a profile. */
+/*
+ * The views of a profile's hot paths. JSON lists the paths as they are. For people, overlapping
+ * paths become one group, its edges are expanded to steps, and repeated steps are folded.
+ */
 #pragma once
 
-#include "estimator/hot_path.h"
-#include "report/source_guard.h"
-#include "report/symbolized.h"
+#include "report/fold.h"
+#include "report/group.h"
+#include "report/route.h"
+#include "report/source_text.h"
 #include "report/table.h"
 
 typedef struct {
@@ -27,6 +31,17 @@ uint32_t paths_needed_for_text(uint32_t top, uint32_t length);
 
 /* Such as "of 20 edges through main". The caller frees it. */
 char *paths_describe(const PathsView *view);
+
+/* As path_expand(), for a group. */
+GArray *paths_expand(const PathsView *view, const PathGroup *group);
+
+/* The FoldTokens of expanded steps, in the order in which they are shown. An item's value is a
+ * step. */
+GArray *paths_fold(const PathsView *view, const GArray *expanded, bool is_loop);
+
+/* Prints one group as rows that read like the source: a branch to a row. */
+void paths_print_listing(const PathsView *view, const PathGroup *group, SourceText *sources,
+                         const Output *output);
 
 void paths_print_text(const PathsView *view, const Output *output);
 void paths_print_json(const PathsView *view, FILE *stream);

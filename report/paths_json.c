@@ -1,9 +1,6 @@
+/* `pathprof paths` as JSON. */
 #include "report/json.h"
 #include "report/paths.h"
-
-enum {
-    JSON_VERSION = 1,
-};
 
 typedef struct {
     const PathsView *view;
@@ -20,8 +17,7 @@ static json_object *edge_to_json(Lister *lister, uint32_t index)
 {
     json_object *edge = g_hash_table_lookup(lister->edges, GUINT_TO_POINTER(index));
     if (!edge) {
-        SymbolizedProfile *symbols = lister->view->symbols;
-        edge = transfer_to_json(symbols, index);
+        edge = transfer_to_json(lister->view->symbols, index);
         char *text = g_strdup(json_object_to_json_string_ext(edge, JSON_C_TO_STRING_NOSLASHESCAPE));
         json_object_set_serializer(edge, json_object_userdata_to_json_string, text,
                                    json_object_free_userdata);
@@ -47,16 +43,16 @@ static json_object *path_to_json(void *context, size_t rank)
 
 void paths_print_json(const PathsView *view, FILE *stream)
 {
-    g_autoptr(json_object) document = json_document_new("paths", JSON_VERSION);
+    g_autoptr(json_object) document = json_document_new("paths", 1);
     json_put_text(document, "method", view->method ?: "exact");
-    json_put_text(document, "scope", view->scope == SCOPE_FUNCTION ? "function" : "program");
+    json_put_text(document, "scope", scope_name(view->scope));
     json_put_count(document, "length", view->length);
     json_put_text(document, "weighting", view->weighting);
     json_put_number(document, "total", view->hot->total);
     json_put_count(document, "samples", view->hot->samples);
     json_put_flag(document, "too_few_samples", view->hot->too_few);
     json_put_flag(document, "cut_short", view->hot->cut_short);
-    put_modules(document, symbolized_profile(view->symbols));
+    json_put_modules(document, symbolized_profile(view->symbols));
 
     g_autoptr(GHashTable) edges = g_hash_table_new_full(NULL, NULL, NULL, release);
     Lister lister = {view, edges};

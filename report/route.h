@@ -1,6 +1,10 @@
 /*
- * A path lists only edges. This finds the calls, returns and jumps between them, by walking the
- * transfers that were observed: code runs straight on from an address to the next branch.
+ * A path lists only its edges. This fills in the calls, returns and jumps between them.
+ *
+ * Code runs straight on from an address to the next branch that was observed. If that is a jump or
+ * a call, there is one way on. A return goes to the innermost call of the path, or where the path
+ * has none, to any address that it was seen to return to. A depth-first search tries them all, and
+ * its answer is used only if exactly one way leads to the next edge. So nothing is guessed.
  */
 #pragma once
 
@@ -10,15 +14,11 @@
 #include "estimator/hot_path.h"
 
 /* Stands where the way between two edges is not known, or where more than one way fits. */
-#define ROUTE_GAP UINT32_MAX
+#define UNKNOWN_STEPS UINT32_MAX
 
-typedef struct Router Router;
-
-/* `transfers` must outlive it. */
-Router *router_new(const GArray *transfers, Scope scope);
-void router_free(Router *router);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Router, router_free)
-
-/* The edges with the transfers between them, as uint32_t indices. A loop leads back to its start.
+/*
+ * Returns the edges with the transfers between them, as uint32_t indices into `transfers`, which
+ * are sorted as a profile's are. A loop leads back to its start.
  */
-GArray *router_expand(Router *router, const uint32_t *edges, uint32_t count, bool is_loop);
+GArray *path_expand(const GArray *transfers, Scope scope, const uint32_t *edges, uint32_t count,
+                    bool is_loop);

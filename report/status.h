@@ -1,6 +1,7 @@
 /* What a database holds, and what its recordings lost. */
 #pragma once
 
+#include "base/json/write.h"
 #include "base/profile.h"
 #include "report/table.h"
 
@@ -29,7 +30,7 @@ typedef struct {
     GArray *endings;    /* EndingPlace, the commonest first; may be NULL */
     GArray *loop_runs;  /* LoopRun; may be NULL */
     uint64_t counters[COUNTER_COUNT];
-    struct json_object *daemon; /* borrowed; NULL if no daemon has used the database */
+    json_object *daemon; /* borrowed; NULL if no daemon has used the database */
 } Status;
 
 Status *status_new(const char *database, uint64_t bytes);
@@ -48,3 +49,8 @@ char *counters_explain_emptiness(const uint64_t *counters);
 
 void status_print_text(const Status *status, const Output *output);
 void status_print_json(const Status *status, FILE *stream);
+
+/* Parts of those two. Keys that `health` lacks read as 0. `slices` holds LoopRun. */
+void health_print_text(json_object *health, const Output *output);
+void loop_runs_print_text(const GArray *slices, const Output *output);
+void loop_runs_put_json(const GArray *slices, json_object *list);

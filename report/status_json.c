@@ -1,11 +1,7 @@
+/* `pathprof status` as JSON. */
 #include "base/counter_group.h"
 #include "report/json.h"
-#include "report/loop_runs.h"
 #include "report/status.h"
-
-enum {
-    JSON_VERSION = 1,
-};
 
 static void put_group(json_object *object, const uint64_t *counters, CounterGroup group)
 {
@@ -55,7 +51,7 @@ static void put_ending(json_object *object, const EndingPlace *place)
     const Frame *frame = frames->len ? &g_array_index(frames, Frame, 0) : NULL;
     if (frame && *frame->function)
         json_put_text(object, "function", frame->function);
-    if (frame && *frame->file && frame->line) {
+    if (frame && frame_has_line(frame)) {
         json_put_text(object, "file", frame->file);
         json_put_count(object, "line", frame->line);
     }
@@ -66,7 +62,7 @@ void status_print_json(const Status *status, FILE *stream)
     const uint64_t *counters = status->counters;
     g_autofree const char **sources = status_sources(status);
     g_autofree const char **weightings = status_weightings(status);
-    g_autoptr(json_object) document = json_document_new("status", JSON_VERSION);
+    g_autoptr(json_object) document = json_document_new("status", 1);
     json_put_text(document, "database", status->database);
     json_put_count(document, "bytes", status->bytes);
     put_totals(document, counters);

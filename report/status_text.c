@@ -1,3 +1,4 @@
+/* `pathprof status` as text. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -5,8 +6,6 @@
 #include "base/counter_group.h"
 #include "base/figure.h"
 #include "base/moment.h"
-#include "report/health.h"
-#include "report/loop_runs.h"
 #include "report/names.h"
 #include "report/status.h"
 #include "report/symbolized.h"
@@ -19,52 +18,31 @@ enum {
     MAX_LISTED_ENDINGS = 3, /* for each reason */
 };
 
-static void begin_fact(Table *table, const char *label)
-{
-    table_row(table, "");
-    table_cell(table, EMPHASIS_BOLD, "%s", label);
-}
-
-static void print_section(const Output *output, const char *title, const Table *table)
-{
-    g_autoptr(Table) heading = table_new(output, "l");
-    begin_fact(heading, title);
-    fputc('\n', output->stream);
-    table_print(heading);
-    table_print(table);
-}
-
 static void print_totals(const Status *status, const Output *output)
 {
     const uint64_t *counters = status->counters;
     uint64_t kept = counters[COUNTER_SAMPLES], lost = counters_sum(counters, COUNTER_GROUP_LOST);
+    uint64_t cpu_ns = counters[COUNTER_CPU_NS], overhead_ns = counters[COUNTER_OVERHEAD_NS];
     g_autofree char *size = g_format_size(status->bytes);
     g_autofree char *plain_size = g_str_to_ascii(size, "C");
     g_autoptr(Table) table = table_new(output, "ll");
 
-    begin_fact(table, "Database");
-    table_cell(table, EMPHASIS_NONE, "%s, %s", status->database, plain_size);
-    begin_fact(table, "Samples");
-    table_cell(table, EMPHASIS_NONE, "%s kept, %s lost", figure_count(kept).text,
+    table_fact(table, "", EMPHASIS_BOLD, "Database", "%s, %s", status->database, plain_size);
+    table_fact(table, "", EMPHASIS_BOLD, "Samples", "%s kept, %s lost", figure_count(kept).text,
                lost ? figure_count(lost).text : "none");
-    begin_fact(table, "Edges");
     if (counters[COUNTER_EDGES] > 0) {
-        table_cell(table, EMPHASIS_NONE, "%s", figure_count(counters[COUNTER_EDGES]).text);
+        table_fact(table, "", EMPHASIS_BOLD, "Edges", "%s",
+                   figure_count(counters[COUNTER_EDGES]).text);
     } else {
         g_autofree char *cause = status->recordings->len ? counters_explain_emptiness(counters)
                                                          : g_strdup("nothing has been sampled");
-        table_cell(table, EMPHASIS_NONE, "none: %s", cause);
+        table_fact(table, "", EMPHASIS_BOLD, "Edges", "none: %s", cause);
     }
-    if (counters[COUNTER_CPU_NS] > 0) {
-        begin_fact(table, "CPU time");
-        table_cell(table, EMPHASIS_NONE, "%s", figure_duration(counters[COUNTER_CPU_NS]).text);
-    }
-    if (counters[COUNTER_CPU_NS] > 0 && counters[COUNTER_OVERHEAD_NS] > 0) {
-        begin_fact(table, "Overhead");
-        table_cell(table, EMPHASIS_NONE, "%s, or %s of the CPU time",
-                   figure_duration(counters[COUNTER_OVERHEAD_NS]).text,
-                   figure_percent(counters[COUNTER_OVERHEAD_NS], counters[COUNTER_CPU_NS]).text);
-    }
+    if (cpu_ns > 0)
+        table_fact(table, "", EMPHASIS_BOLD, "CPU time", "%s", figure_duration(cpu_ns).text);
+    if (cpu_ns > 0 && overhead_ns > 0)
+        table_fact(table, "", EMPHASIS_BOLD, "Overhead", "%s, or %s of the CPU time",
+                   figure_duration(overhead_ns).text, figure_percent(overhead_ns, cpu_ns).text);
     table_print(table);
 }
 
@@ -74,13 +52,9 @@ static void add_recording(Table *table, const Recording *recording)
     uint64_t span = (uint64_t)MAX(recording->end_ns, recording->start_ns) - recording->start_ns;
     const uint64_t *counters = recording->counters;
     table_row(table, INDENT);
-    table_cell(table, EMPHASIS_NONE, "%s", date);
-    table_cell(table, EMPHASIS_NONE, "%s", figure_duration(span).text);
-    table_cell(table, EMPHASIS_NONE, "%s", recording->source);
-    table_cell(table, EMPHASIS_NONE, "%s", recording->weighting);
-    table_cell(table, EMPHASIS_NONE, "%s", figure_count(counters[COUNTER_SAMPLES]).text);
-    table_cell(table, EMPHASIS_NONE, "%s", figure_count(counters[COUNTER_EDGES]).text);
-    table_cell(table, EMPHASIS_NONE, "%s", recording->host);
+    table_texts(table, EMPHASIS_NONE, date, figure_duration(span).text, recording->source,
+                recording->weighting, figure_count(counters[COUNTER_SAMPLES]).text,
+                figure_count(counters[COUNTER_EDGES]).text, recording->host, NULL);
     if (recording->rolled_up > 0)
         table_cell(table, EMPHASIS_FAINT, "a roll-up of %s",
                    figure_count(recording->rolled_up).text);
@@ -88,9 +62,8 @@ static void add_recording(Table *table, const Recording *recording)
 
 static void add_omission(Table *table, guint count, const char *what)
 {
-    table_free_row(table, INDENT);
-    table_cell(table, EMPHASIS_FAINT, "and %s %s, which --json lists", figure_count(count).text,
-               what);
+    table_note(table, INDENT, EMPHASIS_FAINT, "and %s %s, which --json lists",
+               figure_count(count).text, what);
 }
 
 static void print_recordings(const Status *status, const Output *output)
@@ -108,7 +81,7 @@ static void print_recordings(const Status *status, const Output *output)
     }
     if (first > 0)
         add_omission(table, first, "earlier");
-    print_section(output, "Recordings", table);
+    table_print_section(table, "Recordings");
     if (thinned > 0)
         output_line(output,
                     INDENT "%u of them outgrew the size limit: paths rest on a fair selection of "
@@ -127,8 +100,8 @@ static void print_modules(const Status *status, const char *weighting, const Out
         if (strcmp(share->weighting, weighting) != 0 || ++count > MAX_LISTED_MODULES)
             continue;
         table_row(table, INDENT);
-        table_cell(table, EMPHASIS_NONE, "%s", figure_percent(share->share, 1).text);
-        table_cell(table, EMPHASIS_NONE, "%s", figure_count(share->edges).text);
+        table_texts(table, EMPHASIS_NONE, figure_percent(share->share, 1).text,
+                    figure_count(share->edges).text, NULL);
         table_cell(table, EMPHASIS_FAINT, "%.*s", SHOWN_ID_LENGTH,
                    module_is_missing(module) ? "(missing)" : module_id(module));
         table_cell(table, EMPHASIS_NONE, "%s", module->path);
@@ -137,7 +110,7 @@ static void print_modules(const Status *status, const char *weighting, const Out
         add_omission(table, count - MAX_LISTED_MODULES, "more");
     g_autofree char *title = g_strconcat("Modules, weighted by ", weighting, NULL);
     if (count > 0)
-        print_section(output, title, table);
+        table_print_section(table, title);
 }
 
 static int larger_first(const void *left, const void *right, void *data)
@@ -162,7 +135,7 @@ static char *describe_ending(const Status *status, const EndingPlace *place)
         g_autofree char *function = name_shorten(frame->function);
         g_string_append_printf(text, ", in %s", function);
     }
-    if (frame && *frame->file && frame->line) {
+    if (frame && frame_has_line(frame)) {
         g_autofree char *file = g_path_get_basename(frame->file);
         g_string_append_printf(text, ", %s:%" PRIu32, file, frame->line);
     }
@@ -178,8 +151,7 @@ static void add_endings(Table *table, const Status *status, Counter reason)
             continue;
         g_autofree char *description = describe_ending(status, place);
         table_row(table, INDENT);
-        table_cell(table, EMPHASIS_NONE, "%s", "");
-        table_cell(table, EMPHASIS_FAINT, "%s", figure_count(place->count).text);
+        table_texts(table, EMPHASIS_FAINT, "", figure_count(place->count).text, NULL);
         table_cell(table, EMPHASIS_FAINT, INDENT "%s", description);
         listed++;
     }
@@ -200,13 +172,12 @@ static void print_causes(const Status *status, CounterGroup group, const char *t
         Counter cause = g_array_index(causes, Counter, i);
         uint64_t count = status->counters[cause];
         table_row(table, INDENT);
-        table_cell(table, EMPHASIS_NONE, "%s", whole ? figure_percent(count, whole).text : "");
-        table_cell(table, EMPHASIS_NONE, "%s", figure_count(count).text);
-        table_cell(table, EMPHASIS_NONE, "%s", counter_info[cause].description);
+        table_texts(table, EMPHASIS_NONE, whole ? figure_percent(count, whole).text : "",
+                    figure_count(count).text, counter_info[cause].description, NULL);
         add_endings(table, status, cause);
     }
     if (causes->len > 0)
-        print_section(output, title, table);
+        table_print_section(table, title);
 }
 
 void status_print_text(const Status *status, const Output *output)

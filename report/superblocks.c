@@ -6,10 +6,6 @@
 #include "report/json.h"
 #include "report/place.h"
 
-enum {
-    JSON_VERSION = 1,
-};
-
 static const Superblock *superblock_at(const SuperblocksView *view, size_t rank)
 {
     return &g_array_index(view->superblocks, Superblock, rank);
@@ -27,17 +23,13 @@ static void add_blocks(const SuperblocksView *view, Table *table, const Superblo
 {
     for (guint i = 0; i < superblock->steps->len; i++) {
         const SuperblockStep *step = superblock_step(superblock, i);
-        g_autofree char *position = place_position(view->symbols, step->start);
         table_row(table, "");
-        table_cell(table, EMPHASIS_NONE, "%s", "");
-        table_cell(table, EMPHASIS_FAINT, "%s",
-                   figure_percent(step->count, superblock_step(superblock, 0)->count).text);
+        table_texts(table, EMPHASIS_FAINT, "",
+                    figure_percent(step->count, superblock_step(superblock, 0)->count).text, NULL);
         table_cell(table, EMPHASIS_FAINT, "#%u", i + 1);
-        table_cell(table, EMPHASIS_FAINT, "%s", i < superblock->trace_length ? "yes" : "");
-        table_cell(table, EMPHASIS_NONE, "%s", "");
-        table_cell(table, EMPHASIS_FAINT, "%s",
-                   step->copied ? figure_count(step->end - step->start).text : "");
-        table_cell(table, EMPHASIS_FAINT, "%s", position);
+        table_texts(table, EMPHASIS_FAINT, i < superblock->trace_length ? "yes" : "", "",
+                    step->copied ? figure_count(step->end - step->start).text : "",
+                    describe_position(view->symbols, step->start), NULL);
         table_cell(table, EMPHASIS_FAINT, "at 0x%" PRIx64, code_vaddr(step->start));
     }
 }
@@ -45,19 +37,16 @@ static void add_blocks(const SuperblocksView *view, Table *table, const Superblo
 static void add_row(const SuperblocksView *view, Table *table, const Superblock *superblock)
 {
     const SuperblockStep *head = superblock_step(superblock, 0);
-    g_autofree char *position = place_position(view->symbols, head->start);
-    g_autofree char *function = place_function(view->symbols, head->start, 0);
     table_row(table, "");
     table_cell(table, EMPHASIS_NONE, "%s",
                figure_percent(head->count, superblock_step(superblock_at(view, 0), 0)->count).text);
-    table_cell(table, EMPHASIS_BOLD, "%s",
-               figure_percent(superblock_completion(superblock), 1).text);
-    table_cell(table, EMPHASIS_NONE, "%u", superblock->steps->len);
-    table_cell(table, EMPHASIS_NONE, "%u", superblock->trace_length);
-    table_cell(table, EMPHASIS_NONE, "%u", superblock_rounds(superblock));
-    table_cell(table, EMPHASIS_NONE, "%s", figure_count(superblock_copied_bytes(superblock)).text);
-    table_cell(table, EMPHASIS_NONE, "%s", position);
-    table_cell(table, EMPHASIS_NONE, "%s", function);
+    table_cell(table, EMPHASIS_BOLD, "%s", figure_share(superblock_completion(superblock)).text);
+    table_texts(table, EMPHASIS_NONE, figure_count(superblock->steps->len).text,
+                figure_count(superblock->trace_length).text,
+                figure_count(superblock_rounds(superblock)).text,
+                figure_count(superblock_copied_bytes(superblock)).text,
+                describe_position(view->symbols, head->start),
+                describe_function(view->symbols, head->start, 0), NULL);
     table_cell(table, EMPHASIS_FAINT, "%s", symbolized_module_label(view->symbols, head->start));
 }
 
@@ -72,10 +61,10 @@ void superblocks_print_text(const SuperblocksView *view, const Output *output)
         if (view->with_blocks)
             add_blocks(view, table, superblock_at(view, i));
     }
-    output_line(output, "%s superblock%s, weighted by %s, with %s bytes of copied code",
-                figure_count(all).text, plural(all), view->weighting,
+    output_line(output, "%s, weighted by %s, with %s bytes of copied code",
+                figure_counted(all, "superblock").text, view->weighting,
                 figure_count(all_copied_bytes(view)).text);
-    fputc('\n', output->stream);
+    output_blank(output);
     table_print(table);
     output_top_hint(output, shown, all);
 }
@@ -87,7 +76,7 @@ static void add_block(SymbolizedProfile *symbols, json_object *blocks, const Sup
     json_put_address(block, "end", code_vaddr(step->end));
     json_put_number(block, "count", step->count);
     json_put_flag(block, "copied", step->copied);
-    const Frame *frame = location_frame(symbolized_location(symbols, step->start), 0);
+    const Frame *frame = symbolized_innermost(symbols, step->start);
     if (frame->line) {
         json_put_text(block, "file", frame->file);
         json_put_count(block, "line", frame->line);
@@ -115,11 +104,11 @@ static json_object *superblock_to_json(void *context, size_t rank)
 
 void superblocks_print_json(const SuperblocksView *view, FILE *stream)
 {
-    g_autoptr(json_object) document = json_document_new("superblocks", JSON_VERSION);
+    g_autoptr(json_object) document = json_document_new("superblocks", 1);
     json_put_text(document, "weighting", view->weighting);
     json_put_count(document, "distinct", view->superblocks->len);
     json_put_count(document, "copied_bytes", all_copied_bytes(view));
-    put_modules(document, symbolized_profile(view->symbols));
+    json_put_modules(document, symbolized_profile(view->symbols));
     json_print_with_list(document, "superblocks", MIN(view->top, view->superblocks->len),
                          superblock_to_json, (void *)view, stream);
 }

@@ -1,6 +1,7 @@
 #include "report/symbolized.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 struct SymbolizedProfile {
@@ -9,6 +10,7 @@ struct SymbolizedProfile {
     void *context;
     GHashTable *locations; /* CodeAddress to Location */
     GPtrArray *labels;     /* for each module; NULL until it is shown */
+    GStringChunk *texts;
     GError *error;
 };
 
@@ -37,7 +39,8 @@ SymbolizedProfile *symbolized_profile_new(const Profile *profile, LocationReader
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)location_free);
     GPtrArray *labels = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_set_size(labels, profile->modules->len);
-    *symbols = (SymbolizedProfile){profile, locate, context, locations, labels, NULL};
+    *symbols = (SymbolizedProfile){
+        profile, locate, context, locations, labels, g_string_chunk_new(BUFSIZ), NULL};
     return symbols;
 }
 
@@ -47,6 +50,7 @@ void symbolized_profile_free(SymbolizedProfile *symbols)
         return;
     g_hash_table_unref(symbols->locations);
     g_ptr_array_unref(symbols->labels);
+    g_string_chunk_free(symbols->texts);
     g_clear_error(&symbols->error);
     g_free(symbols);
 }
@@ -68,6 +72,11 @@ const Transfer *symbolized_transfer(const SymbolizedProfile *symbols, uint32_t i
     return &g_array_index(symbols->profile->transfers, Transfer, index);
 }
 
+const Tally *symbolized_tally(const SymbolizedProfile *symbols, uint32_t index)
+{
+    return &g_array_index(symbols->profile->transfer_tallies, Tally, index);
+}
+
 const Module *symbolized_module(const SymbolizedProfile *symbols, CodeAddress address)
 {
     return symbols->profile->modules->pdata[code_module(address)];
@@ -79,12 +88,6 @@ const char *symbolized_module_label(const SymbolizedProfile *symbols, CodeAddres
     return *label
                ?: (*label = module_label(symbolized_module(symbols, address),
                                          symbols->profile->modules));
-}
-
-bool symbolized_has_namesake(const SymbolizedProfile *symbols, CodeAddress address)
-{
-    const char *name = path_tail(symbolized_module(symbols, address)->path);
-    return strcmp(symbolized_module_label(symbols, address), name) != 0;
 }
 
 const Location *symbolized_location(SymbolizedProfile *symbols, CodeAddress address)
@@ -101,6 +104,26 @@ const Location *symbolized_location(SymbolizedProfile *symbols, CodeAddress addr
     location->address = address;
     g_hash_table_insert(symbols->locations, &location->address, location);
     return location;
+}
+
+const Frame *symbolized_innermost(SymbolizedProfile *symbols, CodeAddress address)
+{
+    return location_frame(symbolized_location(symbols, address), 0);
+}
+
+const Frame *symbolized_outermost(SymbolizedProfile *symbols, CodeAddress address)
+{
+    const Location *location = symbolized_location(symbols, address);
+    return location_frame(location, location->frames->len - 1);
+}
+
+const char *symbolized_format(SymbolizedProfile *symbols, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return g_string_chunk_insert_const(symbols->texts, text);
 }
 
 char *symbolized_function(SymbolizedProfile *symbols, CodeAddress address, guint frame)

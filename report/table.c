@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     char *margin;
-    bool is_free;
+    bool is_note;
     guint cell_count;
     Cell cells[MAX_COLUMNS];
 } Row;
@@ -71,11 +71,16 @@ void output_line(const Output *output, const char *format, ...)
     fprintf(output->stream, "%s\n", line);
 }
 
+void output_blank(const Output *output)
+{
+    fputc('\n', output->stream);
+}
+
 void output_top_hint(const Output *output, unsigned shown, unsigned all)
 {
     if (shown == all)
         return;
-    fputc('\n', output->stream);
+    output_blank(output);
     output_line(output, "%s more; --top %u lists them all.", figure_count(all - shown).text, all);
 }
 
@@ -114,21 +119,30 @@ void table_row(Table *table, const char *margin)
     g_array_append_val(table->rows, row);
 }
 
-void table_free_row(Table *table, const char *margin)
+static void G_GNUC_PRINTF(3, 0)
+    add_cell(Table *table, Emphasis emphasis, const char *format, va_list arguments)
 {
-    table_row(table, margin);
-    last_row(table)->is_free = true;
+    Row *row = last_row(table);
+    g_assert(row->cell_count < (row->is_note ? MAX_COLUMNS : strlen(table->layout)));
+    row->cells[row->cell_count++] =
+        (Cell){format_safely(table->output, format, arguments), emphasis};
 }
 
 void table_cell(Table *table, Emphasis emphasis, const char *format, ...)
 {
-    Row *row = last_row(table);
-    g_assert(row->cell_count < (row->is_free ? MAX_COLUMNS : strlen(table->layout)));
     va_list arguments;
     va_start(arguments, format);
-    row->cells[row->cell_count++] =
-        (Cell){format_safely(table->output, format, arguments), emphasis};
+    add_cell(table, emphasis, format, arguments);
     va_end(arguments);
+}
+
+void table_texts(Table *table, Emphasis emphasis, ...)
+{
+    va_list texts;
+    va_start(texts, emphasis);
+    for (const char *text; (text = va_arg(texts, const char *));)
+        table_cell(table, emphasis, "%s", text);
+    va_end(texts);
 }
 
 void table_titles(Table *table, const char *margin, ...)
@@ -139,6 +153,27 @@ void table_titles(Table *table, const char *margin, ...)
     for (const char *title; (title = va_arg(titles, const char *));)
         table_cell(table, EMPHASIS_FAINT, "%s", title);
     va_end(titles);
+}
+
+void table_note(Table *table, const char *margin, Emphasis emphasis, const char *format, ...)
+{
+    table_row(table, margin);
+    last_row(table)->is_note = true;
+    va_list arguments;
+    va_start(arguments, format);
+    add_cell(table, emphasis, format, arguments);
+    va_end(arguments);
+}
+
+void table_fact(Table *table, const char *margin, Emphasis emphasis, const char *label,
+                const char *format, ...)
+{
+    table_row(table, margin);
+    table_cell(table, emphasis, "%s", label);
+    va_list arguments;
+    va_start(arguments, format);
+    add_cell(table, EMPHASIS_NONE, format, arguments);
+    va_end(arguments);
 }
 
 static unsigned character_width(const char *at)
@@ -176,12 +211,12 @@ static void print_row(const Table *table, const Row *row, const unsigned *widths
     const Output *output = table->output;
     fputs(row->margin, output->stream);
     unsigned printed = text_width(row->margin);
-    unsigned column = row->is_free ? printed : 0;
+    unsigned column = row->is_note ? printed : 0;
     for (guint i = 0; i < row->cell_count; i++) {
         const Cell *cell = &row->cells[i];
-        int alignment = row->is_free ? 'l' : table->layout[i];
+        int alignment = row->is_note ? 'l' : table->layout[i];
         unsigned width = text_width(cell->text);
-        unsigned room = row->is_free ? width : widths[i];
+        unsigned room = row->is_note ? width : widths[i];
         unsigned start = alignment == 'r' && room > width ? column + room - width : column;
         start = MAX(start, printed + (i > 0 ? COLUMN_GAP : 0));
         column += room ? room + COLUMN_GAP : 0;
@@ -203,11 +238,20 @@ void table_print(const Table *table)
     unsigned widths[MAX_COLUMNS] = {0};
     for (guint r = 0; r < table->rows->len; r++) {
         const Row *row = &g_array_index(table->rows, Row, r);
-        for (guint i = 0; !row->is_free && i < row->cell_count; i++) {
+        for (guint i = 0; !row->is_note && i < row->cell_count; i++) {
             unsigned width = text_width(row->cells[i].text) + (i ? 0 : text_width(row->margin));
             widths[i] = MAX(widths[i], MIN(width, MAX_PADDED_WIDTH));
         }
     }
     for (guint r = 0; r < table->rows->len; r++)
         print_row(table, &g_array_index(table->rows, Row, r), widths);
+}
+
+void table_print_section(const Table *table, const char *title)
+{
+    g_autoptr(Table) heading = table_new(table->output, "");
+    table_note(heading, "", EMPHASIS_BOLD, "%s", title);
+    output_blank(table->output);
+    table_print(heading);
+    table_print(table);
 }

@@ -23,6 +23,9 @@ static inline const char *output_pick(const Output *output, const char *unicode,
 /* Prints one line. */
 void output_line(const Output *output, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Prints an empty line. */
+void output_blank(const Output *output);
+
 /* Below a list that --top has cut short, says how to see the rest. */
 void output_top_hint(const Output *output, unsigned shown, unsigned all);
 
@@ -42,13 +45,21 @@ Table *table_new(const Output *output, const char *layout);
 void table_free(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 
-/* These begin a row. The cells of a free row follow each other, outside the columns. */
+/* Begins a row. */
 void table_row(Table *table, const char *margin);
-void table_free_row(Table *table, const char *margin);
-
-void table_cell(Table *table, Emphasis emphasis, const char *format, ...) G_GNUC_PRINTF(3, 4);
-
-/* A row of faint column titles, which end with NULL. */
+/* Begins a row of faint column titles, which end with NULL. */
 void table_titles(Table *table, const char *margin, ...) G_GNUC_NULL_TERMINATED;
+/* Begins a row with its first cell. Its cells follow each other, whatever the columns. */
+void table_note(Table *table, const char *margin, Emphasis emphasis, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+/* Begins a row with two cells: a label, which has the emphasis, and a value. */
+void table_fact(Table *table, const char *margin, Emphasis emphasis, const char *label,
+                const char *format, ...) G_GNUC_PRINTF(5, 6);
+
+/* These add to the last row: one formatted cell, or a cell for each text up to NULL. */
+void table_cell(Table *table, Emphasis emphasis, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void table_texts(Table *table, Emphasis emphasis, ...) G_GNUC_NULL_TERMINATED;
 
 void table_print(const Table *table);
+/* Prints an empty line and a bold title above it. */
+void table_print_section(const Table *table, const char *title);

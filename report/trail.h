@@ -40,7 +40,8 @@ static inline bool indices_hold(const GArray *indices, uint32_t index)
 typedef struct {
     uint32_t function;
     GArray *blocks, *arcs; /* uint32_t, each once, in the order in which they first ran */
-} Visit;
+} FunctionVisit;
 
-/* `route` is what router_expand() returns. The result holds Visit, in the order of the route. */
-GArray *trail_visits(const CodeMap *map, const GArray *route, bool is_loop, bool steps_over_calls);
+/* `steps` is what path_expand() returns. The result holds FunctionVisit, in the order of the steps.
+ */
+GArray *path_visits(const CodeMap *map, const GArray *steps, bool is_loop, bool steps_over_calls);

@@ -135,6 +135,11 @@ void json_append_text(json_object *list, const char *text)
     append(list, new_text(text));
 }
 
+void json_append_count(json_object *list, uint64_t count)
+{
+    append(list, json_object_new_uint64(count));
+}
+
 json_object *json_append_object(json_object *list)
 {
     return append(list, json_object_new_object());

@@ -26,6 +26,7 @@ void json_put_module(json_object *object, const Module *module);
 
 /* These add an item to a list. The object is empty at first. */
 void json_append_text(json_object *list, const char *text);
+void json_append_count(json_object *list, uint64_t count);
 json_object *json_append_object(json_object *list);
 
 /* Prints a document with indentation, for people. */

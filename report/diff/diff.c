@@ -42,7 +42,7 @@ static double weigh_edges(Diff *diff, int side)
     for (guint i = 0; i < edges->len; i++) {
         Unmatched edge = g_array_index(edges, Unmatched, i);
         edge.share /= within;
-        const Frame *frame = location_frame(symbolized_location(symbols, edge.address), 0);
+        const Frame *frame = symbolized_innermost(symbols, edge.address);
         char *key =
             g_strdup_printf("%d %u %s", edge.reason, code_module(edge.address), frame->function);
         guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));
@@ -108,20 +108,23 @@ static int change_side(const PathChange *change)
 }
 
 /* The part of a side that one sample is; 0 if it is exact. */
-static double grain_of(const DiffSide *side)
+static double sample_share(const DiffSide *side)
 {
     return side->view.method ? 1.0 / (double)MAX(side->view.hot->samples, 1) : 0;
 }
 
 /*
- * A side that saw a path seldom, by chance, also gives it too small an error. So this finds the
- * variance that the change would have if nothing had moved: share times grain, times a factor that
- * the better informed side measures. That is 1 if every sample is all this path or none of it,
- * and at least the part of a sample that one path is: a rare path is seen whole or not at all.
+ * The variance that the change would have if the path's true share were the same on both sides.
+ *
+ * The paths' own errors are not enough for a test: a side that by chance saw a path too seldom also
+ * gives it too small an error. For a share p from n samples, the variance is f * p / n. The factor
+ * f is 1 if every sample is all this path or none of it. It is at least the part of a sample that
+ * one path is, because a rare path is seen whole or not at all. The side that saw more of the path
+ * measures f, and p is pooled from both sides.
  */
 static double variance_if_unmoved(const Diff *diff, const PathChange *change)
 {
-    double a = grain_of(&diff->sides[SIDE_A]), b = grain_of(&diff->sides[SIDE_B]);
+    double a = sample_share(&diff->sides[SIDE_A]), b = sample_share(&diff->sides[SIDE_B]);
     if (a + b == 0)
         return 0;
     int side = a == 0 ? SIDE_B : b == 0 ? SIDE_A : change_side(change);
@@ -143,14 +146,14 @@ static void judge(Diff *diff, PathChange *change, const double bounds[SIDES])
     change->error = MAX(hypot(change->errors[SIDE_A], change->errors[SIDE_B]),
                         sqrt(variance_if_unmoved(diff, change)));
     if (fabs(change->change) > DIFF_ERRORS_TO_MOVE * change->error + LEAST_CHANGE)
-        change->verdict = change->change > 0 ? VERDICT_ROSE : VERDICT_FELL;
-    diff->verdicts[change->verdict]++;
+        change->trend = change->change > 0 ? TREND_ROSE : TREND_FELL;
+    diff->trends[change->trend]++;
 }
 
 static int larger_change_first(const void *left, const void *right)
 {
     const PathChange *a = *(PathChange *const *)left, *b = *(PathChange *const *)right;
-    return (b->verdict != VERDICT_NOISE) - (a->verdict != VERDICT_NOISE)
+    return (b->trend != TREND_NOISE) - (a->trend != TREND_NOISE)
                ?: COMPARE(fabs(b->change), fabs(a->change));
 }
 

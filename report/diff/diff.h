@@ -1,4 +1,10 @@
-/* How the hot paths of two profiles differ, and which differences are more than sampling noise. */
+/*
+ * How the hot paths of two profiles differ, and which differences are more than sampling noise.
+ *
+ * Edges are matched first, which gives each a key. Two paths are the same if their keys are. Each
+ * side lists only its hottest paths, so a path that is missing there may have any share up to that
+ * of the last one listed. The smallest change that this allows is then compared with its error.
+ */
 #pragma once
 
 #include "report/diff/match.h"
@@ -17,18 +23,17 @@ typedef struct {
 } DiffSide;
 
 typedef enum {
-    VERDICT_NOISE,
-    VERDICT_ROSE,
-    VERDICT_FELL,
-} Verdict;
+    TREND_NOISE,
+    TREND_ROSE,
+    TREND_FELL,
+} Trend;
 
 typedef struct {
-    /* Where a side does not list the path, that is NULL and its share is the most that it can be.
-     */
+    /* NULL for a side that does not list the path. Its share is then an upper bound. */
     const HotPath *paths[SIDES];
     double shares[SIDES], errors[SIDES];
     double change, error; /* from A to B; the least possible, if a side does not list it */
-    Verdict verdict;
+    Trend trend;
 } PathChange;
 
 /* The edges of one function that could not be matched for one reason. */
@@ -46,7 +51,7 @@ typedef struct {
     GArray *unmatched;      /* Unmatched, largest first */
     GPtrArray *changes;     /* PathChange: those that moved and then the rest, each largest first */
     GHashTable *by_keys;    /* the same */
-    uint32_t verdicts[3];   /* how many have each */
+    uint32_t trends[3];     /* how many have each */
     double compared[SIDES]; /* the share of the listed paths whose edges all matched */
     double skipped[SIDES];  /* and of the other listed paths */
 } Diff;

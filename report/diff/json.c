@@ -1,13 +1,10 @@
+/* `pathprof diff` as JSON. */
 #include "report/json.h"
 #include "report/diff/diff.h"
 
-enum {
-    JSON_VERSION = 1,
-};
-
 static const char *const side_names[SIDES] = {"a", "b"};
-static const char *const verdict_names[] = {
-    [VERDICT_NOISE] = "noise", [VERDICT_ROSE] = "rose", [VERDICT_FELL] = "fell"};
+static const char *const trend_names[] = {
+    [TREND_NOISE] = "noise", [TREND_ROSE] = "rose", [TREND_FELL] = "fell"};
 static const char *const match_names[MATCH_KINDS] = {
     [MATCH_BY_ADDRESS] = "by_address",   [MATCH_BY_SOURCE] = "by_source",
     [UNMATCHED_NO_LINE] = "no_line",     [UNMATCHED_BRANCH] = "no_branch",
@@ -21,7 +18,7 @@ static void put_unmatched(json_object *list, const Diff *diff, int side)
         const Unmatched *each = &g_array_index(diff->unmatched, Unmatched, i);
         if (each->side != side)
             continue;
-        const Frame *frame = location_frame(symbolized_location(symbols, each->address), 0);
+        const Frame *frame = symbolized_innermost(symbols, each->address);
         json_object *object = json_append_object(list);
         json_put_text(object, "module", symbolized_module(symbols, each->address)->path);
         json_put_count(object, "module_index", code_module(each->address));
@@ -47,7 +44,7 @@ static void put_side(json_object *object, const Diff *diff, int index)
     json_put_flag(object, "cut_short", side->view.hot->cut_short);
     json_put_number(object, "compared", MIN(diff->compared[index], 1));
     json_put_number(object, "skipped", MIN(diff->skipped[index], 1));
-    put_modules(object, symbolized_profile(side->view.symbols));
+    json_put_modules(object, symbolized_profile(side->view.symbols));
     json_object *edges = json_put_object(object, "edges");
     for (int kind = 0; kind < MATCH_KINDS; kind++)
         json_put_number(edges, match_names[kind], diff->edge_shares[index][kind]);
@@ -59,7 +56,7 @@ static json_object *change_to_json(void *context, size_t rank)
     const Diff *diff = context;
     const PathChange *change = diff->changes->pdata[rank];
     json_object *object = json_object_new_object();
-    json_put_text(object, "verdict", verdict_names[change->verdict]);
+    json_put_text(object, "verdict", trend_names[change->trend]);
     json_put_number(object, "change", CLAMP(change->change, -1, 1));
     json_put_number(object, "error", change->error);
     for (int side = 0; side < SIDES; side++) {
@@ -81,13 +78,13 @@ static json_object *change_to_json(void *context, size_t rank)
 void diff_print_json(const Diff *diff, FILE *stream)
 {
     const PathsView *view = &diff->sides[SIDE_A].view;
-    g_autoptr(json_object) document = json_document_new("diff", JSON_VERSION);
-    json_put_text(document, "scope", view->scope == SCOPE_FUNCTION ? "function" : "program");
+    g_autoptr(json_object) document = json_document_new("diff", 1);
+    json_put_text(document, "scope", scope_name(view->scope));
     json_put_count(document, "length", view->length);
     json_put_text(document, "weighting", view->weighting);
     json_put_number(document, "errors_to_move", DIFF_ERRORS_TO_MOVE);
-    for (size_t i = 0; i < G_N_ELEMENTS(verdict_names); i++)
-        json_put_count(document, verdict_names[i], diff->verdicts[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(trend_names); i++)
+        json_put_count(document, trend_names[i], diff->trends[i]);
     for (int side = 0; side < SIDES; side++)
         put_side(json_put_object(document, side_names[side]), diff, side);
     json_print_with_list(document, "paths", MIN(view->top, diff->changes->len), change_to_json,

@@ -1,106 +1,101 @@
 /*
- * An edit shifts the lines below it and leaves their columns alone. So every two spots in the same
- * column vote for the shift between them. Each line then takes one of the likeliest shifts, so that
- * the most spots meet with the fewest changes of shift.
+ * An edit moves the lines below it by some offset, and leaves their columns alone. So each pair of
+ * positions in the same column, one from each version, votes for the offset between their lines.
+ * The offsets with the most votes are the states of a Viterbi search down the lines. A line gains
+ * for each of its positions that has a match at its offset, and a change of offset has a cost.
  */
 #include "report/diff/lines.h"
 
 #include <stdbool.h>
 
+#include "base/binary_search.h"
 #include "base/compare.h"
 
 enum {
-    MAX_SHIFT = 8192,
-    MAX_SHIFTS = 32,
-    /* One spot that meets another may be chance, so it takes two to pay for a change. */
-    SPOT_GAIN = 2,
+    MAX_OFFSET = 8192,
+    MAX_OFFSETS = 32,
+    /* One position that meets another may be chance, so it takes two to pay for a change. */
+    MATCH_GAIN = 2,
     CHANGE_COST = 3,
 };
 
 typedef struct {
-    int32_t values[MAX_SHIFTS]; /* the first is 0 */
+    int32_t values[MAX_OFFSETS]; /* the first is 0 */
     int count;
-} Shifts;
+} Offsets;
 
-/* For each shift of one line: how many spots meet, and the best shift for the line before. */
+/* For each offset of one line: how many positions meet, and the best offset for the line before. */
 typedef struct {
     uint32_t line;
-    uint32_t meets[MAX_SHIFTS];
-    uint8_t previous[MAX_SHIFTS];
+    uint32_t meets[MAX_OFFSETS];
+    uint8_t previous[MAX_OFFSETS];
 } Choice;
 
-static int compare_spots(const void *left, const void *right)
+static int compare_positions(const void *left, const void *right)
 {
-    const Spot *a = left, *b = right;
+    const LineColumn *a = left, *b = right;
     return COMPARE(a->column, b->column) ?: COMPARE(a->line, b->line);
 }
 
 static int compare_lines(const void *left, const void *right)
 {
-    const Spot *a = left, *b = right;
+    const LineColumn *a = left, *b = right;
     return COMPARE(a->line, b->line);
 }
 
-static void sort_distinct(GArray *spots)
+static void sort_distinct(GArray *positions)
 {
-    g_array_sort(spots, compare_spots);
-    Spot *all = (Spot *)spots->data;
+    g_array_sort(positions, compare_positions);
+    LineColumn *all = (LineColumn *)positions->data;
     guint kept = 0;
-    for (guint i = 0; i < spots->len; i++)
-        if (kept == 0 || compare_spots(&all[kept - 1], &all[i]) != 0)
+    for (guint i = 0; i < positions->len; i++)
+        if (kept == 0 || compare_positions(&all[kept - 1], &all[i]) != 0)
             all[kept++] = all[i];
-    g_array_set_size(spots, kept);
+    g_array_set_size(positions, kept);
 }
 
-/* The index of the first spot that is not below `least`. */
-static guint lower_bound(const GArray *spots, Spot least)
+/* The index of the first position that is not below `least`. */
+static guint lower_bound(const GArray *positions, LineColumn least)
 {
-    guint low = 0, high = spots->len;
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (compare_spots(&g_array_index(spots, Spot, middle), &least) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_INDEX(i, positions->len,
+                       compare_positions(&g_array_index(positions, LineColumn, i), &least) >= 0);
 }
 
-static bool has_spot(const GArray *spots, int64_t line, uint32_t column)
+static bool has_position(const GArray *positions, int64_t line, uint32_t column)
 {
-    Spot wanted = {line, column};
-    guint index = lower_bound(spots, wanted);
-    return wanted.line == line && index < spots->len &&
-           compare_spots(&g_array_index(spots, Spot, index), &wanted) == 0;
+    LineColumn wanted = {line, column};
+    guint index = lower_bound(positions, wanted);
+    return wanted.line == line && index < positions->len &&
+           compare_positions(&g_array_index(positions, LineColumn, index), &wanted) == 0;
 }
 
-static Shifts find_likely_shifts(const GArray *before, const GArray *after)
+static Offsets find_likely_offsets(const GArray *before, const GArray *after)
 {
-    g_autofree uint32_t *votes = g_new0(uint32_t, 2 * MAX_SHIFT + 1);
+    g_autofree uint32_t *votes = g_new0(uint32_t, 2 * MAX_OFFSET + 1);
     g_autoptr(GArray) voted = g_array_new(FALSE, FALSE, sizeof(int32_t));
     for (guint i = 0; i < after->len; i++) {
-        Spot spot = g_array_index(after, Spot, i);
-        Spot least = {spot.line - MIN(spot.line, MAX_SHIFT), spot.column};
+        LineColumn position = g_array_index(after, LineColumn, i);
+        LineColumn least = {position.line - MIN(position.line, MAX_OFFSET), position.column};
         for (guint j = lower_bound(before, least); j < before->len; j++) {
-            Spot other = g_array_index(before, Spot, j);
-            int64_t shift = (int64_t)other.line - spot.line;
-            if (other.column != spot.column || shift > MAX_SHIFT)
+            LineColumn other = g_array_index(before, LineColumn, j);
+            int64_t offset = (int64_t)other.line - position.line;
+            if (other.column != position.column || offset > MAX_OFFSET)
                 break;
-            if (shift != 0 && votes[shift + MAX_SHIFT]++ == 0)
-                g_array_append_vals(voted, &(int32_t){shift}, 1);
+            if (offset != 0 && votes[offset + MAX_OFFSET]++ == 0)
+                g_array_append_vals(voted, &(int32_t){offset}, 1);
         }
     }
-    Shifts shifts = {.count = 1};
-    for (; shifts.count < MAX_SHIFTS && voted->len > 0; shifts.count++) {
+    Offsets offsets = {.count = 1};
+    for (; offsets.count < MAX_OFFSETS && voted->len > 0; offsets.count++) {
         const int32_t *all = (const int32_t *)voted->data;
         guint best = 0;
         for (guint i = 1; i < voted->len; i++)
-            if (votes[all[i] + MAX_SHIFT] > votes[all[best] + MAX_SHIFT])
+            if (votes[all[i] + MAX_OFFSET] > votes[all[best] + MAX_OFFSET])
                 best = i;
-        shifts.values[shifts.count] = all[best];
+        offsets.values[offsets.count] = all[best];
         g_array_remove_index_fast(voted, best);
     }
-    return shifts;
+    return offsets;
 }
 
 static int best_of(const int64_t *scores, int count)
@@ -111,45 +106,45 @@ static int best_of(const int64_t *scores, int count)
     return best;
 }
 
-/* Appends a Choice for each line of `after`, and returns the best shift for the last. */
-static int weigh_choices(const GArray *before, const GArray *after, const Shifts *shifts,
+/* Appends a Choice for each line of `after`, and returns the best offset for the last. */
+static int weigh_choices(const GArray *before, const GArray *after, const Offsets *offsets,
                          GArray *choices)
 {
     bool has_no_choice = before->len == 1 && after->len == 1;
-    int64_t scores[MAX_SHIFTS] = {0};
-    for (int k = 1; k < shifts->count; k++)
+    int64_t scores[MAX_OFFSETS] = {0};
+    for (int k = 1; k < offsets->count; k++)
         scores[k] = has_no_choice ? 0 : -CHANGE_COST;
-    const Spot *spots = (const Spot *)after->data;
+    const LineColumn *positions = (const LineColumn *)after->data;
     for (guint i = 0; i < after->len;) {
-        Choice choice = {.line = spots[i].line};
-        int best = best_of(scores, shifts->count);
-        for (int k = 0; k < shifts->count; k++) {
+        Choice choice = {.line = positions[i].line};
+        int best = best_of(scores, offsets->count);
+        for (int k = 0; k < offsets->count; k++) {
             choice.previous[k] = scores[k] >= scores[best] - CHANGE_COST ? k : best;
             scores[k] = MAX(scores[k], scores[best] - CHANGE_COST);
         }
-        for (; i < after->len && spots[i].line == choice.line; i++) {
-            for (int k = 0; k < shifts->count; k++) {
-                bool meets =
-                    has_spot(before, (int64_t)choice.line + shifts->values[k], spots[i].column);
+        for (; i < after->len && positions[i].line == choice.line; i++) {
+            for (int k = 0; k < offsets->count; k++) {
+                bool meets = has_position(before, (int64_t)choice.line + offsets->values[k],
+                                          positions[i].column);
                 choice.meets[k] += meets;
-                scores[k] += meets ? SPOT_GAIN : 0;
+                scores[k] += meets ? MATCH_GAIN : 0;
             }
         }
         g_array_append_val(choices, choice);
     }
-    return best_of(scores, shifts->count);
+    return best_of(scores, offsets->count);
 }
 
 typedef struct {
-    uint32_t after, before, spots;
+    uint32_t after, before, positions;
 } Match;
 
-/* They come from the last line up. Of two that cross, the one with more spots stays. */
+/* They come from the last line up. Of two that cross, the one with more positions stays. */
 static void add_in_order(GArray *matches, Match match)
 {
     guint kept = matches->len;
     for (; kept > 0 && g_array_index(matches, Match, kept - 1).before <= match.before; kept--)
-        if (g_array_index(matches, Match, kept - 1).spots >= match.spots)
+        if (g_array_index(matches, Match, kept - 1).positions >= match.positions)
             return;
     g_array_append_val(g_array_set_size(matches, kept), match);
 }
@@ -159,16 +154,16 @@ GHashTable *lines_align(GArray *before, GArray *after)
     sort_distinct(before);
     sort_distinct(after);
     g_array_sort(after, compare_lines);
-    Shifts shifts = find_likely_shifts(before, after);
+    Offsets offsets = find_likely_offsets(before, after);
     g_autoptr(GArray) choices = g_array_new(FALSE, FALSE, sizeof(Choice));
-    int k = weigh_choices(before, after, &shifts, choices);
+    int k = weigh_choices(before, after, &offsets, choices);
 
     g_autoptr(GArray) matches = g_array_new(FALSE, FALSE, sizeof(Match));
     for (guint i = choices->len; i-- > 0;) {
         const Choice *choice = &g_array_index(choices, Choice, i);
         if (choice->meets[k] > 0)
             add_in_order(matches,
-                         (Match){choice->line, choice->line + shifts.values[k], choice->meets[k]});
+                         (Match){choice->line, choice->line + offsets.values[k], choice->meets[k]});
         k = choice->previous[k];
     }
     GHashTable *map = g_hash_table_new(NULL, NULL);

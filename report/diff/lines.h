@@ -6,10 +6,10 @@
 
 typedef struct {
     uint32_t line, column;
-} Spot;
+} LineColumn;
 
 /*
- * Takes the Spots that each version is known to have, and sorts them. Returns a map from lines of
- * `after` to lines of `before`, which keeps their order and leaves out those that have no match.
+ * Takes the positions that each version is known to have, and sorts them. Returns a map from lines
+ * of `after` to lines of `before`, which keeps their order and leaves out those that have no match.
  */
 GHashTable *lines_align(GArray *before, GArray *after);

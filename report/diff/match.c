@@ -1,3 +1,9 @@
+/*
+ * Each end of an edge gets a number that stands for its position: its address in a build that both
+ * sides have, or else its line and column, after lines.c has aligned the function's versions. An
+ * edge's key stands for the pair. An "own" edge is one whose key only one side has. Two passes then
+ * pair own edges of the same branch by weaker evidence, each only where the pairing is unique.
+ */
 #include "report/diff/match.h"
 
 #include <inttypes.h>
@@ -5,12 +11,12 @@
 #include "report/diff/lines.h"
 
 /* One build's version of a function. Every version's lines are numbered as in the first. */
-typedef struct Version {
-    struct Version *first;
+typedef struct FunctionVersion {
+    struct FunctionVersion *first;
     bool has_changed; /* in the first: some version is in a build that only one side has */
-    GArray *spots;
+    GArray *positions;
     GHashTable *lines; /* from its own to the first's; NULL until it is needed */
-} Version;
+} FunctionVersion;
 
 /* Flags of an edge or a branch. The first two are shifted by the side. */
 enum {
@@ -23,7 +29,7 @@ typedef struct {
     SymbolizedProfile *const *symbols;
     const uint32_t *modules;
     bool *is_shared[SIDES]; /* for each module: the other side has that build too */
-    GHashTable *versions;   /* Version, by build, name and file */
+    GHashTable *versions;   /* FunctionVersion, by build, name and file */
     GHashTable *firsts;     /* the first of those, by name and file */
     GHashTable *numbers;    /* of the texts that stand for positions and edges, from 1 */
     GByteArray *flags;      /* by number */
@@ -33,8 +39,8 @@ typedef struct {
 
 static void version_free(void *data)
 {
-    Version *version = data;
-    g_array_unref(version->spots);
+    FunctionVersion *version = data;
+    g_array_unref(version->positions);
     g_clear_pointer(&version->lines, g_hash_table_unref);
     g_free(version);
 }
@@ -101,30 +107,31 @@ static guint transfer_count(const Matcher *matcher, int side)
 }
 
 /* Only the innermost frame counts, because two builds need not inline alike. */
-static Version *version_of(Matcher *matcher, int side, CodeAddress address, const Frame *frame)
+static FunctionVersion *version_of(Matcher *matcher, int side, CodeAddress address,
+                                   const Frame *frame)
 {
     g_autofree char *build = build_text(symbolized_module(matcher->symbols[side], address));
     g_autofree char *name = g_strconcat(frame->function, "/", path_tail(frame->file), NULL);
     g_autofree char *key = g_strconcat(build, " ", name, NULL);
-    Version *version = g_hash_table_lookup(matcher->versions, key);
+    FunctionVersion *version = g_hash_table_lookup(matcher->versions, key);
     if (!version) {
-        version = g_new0(Version, 1);
+        version = g_new0(FunctionVersion, 1);
         version->first = g_hash_table_lookup(matcher->firsts, name) ?: version;
-        version->spots = g_array_new(FALSE, FALSE, sizeof(Spot));
+        version->positions = g_array_new(FALSE, FALSE, sizeof(LineColumn));
         g_hash_table_insert(matcher->versions, g_steal_pointer(&key), version);
         g_hash_table_insert(matcher->firsts, g_steal_pointer(&name), version->first);
     }
     return version;
 }
 
-static void note_spot(Matcher *matcher, int side, CodeAddress address)
+static void note_position(Matcher *matcher, int side, CodeAddress address)
 {
-    const Frame *frame = location_frame(symbolized_location(matcher->symbols[side], address), 0);
+    const Frame *frame = symbolized_innermost(matcher->symbols[side], address);
     if (frame->line == 0)
         return;
-    Version *version = version_of(matcher, side, address, frame);
+    FunctionVersion *version = version_of(matcher, side, address, frame);
     version->first->has_changed |= !is_shared(matcher, side, address);
-    g_array_append_vals(version->spots, &(Spot){frame->line, frame->column}, 1);
+    g_array_append_vals(version->positions, &(LineColumn){frame->line, frame->column}, 1);
 }
 
 /* Takes the text. */
@@ -140,23 +147,26 @@ static uint32_t number_of(Matcher *matcher, char *text)
 }
 
 /* A line that the first version lacks stays this version's own. */
-static char *source_position(Version *version, const Frame *frame)
+static char *source_position(FunctionVersion *version, const Frame *frame)
 {
     if (version != version->first && !version->lines)
-        version->lines = lines_align(version->first->spots, version->spots);
+        version->lines = lines_align(version->first->positions, version->positions);
     void *line =
         version->lines ? g_hash_table_lookup(version->lines, GUINT_TO_POINTER(frame->line)) : NULL;
     return g_strdup_printf("in %p %u %u", (void *)(line ? version->first : version),
                            line ? GPOINTER_TO_UINT(line) : frame->line, frame->column);
 }
 
-/* 0 if it is not known. During an upgrade, a shared build must also meet one that is not. */
+/*
+ * 0 if it is not known. A side that spans an upgrade holds two builds. Source positions are then
+ * used for the shared build too, so that its paths add up with those of the other.
+ */
 static uint32_t position_of(Matcher *matcher, int side, CodeAddress address)
 {
     SymbolizedProfile *symbols = matcher->symbols[side];
     const Location *location = symbolized_location(symbols, address);
     const Frame *frame = location_frame(location, 0);
-    Version *version = frame->line > 0 ? version_of(matcher, side, address, frame) : NULL;
+    FunctionVersion *version = frame->line > 0 ? version_of(matcher, side, address, frame) : NULL;
     if (version && version->first->has_changed)
         return number_of(matcher, source_position(version, frame));
     if (is_shared(matcher, side, address)) {
@@ -211,8 +221,8 @@ static char *by_target_line(const Matcher *matcher, int side, guint index)
 {
     SymbolizedProfile *symbols = matcher->symbols[side];
     const Transfer *edge = symbolized_transfer(symbols, index);
-    const Frame *from = location_frame(symbolized_location(symbols, edge->from), 0);
-    const Frame *to = location_frame(symbolized_location(symbols, edge->to), 0);
+    const Frame *from = symbolized_innermost(symbols, edge->from);
+    const Frame *to = symbolized_innermost(symbols, edge->to);
     return g_strdup_printf("%u %" PRId64 " %s", matcher->branches[side][index],
                            (int64_t)to->line - from->line, to->function);
 }
@@ -264,7 +274,10 @@ static void pair_own_edges(Matcher *matcher, Likeness likeness)
     }
 }
 
-/* A way that the other side's branch never went is a match, if it went no way of its own. */
+/*
+ * An own edge still matches if the other side has its branch and merely never took this way. It
+ * does not if that branch has an own edge too: then the two builds lead to different places.
+ */
 static MatchKind judge_own_edge(const Matcher *matcher, int side, uint32_t branch)
 {
     guint8 flags = matcher->flags->data[branch];
@@ -281,8 +294,8 @@ static void find_positions(Matcher *matcher)
             const Transfer *transfer = symbolized_transfer(matcher->symbols[side], i);
             if (!transfer_is_within(transfer, matcher->modules[side]))
                 continue;
-            note_spot(matcher, side, transfer->from);
-            note_spot(matcher, side, transfer->to);
+            note_position(matcher, side, transfer->from);
+            note_position(matcher, side, transfer->to);
         }
     }
 }

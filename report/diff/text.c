@@ -1,10 +1,10 @@
+/* `pathprof diff` as text. */
 #include <math.h>
 
 #include "base/compare.h"
 #include "base/figure.h"
 #include "base/moment.h"
 #include "report/diff/diff.h"
-#include "report/listing.h"
 #include "report/place.h"
 
 enum {
@@ -21,24 +21,14 @@ typedef struct {
     bool is_bound; /* the cooler side's share is the most that it can be */
 } Move;
 
-static Figure percent(double share)
-{
-    return figure_percent(MIN(share, 1), 1);
-}
-
 static void add_side(Table *table, const DiffSide *side, const char *name)
 {
     g_autofree char *start = moment_text(side->start_ns), *end = moment_text(side->end_ns);
     const HotPaths *hot = side->view.hot;
-    table_row(table, "");
-    table_cell(table, EMPHASIS_BOLD, "%s", name);
-    table_cell(table, EMPHASIS_NONE, "%s", side->database);
+    table_fact(table, "", EMPHASIS_BOLD, name, "%s", side->database);
     table_cell(table, EMPHASIS_NONE, "%s to %s", start, end);
-    if (side->view.method)
-        table_cell(table, EMPHASIS_NONE, "%s sample%s", figure_count(hot->samples).text,
-                   plural(hot->samples));
-    else
-        table_cell(table, EMPHASIS_NONE, "exact");
+    table_cell(table, EMPHASIS_NONE, "%s",
+               side->view.method ? figure_counted(hot->samples, "sample").text : "exact");
     if (side->module != ANY_MODULE) {
         const Module *module = symbolized_module(side->view.symbols, code_address(side->module, 0));
         table_cell(table, EMPHASIS_NONE, "%s %.*s", path_tail(module->path), SHOWN_ID_LENGTH,
@@ -70,9 +60,9 @@ static void print_introduction(const Diff *diff, const Output *output)
     }
 }
 
-static Verdict verdict_for(int hotter_side)
+static Trend trend_for(int hotter_side)
 {
-    return hotter_side == SIDE_B ? VERDICT_ROSE : VERDICT_FELL;
+    return hotter_side == SIDE_B ? TREND_ROSE : TREND_FELL;
 }
 
 /* PathGroup, whose counts are changes. */
@@ -81,7 +71,7 @@ static GArray *group_changes(const Diff *diff, int side)
     g_autoptr(GArray) paths = g_array_new(FALSE, FALSE, sizeof(HotPath));
     for (guint i = 0; i < diff->changes->len; i++) {
         const PathChange *change = diff->changes->pdata[i];
-        if (change->verdict != verdict_for(side))
+        if (change->trend != trend_for(side))
             continue;
         HotPath path = *change->paths[side];
         path.count = fabs(change->change);
@@ -99,7 +89,7 @@ static Move move_of(const Diff *diff, int side, const PathGroup *group)
         for (uint32_t i = 0; i < length; i++)
             window[i] = g_array_index(group->edges, uint32_t, (start + i) % group->edges->len);
         const PathChange *change = diff_find(diff, side, window);
-        if (!change || change->verdict != verdict_for(side) ||
+        if (!change || change->trend != trend_for(side) ||
             memcmp(change->paths[side]->edges, window, length * sizeof *window) != 0)
             continue;
         move.shares[SIDE_A] += change->shares[SIDE_A];
@@ -114,17 +104,16 @@ static void print_title(const Move *move, guint rank, const Output *output)
     const PathGroup *group = move->group;
     const char *bound = move->is_bound ? "at most " : "";
     g_autoptr(Table) title = table_new(output, "");
-    table_free_row(title, "");
-    table_cell(title, EMPHASIS_BOLD, "#%-2u %c%s%s%s", rank, move->side == SIDE_B ? '+' : '-',
-               percent(group->count).text,
+    table_note(title, "", EMPHASIS_BOLD, "#%-2u %c%s%s%s", rank, move->side == SIDE_B ? '+' : '-',
+               figure_share(group->count).text,
                group->error > 0 ? output_pick(output, " ± ", " +/- ") : "",
-               group->error > 0 ? percent(group->error).text : "");
+               group->error > 0 ? figure_share(group->error).text : "");
     table_cell(title, EMPHASIS_NONE, "from %s%s to %s%s", move->side == SIDE_B ? bound : "",
-               percent(move->shares[SIDE_A]).text, move->side == SIDE_A ? bound : "",
-               percent(move->shares[SIDE_B]).text);
+               figure_share(move->shares[SIDE_A]).text, move->side == SIDE_A ? bound : "",
+               figure_share(move->shares[SIDE_B]).text);
     if (group->is_loop)
-        table_cell(title, EMPHASIS_NONE, "a loop of %u edge%s", group->edges->len,
-                   plural(group->edges->len));
+        table_cell(title, EMPHASIS_NONE, "a loop of %s",
+                   figure_counted(group->edges->len, "edge").text);
     else if (group->members > 1)
         table_cell(title, EMPHASIS_NONE, "%u overlapping paths", group->members);
     table_print(title);
@@ -139,13 +128,10 @@ static int larger_move_first(const void *left, const void *right)
 static void print_moves(const Diff *diff, const Output *output)
 {
     GArray *groups[SIDES];
-    Router *routers[SIDES];
     g_autoptr(SourceText) sources = source_text_new();
     g_autoptr(GArray) moves = g_array_new(FALSE, FALSE, sizeof(Move));
     for (int side = SIDE_B; side >= SIDE_A; side--) {
-        const PathsView *view = &diff->sides[side].view;
         groups[side] = group_changes(diff, side);
-        routers[side] = router_new(symbolized_profile(view->symbols)->transfers, view->scope);
         for (guint i = 0; i < groups[side]->len; i++) {
             Move move = move_of(diff, side, &g_array_index(groups[side], PathGroup, i));
             g_array_append_val(moves, move);
@@ -155,47 +141,44 @@ static void print_moves(const Diff *diff, const Output *output)
     guint shown = MIN(diff->sides[SIDE_A].view.top, moves->len);
     for (guint i = 0; i < shown && !ferror(output->stream); i++) {
         const Move *move = &g_array_index(moves, Move, i);
-        fputc('\n', output->stream);
+        output_blank(output);
         print_title(move, i + 1, output);
-        listing_print(&diff->sides[move->side].view, move->group, routers[move->side], sources,
-                      output);
+        paths_print_listing(&diff->sides[move->side].view, move->group, sources, output);
     }
     if (shown < moves->len) {
-        fputc('\n', output->stream);
+        output_blank(output);
         output_line(output, "A larger --top shows %s more.", figure_count(moves->len - shown).text);
     }
-    for (int side = 0; side < SIDES; side++) {
+    for (int side = 0; side < SIDES; side++)
         g_array_unref(groups[side]);
-        router_free(routers[side]);
-    }
     source_text_log_withheld(sources);
 }
 
 static void print_summary(const Diff *diff, const Output *output)
 {
-    fputc('\n', output->stream);
+    output_blank(output);
     if (diff->changes->len == 0) {
         output_line(output, "No path could be compared, because each has an unmatched edge.");
         return;
     }
-    output_line(output, "Compared %s path%s: %s of A and %s of B.",
-                figure_count(diff->changes->len).text, plural(diff->changes->len),
-                percent(diff->compared[SIDE_A]).text, percent(diff->compared[SIDE_B]).text);
+    output_line(output, "Compared %s: %s of A and %s of B.",
+                figure_counted(diff->changes->len, "path").text,
+                figure_share(diff->compared[SIDE_A]).text,
+                figure_share(diff->compared[SIDE_B]).text);
     bool is_exact = !diff->sides[SIDE_A].view.method && !diff->sides[SIDE_B].view.method;
-    uint32_t rest = diff->verdicts[VERDICT_NOISE];
+    uint32_t rest = diff->trends[TREND_NOISE];
     if (rest == diff->changes->len)
         output_line(output, "None moved%s.", is_exact ? "" : " by more than sampling noise");
     else
         output_line(output, "%s rose, %s fell, and %s %s.",
-                    figure_count(diff->verdicts[VERDICT_ROSE]).text,
-                    figure_count(diff->verdicts[VERDICT_FELL]).text, figure_count(rest).text,
+                    figure_count(diff->trends[TREND_ROSE]).text,
+                    figure_count(diff->trends[TREND_FELL]).text, figure_count(rest).text,
                     is_exact ? "did not move" : "stayed within sampling noise");
 }
 
 static const Frame *frame_of(const Diff *diff, const Unmatched *each)
 {
-    return location_frame(symbolized_location(diff->sides[each->side].view.symbols, each->address),
-                          0);
+    return symbolized_innermost(diff->sides[each->side].view.symbols, each->address);
 }
 
 /* With -g too, Clang leaves the code that it merges without a line. */
@@ -223,13 +206,14 @@ static void add_unmatched(Table *table, const Diff *diff, const Unmatched *each)
 {
     SymbolizedProfile *symbols = diff->sides[each->side].view.symbols;
     const Frame *frame = frame_of(diff, each);
-    g_autofree char *function = place_function(symbols, each->address, 0);
-    g_autofree char *position = place_position(symbols, each->address);
+    const char *function = describe_function(symbols, each->address, 0);
+    const char *position = describe_position(symbols, each->address);
     const char *module = symbolized_module_label(symbols, each->address);
     table_row(table, "  ");
-    table_cell(table, EMPHASIS_NONE, "%s of %s", percent(each->share).text, side_names[each->side]);
-    table_cell(table, EMPHASIS_NONE, "%s", frame->function[0] ? function : "(no symbol)");
-    table_cell(table, EMPHASIS_NONE, "%s", frame->line ? position : module);
+    table_cell(table, EMPHASIS_NONE, "%s of %s", figure_share(each->share).text,
+               side_names[each->side]);
+    table_texts(table, EMPHASIS_NONE, frame->function[0] ? function : "(no symbol)",
+                frame->line ? position : module, NULL);
     if (each->reason == UNMATCHED_NO_LINE)
         table_cell(table, EMPHASIS_FAINT, "no line information%s",
                    lacks_debug_information(diff, each) ? "; build with -g" : " at one end");
@@ -244,19 +228,17 @@ static void print_matching(const Diff *diff, const Output *output)
     const double *a = diff->edge_shares[SIDE_A], *b = diff->edge_shares[SIDE_B];
     if (a[MATCH_BY_SOURCE] + b[MATCH_BY_SOURCE] > 0)
         output_line(output, "Across builds, %s of A's edges and %s of B's were matched by source.",
-                    percent(a[MATCH_BY_SOURCE]).text, percent(b[MATCH_BY_SOURCE]).text);
+                    figure_share(a[MATCH_BY_SOURCE]).text, figure_share(b[MATCH_BY_SOURCE]).text);
     if (diff->unmatched->len == 0)
         return;
     output_line(output, "Paths worth %s of A and %s of B were left out. These edges have no match:",
-                percent(diff->skipped[SIDE_A]).text, percent(diff->skipped[SIDE_B]).text);
+                figure_share(diff->skipped[SIDE_A]).text, figure_share(diff->skipped[SIDE_B]).text);
     g_autoptr(Table) table = table_new(output, "rllt");
     for (guint i = 0; i < MIN(diff->unmatched->len, MAX_LISTED_UNMATCHED); i++)
         add_unmatched(table, diff, &g_array_index(diff->unmatched, Unmatched, i));
-    if (diff->unmatched->len > MAX_LISTED_UNMATCHED) {
-        table_free_row(table, "  ");
-        table_cell(table, EMPHASIS_FAINT, "and %s more, which --json lists",
+    if (diff->unmatched->len > MAX_LISTED_UNMATCHED)
+        table_note(table, "  ", EMPHASIS_FAINT, "and %s more, which --json lists",
                    figure_count(diff->unmatched->len - MAX_LISTED_UNMATCHED).text);
-    }
     table_print(table);
 }
 

@@ -1,34 +1,21 @@
-/* The page's data about sampled code: paths, misjudged branches and functions. */
+/* The page's data about sampled code: paths, correlated branches and functions. */
 #include "report/correlation.h"
 #include "report/dot_code.h"
 #include "report/html/page.h"
-#include "report/listing.h"
 #include "report/place.h"
 
 enum {
     HOT_FUNCTIONS = 50, /* have their source and graph even if no listed path runs through them */
-    MOST_APPROACHES = 5,
+    MOST_HISTORIES = 5,
 };
 
 typedef struct {
     Page *page;
     const PathsView *view;
     const CodeMap *map;
-    CodePainter painter;
-    Router *router;
+    CodeGraphSource code;
     IndexSet *visited; /* functions */
 } Writer;
-
-static void append_count(json_object *list, uint64_t count)
-{
-    json_object_array_add(list, json_object_new_uint64(count));
-}
-
-static void put_owned(json_object *object, const char *key, char *text)
-{
-    put_printable(object, key, text);
-    g_free(text);
-}
 
 static uint32_t function_at(const Writer *writer, CodeAddress address)
 {
@@ -41,12 +28,12 @@ static void append_lines(Writer *writer, json_object *list, CodeAddress address)
     const Location *location = symbolized_location(writer->view->symbols, address);
     for (guint i = 0; i < location->frames->len; i++) {
         const Frame *frame = location_frame(location, i);
-        if (!*frame->file || !frame->line)
+        if (!frame_has_line(frame))
             continue;
         guint file =
             page_quote(writer->page, cite_frame(writer->view->guard, address, frame), frame->line);
         g_autofree char *key = g_strdup_printf("%u:%u", file, frame->line);
-        json_object_array_add(list, json_object_new_string(key));
+        json_append_text(list, key);
     }
 }
 
@@ -62,35 +49,35 @@ static void put_step(Writer *writer, json_object *object, uint32_t step)
         if (code_arc(writer->map, arc)->transfer == step)
             json_put_count(object, "arc", arc);
     json_put_flag(object, "decides", transfer_is_edge(transfer));
-    put_owned(object, "kind", place_kind(symbols, step));
-    put_owned(object, "position", place_position(symbols, transfer->from));
-    put_owned(object, "target", place_target(symbols, transfer));
+    page_put_printable(object, "kind", describe_kind(symbols, step));
+    page_put_printable(object, "position", describe_position(symbols, transfer->from));
+    page_put_printable(object, "target", describe_target(symbols, transfer));
     if (symbolized_location(symbols, transfer->from)->frames->len > 1)
-        put_owned(object, "inlined", place_function(symbols, transfer->from, 0));
+        page_put_printable(object, "inlined", describe_function(symbols, transfer->from, 0));
     append_lines(writer, json_put_list(object, "lines"), transfer->from);
 }
 
-static void put_steps(Writer *writer, json_object *list, const GArray *route, bool is_loop)
+static void put_steps(Writer *writer, json_object *list, const GArray *steps, bool is_loop)
 {
-    g_autoptr(GArray) tokens = listing_fold(writer->view, route, is_loop);
+    g_autoptr(GArray) tokens = paths_fold(writer->view, steps, is_loop);
     for (guint i = 0; i < tokens->len; i++) {
         FoldToken token = g_array_index(tokens, FoldToken, i);
         json_object *object = json_append_object(list);
         if (token.kind != FOLD_ITEM)
             json_put_count(object, token.kind == FOLD_OPEN ? "open" : "close", token.value);
-        else if (token.value == ROUTE_GAP)
+        else if (token.value == UNKNOWN_STEPS)
             json_put_flag(object, "gap", true);
         else
             put_step(writer, object, token.value);
     }
 }
 
-static void put_graph(Writer *writer, json_object *object, uint32_t function, const Visit *focus)
+static void put_graph(Writer *writer, json_object *object, uint32_t function,
+                      const FunctionVisit *focus)
 {
     guint shown = 0;
-    json_put_count(
-        object, "graph",
-        page_graph(writer->page, dot_function(&writer->painter, function, focus, &shown)));
+    json_put_count(object, "graph",
+                   page_graph(writer->page, dot_function(&writer->code, function, focus, &shown)));
     json_put_count(object, "blocksShown", shown);
 }
 
@@ -98,10 +85,11 @@ static void put_indices(json_object *object, const char *key, const GArray *indi
 {
     json_object *list = json_put_list(object, key);
     for (guint i = 0; i < indices->len; i++)
-        append_count(list, g_array_index(indices, uint32_t, i));
+        json_append_count(list, g_array_index(indices, uint32_t, i));
 }
 
-static void put_visit(Writer *writer, json_object *object, const Visit *visit, const GArray *route)
+static void put_visit(Writer *writer, json_object *object, const FunctionVisit *visit,
+                      const GArray *steps)
 {
     index_set_add(writer->visited, visit->function);
     json_put_count(object, "function", visit->function);
@@ -109,9 +97,9 @@ static void put_visit(Writer *writer, json_object *object, const Visit *visit, c
     put_indices(object, "blocks", visit->blocks);
     put_indices(object, "arcs", visit->arcs);
     json_object *lines = json_put_list(object, "lines");
-    for (guint i = 0; i < route->len; i++) {
-        uint32_t step = g_array_index(route, uint32_t, i);
-        if (step == ROUTE_GAP)
+    for (guint i = 0; i < steps->len; i++) {
+        uint32_t step = g_array_index(steps, uint32_t, i);
+        if (step == UNKNOWN_STEPS)
             continue;
         const Transfer *transfer = symbolized_transfer(writer->view->symbols, step);
         if (function_at(writer, transfer->from) == visit->function)
@@ -121,16 +109,18 @@ static void put_visit(Writer *writer, json_object *object, const Visit *visit, c
     }
 }
 
-static void put_trail(Writer *writer, json_object *object, const uint32_t *edges, uint32_t count,
-                      bool is_loop)
+static void put_path(Writer *writer, json_object *object, const uint32_t *edges, uint32_t count,
+                     bool is_loop)
 {
-    g_autoptr(GArray) route = router_expand(writer->router, edges, count, is_loop);
-    put_steps(writer, json_put_list(object, "steps"), route, is_loop);
+    g_autoptr(GArray) steps = path_expand(symbolized_profile(writer->view->symbols)->transfers,
+                                          writer->view->scope, edges, count, is_loop);
+    put_steps(writer, json_put_list(object, "steps"), steps, is_loop);
     g_autoptr(GArray) visits =
-        trail_visits(writer->map, route, is_loop, writer->view->scope == SCOPE_FUNCTION);
+        path_visits(writer->map, steps, is_loop, writer->view->scope == SCOPE_FUNCTION);
     json_object *list = json_put_list(object, "visits");
     for (guint i = 0; i < visits->len; i++)
-        put_visit(writer, json_append_object(list), &g_array_index(visits, Visit, i), route);
+        put_visit(writer, json_append_object(list), &g_array_index(visits, FunctionVisit, i),
+                  steps);
 }
 
 static void put_paths(Writer *writer, json_object *list)
@@ -145,8 +135,8 @@ static void put_paths(Writer *writer, json_object *list)
         json_put_flag(object, "isLoop", group->is_loop);
         json_put_count(object, "edges", group->edges->len);
         json_put_count(object, "members", group->members);
-        put_trail(writer, object, (const uint32_t *)group->edges->data, group->edges->len,
-                  group->is_loop);
+        put_path(writer, object, (const uint32_t *)group->edges->data, group->edges->len,
+                 group->is_loop);
     }
 }
 
@@ -157,23 +147,23 @@ static void put_branch(Writer *writer, json_object *object, const Correlation *b
     json_put_number(object, "rightByEdge", branch->right_by_edge / branch->count);
     json_put_number(object, "rightByPath", branch->right_by_path / branch->count);
     json_put_count(object, "depth", branch->depth);
-    json_put_count(object, "approachCount", branch->approaches->len);
+    json_put_count(object, "approachCount", branch->histories->len);
     json_object *list = json_put_list(object, "approaches");
     bool shows_exception = false;
-    for (guint i = 0; i < branch->approaches->len; i++) {
-        const Approach *approach = &g_array_index(branch->approaches, Approach, i);
-        bool is_exception = approach->edges[branch->depth] != branch->usual;
-        if (i >= MOST_APPROACHES && (shows_exception || !is_exception))
+    for (guint i = 0; i < branch->histories->len; i++) {
+        const BranchHistory *history = &g_array_index(branch->histories, BranchHistory, i);
+        bool is_exception = history->edges[branch->depth] != branch->usual;
+        if (i >= MOST_HISTORIES && (shows_exception || !is_exception))
             continue;
         shows_exception |= is_exception;
         json_object *item = json_append_object(list);
-        json_put_number(item, "share", approach->count / branch->count);
-        json_put_number(item, "foreseen", approach->foreseen / approach->count);
+        json_put_number(item, "share", history->count / branch->count);
+        json_put_number(item, "foreseen", history->predicted / history->count);
         json_put_flag(item, "isException", is_exception);
         json_object *edges = json_put_list(item, "edges");
         for (uint32_t edge = 0; edge <= branch->depth; edge++)
-            put_step(writer, json_append_object(edges), approach->edges[edge]);
-        put_trail(writer, item, approach->edges, branch->depth + 1, false);
+            put_step(writer, json_append_object(edges), history->edges[edge]);
+        put_path(writer, item, history->edges, branch->depth + 1, false);
     }
 }
 
@@ -201,14 +191,13 @@ static void put_functions(Writer *writer, json_object *list, uint32_t module)
     SymbolizedProfile *symbols = writer->view->symbols;
     for (guint i = 0, listed = 0; i < writer->map->functions->len; i++) {
         const CodeFunction *function = code_function(writer->map, i);
-        const Location *location = symbolized_location(symbols, function->address);
-        const Frame *frame = location_frame(location, location->frames->len - 1);
+        const Frame *frame = symbolized_outermost(symbols, function->address);
         bool is_listed = module == ANY_MODULE || code_module(function->address) == module;
         json_object *object = json_append_object(list);
-        put_owned(object, "name", code_map_name(writer->map, i));
-        put_printable(object, "fullName", frame->function);
-        put_printable(object, "file", path_tail(frame->file));
-        put_printable(object, "module", symbolized_module_label(symbols, function->address));
+        page_put_printable(object, "name", code_map_name(writer->map, i));
+        page_put_printable(object, "fullName", frame->function);
+        page_put_printable(object, "file", path_tail(frame->file));
+        page_put_printable(object, "module", symbolized_module_label(symbols, function->address));
         json_put_number(object, "share", function->weight / writer->map->weight);
         json_put_flag(object, "listed", is_listed);
         bool is_hot = is_listed && listed++ < HOT_FUNCTIONS;
@@ -222,12 +211,11 @@ static void put_functions(Writer *writer, json_object *list, uint32_t module)
 void page_add_code(Page *page, const PathsView *view, const CodeMap *map,
                    const GArray *correlations, uint32_t module)
 {
-    g_autoptr(Router) router =
-        router_new(symbolized_profile(view->symbols)->transfers, view->scope);
     g_autoptr(GHashTable) visited = index_set_new();
-    Writer writer = {page, view, map, {map, page_sources(page), view->guard}, router, visited};
+    Writer writer = {page, view, map, {map, page_sources(page), view->guard}, visited};
     json_object *data = page_data(page);
-    put_owned(data, "subject", paths_describe(view));
+    g_autofree char *subject = paths_describe(view);
+    page_put_printable(data, "subject", subject);
     json_put_count(data, "length", view->length);
     put_paths(&writer, json_put_list(data, "paths"));
     json_object *branches = json_put_list(data, "branches");

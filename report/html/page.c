@@ -69,7 +69,7 @@ SourceText *page_sources(Page *page)
     return page->sources;
 }
 
-void put_printable(json_object *object, const char *key, const char *text)
+void page_put_printable(json_object *object, const char *key, const char *text)
 {
     g_autofree char *printable = text_printable(text);
     json_put_text(object, key, printable);
@@ -99,9 +99,9 @@ static guint file_index(Page *page, json_object *files, Citation citation)
     guint index = json_object_array_length(files);
     g_hash_table_insert(page->file_indices, g_steal_pointer(&key), GUINT_TO_POINTER(index));
     json_object *file = json_append_object(files);
-    put_printable(file, "path", g_path_is_absolute(path) ? path_shown(path) : path);
+    page_put_printable(file, "path", g_path_is_absolute(path) ? path_shown(path) : path);
     if (refusal)
-        put_printable(file, "withheld", refusal);
+        page_put_printable(file, "withheld", refusal);
     json_put_object(file, "lines");
     return index;
 }
@@ -178,7 +178,7 @@ GBytes *page_finish(Page *page, GError **error)
         json_append_text(list, pictures->pdata[i]);
     const char *changed = page->sources ? source_text_changed_file(page->sources) : NULL;
     if (changed)
-        put_printable(page->data, "changedFile", path_shown(changed));
+        page_put_printable(page->data, "changedFile", path_shown(changed));
     if (page->sources)
         source_text_log_withheld(page->sources);
     return fill_in(page->data);

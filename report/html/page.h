@@ -52,4 +52,4 @@ guint page_graph(Page *page, char *dot);
 guint page_quote(Page *page, Citation citation, uint32_t line);
 
 /* As json_put_text(), with control and direction characters made visible. */
-void put_printable(json_object *object, const char *key, const char *text);
+void page_put_printable(json_object *object, const char *key, const char *text);

@@ -17,9 +17,8 @@ static double weight_with_lines(const CodeMap *map)
     double weight = 0;
     for (guint i = 0; i < symbolized_profile(map->symbols)->transfers->len; i++) {
         const Transfer *transfer = symbolized_transfer(map->symbols, i);
-        if (transfer_is_edge(transfer) &&
-            location_frame(symbolized_location(map->symbols, transfer->from), 0)->line)
-            weight += code_map_transfer_weight(map, i);
+        if (transfer_is_edge(transfer) && symbolized_innermost(map->symbols, transfer->from)->line)
+            weight += symbolized_tally(map->symbols, i)->weight;
     }
     return weight;
 }
@@ -33,8 +32,9 @@ static void put_module_shares(json_object *list, const CodeMap *map)
     for (guint i = 0; i < modules->len; i++) {
         const Module *module = modules->pdata[i];
         json_object *object = json_append_object(list);
-        put_printable(object, "name", symbolized_module_label(map->symbols, code_address(i, 0)));
-        put_printable(object, "build", module->build_id);
+        page_put_printable(object, "name",
+                           symbolized_module_label(map->symbols, code_address(i, 0)));
+        page_put_printable(object, "build", module->build_id);
         json_put_number(object, "share", weights[i] / map->weight);
     }
 }
@@ -44,14 +44,14 @@ void page_add_quality(Page *page, const PathsView *view, const CodeMap *map,
 {
     const uint64_t *counters = provenance->counters;
     json_object *quality = json_put_object(page_data(page), "quality");
-    put_printable(quality, "sources", provenance->sources);
+    page_put_printable(quality, "sources", provenance->sources);
     json_put_text(quality, "span", provenance->span);
     json_put_count(quality, "recordings", provenance->recordings);
     json_put_text(quality, "weighting", view->weighting);
     if (view->method)
         json_put_text(quality, "method", view->method);
     if (view->binary)
-        put_printable(quality, "binary", path_tail(view->binary));
+        page_put_printable(quality, "binary", path_tail(view->binary));
     json_put_count(quality, "samples", counters[COUNTER_SAMPLES]);
     json_put_count(quality, "edges", counters[COUNTER_EDGES]);
     json_put_number(quality, "sampleEdges", view->sample_edges);

@@ -12,15 +12,15 @@ static void edited_and_half_sampled_functions_align(void **state G_GNUC_UNUSED)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     uint32_t shared = 0, right = 0, wrong = 0;
     for (int function = 0; function < 200; function++) {
-        g_autoptr(GArray) before = g_array_new(FALSE, FALSE, sizeof(Spot));
-        g_autoptr(GArray) after = g_array_new(FALSE, FALSE, sizeof(Spot));
+        g_autoptr(GArray) before = g_array_new(FALSE, FALSE, sizeof(LineColumn));
+        g_autoptr(GArray) after = g_array_new(FALSE, FALSE, sizeof(LineColumn));
         uint32_t origins[1000] = {0}, shift = g_rand_int_range(random, 0, 300);
         for (uint32_t line = 100; line < 160; line++) {
             shift += g_rand_int(random) % 30 == 0 ? g_rand_int_range(random, 1, 9) : 0;
             uint32_t column = g_rand_int_range(random, 5, 40);
             bool in_before = g_rand_int(random) % 5, in_after = g_rand_int(random) % 5;
-            g_array_append_vals(before, &(Spot){line, column}, in_before);
-            g_array_append_vals(after, &(Spot){line + shift, column}, in_after);
+            g_array_append_vals(before, &(LineColumn){line, column}, in_before);
+            g_array_append_vals(after, &(LineColumn){line + shift, column}, in_after);
             origins[line + shift] = line;
             shared += in_before && in_after;
         }
@@ -36,10 +36,10 @@ static void edited_and_half_sampled_functions_align(void **state G_GNUC_UNUSED)
 
 static void one_chance_likeness_is_no_match(void **state G_GNUC_UNUSED)
 {
-    g_autoptr(GArray) before = g_array_new(FALSE, FALSE, sizeof(Spot));
-    g_autoptr(GArray) after = g_array_new(FALSE, FALSE, sizeof(Spot));
-    g_array_append_vals(before, (Spot[]){{10, 5}, {11, 9}, {UINT32_MAX, 1}}, 3);
-    g_array_append_vals(after, (Spot[]){{20, 5}, {21, 7}, {1, 1}}, 3);
+    g_autoptr(GArray) before = g_array_new(FALSE, FALSE, sizeof(LineColumn));
+    g_autoptr(GArray) after = g_array_new(FALSE, FALSE, sizeof(LineColumn));
+    g_array_append_vals(before, (LineColumn[]){{10, 5}, {11, 9}, {UINT32_MAX, 1}}, 3);
+    g_array_append_vals(after, (LineColumn[]){{20, 5}, {21, 7}, {1, 1}}, 3);
     g_autoptr(GHashTable) map = lines_align(before, after);
     assert_int_equal(g_hash_table_size(map), 0);
 }

@@ -48,45 +48,44 @@ typedef struct {
 #define STEPS(...)                                                                                 \
     ((Steps){(uint32_t[]){__VA_ARGS__}, sizeof((uint32_t[]){__VA_ARGS__}) / sizeof(uint32_t)})
 
-static void assert_route(Scope scope, bool is_loop, Steps edges, Steps expected)
+static void assert_expansion(Scope scope, bool is_loop, Steps edges, Steps expected)
 {
     g_autoptr(GArray) transfers = g_array_new(FALSE, FALSE, sizeof(Transfer));
     g_array_append_vals(transfers, program, G_N_ELEMENTS(program));
-    g_autoptr(Router) router = router_new(transfers, scope);
-    g_autoptr(GArray) route = router_expand(router, edges.steps, edges.count, is_loop);
-    assert_int_equal(route->len, expected.count);
-    assert_memory_equal(route->data, expected.steps, expected.count * sizeof *expected.steps);
+    g_autoptr(GArray) steps = path_expand(transfers, scope, edges.steps, edges.count, is_loop);
+    assert_int_equal(steps->len, expected.count);
+    assert_memory_equal(steps->data, expected.steps, expected.count * sizeof *expected.steps);
 }
 
 static void test_returns_follow_their_calls(G_GNUC_UNUSED void **state)
 {
-    assert_route(
+    assert_expansion(
         SCOPE_PROGRAM, false, STEPS(LOOP, TEST, TEST),
         STEPS(LOOP, CALL_LEAF, LEAF_RETURNS, CALL_TEST, TEST, TEST_RETURNS, CALL_TEST_AGAIN, TEST));
 }
 
 static void test_the_next_edge_settles_a_return(G_GNUC_UNUSED void **state)
 {
-    assert_route(SCOPE_PROGRAM, false, STEPS(TEST, EXIT, TEST),
-                 STEPS(TEST, TEST_RETURNS_AGAIN, EXIT, TAIL_CALL, TEST));
+    assert_expansion(SCOPE_PROGRAM, false, STEPS(TEST, EXIT, TEST),
+                     STEPS(TEST, TEST_RETURNS_AGAIN, EXIT, TAIL_CALL, TEST));
 }
 
 static void test_a_return_that_could_go_two_ways_is_not_guessed(G_GNUC_UNUSED void **state)
 {
-    assert_route(SCOPE_PROGRAM, false, STEPS(TEST, TEST), STEPS(TEST, ROUTE_GAP, TEST));
+    assert_expansion(SCOPE_PROGRAM, false, STEPS(TEST, TEST), STEPS(TEST, UNKNOWN_STEPS, TEST));
 }
 
 static void test_a_loop_knows_the_calls_of_its_last_turn(G_GNUC_UNUSED void **state)
 {
-    assert_route(SCOPE_PROGRAM, true, STEPS(TEST, TEST, LOOP),
-                 STEPS(TEST, TEST_RETURNS, CALL_TEST_AGAIN, TEST, TEST_RETURNS_AGAIN, LOOP,
-                       CALL_LEAF, LEAF_RETURNS, CALL_TEST));
+    assert_expansion(SCOPE_PROGRAM, true, STEPS(TEST, TEST, LOOP),
+                     STEPS(TEST, TEST_RETURNS, CALL_TEST_AGAIN, TEST, TEST_RETURNS_AGAIN, LOOP,
+                           CALL_LEAF, LEAF_RETURNS, CALL_TEST));
 }
 
 static void test_function_scope_steps_over_calls(G_GNUC_UNUSED void **state)
 {
-    assert_route(SCOPE_FUNCTION, true, STEPS(LOOP),
-                 STEPS(LOOP, CALL_LEAF, CALL_TEST, CALL_TEST_AGAIN));
+    assert_expansion(SCOPE_FUNCTION, true, STEPS(LOOP),
+                     STEPS(LOOP, CALL_LEAF, CALL_TEST, CALL_TEST_AGAIN));
 }
 
 int main(void)
