@@ -13,7 +13,8 @@ GQuark pathprof_error_quark(void);
 /* A code is one of these, or an errno. */
 enum {
     ERROR_OTHER = 0,
-    ERROR_USAGE = -1, /* the command line is wrong, so the exit status is 2 */
+    ERROR_USAGE = -1,        /* the command line is wrong, so the exit status is 2 */
+    ERROR_NOT_SAMPLED = -20, /* the database is sound, but holds no samples of what was asked for */
 };
 
 /* Each of these sets *error and returns false. The code of the first is ERROR_OTHER. */

@@ -50,21 +50,36 @@ int command_failed(const GError *error)
     return EXIT_FAILURE;
 }
 
-bool option_number(const Command *command, const char *name, const char *text, uint32_t most,
-                   uint32_t *value)
+int command_run(const Command *command, int argc, char **argv)
+{
+    if (command->run)
+        return command->run(argc, argv);
+    if (!command_parse(command, command->options, &argc, &argv))
+        return EXIT_USAGE;
+    g_autoptr(GError) error = NULL;
+    int status = command->execute_for_status ? command->execute_for_status(argv + 1, &error)
+                 : command->execute(argv + 1, &error) ? EXIT_SUCCESS
+                                                      : EXIT_FAILURE;
+    if (g_error_matches(error, PATHPROF_ERROR, ERROR_USAGE))
+        return command_misused(command, "%s", error->message);
+    if (error)
+        log_line("%s", error->message);
+    return status;
+}
+
+bool option_number(const char *name, const char *text, uint32_t most, uint32_t *value,
+                   GError **error)
 {
     guint64 number = *value;
-    if (text && !g_ascii_string_to_unsigned(text, 10, 1, most, &number, NULL)) {
-        command_misused(command, "--%s takes a whole number from 1 to %u, not '%s'", name, most,
-                        text);
-        return false;
-    }
+    if (text && !g_ascii_string_to_unsigned(text, 10, 1, most, &number, NULL))
+        return fail_usage(error, "--%s takes a whole number from 1 to %u, not '%s'", name, most,
+                          text);
     *value = number;
     return true;
 }
 
-bool option_choice(const Command *command, const char *name, const char *text,
-                   const char *const *choices, uint32_t count, uint32_t *value)
+bool option_choice(const char *name, const char *text, const char *const *choices, uint32_t count,
+                   uint32_t *value, GError **error)
 {
     if (!text)
         return true;
@@ -76,6 +91,5 @@ bool option_choice(const Command *command, const char *name, const char *text,
         }
         g_string_append_printf(list, "%s%s", !i ? "" : i + 1 < count ? ", " : " or ", choices[i]);
     }
-    command_misused(command, "--%s takes %s, not '%s'", name, list->str, text);
-    return false;
+    return fail_usage(error, "--%s takes %s, not '%s'", name, list->str, text);
 }

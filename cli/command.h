@@ -5,10 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/error.h"
 #include "base/exit_status.h"
 #include "base/options.h"
-
-#define DEFAULT_DATABASE "pathprof.db"
+#include "db/store.h"
 
 /* Options are read as file names, because GLib refuses other text that the locale cannot spell. */
 #define TEXT_OPTION(name, target, help, placeholder)                                               \
@@ -26,15 +26,30 @@
         "quiet", 'q', 0, G_OPTION_ARG_NONE, target, "Print only problems", NULL                    \
     }
 
+#define OUTPUT_OPTION(target, help)                                                                \
+    {                                                                                              \
+        "output", 'o', 0, G_OPTION_ARG_FILENAME, target, help, "FILE"                              \
+    }
+
 typedef struct {
     const char *name;
     const char *arguments; /* what follows the options in the usage line, or NULL if nothing may */
     bool options_end_at_operand; /* the operands are a command, with options of its own */
+    const GOptionEntry *options; /* they store their values in variables of the command's file */
     const OptionConflict *conflicts;
     const char *summary;
     const char *example;
-    int (*run)(int argc, char **argv); /* argv[0] is the command's name */
+    /*
+     * One of these is called once the options are parsed, and main() reports its error. The second
+     * is for a command that chooses its own exit status, unless the error is ERROR_USAGE.
+     */
+    bool (*execute)(char **operands, GError **error);
+    int (*execute_for_status)(char **operands, GError **error);
+    int (*run)(int argc, char **argv); /* or this, which calls command_parse() itself */
 } Command;
+
+/* argv[0] is the command's name. Returns the exit status, or exits after --help. */
+int command_run(const Command *command, int argc, char **argv);
 
 /*
  * Takes the options out of argv, which keeps argv[0] and the operands. Exits after --help.
@@ -42,15 +57,17 @@ typedef struct {
  */
 bool command_parse(const Command *command, const GOptionEntry *options, int *argc, char ***argv);
 
-/* These report wrong use and return false. An absent option, NULL, leaves `*value` as it is. */
-bool option_number(const Command *command, const char *name, const char *text, uint32_t most,
-                   uint32_t *value);
-bool option_choice(const Command *command, const char *name, const char *text,
-                   const char *const *choices, uint32_t count, uint32_t *value);
-
 /* These report, and return the exit status. */
 int command_misused(const Command *command, const char *format, ...) G_GNUC_PRINTF(2, 3);
 int command_failed(const GError *error);
+
+#define fail_usage(error, ...) fail_code(error, ERROR_USAGE, __VA_ARGS__)
+
+/* For an option that was not given, `text` is NULL, and these leave `*value` as it is. */
+bool option_number(const char *name, const char *text, uint32_t most, uint32_t *value,
+                   GError **error);
+bool option_choice(const char *name, const char *text, const char *const *choices, uint32_t count,
+                   uint32_t *value, GError **error);
 
 /* Each subcommand's file ends with this; the linker gathers them into one list. */
 #define REGISTER_COMMAND(command)                                                                  \

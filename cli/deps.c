@@ -6,8 +6,9 @@
 #include "base/output.h"
 #include "base/scratch.h"
 #include "base/signals.h"
-#include "cli/deps_hot.h"
-#include "cli/loops_query.h"
+#include "cli/options.h"
+#include "query/hot_loops.h"
+#include "query/loops.h"
 #include "recorder/deps/profiling.h"
 #include "recorder/deps/slicing.h"
 #include "report/table.h"
@@ -49,17 +50,16 @@ static const char *misuse_of(const Options *options, bool has_command)
     return has_command ? NULL : "give a command after --";
 }
 
-static bool interpret(const Options *options, ProfilingOptions *profiling)
+static bool interpret(const Options *options, ProfilingOptions *profiling, GError **error)
 {
     uint32_t tracker = TRACKER_TAGS, jobs = 1, slice = 1;
-    if (!query_options_check(&command, &(QueryOptions){.db = options->db}) ||
-        !option_choice(&command, "tracker", options->tracker, tracker_names,
-                       G_N_ELEMENTS(tracker_names), &tracker) ||
-        !option_number(&command, "jobs", options->jobs, MAX_SLICES, &jobs) ||
-        !option_number(&command, "slice", options->slice, MAX_SLICES, &slice))
+    if (!option_choice("tracker", options->tracker, tracker_names, G_N_ELEMENTS(tracker_names),
+                       &tracker, error) ||
+        !option_number("jobs", options->jobs, MAX_SLICES, &jobs, error) ||
+        !option_number("slice", options->slice, MAX_SLICES, &slice, error))
         return false;
     uint32_t slices = jobs;
-    if (!option_number(&command, "slices", options->slices, MAX_SLICES, &slices))
+    if (!option_number("slices", options->slices, MAX_SLICES, &slices, error))
         return false;
     *profiling = (ProfilingOptions){
         .database = options->db ?: DEFAULT_DATABASE,
@@ -171,20 +171,22 @@ static int run(int argc, char **argv)
     };
     g_autofree G_GNUC_UNUSED char *jobs = spell_out_jobs(argv);
     ProfilingOptions profiling;
-    if (!command_parse(&command, entries, &argc, &argv) || !interpret(&options, &profiling))
+    if (!command_parse(&command, entries, &argc, &argv))
         return EXIT_USAGE;
+    g_autoptr(GError) error = NULL;
+    if (!interpret(&options, &profiling, &error))
+        return command_misused(&command, "%s", error->message);
     const char *misuse = misuse_of(&options, argc > 1);
     if (misuse)
         return command_misused(&command, "%s", misuse);
-    g_autoptr(GArray) named = loop_option_parse(&command, options.loops);
+    g_autoptr(GArray) named = parse_loop_options(options.loops, &error);
     if (!named)
-        return EXIT_USAGE;
+        return command_misused(&command, "%s", error->message);
 
-    g_autoptr(GError) error = NULL;
     if (options.list)
         return list_slices(options.plan, &error) ? EXIT_SUCCESS : command_failed(error);
     g_autoptr(GArray) only = g_array_copy(named);
-    if (options.hot && !add_hot_loops(profiling.database, only, &error))
+    if (options.hot && !query_hot_loops(profiling.database, only, &error))
         return command_failed(error);
     profiling.command = argv + 1;
     profiling.run.only = only->len > 0 ? only : NULL;

@@ -29,7 +29,7 @@ static int run_command(int argc, char **argv)
 {
     for (const Command *const *command = __start_commands; command != __stop_commands; command++)
         if (strcmp(argv[0], (*command)->name) == 0)
-            return (*command)->run(argc, argv);
+            return command_run(*command, argc, argv);
     log_line("there is no command '%s'; see 'pathprof --help'", argv[0]);
     return EXIT_USAGE;
 }

@@ -1,5 +1,4 @@
-#include <stdlib.h>
-
+/* pathprof prune */
 #include "base/clock.h"
 #include "base/figure.h"
 #include "base/log.h"
@@ -13,12 +12,13 @@ enum {
     LEAST_MAX_BYTES = 1 << 20,
 };
 
-static const Command command;
+static char *db, *age, *size;
+static gboolean sum_hosts, trusts_clock;
 
 static char *size_text(uint64_t bytes)
 {
-    g_autofree char *size = g_format_size_full(bytes, G_FORMAT_SIZE_IEC_UNITS);
-    return g_str_to_ascii(size, "C");
+    g_autofree char *text = g_format_size_full(bytes, G_FORMAT_SIZE_IEC_UNITS);
+    return g_str_to_ascii(text, "C");
 }
 
 static void tell_of_kept(const Maintenance *done)
@@ -57,37 +57,31 @@ static bool prune(const char *path, const Retention *retention, int64_t trusted_
     return true;
 }
 
-static int run(int argc, char **argv)
+static bool run(char **operands G_GNUC_UNUSED, GError **error)
 {
-    g_autofree char *path = NULL, *age = NULL, *size = NULL;
-    gboolean sum_hosts = FALSE, trusts_clock = FALSE;
-    const GOptionEntry entries[] = {
-        TEXT_OPTION("db", &path, "Prune FILE (default: ./pathprof.db)", "FILE"),
-        TEXT_OPTION("max-age", &age, "Remove what is older, such as 30d", "DURATION"),
-        TEXT_OPTION("max-size", &size, "Remove the oldest to stay under this, such as 2G", "SIZE"),
-        FLAG_OPTION("sum-hosts", &sum_hosts, "Roll up different hosts together"),
-        FLAG_OPTION("trust-clock", &trusts_clock, "Take ages from the date and the time of day"),
-        G_OPTION_ENTRY_NULL,
-    };
-    if (!command_parse(&command, entries, &argc, &argv))
-        return EXIT_USAGE;
     int64_t age_ns = 0, bytes = 0;
     if (age && (!quantity_parse_duration(age, &age_ns) || age_ns == 0))
-        return command_misused(&command, "--max-age takes a duration such as 12h or 30d, not '%s'",
-                               age);
+        return fail_usage(error, "--max-age takes a duration such as 12h or 30d, not '%s'", age);
     if (size && (!quantity_parse_size(size, &bytes) || bytes < LEAST_MAX_BYTES))
-        return command_misused(&command, "--max-size takes a size of 1M or more, not '%s'", size);
-    g_autoptr(GError) error = NULL;
-    return prune(path ?: DEFAULT_DATABASE, &(Retention){age_ns, bytes, sum_hosts},
-                 trusts_clock ? clock_read(CLOCK_REALTIME) : 0, &error)
-               ? EXIT_SUCCESS
-               : command_failed(error);
+        return fail_usage(error, "--max-size takes a size of 1M or more, not '%s'", size);
+    return prune(db ?: DEFAULT_DATABASE, &(Retention){age_ns, bytes, sum_hosts},
+                 trusts_clock ? clock_read(CLOCK_REALTIME) : 0, error);
 }
+
+static const GOptionEntry entries[] = {
+    TEXT_OPTION("db", &db, "Prune FILE (default: ./pathprof.db)", "FILE"),
+    TEXT_OPTION("max-age", &age, "Remove what is older, such as 30d", "DURATION"),
+    TEXT_OPTION("max-size", &size, "Remove the oldest to stay under this, such as 2G", "SIZE"),
+    FLAG_OPTION("sum-hosts", &sum_hosts, "Roll up different hosts together"),
+    FLAG_OPTION("trust-clock", &trusts_clock, "Take ages from the date and the time of day"),
+    G_OPTION_ENTRY_NULL,
+};
 
 static const Command command = {
     .name = "prune",
     .summary = "Roll up old recordings, and remove the oldest",
     .example = "pathprof prune --db fleet.db --sum-hosts --max-age 90d",
-    .run = run,
+    .options = entries,
+    .execute = run,
 };
 REGISTER_COMMAND(command);

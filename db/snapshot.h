@@ -27,6 +27,11 @@ typedef struct {
     uint64_t recordings; /* more than 1 in a roll-up */
 } SegmentSummary;
 
+static inline const SegmentSummary *summary_at(const GArray *summaries, guint index)
+{
+    return &g_array_index(summaries, SegmentSummary, index);
+}
+
 typedef struct Snapshot Snapshot;
 
 /* `filter` may be NULL. Close the snapshot before its store. */

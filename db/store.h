@@ -6,6 +6,7 @@
 
 #include "base/batch.h"
 
+#define DEFAULT_DATABASE "pathprof.db"
 #define DAEMON_FOLDER "/var/lib/pathprof"
 #define DAEMON_DATABASE DAEMON_FOLDER "/pathprof.db"
 

@@ -1,14 +1,14 @@
-/* Finds the edges that --function means. */
+#include "query/function.h"
+
 #include <string.h>
 
 #include "base/error.h"
-#include "cli/query_paths.h"
 #include "report/names.h"
 
 typedef struct {
     const Query *query;
     const char *function;
-    GHashTable *verdicts;  /* each name that was tried, and whether it matched */
+    GHashTable *tried;     /* each name that was tried, and whether it matched */
     GHashTable *addresses; /* those in the function */
 } FunctionSearch;
 
@@ -18,9 +18,9 @@ static void try_name(CodeAddress address, const char *name, void *context)
     if (search->query->module != ANY_MODULE && search->query->module != code_module(address))
         return;
     void *matches = NULL;
-    if (!g_hash_table_lookup_extended(search->verdicts, name, NULL, &matches)) {
+    if (!g_hash_table_lookup_extended(search->tried, name, NULL, &matches)) {
         matches = GINT_TO_POINTER(name_matches(name, search->function));
-        g_hash_table_insert(search->verdicts, g_strdup(name), matches);
+        g_hash_table_insert(search->tried, g_strdup(name), matches);
     }
     if (matches)
         g_hash_table_add(search->addresses, GSIZE_TO_POINTER(address));
@@ -48,7 +48,7 @@ static bool explain_no_edges(const FunctionSearch *search, GError **error)
                     "'%s' ran, but %s holds no conditional or indirect branch of it, so it is on "
                     "no path; try its caller",
                     function, where);
-    g_autofree void **names = g_hash_table_get_keys_as_array(search->verdicts, NULL);
+    g_autofree void **names = g_hash_table_get_keys_as_array(search->tried, NULL);
     g_autofree char *near = name_suggest((const char *const *)names, function);
     if (near)
         return fail(error, "%s has no function '%s'; did you mean %s?", where, function, near);
@@ -60,9 +60,9 @@ static bool explain_no_edges(const FunctionSearch *search, GError **error)
 
 uint8_t *query_function_edges(Query *query, const char *function, GError **error)
 {
-    g_autoptr(GHashTable) verdicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) addresses = g_hash_table_new(NULL, NULL);
-    FunctionSearch search = {query, function, verdicts, addresses};
+    FunctionSearch search = {query, function, tried, addresses};
     if (!(strstr(function, "+0x")
               ? try_made_up_names(&search, error)
               : snapshot_each_function(query->snapshot, try_name, &search, error)))

@@ -1,11 +1,15 @@
-#include "cli/export_query.h"
+#include "query/feedback.h"
 
 #include <math.h>
 
 #include "base/error.h"
-#include "cli/query_paths.h"
+#include "binary/identify.h"
 #include "compiler/balance.h"
 #include "compiler/gaps.h"
+#include "query/loops.h"
+#include "query/module.h"
+#include "query/paths.h"
+#include "report/loops.h"
 
 enum {
     EXPORTED_PATHS = 100,
@@ -46,19 +50,19 @@ static void keep_superblocks(GArray *superblocks, Feedback *feedback)
 /* Halves the length until the samples are enough to tell the order of the hottest paths. */
 static bool add_paths(Query *query, size_t model_steps, Feedback *feedback, GError **error)
 {
-    g_auto(PathQuestion) question = {.paths.top = EXPORTED_PATHS};
-    if (!path_question_bind(&question, query, NULL, error))
+    PathQuery paths;
+    if (!query_bind_paths(query, &(PathOptions){.top = EXPORTED_PATHS}, &paths, error))
         return false;
-    g_autoptr(Model) model = query_model_of(query, question.allowed, model_steps, error);
+    g_autoptr(Model) model = query_model(query, paths.allowed, model_steps, error);
     if (!model)
         return false;
     for (uint32_t length = MAX_PATH_LENGTH; length > 0 && feedback->paths->len == 0; length /= 2) {
-        question.paths.length = length;
-        g_auto(HotPaths) hot = model_top_paths(model, METHOD_CONTEXT, &question.paths);
+        paths.length = length;
+        g_auto(HotPaths) hot = model_top_paths(model, METHOD_CONTEXT, &paths);
         if (!hot.too_few || length == 1)
             keep_paths(query, &hot, length, feedback);
     }
-    GArray *superblocks = query_superblocks(query, model, EXPORTED_GROWTH_PERCENT, error);
+    GArray *superblocks = query_form_superblocks(query, model, EXPORTED_GROWTH_PERCENT, error);
     if (!superblocks)
         return false;
     keep_superblocks(superblocks, feedback);
@@ -102,7 +106,7 @@ static GArray *find_outline(const Module *module, ModuleFile *file, const BlockG
 static BlockGraph *repaired(const Query *query, const GArray *ranges, const BlockGraph *observed,
                             ModuleFile *file)
 {
-    const Module *module = query->profile->modules->pdata[query->module];
+    const Module *module = query_module(query);
     g_autoptr(GArray) outline = find_outline(module, file, observed);
     g_auto(Inferences) inferences = outline ? gaps_find(observed, outline) : (Inferences){0};
     BlockGraph *graph =
@@ -111,14 +115,13 @@ static BlockGraph *repaired(const Query *query, const GArray *ranges, const Bloc
     return graph;
 }
 
-Feedback *export_query(const QueryOptions *options, ExportDetail detail, ModuleFile **file,
-                       GError **error)
+Feedback *query_feedback(Query *query, FeedbackOptions options, ModuleFile **file, GError **error)
 {
-    g_autoptr(Query) query = query_load(options, error);
-    g_autoptr(GArray) ranges = query ? snapshot_ranges(query->snapshot, error) : NULL;
+    g_autoptr(GArray) ranges =
+        query_read_profile(query, error) ? snapshot_ranges(query->snapshot, error) : NULL;
     if (!ranges)
         return NULL;
-    const Module *module = query->profile->modules->pdata[query->module];
+    const Module *module = query_module(query);
     if (module_is_missing(module)) {
         fail(error, "%s was imported without its code; import it again with --binary",
              module->path);
@@ -128,18 +131,67 @@ Feedback *export_query(const QueryOptions *options, ExportDetail detail, ModuleF
     feedback->module = module_copy(module);
     feedback->weighting = weighting_name(query->weighting);
     feedback->samples = query->counters[COUNTER_SAMPLES];
-    *file = find_file(module, options->binary);
+    *file = find_file(module, query->options.binary);
 
     g_autoptr(BlockGraph) graph = block_graph_new(query->profile, ranges, query->module, NULL);
     if (graph->arcs->len == 0) {
-        fail(error, "no branch of %s was sampled; record it for longer, under its usual load",
-             module->path);
+        fail_code(error, ERROR_NOT_SAMPLED,
+                  "no branch of %s was sampled; record it for longer, under its usual load",
+                  module->path);
         return NULL;
     }
     g_autoptr(BlockGraph) whole =
-        detail.raw || query_is_exact(query) ? NULL : repaired(query, ranges, graph, *file);
+        options.raw || query_is_exact(query) ? NULL : repaired(query, ranges, graph, *file);
     block_graph_count(whole ?: graph, feedback);
-    if (detail.with_paths && !add_paths(query, detail.model_steps, feedback, error))
+    if (options.model_steps > 0 && !add_paths(query, options.model_steps, feedback, error))
         return NULL;
     return g_steal_pointer(&feedback);
+}
+
+Feedback *query_feedback_for_loops(const Query *query)
+{
+    if (query->segments->len > 0 || !query_has_loops(query))
+        return NULL;
+    Module *module = identify_file(query->options.binary, NULL);
+    if (!module)
+        return NULL;
+    Feedback *feedback = feedback_new();
+    feedback->module = module;
+    feedback->weighting = weighting_name(WEIGHTING_COUNT);
+    feedback->scale = 1;
+    return feedback;
+}
+
+static void add_files(GHashTable *set, GPtrArray *files, const char *file, const Instance *instance)
+{
+    const char *names[] = {file, instance->file};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (*names[i] && g_hash_table_add(set, (void *)names[i]))
+            g_ptr_array_add(files, (void *)names[i]);
+    for (guint i = 0; i < instance->inlined->len; i++)
+        add_files(set, files, "", instance->inlined->pdata[i]);
+}
+
+bool query_add_loops(const char *db, Feedback *feedback, GError **error)
+{
+    g_autoptr(GHashTable) set = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    for (guint i = 0; i < feedback->functions->len; i++) {
+        const Function *function = &g_array_index(feedback->functions, Function, i);
+        add_files(set, files, function->unit, function->body);
+    }
+    bool takes_all = feedback->blocks->len == 0;
+    if (files->len == 0 && !takes_all)
+        return true;
+    g_autoptr(Query) query = query_open(&(QueryOptions){db, .quiet = true}, error);
+    g_autoptr(Findings) findings = query ? snapshot_findings(query->snapshot, files, error) : NULL;
+    if (!findings)
+        return false;
+    feedback->loops = json_object_new_array();
+    for (guint i = 0; i < findings->ranked->len; i++) {
+        const Finding *finding = finding_at(findings, i);
+        if (takes_all || g_hash_table_contains(set, finding->loop->id.place.file))
+            json_object_array_add(feedback->loops, finding_to_json(finding, LOOP_FOR_PROFILE));
+    }
+    return true;
 }

@@ -1,4 +1,4 @@
-#include "cli/query_time.h"
+#include "query/selection.h"
 
 #include "base/clock.h"
 #include "base/figure.h"
@@ -8,74 +8,27 @@
 /* The clocks of two hosts may differ by this much, and neither be called wrong. */
 #define MAX_SKEW_NS (NS_PER_HOUR / 6)
 
-void time_options_clear(TimeOptions *options)
+SegmentFilter query_time_filter(int64_t since_ns, int64_t until_ns, int64_t now_ns)
 {
-    g_free(options->since);
-    g_free(options->until);
-}
-
-static int64_t now(void)
-{
-    static int64_t now_ns;
-    now_ns = now_ns ?: clock_read(CLOCK_REALTIME);
-    return now_ns;
-}
-
-static bool parse(const char *text, int64_t *ns)
-{
-    return !text || moment_parse(text, now(), ns);
-}
-
-bool time_option_check(const Command *command, const char *name, const char *text)
-{
-    if (parse(text, &(int64_t){0}))
-        return true;
-    command_misused(command,
-                    "--%s takes a time such as 2h (ago), 14:30, yesterday, 2027-03-01 or "
-                    "2027-03-01T14:30Z, not '%s'",
-                    name, text);
-    return false;
-}
-
-bool time_options_check(const Command *command, const TimeOptions *options, const char *suffix)
-{
-    g_autofree char *since_name = g_strconcat("since", suffix, NULL);
-    g_autofree char *until_name = g_strconcat("until", suffix, NULL);
-    if (!time_option_check(command, since_name, options->since) ||
-        !time_option_check(command, until_name, options->until))
-        return false;
-    SegmentFilter filter = time_options_filter(options);
-    if (!options->until || filter.since_ns < filter.until_ns)
-        return true;
-    g_autofree char *since = moment_text(filter.since_ns), *until = moment_text(filter.until_ns);
-    command_misused(command, "--%s (%s) must be earlier than --%s (%s)", since_name, since,
-                    until_name, until);
-    return false;
-}
-
-SegmentFilter time_options_filter(const TimeOptions *options)
-{
-    SegmentFilter filter = {0};
-    parse(options->since, &filter.since_ns);
-    parse(options->until, &filter.until_ns);
-    if (options->since && MAX(filter.since_ns, filter.until_ns) <= now())
-        filter.latest_ns = now() + MAX_SKEW_NS;
-    return filter;
+    bool is_past = since_ns != 0 && MAX(since_ns, until_ns) <= now_ns;
+    return (SegmentFilter){.since_ns = since_ns,
+                           .until_ns = until_ns,
+                           .latest_ns = is_past ? now_ns + MAX_SKEW_NS : 0};
 }
 
 void segments_span(const GArray *segments, int64_t *start_ns, int64_t *end_ns)
 {
-    *start_ns = segments->len ? g_array_index(segments, SegmentSummary, 0).segment.start_ns : 0;
+    *start_ns = segments->len ? summary_at(segments, 0)->segment.start_ns : 0;
     *end_ns = 0;
     for (guint i = 0; i < segments->len; i++)
-        *end_ns = MAX(*end_ns, g_array_index(segments, SegmentSummary, i).segment.end_ns);
+        *end_ns = MAX(*end_ns, summary_at(segments, i)->segment.end_ns);
 }
 
 uint32_t segments_partly_outside(const GArray *segments, const SegmentFilter *filter)
 {
     uint32_t count = 0;
     for (guint i = 0; i < segments->len; i++) {
-        const Segment *segment = &g_array_index(segments, SegmentSummary, i).segment;
+        const Segment *segment = &summary_at(segments, i)->segment;
         count += segment->start_ns < filter->since_ns ||
                  (filter->until_ns != 0 && segment->end_ns > filter->until_ns);
     }

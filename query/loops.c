@@ -1,4 +1,4 @@
-#include "cli/loops_query.h"
+#include "query/loops.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -9,54 +9,15 @@
 #include "base/figure.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "cli/loops_sources.h"
 #include "db/loops.h"
-
-/* Cuts ":NUMBER" off its end, and returns the number or 0. */
-static uint32_t cut_number(char *text)
-{
-    char *colon = strrchr(text, ':');
-    guint64 number = 0;
-    if (!colon || colon == text ||
-        !g_ascii_string_to_unsigned(colon + 1, 10, 1, UINT32_MAX, &number, NULL))
-        return 0;
-    *colon = '\0';
-    return number;
-}
-
-static bool parse_place(const char *text, SourcePlace *place)
-{
-    g_autofree char *name = g_strdup(text);
-    uint32_t last = cut_number(name);
-    uint32_t before = last && access(name, F_OK) != 0 ? cut_number(name) : 0;
-    g_autofree char *real = realpath(name, NULL);
-    /* An ending also fits a build from before the tree was moved. */
-    *place = (SourcePlace){g_intern_string(real && !path_ends_with(real, name) ? real : name),
-                           before ?: last, before ? last : 0};
-    return last > 0;
-}
+#include "query/loop_sources.h"
 
 static bool fits_column(const SourcePlace *place, const SourcePlace *wanted)
 {
     return wanted->column == 0 || wanted->column == place->column;
 }
 
-GArray *loop_option_parse(const Command *command, char **texts)
-{
-    g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(SourcePlace));
-    for (; texts && *texts; texts++) {
-        SourcePlace place;
-        if (!parse_place(*texts, &place)) {
-            command_misused(command, "--loop takes FILE:LINE, such as solver.c:120, not '%s'",
-                            *texts);
-            return NULL;
-        }
-        g_array_append_val(places, place);
-    }
-    return g_steal_pointer(&places);
-}
-
-bool loop_is_named(const Loop *loop, const GArray *places)
+static bool loop_is_named(const Loop *loop, const GArray *places)
 {
     for (guint i = 0; i < places->len; i++) {
         const SourcePlace *place = &g_array_index(places, SourcePlace, i);
@@ -65,6 +26,15 @@ bool loop_is_named(const Loop *loop, const GArray *places)
             return true;
     }
     return false;
+}
+
+GPtrArray *findings_named(const Findings *findings, const GArray *places, uint32_t most)
+{
+    GPtrArray *named = g_ptr_array_new();
+    for (guint i = 0; i < findings->ranked->len && named->len < most; i++)
+        if (places->len == 0 || loop_is_named(finding_at(findings, i)->loop, places))
+            g_ptr_array_add(named, (void *)finding_at(findings, i));
+    return named;
 }
 
 bool loops_check_named(const GPtrArray *loops, const GArray *places, GError **error)
@@ -166,15 +136,9 @@ static char *describe_changed(const GPtrArray *changed)
                            path_shown(changed->pdata[0]), others);
 }
 
-Findings *query_findings(const QueryOptions *options, GError **error)
+Findings *query_findings(const Query *query, GError **error)
 {
-    if (options->db && access(options->db, F_OK) != 0 && errno == ENOENT) {
-        fail(error, "%s does not exist; " HOW_TO_PROFILE_LOOPS, options->db);
-        return NULL;
-    }
-    g_autoptr(Query) query =
-        query_open(&(QueryOptions){.db = options->db, .wants_loops = true}, error);
-    g_autoptr(GArray) runs = query ? snapshot_loop_runs(query->snapshot, error) : NULL;
+    g_autoptr(GArray) runs = snapshot_loop_runs(query->snapshot, error);
     if (!runs)
         return NULL;
     if (runs->len == 0) {
@@ -191,4 +155,17 @@ Findings *query_findings(const QueryOptions *options, GError **error)
     if (changed)
         log_line("%s", changed);
     return g_steal_pointer(&findings);
+}
+
+Findings *query_load_findings(const char *db, const GArray *places, GError **error)
+{
+    if (db && access(db, F_OK) != 0 && errno == ENOENT) {
+        fail(error, "%s does not exist; " HOW_TO_PROFILE_LOOPS, db);
+        return NULL;
+    }
+    g_autoptr(Query) query = query_open(&(QueryOptions){db, .wants_loops = true}, error);
+    g_autoptr(Findings) findings = query ? query_findings(query, error) : NULL;
+    return findings && loops_check_named(findings->loops, places, error)
+               ? g_steal_pointer(&findings)
+               : NULL;
 }

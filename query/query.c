@@ -1,4 +1,4 @@
-#include "cli/query.h"
+#include "query/query.h"
 
 #include <errno.h>
 #include <string.h>
@@ -10,27 +10,11 @@
 #include "base/figure.h"
 #include "base/log.h"
 #include "db/loops.h"
+#include "query/module.h"
+#include "query/selection.h"
 #include "report/status.h"
 
 #define LOSS_WORTH_A_WARNING 0.1
-
-void query_options_clear(QueryOptions *options)
-{
-    g_free(options->db);
-    g_free(options->source);
-    g_free(options->weighting);
-    g_free(options->binary);
-    time_options_clear(&options->times);
-}
-
-bool query_options_check(const Command *command, const QueryOptions *options)
-{
-    const char *const names[] = {weighting_name(WEIGHTING_TIME), weighting_name(WEIGHTING_COUNT)};
-    uint32_t weighting;
-    return time_options_check(command, &options->times, "") &&
-           option_choice(command, "weighting", options->weighting, names, G_N_ELEMENTS(names),
-                         &weighting);
-}
 
 static bool is_absent(const char *path)
 {
@@ -38,15 +22,15 @@ static bool is_absent(const char *path)
     return lstat(path, &status) != 0 && errno == ENOENT;
 }
 
-const char *query_database(const QueryOptions *options)
+const char *query_database(const char *db)
 {
-    return options->db ?: is_absent(DEFAULT_DATABASE) ? DAEMON_DATABASE : DEFAULT_DATABASE;
+    return db ?: is_absent(DEFAULT_DATABASE) ? DAEMON_DATABASE : DEFAULT_DATABASE;
 }
 
 static const char *choose_database(const QueryOptions *options, GError **error)
 {
     if (options->db || !is_absent(DEFAULT_DATABASE))
-        return query_database(options);
+        return query_database(options->db);
     const char *first =
         options->wants_loops ? HOW_TO_PROFILE_LOOPS : "run 'pathprof record -- COMMAND'";
     if (is_absent(DAEMON_DATABASE)) {
@@ -69,12 +53,11 @@ static const char *choose_database(const QueryOptions *options, GError **error)
 }
 
 /* Such as "--source lookahead (--weighting time), --source exact (--weighting count)". */
-static char *list_sources(const Snapshot *snapshot)
+static char *list_sources(const GArray *segments)
 {
-    const GArray *segments = snapshot_segments(snapshot);
     GString *list = g_string_new(NULL);
     for (guint i = 0; i < segments->len; i++) {
-        const Segment *segment = &g_array_index(segments, SegmentSummary, i).segment;
+        const Segment *segment = &summary_at(segments, i)->segment;
         g_autofree char *choice = g_strdup_printf("--source %s (--weighting %s)", segment->source,
                                                   weighting_name(segment->weighting));
         if (!strstr(list->str, choice))
@@ -83,73 +66,56 @@ static char *list_sources(const Snapshot *snapshot)
     return g_string_free(list, FALSE);
 }
 
-SegmentFilter query_filter(const QueryOptions *options)
-{
-    static const Weighting weightings[] = {WEIGHTING_TIME, WEIGHTING_COUNT};
-    SegmentFilter filter = time_options_filter(&options->times);
-    filter.source = options->source;
-    for (size_t i = 0; i < G_N_ELEMENTS(weightings); i++)
-        if (g_strcmp0(options->weighting, weighting_name(weightings[i])) == 0)
-            filter.weighting = &weightings[i];
-    return filter;
-}
-
 static bool reselect(Query *query, const SegmentFilter *filter, GError **error)
 {
     /* The old one is closed last, so that the new one shows the same state. */
     g_autoptr(Snapshot) old = query->snapshot;
     query->snapshot = snapshot_open(query->store, filter, error);
+    query->segments = query->snapshot ? snapshot_segments(query->snapshot) : NULL;
     return query->snapshot != NULL;
 }
 
-static bool has_recordings(const Query *query)
-{
-    return snapshot_segments(query->snapshot)->len > 0;
-}
-
 /* If nothing matches, it drops one filter after another to say what there is. */
-static bool select_recordings(Query *query, const QueryOptions *options, GError **error)
+static bool select_recordings(Query *query, GError **error)
 {
-    SegmentFilter filter = query_filter(options);
+    SegmentFilter filter = query->options.filter;
     if (!reselect(query, &filter, error))
         return false;
-    if (!options->quiet)
+    if (!query->options.quiet)
         snapshot_warn_of_selection(query->snapshot, &filter, query->path);
-    if (has_recordings(query))
+    if (query->segments->len > 0)
         return true;
 
     filter.since_ns = filter.until_ns = filter.latest_ns = 0;
     if (!reselect(query, &filter, error))
         return false;
-    if (has_recordings(query)) {
-        g_autofree char *span = segments_describe_span(snapshot_segments(query->snapshot));
-        return fail(error, "no recording in %s lies within the times asked for; they run from %s",
-                    query->path, span);
+    if (query->segments->len > 0) {
+        g_autofree char *span = segments_describe_span(query->segments);
+        return fail_code(error, ERROR_NOT_SAMPLED,
+                         "no recording in %s lies within the times asked for; they run from %s",
+                         query->path, span);
     }
     if (!reselect(query, NULL, error))
         return false;
-    g_autofree char *sources = list_sources(query->snapshot);
+    g_autofree char *sources = list_sources(query->segments);
     return !*sources ||
-           fail(error, "no recording in %s matches; the choices are %s", query->path, sources);
+           fail_code(error, ERROR_NOT_SAMPLED, "no recording in %s matches; the choices are %s",
+                     query->path, sources);
 }
 
 Query *query_open(const QueryOptions *options, GError **error)
 {
-    g_autoptr(Query) query = g_new0(Query, 1);
-    query->module = ANY_MODULE;
-    query->path = g_strdup(choose_database(options, error));
+    g_autoptr(Query) query = g_new(Query, 1);
+    *query = (Query){*options, choose_database(options, error), .module = ANY_MODULE};
     if (!query->path)
         return NULL;
-    query->borrows_store = options->beside != NULL;
     query->store =
         options->beside ? options->beside->store : store_open(query->path, STORE_READ, error);
-    if (!query->store || !select_recordings(query, options, error))
+    if (!query->store || !select_recordings(query, error))
         return NULL;
-    const GArray *segments = snapshot_segments(query->snapshot);
-    for (guint i = 0; i < segments->len; i++)
+    for (guint i = 0; i < query->segments->len; i++)
         for (int counter = 0; counter < COUNTER_COUNT; counter++)
-            query->counters[counter] +=
-                g_array_index(segments, SegmentSummary, i).counters[counter];
+            query->counters[counter] += summary_at(query->segments, i)->counters[counter];
     return g_steal_pointer(&query);
 }
 
@@ -158,12 +124,12 @@ void query_free(Query *query)
     if (!query)
         return;
     log_progress_clear();
+    g_clear_pointer(&query->flags, g_ptr_array_unref);
     source_guard_free(query->guard);
     symbolized_profile_free(query->symbols);
     snapshot_close(query->snapshot);
-    if (!query->borrows_store)
+    if (!query->options.beside)
         store_close(query->store);
-    g_free(query->path);
     g_free(query);
 }
 
@@ -182,22 +148,22 @@ static void warn_of_heavy_loss(const Query *query)
                  figure_percent(lost, taken).text);
 }
 
-static bool load_profile(Query *query, GError **error)
+bool query_read_profile(Query *query, GError **error)
 {
-    g_autoptr(GArray) runs =
-        has_recordings(query) ? NULL : snapshot_loop_runs(query->snapshot, NULL);
-    if (runs && runs->len > 0)
-        return fail(error,
-                    "%s holds loops, which 'pathprof loops' shows, but no samples; run 'pathprof "
-                    "record -- COMMAND'",
-                    query->path);
-    if (!has_recordings(query))
-        return fail(error,
-                    "%s holds no recording: none was made, or its program was too short to sample; "
-                    "run 'pathprof record -- COMMAND'",
-                    query->path);
+    if (query->segments->len == 0 && query_has_loops(query))
+        return fail_code(
+            error, ERROR_NOT_SAMPLED,
+            "%s holds loops, which 'pathprof loops' shows, but no samples; run 'pathprof "
+            "record -- COMMAND'",
+            query->path);
+    if (query->segments->len == 0)
+        return fail_code(
+            error, ERROR_NOT_SAMPLED,
+            "%s holds no recording: none was made, or its program was too short to sample; "
+            "run 'pathprof record -- COMMAND'",
+            query->path);
     if (!snapshot_weighting(query->snapshot, &query->weighting, NULL)) {
-        g_autofree char *sources = list_sources(query->snapshot);
+        g_autofree char *sources = list_sources(query->segments);
         return fail(error, "%s mixes weightings, which do not add up; choose one of %s",
                     query->path, sources);
     }
@@ -208,23 +174,37 @@ static bool load_profile(Query *query, GError **error)
         return false;
     if (query->profile->transfers->len == 0) {
         g_autofree char *cause = counters_explain_emptiness(query->counters);
-        return fail(error, "the profile in %s is empty: %s", query->path, cause);
+        return fail_code(error, ERROR_NOT_SAMPLED, "the profile in %s is empty: %s", query->path,
+                         cause);
     }
     warn_of_heavy_loss(query);
+    query->flags = g_ptr_array_new_with_free_func(g_free);
     query->symbols = symbolized_profile_new(query->profile, locate, query->snapshot);
-    return true;
+    return !query->options.binary ||
+           query_find_module(query->profile, query->options.binary, &query->module, error);
 }
 
 Query *query_load(const QueryOptions *options, GError **error)
 {
     g_autoptr(Query) query = query_open(options, error);
-    if (!query || !load_profile(query, error))
+    return query && query_read_profile(query, error) ? g_steal_pointer(&query) : NULL;
+}
+
+Query *query_load_exact(const char *db, const char *binary, GError **error)
+{
+    g_autoptr(Query) whole = query_open(&(QueryOptions){.db = db}, error);
+    if (!whole)
         return NULL;
-    query->binary = g_intern_string(options->binary);
-    if (options->binary &&
-        !query_find_module(query->profile, options->binary, &query->module, error))
+    if (!query_has_exact(whole)) {
+        fail(error, "%s holds no exact recording; make one with " HOW_TO_RECORD_EXACTLY, db);
         return NULL;
-    return g_steal_pointer(&query);
+    }
+    return query_load(&(QueryOptions){db, {.source = "exact"}, binary, .quiet = true}, error);
+}
+
+const Module *query_module(const Query *query)
+{
+    return query->module == ANY_MODULE ? NULL : query->profile->modules->pdata[query->module];
 }
 
 SourceGuard *query_guard(Query *query, GError **error)
@@ -233,8 +213,8 @@ SourceGuard *query_guard(Query *query, GError **error)
         return query->guard;
     query->guard = source_guard_new(query->symbols);
     for (guint i = 0; i < query->profile->modules->len; i++) {
-        bool is_named = i == query->module && query_name_is_file(query->binary);
-        ModuleOrigin origin = {.copy = is_named ? query->binary : NULL};
+        bool is_named = i == query->module && query_name_is_file(query->options.binary);
+        ModuleOrigin origin = {.copy = is_named ? query->options.binary : NULL};
         if (!snapshot_module_first_ns(query->snapshot, i, &origin.recorded_ns, error) ||
             !(origin.owners =
                   snapshot_module_owners(query->snapshot, i, &origin.has_stranger, error)))
@@ -246,13 +226,26 @@ SourceGuard *query_guard(Query *query, GError **error)
 
 bool query_is_exact(const Query *query)
 {
-    const GArray *segments = snapshot_segments(query->snapshot);
-    for (guint i = 0; i < segments->len; i++) {
-        const SegmentSummary *summary = &g_array_index(segments, SegmentSummary, i);
+    for (guint i = 0; i < query->segments->len; i++) {
+        const SegmentSummary *summary = summary_at(query->segments, i);
         if (summary->run_steps == 0 && summary->counters[COUNTER_EDGES] > 0)
             return false;
     }
-    return segments->len > 0;
+    return query->segments->len > 0;
+}
+
+bool query_has_exact(const Query *query)
+{
+    for (guint i = 0; i < query->segments->len; i++)
+        if (summary_at(query->segments, i)->run_steps > 0)
+            return true;
+    return false;
+}
+
+bool query_has_loops(const Query *query)
+{
+    g_autoptr(GArray) runs = snapshot_loop_runs(query->snapshot, NULL);
+    return runs && runs->len > 0;
 }
 
 void error_drop_db_advice(GError *error)

@@ -1,22 +1,13 @@
-/* The options --since and --until. */
+/* Selecting recordings by time, and saying what a selection covers and leaves out. */
 #pragma once
 
-#include "cli/command.h"
 #include "db/snapshot.h"
 
-/* As they were typed, or NULL. */
-typedef struct {
-    char *since, *until;
-} TimeOptions;
-
-void time_options_clear(TimeOptions *options);
-
-/* These report wrong use and return false. `suffix` is what follows the options' names. */
-bool time_option_check(const Command *command, const char *name, const char *text);
-bool time_options_check(const Command *command, const TimeOptions *options, const char *suffix);
-
-/* Of checked options. "Now" stands still, so that every part of a command means the same times. */
-SegmentFilter time_options_filter(const TimeOptions *options);
+/*
+ * Selects the recordings that reach into [since, until), where 0 leaves an end open. A span that
+ * begins in the past and has no end in the future leaves out those that a wrong clock dated ahead.
+ */
+SegmentFilter query_time_filter(int64_t since_ns, int64_t until_ns, int64_t now_ns);
 
 /* From the first start to the last end of some SegmentSummary; both are 0 if there are none. */
 void segments_span(const GArray *segments, int64_t *start_ns, int64_t *end_ns);

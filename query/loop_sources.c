@@ -1,6 +1,4 @@
-/* A file that can be read decides by its contents. Of one that cannot, the latest version counts.
- */
-#include "cli/loops_sources.h"
+#include "query/loop_sources.h"
 
 #include <string.h>
 
@@ -10,8 +8,8 @@
 
 typedef struct {
     const char *here;
-    GHashTable *hashes;    /* of the files that were read, by path; "" for the unreadable */
-    GHashTable *namesakes; /* the program's files, in arrays by base name */
+    GHashTable *hashes;       /* of the files that were read, by path; "" for the unreadable */
+    GHashTable *by_base_name; /* the program's files, in arrays by base name */
 } Search;
 
 static const char *hash_on_disk(Search *search, const char *path)
@@ -41,7 +39,7 @@ static bool may_be_same_file(const char *name, const char *path)
 
 static const char *find_in_program(Search *search, const SourceVersion *version)
 {
-    const GPtrArray *names = g_hash_table_lookup(search->namesakes, path_tail(version->path));
+    const GPtrArray *names = g_hash_table_lookup(search->by_base_name, path_tail(version->path));
     const char *found = NULL;
     for (guint i = 0; names && i < names->len; i++) {
         const char *name = names->pdata[i];
@@ -82,15 +80,15 @@ static const char *find(Search *search, const SourceVersion *version)
 void sources_place(Findings *findings, const GArray *versions, const GPtrArray *files)
 {
     g_autoptr(GHashTable) hashes = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) namesakes =
+    g_autoptr(GHashTable) by_base_name =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
     for (guint i = 0; files && i < files->len; i++) {
         const char *name = path_tail(files->pdata[i]);
-        if (!g_hash_table_contains(namesakes, name))
-            g_hash_table_insert(namesakes, (void *)name, g_ptr_array_new());
-        g_ptr_array_add(g_hash_table_lookup(namesakes, name), files->pdata[i]);
+        if (!g_hash_table_contains(by_base_name, name))
+            g_hash_table_insert(by_base_name, (void *)name, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(by_base_name, name), files->pdata[i]);
     }
-    Search search = {path_here(), hashes, namesakes};
+    Search search = {path_here(), hashes, by_base_name};
     g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL);
     for (guint i = versions->len; i-- > 0;) {
         const SourceVersion *version = &g_array_index(versions, SourceVersion, i);

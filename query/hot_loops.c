@@ -1,12 +1,12 @@
-#include "cli/deps_hot.h"
+#include "query/hot_loops.h"
 
 #include "base/error.h"
 #include "base/log.h"
-#include "cli/query.h"
 #include "db/loops.h"
 #include "depprof/openmp/hot_loops.h"
+#include "query/query.h"
 
-/* It tells of a file once. */
+/* Whether the source file may not be read. `told` holds the files that were already logged. */
 static bool is_withheld(const Query *query, CodeAddress address, const char *path, GHashTable *told)
 {
     struct stat status;
@@ -18,7 +18,7 @@ static bool is_withheld(const Query *query, CodeAddress address, const char *pat
     return refusal != NULL;
 }
 
-/* Every frame gets it, so a loop has the samples of what was inlined into it. */
+/* Every frame gets the weight, so a loop has the samples of what was inlined into it. */
 static void add_frames(GArray *shares, const Query *query, CodeAddress address, double weight,
                        GHashTable *told)
 {
@@ -55,12 +55,13 @@ static GArray *list_shares(Query *query, GError **error)
     return symbolized_profile_check(query->symbols, error) ? g_steal_pointer(&shares) : NULL;
 }
 
-bool add_hot_loops(const char *database, GArray *places, GError **error)
+bool query_hot_loops(const char *database, GArray *places, GError **error)
 {
-    QueryOptions options = {.db = (char *)database, .quiet = true};
+    static const Weighting by_time = WEIGHTING_TIME;
+    QueryOptions options = {.db = database, .quiet = true};
     Query *any = query_open(&options, NULL);
     if (any && !snapshot_weighting(any->snapshot, &(Weighting){0}, NULL))
-        options.weighting = (char *)weighting_name(WEIGHTING_TIME);
+        options.filter.weighting = &by_time;
     query_free(any);
 
     g_autoptr(Query) query = query_load(&options, error);

@@ -1,4 +1,5 @@
-/* Finds the module that --binary means. */
+#include "query/module.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,7 +7,7 @@
 #include "base/fd.h"
 #include "base/regular_file.h"
 #include "binary/identify.h"
-#include "cli/query.h"
+#include "report/symbolized.h"
 
 enum {
     MAX_LISTED_MODULES = 8,
@@ -31,7 +32,7 @@ static bool has_id(const Module *module, const char *id)
            (g_str_has_prefix(module->build_id, id) || g_str_has_prefix(module->code_hash, id));
 }
 
-/* It also takes both, as module_label() writes them. */
+/* It also takes NAME@ID, which is how module_label() tells builds of one name apart. */
 static bool has_name_or_id(const Module *module, const void *wanted)
 {
     const char *own = path_tail(module->path);
@@ -88,16 +89,16 @@ static const Module *find_file(const Profile *profile, const char *name, GError 
         return same->pdata[0];
 
     g_autofree char *path = resolve(name);
-    g_autoptr(GPtrArray) namesakes = modules_where(profile, has_name_or_id, path_tail(path));
+    g_autoptr(GPtrArray) same_name = modules_where(profile, has_name_or_id, path_tail(path));
     g_autofree char *list =
-        list_modules(namesakes->len ? namesakes : profile->modules, namesakes->len > 0);
-    if (namesakes->len > 0)
-        fail(error,
-             "%s is a different build from the one that was recorded; record it again, or ask "
-             "for the recorded build with %s",
-             name, list);
+        list_modules(same_name->len ? same_name : profile->modules, same_name->len > 0);
+    if (same_name->len > 0)
+        fail_code(error, ERROR_NOT_SAMPLED,
+                  "%s is a different build from the one that was recorded; record it again, or ask "
+                  "for the recorded build with %s",
+                  name, list);
     else
-        fail(error, "%s is not in the profile, which holds %s", name, list);
+        fail_code(error, ERROR_NOT_SAMPLED, "%s is not in the profile, which holds %s", name, list);
     return NULL;
 }
 
@@ -112,12 +113,13 @@ static const Module *find_recorded(const Profile *profile, const char *name, GEr
     if (found->len > 0)
         fail(error, "the profile holds %u builds of %s; choose one of %s", found->len, name, list);
     else
-        fail(error, "%s is neither an ELF file nor a module of the profile, which holds %s", name,
-             list);
+        fail_code(error, ERROR_NOT_SAMPLED,
+                  "%s is neither an ELF file nor a module of the profile, which holds %s", name,
+                  list);
     return NULL;
 }
 
-/* Libtool leaves one under the program's name, and keeps the program in a folder below. */
+/* Libtool leaves a script under the program's name, and keeps the program in a folder below. */
 static bool is_script(const char *name)
 {
     struct stat status;

@@ -1,7 +1,0 @@
-#pragma once
-
-#include <glib.h>
-#include <stdbool.h>
-
-/* Appends the SourcePlace of the loops that matter by the database's samples: at least one. */
-bool add_hot_loops(const char *database, GArray *places, GError **error);

@@ -1,0 +1,11 @@
+/*
+ * Decides which of the profiled versions of each source file is the present one, and where it is
+ * now. If the file can be read, the hash of its contents decides. If it cannot, the version that
+ * ran last is taken.
+ */
+#pragma once
+
+#include "depprof/findings.h"
+
+/* The arguments are those of snapshot_source_versions() and snapshot_findings(). */
+void sources_place(Findings *findings, const GArray *versions, const GPtrArray *files);

@@ -1,0 +1,15 @@
+/* Finds the module of a profile that a user's word, such as that after --binary, means. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/profile.h"
+
+/*
+ * `name` is an ELF file, or the recorded path, base name or build id of a module. If the profile
+ * has no such module, the error is ERROR_NOT_SAMPLED.
+ */
+bool query_find_module(const Profile *profile, const char *name, uint32_t *module, GError **error);
+
+/* Whether that takes `name` for an ELF file, and not for something that was recorded. */
+bool query_name_is_file(const char *name);

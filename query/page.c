@@ -1,0 +1,75 @@
+#include "query/page.h"
+
+#include "base/log.h"
+#include "base/output.h"
+#include "db/loops.h"
+#include "query/loops.h"
+#include "query/selection.h"
+#include "report/html/page.h"
+
+static char *name_sources(const GArray *segments)
+{
+    g_autofree const char **sources = g_new0(const char *, segments->len + 1);
+    for (guint i = 0, count = 0; i < segments->len; i++) {
+        const char *source = summary_at(segments, i)->segment.source;
+        if (!g_strv_contains(sources, source))
+            sources[count++] = source;
+    }
+    return g_strjoinv(", ", (char **)sources);
+}
+
+static bool add_samples(Page *page, Query *query, const PathOptions *shown, GError **error)
+{
+    if (!query_read_profile(query, error) || !query_check_edges(query, error))
+        return false;
+    PathOptions options = *shown;
+    options.top = paths_needed_for_text(shown->top, shown->length);
+    options.with_correlations = true;
+    g_autoptr(FoundPaths) found = query_find_paths(query, &options, error);
+    g_autoptr(CodeMap) map = found ? query_code_map(query, error) : NULL;
+    if (!map)
+        return false;
+    found->view.top = shown->top;
+    page_add_code(page, &found->view, map, found->correlations, query->module);
+    g_autofree char *sources = name_sources(query->segments);
+    g_autofree char *span = segments_describe_span(query->segments);
+    page_add_quality(page, &found->view, map,
+                     &(Provenance){query->counters, sources, span, query->segments->len});
+    return symbolized_profile_check(query->symbols, error);
+}
+
+/* If the database holds neither samples nor loops, the error is about samples. */
+static bool add_all(Page *page, const QueryOptions *options, const PathOptions *paths,
+                    GError **error)
+{
+    g_autoptr(Query) query = query_open(options, error);
+    g_autoptr(GArray) runs = query ? snapshot_loop_runs(query->snapshot, error) : NULL;
+    if (!runs)
+        return false;
+    bool has_loops = runs->len > 0;
+    if ((query->segments->len > 0 || !has_loops) && !add_samples(page, query, paths, error))
+        return false;
+    if (!has_loops)
+        return true;
+    g_autoptr(Findings) findings = query_findings(query, error);
+    if (findings)
+        page_add_loops(page, findings);
+    return findings != NULL;
+}
+
+bool query_write_page(const QueryOptions *options, const PathOptions *paths, bool with_source,
+                      const char *output, GError **error)
+{
+    g_autoptr(Page) page = page_new(with_source);
+    if (!add_all(page, options, paths, error))
+        return false;
+    log_progress("laying out the graphs");
+    g_autoptr(GBytes) html = page_finish(page, error);
+    log_progress_clear();
+    /* The page must be no more readable than the source files that it quotes. */
+    g_autoptr(GPtrArray) inputs = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_ptr_array_add(inputs, (void *)query_database(options->db));
+    if (page_sources(page))
+        source_text_list_quoted(page_sources(page), inputs);
+    return html && output_write(output, html, (const char *const *)inputs->pdata, error);
+}
