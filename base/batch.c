@@ -1,5 +1,11 @@
 #include "base/batch.h"
 
+#include <string.h>
+
+/* Far above any real total, and low enough that sums of them do not overflow. */
+#define MAX_COUNT (UINT64_C(1) << 52)
+#define MAX_WEIGHT 1e30
+
 Batch *batch_new(void)
 {
     Batch *batch = g_new0(Batch, 1);
@@ -29,4 +35,58 @@ void batch_free(Batch *batch)
     g_array_unref(batch->paths);
     g_ptr_array_unref(batch->locations);
     g_free(batch);
+}
+
+static bool is_weight(double weight)
+{
+    return weight >= 0 && weight <= MAX_WEIGHT;
+}
+
+static bool is_valid_pair(const Batch *batch, CodeAddress a, CodeAddress b, Tally tally)
+{
+    return code_module(a) < batch->modules->len && code_module(b) < batch->modules->len &&
+           tally.count < MAX_COUNT && is_weight(tally.weight);
+}
+
+static bool is_valid_ending(const Batch *batch, const EarlyEnd *ending)
+{
+    return code_module(ending->address) < batch->modules->len && ending->count < MAX_COUNT &&
+           ending->reason < COUNTER_COUNT &&
+           memchr(ending->instruction, '\0', sizeof ending->instruction);
+}
+
+bool batch_is_valid(const Batch *batch)
+{
+    bool valid = batch->transfers->len == batch->transfer_tallies->len;
+    for (guint i = 0; valid && i < batch->transfers->len; i++) {
+        const Transfer *transfer = &g_array_index(batch->transfers, Transfer, i);
+        valid = transfer->kind < TRANSFER_KINDS && transfer->length <= UINT8_MAX &&
+                is_valid_pair(batch, transfer->from, transfer->to,
+                              g_array_index(batch->transfer_tallies, Tally, i));
+    }
+    for (guint i = 0; valid && i < batch->ranges->len; i++) {
+        const RangeTally *range = &g_array_index(batch->ranges, RangeTally, i);
+        valid = is_valid_pair(batch, range->first, range->last, range->tally) &&
+                range->first <= range->last &&
+                code_module(range->first) == code_module(range->last);
+    }
+    for (guint i = 0; valid && i < batch->steps->len; i++)
+        valid = g_array_index(batch->steps, uint32_t, i) < batch->transfers->len;
+    for (guint i = 0; valid && i < batch->mispredicts->len; i++) {
+        const Mispredicts *missed = &g_array_index(batch->mispredicts, Mispredicts, i);
+        valid =
+            missed->transfer < batch->transfers->len &&
+            missed->count <= g_array_index(batch->transfer_tallies, Tally, missed->transfer).count;
+    }
+    for (guint i = 0; valid && i < batch->endings->len; i++)
+        valid = is_valid_ending(batch, &g_array_index(batch->endings, EarlyEnd, i));
+    uint64_t steps_used = 0;
+    for (guint i = 0; valid && i < batch->paths->len; i++) {
+        const PartialPath *path = &g_array_index(batch->paths, PartialPath, i);
+        valid = path->first_step >= steps_used && is_weight(path->weight);
+        steps_used = (uint64_t)path->first_step + path->step_count;
+    }
+    for (int i = 0; valid && i < COUNTER_COUNT; i++)
+        valid = batch->counters[i] < MAX_COUNT;
+    return valid && steps_used <= batch->steps->len;
 }

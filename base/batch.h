@@ -60,3 +60,9 @@ typedef struct {
 Batch *batch_new(void);
 void batch_free(Batch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
+
+/*
+ * Whether every index, kind, count and weight is in range, apart from those of its locations. The
+ * decoder is not trusted, and one value that a reader refuses would spoil a whole database.
+ */
+bool batch_is_valid(const Batch *batch);

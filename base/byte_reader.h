@@ -28,6 +28,20 @@ static inline ByteReader bytes_take(ByteReader *reader, uint64_t size)
     return (ByteReader){start, reader->at, reader->sound};
 }
 
+static inline size_t bytes_left(const ByteReader *reader)
+{
+    return reader->sound ? reader->end - reader->at : 0;
+}
+
+/* Steps over `count` items, and returns the first, or NULL if they do not fit. */
+static inline const void *bytes_array(ByteReader *reader, uint64_t count, size_t item_size)
+{
+    uint64_t size = 0;
+    ByteReader items =
+        bytes_take(reader, __builtin_mul_overflow(count, item_size, &size) ? UINT64_MAX : size);
+    return items.sound ? items.at : NULL;
+}
+
 /* Of up to 8 bytes. */
 static inline uint64_t bytes_fixed(ByteReader *reader, size_t size)
 {

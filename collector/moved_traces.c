@@ -46,7 +46,7 @@ void moved_traces_free(MovedTraces *traces)
 bool moved_traces_is_copy(MovedTraces *traces, TaskId task, uint64_t address, uint64_t file)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&traces->lock);
-    g_auto(Original) original = ORIGINAL_INIT;
+    g_auto(MovedTextOrigin) original = MOVED_TEXT_ORIGIN_INIT;
     return moved_text_find(traces->text, task, address, file, &original);
 }
 
@@ -54,7 +54,7 @@ bool moved_traces_is_copy(MovedTraces *traces, TaskId task, uint64_t address, ui
 static CopiedText announce(MovedTraces *traces, TaskId task, uint64_t address, uint64_t tag,
                            uint64_t file)
 {
-    g_auto(Original) original = ORIGINAL_INIT;
+    g_auto(MovedTextOrigin) original = MOVED_TEXT_ORIGIN_INIT;
     if (!moved_text_find(traces->text, task, address, file, &original))
         return (CopiedText){0};
     CopiedText copy = {.tag = tag, .bias = original.bias};

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collector/pipeline.h"
+#include "collector/process/procfs.h"
 
 typedef struct MovedTraces MovedTraces;
 

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -12,9 +11,8 @@
 #include "base/log.h"
 #include "collector/decoder/batch_message.h"
 #include "collector/decoder/decoder.h"
-#include "collector/decoder/outbox.h"
+#include "collector/decoder/send_queue.h"
 #include "collector/interpreter/code_writer.h"
-#include "collector/moved_traces.h"
 
 enum {
     DECODER_TIMEOUT_MS = 30000,
@@ -26,19 +24,17 @@ typedef struct {
     uint64_t key;
     int fd;
     char *path;
-    char *identity;
 } File;
 
 struct Pipeline {
     Worker *decoder;
-    Outbox *outbox;
+    SendQueue *queue;
     BatchProducer produce; /* NULL, or what stands in for the decoder */
     void *producer_context;
     GArray *module_fds; /* as of the last batch; only the thread that takes batches uses it */
     unsigned problems_shown;
     GHashTable *skipped; /* may be NULL */
     int current_file_fd, sources_fd;
-    MovedTraces *moved; /* NULL without a code cache */
     FileKeyer keyer;
     void *keyer_context;
 
@@ -54,14 +50,13 @@ static void file_free(void *data)
     File *file = data;
     fd_clear(&file->fd);
     g_free(file->path);
-    g_free(file->identity);
     g_free(file);
 }
 
-static void enqueue_samples(Pipeline *pipeline, Request request, size_t samples)
+static void enqueue_samples(Pipeline *pipeline, DecoderRequest request, size_t samples)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
-    if (outbox_add(pipeline->outbox, request, true))
+    if (send_queue_add(pipeline->queue, request, true))
         pipeline->unanswered += samples;
     else
         pipeline->counters[COUNTER_LOST_OVERFLOW] += samples;
@@ -69,7 +64,7 @@ static void enqueue_samples(Pipeline *pipeline, Request request, size_t samples)
 
 static void enqueue(Pipeline *pipeline, DecoderMessage kind, GVariant *body, int fd)
 {
-    outbox_add(pipeline->outbox, (Request){kind, body, fd, .can_wait = false}, false);
+    send_queue_add(pipeline->queue, (DecoderRequest){kind, body, fd, .can_wait = false}, false);
 }
 
 Pipeline *pipeline_new(GError **error)
@@ -84,7 +79,7 @@ Pipeline *pipeline_new(GError **error)
     pipeline->module_fds = g_array_new(FALSE, FALSE, sizeof(int));
     pipeline->files = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, file_free);
     g_mutex_init(&pipeline->lock);
-    pipeline->outbox = outbox_new(worker_channel(decoder));
+    pipeline->queue = send_queue_new(worker_channel(decoder));
     return pipeline;
 }
 
@@ -92,30 +87,34 @@ void pipeline_free(Pipeline *pipeline)
 {
     if (!pipeline)
         return;
-    outbox_free(pipeline->outbox);
+    send_queue_free(pipeline->queue);
     worker_free(pipeline->decoder);
     fd_clear(&pipeline->current_file_fd);
     fd_clear(&pipeline->sources_fd);
-    moved_traces_free(pipeline->moved);
     g_array_unref(pipeline->module_fds);
     g_hash_table_unref(pipeline->files);
     g_mutex_clear(&pipeline->lock);
     g_free(pipeline);
 }
 
-void pipeline_share_code_cache(Pipeline *pipeline, int fd)
+/* Or -1. The seal keeps the decoder from shrinking it, which would make our reads fault. */
+static int shared_memory_new(const char *name, size_t size)
 {
+    AUTO_FD int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    return ftruncate(fd, size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0 ? g_steal_fd(&fd)
+                                                                                  : -1;
+}
+
+int pipeline_share_code_cache(Pipeline *pipeline, int fd, FileKeyer keyer, void *context)
+{
+    pipeline->keyer = keyer;
+    pipeline->keyer_context = context;
     enqueue(pipeline, DECODER_CODE_CACHE, NULL, fd);
-    if (!pipeline->moved) {
-        AUTO_FD int sources = memfd_create("pathprof-sources", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-        /* The seal keeps the decoder from making our reads fault. */
-        if (ftruncate(sources, UOP_SOURCES_BYTES) == 0 &&
-            fcntl(sources, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-            pipeline->sources_fd = g_steal_fd(&sources);
-        pipeline->moved = moved_traces_new(pipeline, pipeline->sources_fd);
-    }
+    if (pipeline->sources_fd < 0)
+        pipeline->sources_fd = shared_memory_new("pathprof-sources", UOP_SOURCES_BYTES);
     if (pipeline->sources_fd >= 0)
         enqueue(pipeline, DECODER_UOP_SOURCES, NULL, pipeline->sources_fd);
+    return pipeline->sources_fd;
 }
 
 static File *find_file(Pipeline *pipeline, uint64_t key)
@@ -146,7 +145,7 @@ static char *identity_of(int fd)
 static bool remember_file(Pipeline *pipeline, uint64_t key, int fd, const char *path)
 {
     File *file = g_new(File, 1);
-    *file = (File){key, fd, g_strdup(path), identity_of(fd)};
+    *file = (File){key, fd, g_strdup(path)};
     g_mutex_lock(&pipeline->lock);
     bool is_added = g_hash_table_size(pipeline->files) < MAX_FILES &&
                     !g_hash_table_contains(pipeline->files, &key) &&
@@ -165,9 +164,9 @@ void pipeline_limit_paths(Pipeline *pipeline, uint32_t steps)
 void pipeline_skip_files(Pipeline *pipeline, GHashTable *skipped)
 {
     pipeline->skipped = skipped;
-    int fd = pipeline->current_file_fd = memfd_create("pathprof-current-file", MFD_CLOEXEC);
-    if (fd >= 0 && ftruncate(fd, sizeof(uint64_t)) == 0)
-        enqueue(pipeline, DECODER_CURRENT_FILE, NULL, fd);
+    pipeline->current_file_fd = shared_memory_new("pathprof-current-file", sizeof(uint64_t));
+    if (pipeline->current_file_fd >= 0)
+        enqueue(pipeline, DECODER_CURRENT_FILE, NULL, pipeline->current_file_fd);
 }
 
 char *pipeline_failed_file(Pipeline *pipeline, char **path)
@@ -208,36 +207,15 @@ void pipeline_add_file(Pipeline *pipeline, uint64_t key, int fd, const char *pat
         enqueue(pipeline, DECODER_FILE, g_variant_new(DECODER_FILE_TYPE, key, path), fd);
 }
 
-void pipeline_key_files(Pipeline *pipeline, FileKeyer keyer, void *context)
+uint64_t pipeline_file_key(Pipeline *pipeline, int fd)
 {
-    pipeline->keyer = keyer;
-    pipeline->keyer_context = context;
-}
-
-static gboolean has_identity(void *key G_GNUC_UNUSED, void *file, void *identity)
-{
-    return strcmp(((File *)file)->identity, identity) == 0;
-}
-
-static uint64_t key_of(Pipeline *pipeline, int fd)
-{
-    if (pipeline->keyer)
-        return pipeline->keyer(pipeline->keyer_context, fd);
-    g_autofree char *identity = identity_of(fd);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
-    const File *file = g_hash_table_find(pipeline->files, has_identity, identity);
-    return file ? file->key : XXH3_64bits(identity, strlen(identity));
-}
-
-bool pipeline_is_copy(Pipeline *pipeline, uint64_t key, TaskId task, uint64_t address)
-{
-    return pipeline->moved && moved_traces_is_copy(pipeline->moved, task, address, key);
+    return pipeline->keyer(pipeline->keyer_context, fd);
 }
 
 uint64_t pipeline_add_copy(Pipeline *pipeline, CopiedText copy, int fd, const char *path)
 {
     AUTO_FD int original = fd;
-    copy.file = key_of(pipeline, original);
+    copy.file = pipeline_file_key(pipeline, original);
     if (!copy.file)
         return 0;
     pipeline_add_file(pipeline, copy.file, g_steal_fd(&original), path);
@@ -256,21 +234,19 @@ void pipeline_add_missing_file(Pipeline *pipeline, uint64_t key, const char *pat
 void pipeline_add_stacks(Pipeline *pipeline, GBytes *stacks, size_t count)
 {
     GVariant *body = g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, stacks, TRUE);
-    enqueue_samples(pipeline, (Request){DECODER_STACKS, body, -1, .can_wait = false}, count);
+    enqueue_samples(pipeline, (DecoderRequest){DECODER_STACKS, body, -1, .can_wait = false}, count);
     g_bytes_unref(stacks);
 }
 
 void pipeline_add_trace(Pipeline *pipeline, const Trace *trace, TraceWorth worth)
 {
-    g_autofree Trace *reviewed =
-        pipeline->moved ? moved_traces_review(pipeline->moved, trace) : NULL;
-    trace = reviewed ?: trace;
     GVariant *bytes =
         g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, trace, trace_size(trace->jump_count), 1);
     GVariant *body = g_variant_new(DECODER_TRACE_TYPE, worth.cpu_ns, worth.executions, bytes);
     bool wants_code =
         trace->end == COUNTER_ENDED_NOT_DECODED || trace->end == COUNTER_LOST_NOT_DECODED;
-    enqueue_samples(pipeline, (Request){DECODER_TRACE, body, -1, .can_wait = !wants_code}, 1);
+    enqueue_samples(pipeline, (DecoderRequest){DECODER_TRACE, body, -1, .can_wait = !wants_code},
+                    1);
 }
 
 void pipeline_count(Pipeline *pipeline, Counter counter, uint64_t amount)

@@ -12,32 +12,6 @@
 #include "db/path_chunks.h"
 #include "db/totals.h"
 
-#define MAX_BATCH_WEIGHT 1e30
-
-static bool is_weight(double weight)
-{
-    return weight >= 0 && weight <= MAX_BATCH_WEIGHT;
-}
-
-/* A value that a reader would refuse must never get in: it would spoil the whole database. */
-static bool has_sound_values(const Batch *batch)
-{
-    bool sound = batch->transfer_tallies->len == batch->transfers->len;
-    for (guint i = 0; sound && i < batch->transfers->len; i++) {
-        const Transfer *transfer = &g_array_index(batch->transfers, Transfer, i);
-        sound = transfer->kind < TRANSFER_KINDS && transfer->length <= UINT8_MAX &&
-                is_weight(g_array_index(batch->transfer_tallies, Tally, i).weight);
-    }
-    for (guint i = 0; sound && i < batch->ranges->len; i++) {
-        const RangeTally *range = &g_array_index(batch->ranges, RangeTally, i);
-        sound =
-            code_module(range->first) == code_module(range->last) && is_weight(range->tally.weight);
-    }
-    for (guint i = 0; sound && i < batch->paths->len; i++)
-        sound = is_weight(g_array_index(batch->paths, PartialPath, i).weight);
-    return sound;
-}
-
 /* Of two imports of one file, the one that understood more edges has the higher revision. */
 static int64_t extend_segment(Store *store, const Segment *segment, const Batch *batch)
 {
@@ -165,7 +139,7 @@ bool store_add(Store *store, const Segment *segment, const Batch *batch, GError 
         return fail(error, "%s is open only for reading", store->path);
     if (segment->start_ns < 0 || segment->end_ns < 0)
         return fail(error, "the clock shows a time before 1970; set it");
-    if (!has_sound_values(batch))
+    if (!batch_is_valid(batch))
         return fail(error, "the samples hold an impossible weight, branch or range");
 
     sql_begin_writing(store);

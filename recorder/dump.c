@@ -94,7 +94,7 @@ static void write_weight(Dump *dump, double weight)
     if (G_APPROX_VALUE(weight, dump->weight, weight * 1e-9))
         return;
     dump->weight = weight;
-    fprintf(dump->file, MAPPING_FORMAT WEIGHT_MARK "%s:%.12g]\n", (uint64_t)PAGE_BYTES,
+    fprintf(dump->file, MAPPING_FORMAT DUMP_WEIGHT_PREFIX "%s:%.12g]\n", (uint64_t)PAGE_BYTES,
             (uint64_t)PAGE_BYTES, (uint64_t)0, NO_IDENTITY, "---p",
             dump->weights_by_count ? "count" : "time", weight);
 }
@@ -132,7 +132,7 @@ static void write_origin(Dump *dump, const char **first_stack, size_t count)
     /* Samples are at least half a period apart. */
     double depth = dump->options.depth, period = dump->options.period;
     unsigned overlap = period ? (unsigned)ceil(2 * depth / period) : 1;
-    fprintf(dump->file, MAPPING_FORMAT ORIGIN_MARK "%s:%u:%x]\n", (uint64_t)PAGE_BYTES,
+    fprintf(dump->file, MAPPING_FORMAT DUMP_ORIGIN_PREFIX "%s:%u:%x]\n", (uint64_t)PAGE_BYTES,
             (uint64_t)PAGE_BYTES, (uint64_t)0, NO_IDENTITY, "---p", dump->segment_id, overlap,
             g_str_hash(g_strstrip(text->str)));
 }

@@ -13,8 +13,8 @@
 #include "base/hash.h"
 #include "base/heap.h"
 #include "base/log.h"
+#include "collector/import/inferred_mappings.h"
 #include "collector/import/reader.h"
-#include "collector/import/unplaced.h"
 #include "db/segments.h"
 #include "recorder/import_lock.h"
 #include "recorder/locator.h"
@@ -48,9 +48,9 @@ typedef struct {
     bool is_pipe;
     Store *store;
     Pipeline *pipeline;
-    Spaces *spaces;
+    AddressSpaces *spaces;
     Binaries *binaries;
-    Feed *feed;
+    StackResolver *feed;
     BatchLocator *locator;
 
     GThread *storing; /* it has the store and the locator, and returns a GError or NULL */
@@ -158,7 +158,7 @@ static bool store_batch(Import *import, GError **error)
 
 static bool end_part(Import *import, GError **error)
 {
-    if (!feed_flush(import->feed, error) || !store_batch(import, error) ||
+    if (!stack_resolver_flush(import->feed, error) || !store_batch(import, error) ||
         !wait_until_stored(import, error))
         return false;
     if (import->part.has_branches)
@@ -182,18 +182,19 @@ static bool add_event(const PerfEvent *event, void *context, GError **error)
             import->part.origin = event->stack.origin;
         }
         if (weighting != import->segment.weighting)
-            return feed_add(import->feed, &(PerfEvent){.kind = EVENT_OTHER_SAMPLE}, error);
+            return stack_resolver_add(import->feed, &(PerfEvent){.kind = EVENT_OTHER_SAMPLE},
+                                      error);
         import->has_gaps |= event->stack.has_gaps;
         digest_stack(&import->part.digest, &event->stack);
     }
-    if (!feed_add(import->feed, event, error))
+    if (!stack_resolver_add(import->feed, event, error))
         return false;
-    size_t pending = feed_pending(import->feed);
+    size_t pending = stack_resolver_pending(import->feed);
     if (pending < (import->flushed_bytes ? FLUSH_BYTES : FIRST_FLUSH_BYTES))
         return true;
     import->flushed_bytes += pending;
     import->batch_bytes += pending;
-    return feed_flush(import->feed, error) &&
+    return stack_resolver_flush(import->feed, error) &&
            (import->batch_bytes < BATCH_BYTES || store_batch(import, error));
 }
 
@@ -203,16 +204,15 @@ static bool read_all(Import *import, GError **error)
         import->reading = (Reading){.visit = add_event, .context = import};
         return read_perf_data(import->input, &import->reading, error);
     }
-    g_autoptr(Unplaced) unplaced = unplaced_new(import->binaries, add_event, import);
-    import->reading = (Reading){.visit = unplaced_add, .context = unplaced};
-    return read_script_text(import->input, &import->reading, error) &&
-           unplaced_finish(unplaced, error);
+    import->reading = (Reading){.visit = add_event, .context = import};
+    return read_script_text_inferring_mappings(import->input, import->binaries, &import->reading,
+                                               error);
 }
 
 static bool fail_empty(const Import *import, GError **error)
 {
     const uint64_t *totals = import->totals;
-    const char *name = input_name(import->input);
+    const char *name = import->input->name;
     uint64_t samples = totals[COUNTER_SAMPLES], bare = totals[COUNTER_LOST_NO_STACK];
     g_autofree char *dropped = outcome_dropped_branches(totals);
     if (samples > 0)
@@ -235,7 +235,7 @@ static bool fail_empty(const Import *import, GError **error)
 /* `settled` has the number of parts with each outcome. */
 static void summarize(const Import *import, const guint *settled)
 {
-    const char *name = input_name(import->input), *database = import->options->database;
+    const char *name = import->input->name, *database = import->options->database;
     if (settled[SETTLED_DISCARDED] == import->parts->len) {
         log_line("%s already holds the samples of %s; nothing was added", database, name);
         return;
@@ -284,7 +284,7 @@ static bool import_all(Import *import, GError **error)
     if (!read_all(import, error))
         return false;
     pipeline_count(import->pipeline, COUNTER_CUT_TRUNCATED, import->reading.cut_at > 0);
-    if (!feed_flush(import->feed, error) ||
+    if (!stack_resolver_flush(import->feed, error) ||
         (import->part.stack_count > 0 && !binaries_check_used(import->binaries, error)) ||
         !end_part(import, error))
         return false;
@@ -322,13 +322,13 @@ static bool prepare(Import *import, int fd, GError **error)
     import->segment = (Segment){
         .id = import->part.draft_id, .source = "import", .start_ns = made, .end_ns = made};
 
-    import->spaces = spaces_new(!is_perf_data(import->input));
+    import->spaces = address_spaces_new(!is_perf_data(import->input));
     if (!input_check(import->input, error) || !(import->pipeline = pipeline_new(error)))
         return false;
     import->binaries =
         binaries_new(import->options->binaries, import->pipeline, import->spaces, error);
-    import->feed = feed_new(import->spaces, import->pipeline, binaries_supply, import->binaries);
-    feed_find_originals(import->feed, binaries_find_original);
+    import->feed = stack_resolver_new(import->spaces, import->pipeline, binaries_supply,
+                                      binaries_find_original, import->binaries);
     import->locator = locator_new(module_fd, import->pipeline);
     return import->binaries &&
            (import->store = store_open(import->options->database, STORE_WRITE, error));
@@ -361,10 +361,10 @@ bool import_run(const ImportOptions *options, GError **error)
     fd_clear(&import.lock_fd);
     store_close(import.store);
     locator_free(import.locator);
-    feed_free(import.feed);
+    stack_resolver_free(import.feed);
     pipeline_free(import.pipeline);
     binaries_free(import.binaries);
-    spaces_free(import.spaces);
+    address_spaces_free(import.spaces);
     g_free(import.reading.host);
     return is_done;
 }

@@ -1,4 +1,4 @@
-/* The facts of x86-64 that the rest of binary/ needs. */
+/* The facts of x86-64 that code outside the x86 folders needs. */
 #pragma once
 
 #include <elf.h>
@@ -10,4 +10,7 @@ enum {
     /* This relocation fills its slot by calling the function at its addend. */
     PROCESSOR_IRELATIVE = R_X86_64_IRELATIVE,
     MAX_INSTRUCTION_BYTES = 15,
+    BASE_PAGE_BYTES = 4096,
+    BASE_PAGE_MASK = -BASE_PAGE_BYTES,
+    HUGE_PAGE_BYTES = 2 << 20,
 };

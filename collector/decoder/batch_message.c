@@ -6,11 +6,7 @@ enum {
     FIRST_ARRAY = 1,
     ARRAYS = 7,
     COUNTERS_CHILD = FIRST_ARRAY + ARRAYS,
-    MAX_INSTRUCTION_LENGTH = 15,
 };
-
-/* Far above any real total, and low enough that sums of them do not overflow. */
-#define MAX_AMOUNT (UINT64_C(1) << 52)
 
 static GArray *array_at(const Batch *batch, int index)
 {
@@ -78,65 +74,15 @@ static bool read_arrays(Batch *batch, GVariant *variant)
     return true;
 }
 
-static bool is_weight(double weight)
-{
-    return weight > 0 && weight < MAX_AMOUNT;
-}
-
-static bool is_sound_pair(const Batch *batch, CodeAddress a, CodeAddress b, Tally tally)
-{
-    return code_module(a) < batch->modules->len && code_module(b) < batch->modules->len &&
-           tally.count < MAX_AMOUNT && is_weight(tally.weight);
-}
-
-static bool is_sound_ending(const Batch *batch, const EarlyEnd *ending)
-{
-    return code_module(ending->address) < batch->modules->len && ending->count < MAX_AMOUNT &&
-           ending->reason < COUNTER_COUNT &&
-           memchr(ending->instruction, '\0', sizeof ending->instruction);
-}
-
-static bool is_sound(const Batch *batch)
-{
-    bool sound = batch->transfers->len == batch->transfer_tallies->len;
-    for (guint i = 0; sound && i < batch->transfers->len; i++) {
-        const Transfer *transfer = &g_array_index(batch->transfers, Transfer, i);
-        sound = transfer->kind < TRANSFER_KINDS && transfer->length <= MAX_INSTRUCTION_LENGTH &&
-                is_sound_pair(batch, transfer->from, transfer->to,
-                              g_array_index(batch->transfer_tallies, Tally, i));
-    }
-    for (guint i = 0; sound && i < batch->ranges->len; i++) {
-        const RangeTally *range = &g_array_index(batch->ranges, RangeTally, i);
-        sound = is_sound_pair(batch, range->first, range->last, range->tally) &&
-                range->first <= range->last &&
-                code_module(range->first) == code_module(range->last);
-    }
-    for (guint i = 0; sound && i < batch->steps->len; i++)
-        sound = g_array_index(batch->steps, uint32_t, i) < batch->transfers->len;
-    for (guint i = 0; sound && i < batch->mispredicts->len; i++) {
-        const Mispredicts *missed = &g_array_index(batch->mispredicts, Mispredicts, i);
-        sound =
-            missed->transfer < batch->transfers->len &&
-            missed->count <= g_array_index(batch->transfer_tallies, Tally, missed->transfer).count;
-    }
-    for (guint i = 0; sound && i < batch->endings->len; i++)
-        sound = is_sound_ending(batch, &g_array_index(batch->endings, EarlyEnd, i));
-    uint64_t steps_used = 0;
-    for (guint i = 0; sound && i < batch->paths->len; i++) {
-        const PartialPath *path = &g_array_index(batch->paths, PartialPath, i);
-        sound = path->first_step >= steps_used && is_weight(path->weight) && !path->thread;
-        steps_used = (uint64_t)path->first_step + path->step_count;
-    }
-    for (int i = 0; sound && i < COUNTER_COUNT; i++)
-        sound = batch->counters[i] < MAX_AMOUNT;
-    return sound && steps_used <= batch->steps->len;
-}
-
 Batch *batch_from_variant(GVariant *variant)
 {
     g_autoptr(Batch) batch = batch_new();
     if (!g_variant_is_of_type(variant, G_VARIANT_TYPE(BATCH_VARIANT_TYPE)) ||
-        !read_modules(batch, variant) || !read_arrays(batch, variant) || !is_sound(batch))
+        !read_modules(batch, variant) || !read_arrays(batch, variant) || !batch_is_valid(batch))
         return NULL;
+    /* Only the exact source, which bypasses the decoder, sees a thread's complete run. */
+    for (guint i = 0; i < batch->paths->len; i++)
+        if (g_array_index(batch->paths, PartialPath, i).thread)
+            return NULL;
     return g_steal_pointer(&batch);
 }

@@ -5,9 +5,9 @@
 
 #include "binary/path_builder.h"
 #include "collector/decoder/batch_message.h"
-#include "collector/decoder/endings.h"
+#include "collector/decoder/branch_fit.h"
+#include "collector/decoder/early_ends.h"
 #include "collector/decoder/files.h"
-#include "collector/fit.h"
 #include "collector/interpreter/code_writer.h"
 #include "collector/interpreter/duration.h"
 #include "collector/interpreter/mapping.h"
@@ -105,9 +105,10 @@ static bool examine(Channel *channel, Message *message)
     g_autoptr(Image) image = image_open(g_steal_fd(&message->fd), path, &error);
     size_t count = 0;
     const CodeSegment *segments = image ? image_segments(image, &count) : NULL;
-    Fit fit = {0};
+    BranchFit fit = {0};
     if (image)
-        fit = fit_branches(image, mode, branches, g_variant_get_size(bytes) / sizeof *branches);
+        fit =
+            branch_fit_measure(image, mode, branches, g_variant_get_size(bytes) / sizeof *branches);
     GVariant *reply = g_variant_new(
         DECODER_FACTS_TYPE, error ? error->message : "", image ? image_module(image)->build_id : "",
         g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, segments, count * sizeof *segments, 1),

@@ -26,7 +26,7 @@ typedef enum {
 #define DECODER_BATCH_TYPE "(@at@aayv)"
 #define DECODER_MISSING_TYPE "(t^ays)"    /* key, path, build id */
 #define DECODER_QUESTION_TYPE "(^ayu@ay)" /* path, FitMode, Branches */
-/* What is wrong with the file, or else its build id, its CodeSegments and a Fit. */
+/* What is wrong with the file, or else its build id, its CodeSegments and a BranchFit. */
 #define DECODER_FACTS_TYPE "(^ays@ay(tuu))"
 
 void decoder_serve(Channel *channel);

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/heap.h"
 #include "binary/code_walker.h"
-#include "collector/stacks.h"
+#include "collector/decoder/packed_stack.h"
 
 enum {
     MAX_UNREAD_LOOP_BYTES = 4096,

@@ -79,9 +79,9 @@ void originals_each(void (*visit)(const MappingPacket *mapping, const char *path
 
 static bool is_copy_of(const Original *original, Addr page)
 {
-    static uint8_t bytes[COPIED_PAGE_BYTES];
+    static uint8_t bytes[VKI_PAGE_SIZE];
     const MappingPacket *mapping = &original->mapping;
-    PageSpan span = copied_span((const uint8_t *)page);
+    PageSpan span = copied_span((const uint8_t *)page, sizeof bytes);
     Int fd = open_mapped_file(mapping, original->path), size = span.end - span.first;
     if (fd < 0)
         return false;

@@ -5,28 +5,28 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/regular_file.h"
-#include "collector/stacks.h"
+#include "binary/x86/processor.h"
+#include "collector/decoder/packed_stack.h"
 
 enum {
     MAX_PLACES = 32, /* of one file, in as many processes */
     MAX_SEARCHES = 32,
-    HUGE_PAGE_BYTES = 2 << 20,
     BUILD_ID_DIGITS = 2 * PERF_BUILD_ID_BYTES,
 };
 
-#define UNPLACED_PATH "(no mappings)"
+#define NO_MAPPINGS_PATH "(no mappings)"
 
 typedef struct {
     char *path;
     int fd;
     FileFacts *facts;
-    Fit misfit; /* of a mapping that it might have been for */
+    BranchFit bad_fit; /* of a mapping that it might have been for */
     bool is_used;
 } Binary;
 
 struct Binaries {
     Pipeline *pipeline;
-    Spaces *spaces;
+    AddressSpaces *spaces;
     GPtrArray *named; /* Binary */
     GPtrArray *missing;
     unsigned searches; /* for moved text, which are slow */
@@ -56,7 +56,8 @@ static Binary *binary_open(Pipeline *pipeline, const char *path, const GArray *b
     return binary->facts ? g_steal_pointer(&binary) : NULL;
 }
 
-Binaries *binaries_new(char *const *paths, Pipeline *pipeline, Spaces *spaces, GError **error)
+Binaries *binaries_new(char *const *paths, Pipeline *pipeline, AddressSpaces *spaces,
+                       GError **error)
 {
     g_autoptr(Binaries) binaries = g_new(Binaries, 1);
     *binaries =
@@ -105,7 +106,7 @@ static bool claims(const Binary *binary, const MappedFile *file)
 static const MappedFile *find_recorded(const Binaries *binaries, const Binary *binary,
                                        bool (*test)(const Binary *, const MappedFile *))
 {
-    const GPtrArray *files = spaces_files(binaries->spaces);
+    const GPtrArray *files = address_spaces_files(binaries->spaces);
     for (guint i = 0; i < files->len; i++)
         if (test(binary, files->pdata[i]))
             return files->pdata[i];
@@ -113,7 +114,7 @@ static const MappedFile *find_recorded(const Binaries *binaries, const Binary *b
 }
 
 static bool try_branches(const Binaries *binaries, const Binary *binary, FitMode mode,
-                         const GArray *branches, Fit *fit, GError **error)
+                         const GArray *branches, BranchFit *fit, GError **error)
 {
     g_autoptr(FileFacts) facts =
         pipeline_examine(binaries->pipeline, binary->fd, binary->path, mode, branches, error);
@@ -133,15 +134,15 @@ static bool find_named(Binaries *binaries, const FileUse *use, Binary **found, G
                         : *file->build_id || !file->is_program ||
                               find_recorded(binaries, binary, claims))
                 continue;
-            Fit fit = {0};
+            BranchFit fit = {0};
             if (!*file->build_id &&
                 !try_branches(binaries, binary, FIT_OFFSETS, use->branches, &fit, error))
                 return false;
-            if (fit_is_good(fit) || (by_name && fit.tried == 0)) {
+            if (branch_fit_is_good(fit) || (by_name && fit.tried == 0)) {
                 *found = binary;
                 return true;
             }
-            binary->misfit = by_name || !binary->misfit.tried ? fit : binary->misfit;
+            binary->bad_fit = by_name || !binary->bad_fit.tried ? fit : binary->bad_fit;
         }
     }
     return true;
@@ -154,7 +155,7 @@ static Binary *find_on_disk(const Binaries *binaries, const FileUse *use, char *
     g_autoptr(GError) error = NULL;
     g_autoptr(Binary) binary = binary_open(binaries->pipeline, file->path, use->branches, &error);
     if (binary && (*file->build_id ? has_build_id_of(binary, file)
-                                   : !use->branches->len || fit_is_good(binary->facts->fit)))
+                                   : !use->branches->len || branch_fit_is_good(binary->facts->fit)))
         return g_steal_pointer(&binary);
     if (strlen(file->build_id) > 2) {
         g_autofree char *copy = g_strdup_printf("%s/.debug/.build-id/%.2s/%s/elf", g_get_home_dir(),
@@ -163,7 +164,7 @@ static Binary *find_on_disk(const Binaries *binaries, const FileUse *use, char *
         if (kept && has_build_id_of(kept, file))
             return g_steal_pointer(&kept);
     }
-    if (strcmp(file->path, UNPLACED_PATH) == 0)
+    if (strcmp(file->path, NO_MAPPINGS_PATH) == 0)
         *problem = g_strdup("the recording names no files, as it has no mmap lines");
     else if (error && error->code == ENOENT)
         *problem = g_strdup_printf("%s is not here", file->path);
@@ -210,8 +211,8 @@ static bool try_guess(Binaries *binaries, const GArray *addresses, Placement gue
         Branch *branch = &g_array_index(branches, Branch, i);
         *branch = (Branch){branch->from - guess.bias, branch->to - guess.bias};
     }
-    Fit fit = {0};
-    for (guint i = 0; i < binaries->named->len && !fit_is_good(fit); i++) {
+    BranchFit fit = {0};
+    for (guint i = 0; i < binaries->named->len && !branch_fit_is_good(fit); i++) {
         const Binary *binary = binaries->named->pdata[i];
         if ((claims(binary, guess.file) || (!*guess.file->build_id && guess.file->is_program)) &&
             !try_branches(binaries, binary, FIT_OFFSETS, branches, &fit, error))
@@ -219,12 +220,12 @@ static bool try_guess(Binaries *binaries, const GArray *addresses, Placement gue
     }
     g_autofree char *problem = NULL;
     g_autoptr(Binary) on_disk =
-        fit_is_good(fit)
+        branch_fit_is_good(fit)
             ? NULL
             : find_on_disk(binaries, &(FileUse){guess.file, .branches = branches}, &problem);
     if (on_disk && !try_branches(binaries, on_disk, FIT_OFFSETS, branches, &fit, error))
         return false;
-    if (fit_is_good(fit))
+    if (branch_fit_is_good(fit))
         *found = guess;
     return true;
 }
@@ -233,7 +234,7 @@ static bool try_guess(Binaries *binaries, const GArray *addresses, Placement gue
 static bool search_in(Binaries *binaries, const Binary *binary, const GArray *branches,
                       uint64_t size, Placement *found, GError **error)
 {
-    Fit fit = {0};
+    BranchFit fit = {0};
     for (guint i = 0; i < binary->facts->segments->len && !found->file; i++) {
         CodeSegment segment = g_array_index(binary->facts->segments, CodeSegment, i);
         if (size < MIN(segment.size, HUGE_PAGE_BYTES))
@@ -242,12 +243,13 @@ static bool search_in(Binaries *binaries, const Binary *binary, const GArray *br
             !try_branches(binaries, binary, FIT_ADDRESSES, branches, &fit, error))
             return false;
         uint64_t start = segment.vaddr + fit.bias;
-        if (!fit_is_good((Fit){.tried = branches->len, .fitted = fit.fitted}) ||
+        if (!branch_fit_is_good((BranchFit){.tried = branches->len, .fitted = fit.fitted}) ||
             g_array_index(branches, Branch, 0).from - start >= segment.size)
             continue;
         MappingEvent file = {.path = binary->path};
         g_strlcpy(file.build_id, binary->facts->build_id, sizeof file.build_id);
-        *found = (Placement){spaces_intern_file(binaries->spaces, &file), start - segment.offset};
+        *found = (Placement){address_spaces_intern_file(binaries->spaces, &file),
+                             start - segment.offset};
     }
     return true;
 }
@@ -290,21 +292,21 @@ bool binaries_place(Binaries *binaries, GArray *branches, EventVisitor visit, vo
     if (binaries->named->len == 0) {
         PerfEvent all = {.kind = EVENT_MAPPING};
         all.mapping = (MappingEvent){.start = 1, .size = STACK_MISPREDICTED - 1, .offset = 1};
-        all.mapping.path = UNPLACED_PATH;
+        all.mapping.path = NO_MAPPINGS_PATH;
         return visit(&all, context, error);
     }
     for (guint i = 0; i < binaries->named->len; i++) {
         const Binary *binary = binaries->named->pdata[i];
         for (int places = 0; places < MAX_PLACES; places++) {
-            Fit fit;
+            BranchFit fit;
             if (!try_branches(binaries, binary, FIT_ADDRESSES, branches, &fit, error))
                 return false;
-            if (!fit_is_good(fit) && places == 0)
+            if (!branch_fit_is_good(fit) && places == 0)
                 return fail(error,
                             "the recorded branches do not fit the code of %s; name the build that "
                             "was recorded, or add --show-mmap-events to perf script",
                             binary->path);
-            if (!fit_is_good(fit))
+            if (!branch_fit_is_good(fit))
                 break;
             if (!place_at(binary, fit.bias, branches, visit, context, error))
                 return false;
@@ -316,7 +318,7 @@ bool binaries_place(Binaries *binaries, GArray *branches, EventVisitor visit, vo
 /* NULL if several programs ran, as there is no telling which one the user meant. */
 static const MappedFile *find_only_program(const Binaries *binaries)
 {
-    const GPtrArray *files = spaces_files(binaries->spaces);
+    const GPtrArray *files = address_spaces_files(binaries->spaces);
     const MappedFile *found = NULL;
     for (guint i = 0; i < files->len; i++) {
         const MappedFile *file = files->pdata[i];
@@ -333,13 +335,13 @@ bool binaries_check_used(const Binaries *binaries, GError **error)
 {
     for (guint i = 0; i < binaries->named->len; i++) {
         const Binary *binary = binaries->named->pdata[i];
-        if (binary->is_used || (!binary->misfit.tried && find_recorded(binaries, binary, claims)))
+        if (binary->is_used || (!binary->bad_fit.tried && find_recorded(binaries, binary, claims)))
             continue;
-        if (binary->misfit.tried)
+        if (binary->bad_fit.tried)
             return fail(error,
                         "%s does not match the recording: only %u of %u recorded branches fit its "
                         "code; name the build that was recorded",
-                        binary->path, binary->misfit.fitted, binary->misfit.tried);
+                        binary->path, binary->bad_fit.fitted, binary->bad_fit.tried);
         const MappedFile *meant =
             find_recorded(binaries, binary, has_name_of) ?: find_only_program(binaries);
         if (meant)

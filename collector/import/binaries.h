@@ -4,12 +4,13 @@
  */
 #pragma once
 
-#include "collector/perf/feed.h"
+#include "collector/perf/stack_resolver.h"
 
 typedef struct Binaries Binaries;
 
 /* Opens the files that the user named, a list that ends with NULL or is NULL. */
-Binaries *binaries_new(char *const *paths, Pipeline *pipeline, Spaces *spaces, GError **error);
+Binaries *binaries_new(char *const *paths, Pipeline *pipeline, AddressSpaces *spaces,
+                       GError **error);
 void binaries_free(Binaries *binaries);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binaries, binaries_free)
 

@@ -11,15 +11,6 @@ enum {
     PIECE_BYTES = 256 << 10,
 };
 
-struct Input {
-    const char *name;
-    int fd, copy_fd;
-    int read_errno;
-    uint8_t *bytes;
-    size_t capacity, start, end;
-    uint64_t position, size;
-};
-
 Input *input_new(int fd, const char *name)
 {
     Input *input = g_new(Input, 1);
@@ -35,16 +26,6 @@ void input_free(Input *input)
     fd_clear(&input->copy_fd);
     g_free(input->bytes);
     g_free(input);
-}
-
-const char *input_name(const Input *input)
-{
-    return input->name;
-}
-
-uint64_t input_position(const Input *input)
-{
-    return input->position;
 }
 
 static void refill(Input *input, size_t wanted)
@@ -124,9 +105,4 @@ void input_seek(Input *input, uint64_t position)
     input->position = MIN(position, input->size);
     input->start = input->end = 0;
     lseek(input->fd, (off_t)input->position, SEEK_SET);
-}
-
-uint64_t input_size(const Input *input)
-{
-    return input->size;
 }

@@ -5,15 +5,21 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef struct Input Input;
+typedef struct {
+    const char *name;
+    uint64_t position;
+    uint64_t size; /* known only after input_allow_seeking() */
+
+    /* The rest is private. */
+    int fd, copy_fd, read_errno;
+    uint8_t *bytes;
+    size_t capacity, start, end;
+} Input;
 
 /* `fd` and `name` stay the caller's. */
 Input *input_new(int fd, const char *name);
 void input_free(Input *input);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_free)
-
-const char *input_name(const Input *input);
-uint64_t input_position(const Input *input);
 
 /*
  * The next bytes: `wanted` or more, except at the end. They last until the next peek, and may be
@@ -24,7 +30,6 @@ uint8_t *input_peek(Input *input, size_t wanted, size_t *size);
 bool input_skip(Input *input, uint64_t size);
 bool input_check(const Input *input, GError **error);
 
-/* Copies a pipe, of which nothing was skipped yet, to a temporary file. Then these two work. */
+/* Copies a pipe, of which nothing was skipped yet, to a temporary file. Then it can seek. */
 bool input_allow_seeking(Input *input, GError **error);
 void input_seek(Input *input, uint64_t position);
-uint64_t input_size(const Input *input);

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "collector/import/perf_header.h"
-#include "collector/perf/order.h"
+#include "collector/perf/ordered_records.h"
 
 /* The records that perf adds to the kernel's. */
 enum {
@@ -29,7 +29,7 @@ typedef struct {
     Input *input;
     Reading *reading;
     PerfHeader *header;
-    Order *order;
+    OrderedRecords *order;
     ZSTD_DStream *stream; /* all compressed records are pieces of it */
     ZSTD_outBuffer unpacked;
     uint64_t lost_in_rings, lost_reported;
@@ -57,7 +57,8 @@ static bool deliver(const void *record, void *context, GError **error)
         event.stack.weights_by_time = !recorded->counts_branches;
         event.stack.has_gaps = recorded->is_filtered;
     } else if (event.kind == EVENT_MAPPING && !event.mapping.build_id[0]) {
-        g_strlcpy(event.mapping.build_id, perf_header_build_id(data->header, event.mapping.path),
+        g_strlcpy(event.mapping.build_id,
+                  g_hash_table_lookup(data->header->build_ids, event.mapping.path) ?: "",
                   sizeof event.mapping.build_id);
     } else if (event.kind == EVENT_LOSS) {
         event.lost = unreported_loss(data, record, event.lost);
@@ -69,28 +70,29 @@ static bool deliver(const void *record, void *context, GError **error)
 static bool fail_damaged(const PerfData *data, const char *problem, GError **error)
 {
     return fail(error, "%s is damaged at byte %" G_GUINT64_FORMAT ": %s; record it again",
-                input_name(data->input), input_position(data->input), problem);
+                data->input->name, data->input->position, problem);
 }
 
 static bool read_plain_record(PerfData *data, const uint8_t *record, GError **error)
 {
     struct perf_event_header header = record_header(record);
-    Cursor body = cursor_over(record + HEADER_BYTES, header.size - HEADER_BYTES);
+    ByteReader body = bytes_reader(record + HEADER_BYTES, header.size - HEADER_BYTES);
     if (header.type < FIRST_TOOL_RECORD) {
         const RecordedEvent *recorded = perf_header_event(data->header, record);
         if (!recorded)
             return fail_damaged(data, "records come before any event is described", error);
-        return order_add(data->order, record_time(&recorded->layout, record), record, error);
+        return ordered_records_add(data->order, record_time(&recorded->layout, record), record,
+                                   error);
     }
     if (header.type == RECORD_ATTRIBUTES && !perf_header_add_event(data->header, body))
         return fail_damaged(data, "an event's description is impossible", error);
     if (header.type == RECORD_BUILD_ID)
-        perf_header_add_build_ids(data->header, cursor_over(record, header.size));
+        perf_header_add_build_ids(data->header, bytes_reader(record, header.size));
     if (header.type == RECORD_FEATURE) {
-        uint64_t feature = cursor_u64(&body);
+        uint64_t feature = bytes_fixed(&body, 8);
         perf_header_add_feature(data->header, feature, body);
     }
-    return header.type != RECORD_FINISHED_ROUND || order_end_round(data->order, error);
+    return header.type != RECORD_FINISHED_ROUND || ordered_records_end_round(data->order, error);
 }
 
 /* Leaves a record that the next piece will complete. */
@@ -112,11 +114,11 @@ static bool read_unpacked(PerfData *data, GError **error)
     return true;
 }
 
-static bool read_compressed(PerfData *data, uint32_t type, Cursor body, GError **error)
+static bool read_compressed(PerfData *data, uint32_t type, ByteReader body, GError **error)
 {
-    uint64_t size = type == RECORD_COMPRESSED2 ? cursor_u64(&body) : body.left;
-    ZSTD_inBuffer packed = {cursor_take(&body, size, 1), size, 0};
-    if (body.is_short)
+    uint64_t size = type == RECORD_COMPRESSED2 ? bytes_fixed(&body, 8) : bytes_left(&body);
+    ZSTD_inBuffer packed = {bytes_array(&body, size, 1), size, 0};
+    if (!body.sound)
         return fail_damaged(data, "compressed data is longer than its record", error);
     for (bool is_full = true; packed.pos < packed.size || is_full;) {
         size_t result = ZSTD_decompressStream(data->stream, &data->unpacked, &packed);
@@ -130,17 +132,17 @@ static bool read_compressed(PerfData *data, uint32_t type, Cursor body, GError *
 }
 
 /* Two kinds of record are followed by bytes that their size leaves out. */
-static uint64_t bytes_after(uint32_t type, Cursor body)
+static uint64_t bytes_after(uint32_t type, ByteReader body)
 {
     if (type == RECORD_TRACING_DATA)
-        return ((uint64_t)cursor_u32(&body) + 7) & ~UINT64_C(7);
-    return type == RECORD_AUXTRACE ? cursor_u64(&body) : 0;
+        return ((uint64_t)bytes_fixed(&body, 4) + 7) & ~UINT64_C(7);
+    return type == RECORD_AUXTRACE ? bytes_fixed(&body, 8) : 0;
 }
 
 static bool read_records(PerfData *data, uint64_t end, GError **error)
 {
     Input *input = data->input;
-    while (input_position(input) < end) {
+    while (input->position < end) {
         size_t size = 0;
         const uint8_t *record = input_peek(input, HEADER_BYTES, &size);
         if (size == 0 && end == END_OF_PIPE)
@@ -152,12 +154,12 @@ static bool read_records(PerfData *data, uint64_t end, GError **error)
         }
         /* A crash can leave zeros in place of the file's end. */
         if (size < header.size || (header.size == 0 && header.type == 0)) {
-            data->reading->cut_at = input_position(input);
+            data->reading->cut_at = input->position;
             break;
         }
         if (header.size < HEADER_BYTES)
             return fail_damaged(data, "a record has no size", error);
-        Cursor body = cursor_over(record + HEADER_BYTES, header.size - HEADER_BYTES);
+        ByteReader body = bytes_reader(record + HEADER_BYTES, header.size - HEADER_BYTES);
         bool is_compressed = header.type == RECORD_COMPRESSED || header.type == RECORD_COMPRESSED2;
         if (!(is_compressed ? read_compressed(data, header.type, body, error)
                             : read_plain_record(data, record, error)))
@@ -166,11 +168,11 @@ static bool read_records(PerfData *data, uint64_t end, GError **error)
         uint64_t more = bytes_after(header.type, body);
         input_skip(input, header.size);
         if (!input_skip(input, more))
-            data->reading->cut_at = input_position(input);
+            data->reading->cut_at = input->position;
     }
-    if (data->unpacked.pos > 0 || perf_header_lacks_build_ids(data->header))
-        data->reading->cut_at = input_position(input);
-    return input_check(input, error) && order_finish(data->order, error);
+    if (data->unpacked.pos > 0 || data->header->lacks_build_ids)
+        data->reading->cut_at = input->position;
+    return input_check(input, error) && ordered_records_finish(data->order, error);
 }
 
 bool read_perf_data(Input *input, Reading *reading, GError **error)
@@ -183,8 +185,8 @@ bool read_perf_data(Input *input, Reading *reading, GError **error)
     PerfData data = {.input = input, .reading = reading, .header = header};
     data.unpacked = (ZSTD_outBuffer){unpacked, UNPACKED_BYTES, 0};
     data.stream = ZSTD_createDStream();
-    g_autoptr(Order) order = data.order = order_new(deliver, &data);
-    reading->host = g_strdup(perf_header_host(header));
+    g_autoptr(OrderedRecords) order = data.order = ordered_records_new(deliver, &data);
+    reading->host = g_strdup(header->host);
     bool is_read = read_records(&data, end, error);
     ZSTD_freeDStream(data.stream);
     return is_read;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "collector/import/reader.h"
+#include "collector/perf/pmu.h"
 
 enum {
     MAGIC_BYTES = 8,
@@ -21,14 +22,6 @@ enum {
 typedef struct {
     uint64_t offset, size;
 } Section;
-
-struct PerfHeader {
-    GPtrArray *events;     /* RecordedEvent */
-    GHashTable *by_id;     /* the same */
-    GHashTable *build_ids; /* by path */
-    char *host;
-    bool lacks_build_ids;
-};
 
 static bool has_magic(Input *input, const char *magic)
 {
@@ -80,37 +73,34 @@ static bool add_attributes(PerfHeader *header, const void *bytes, size_t size)
     return true;
 }
 
-static void add_ids(PerfHeader *header, guint event, Cursor ids)
+static void add_ids(PerfHeader *header, guint event, ByteReader ids)
 {
-    while (ids.left >= sizeof(uint64_t) && g_hash_table_size(header->by_id) < MAX_IDS)
-        g_hash_table_insert(header->by_id, GSIZE_TO_POINTER(cursor_u64(&ids)),
+    while (bytes_left(&ids) >= sizeof(uint64_t) && g_hash_table_size(header->by_id) < MAX_IDS)
+        g_hash_table_insert(header->by_id, GSIZE_TO_POINTER(bytes_fixed(&ids, 8)),
                             header->events->pdata[event]);
 }
 
-bool perf_header_add_event(PerfHeader *header, Cursor bytes)
+bool perf_header_add_event(PerfHeader *header, ByteReader bytes)
 {
-    Cursor start = bytes;
-    cursor_u32(&start);
-    uint32_t size = cursor_u32(&start) ?: PERF_ATTR_SIZE_VER0;
-    if (!add_attributes(header, cursor_take(&bytes, 1, size), size))
+    ByteReader start = bytes;
+    bytes_fixed(&start, 4);
+    uint32_t size = bytes_fixed(&start, 4) ?: PERF_ATTR_SIZE_VER0;
+    if (!add_attributes(header, bytes_array(&bytes, 1, size), size))
         return false;
     add_ids(header, header->events->len - 1, bytes);
     return true;
 }
 
-void perf_header_add_build_ids(PerfHeader *header, Cursor records)
+void perf_header_add_build_ids(PerfHeader *header, ByteReader records)
 {
-    while (records.left >= sizeof(struct perf_event_header) &&
+    while (bytes_left(&records) >= sizeof(struct perf_event_header) &&
            g_hash_table_size(header->build_ids) < MAX_BUILD_IDS) {
         struct perf_event_header head = record_header(records.at);
-        const void *record = cursor_take(&records, 1, head.size);
-        if (!record)
-            return;
-        Cursor body = cursor_over(record, head.size);
-        cursor_take(&body, 1, sizeof head + sizeof(uint32_t));
-        const uint8_t *id = cursor_take(&body, 1, BUILD_ID_FIELD_BYTES);
-        const char *path = cursor_string(&body);
-        if (!id || body.is_short)
+        ByteReader body = bytes_take(&records, head.size);
+        bytes_take(&body, sizeof head + sizeof(uint32_t));
+        const uint8_t *id = bytes_array(&body, 1, BUILD_ID_FIELD_BYTES);
+        const char *path = bytes_string(&body);
+        if (!id || !body.sound)
             return;
         char hex[2 * PERF_BUILD_ID_BYTES + 1];
         size_t size =
@@ -122,27 +112,28 @@ void perf_header_add_build_ids(PerfHeader *header, Cursor records)
     }
 }
 
-void perf_header_add_feature(PerfHeader *header, uint64_t feature, Cursor bytes)
+void perf_header_add_feature(PerfHeader *header, uint64_t feature, ByteReader bytes)
 {
     if (feature == FEATURE_BUILD_IDS)
         perf_header_add_build_ids(header, bytes);
-    if (feature == FEATURE_HOST && !header->host && cursor_u32(&bytes))
-        header->host = g_utf8_make_valid(cursor_string(&bytes), -1);
+    if (feature == FEATURE_HOST && !header->host && bytes_fixed(&bytes, 4))
+        header->host = g_utf8_make_valid(bytes_string(&bytes), -1);
 }
 
-static Section cursor_section(Cursor *cursor)
+static Section read_section(ByteReader *reader)
 {
-    uint64_t offset = cursor_u64(cursor);
-    return (Section){offset, cursor_u64(cursor)};
+    uint64_t offset = bytes_fixed(reader, 8);
+    return (Section){offset, bytes_fixed(reader, 8)};
 }
 
-/* It lasts until the input is next used. Where the file lacks the section, it is short. */
-static Cursor load(Input *input, Section section)
+/* It lasts until the input is next used. Where the file lacks the section, it is not sound. */
+static ByteReader load(Input *input, Section section)
 {
     size_t size = 0;
     input_seek(input, section.offset);
     const uint8_t *bytes = input_peek(input, MIN(section.size, MAX_SECTION_BYTES), &size);
-    return size < section.size ? (Cursor){bytes, 0, true} : cursor_over(bytes, section.size);
+    ByteReader loaded = bytes_reader(bytes, size);
+    return bytes_take(&loaded, section.size);
 }
 
 static bool read_events(PerfHeader *header, Input *input, Section all, uint64_t each_size)
@@ -151,11 +142,11 @@ static bool read_events(PerfHeader *header, Input *input, Section all, uint64_t 
         return false;
     uint64_t ids_left = MAX_IDS * sizeof(uint64_t);
     for (uint64_t i = 0; i < all.size / each_size; i++) {
-        Cursor entry = load(input, (Section){all.offset + i * each_size, each_size});
+        ByteReader entry = load(input, (Section){all.offset + i * each_size, each_size});
         size_t size = each_size - sizeof(Section);
-        if (!add_attributes(header, cursor_take(&entry, 1, size), size))
+        if (!add_attributes(header, bytes_array(&entry, 1, size), size))
             return false;
-        Section ids = cursor_section(&entry);
+        Section ids = read_section(&entry);
         if (ids.size > ids_left)
             return false;
         ids_left -= ids.size;
@@ -170,13 +161,13 @@ static void read_features(PerfHeader *header, Input *input, uint64_t bits, uint6
     for (uint64_t feature = 0; feature <= FEATURE_HOST; feature++) {
         if (!(bits >> feature & 1))
             continue;
-        Cursor entry = load(input, (Section){table, sizeof(Section)});
+        ByteReader entry = load(input, (Section){table, sizeof(Section)});
         table += sizeof(Section);
         if (feature < FEATURE_BUILD_IDS)
             continue;
-        Cursor bytes = load(input, cursor_section(&entry));
+        ByteReader bytes = load(input, read_section(&entry));
         if (feature == FEATURE_BUILD_IDS)
-            header->lacks_build_ids = entry.is_short || bytes.is_short;
+            header->lacks_build_ids = !entry.sound || !bytes.sound;
         perf_header_add_feature(header, feature, bytes);
     }
 }
@@ -185,25 +176,25 @@ static bool read_file_header(PerfHeader *header, Input *input, uint64_t *end, GE
 {
     if (!input_allow_seeking(input, error))
         return false;
-    Cursor bytes = load(input, (Section){0, FILE_HEADER_BYTES});
-    cursor_take(&bytes, 1, PIPE_HEADER_BYTES);
-    uint64_t event_size = cursor_u64(&bytes);
-    Section events = cursor_section(&bytes), records = cursor_section(&bytes);
-    cursor_section(&bytes);
-    uint64_t features = cursor_u64(&bytes);
+    ByteReader bytes = load(input, (Section){0, FILE_HEADER_BYTES});
+    bytes_take(&bytes, PIPE_HEADER_BYTES);
+    uint64_t event_size = bytes_fixed(&bytes, 8);
+    Section events = read_section(&bytes), records = read_section(&bytes);
+    read_section(&bytes);
+    uint64_t features = bytes_fixed(&bytes, 8);
     if (features >> FEATURE_FOLDER & 1)
         return fail(error,
                     "%s is part of a recording made with --threads; join it with 'perf inject -i "
                     "FOLDER -o perf.data'",
-                    input_name(input));
-    if (bytes.is_short || !read_events(header, input, events, event_size))
+                    input->name);
+    if (!bytes.sound || !read_events(header, input, events, event_size))
         return input_check(input, error) &&
                fail(error, "%s is damaged or cut short in its header; record it again",
-                    input_name(input));
+                    input->name);
     /* perf writes the size last, so one that was killed leaves 0. */
     *end = END_NEVER_WRITTEN;
-    if (records.size > 0 && records.offset <= input_size(input) &&
-        records.size <= input_size(input) - records.offset) {
+    if (records.size > 0 && records.offset <= input->size &&
+        records.size <= input->size - records.offset) {
         *end = records.offset + records.size;
         read_features(header, input, features, *end);
     }
@@ -217,7 +208,7 @@ PerfHeader *perf_header_read(Input *input, uint64_t *end, GError **error)
         fail(error,
              "%s is from a big-endian machine or from perf before 3.4; import the text of 'perf "
              "script -F pid,brstack --show-mmap-events' instead",
-             input_name(input));
+             input->name);
         return NULL;
     }
     g_autoptr(PerfHeader) header = g_new0(PerfHeader, 1);
@@ -227,8 +218,8 @@ PerfHeader *perf_header_read(Input *input, uint64_t *end, GError **error)
 
     size_t size = 0;
     const uint8_t *bytes = input_peek(input, PIPE_HEADER_BYTES, &size);
-    Cursor start = cursor_over(bytes + MAGIC_BYTES, size - MAGIC_BYTES);
-    if (cursor_u64(&start) == PIPE_HEADER_BYTES) {
+    ByteReader start = bytes_reader(bytes + MAGIC_BYTES, size - MAGIC_BYTES);
+    if (bytes_fixed(&start, 8) == PIPE_HEADER_BYTES) {
         *end = END_OF_PIPE;
         input_skip(input, PIPE_HEADER_BYTES);
     } else if (!read_file_header(header, input, end, error)) {
@@ -246,19 +237,4 @@ const RecordedEvent *perf_header_event(const PerfHeader *header, const void *rec
         return first;
     return g_hash_table_lookup(header->by_id, GSIZE_TO_POINTER(record_id(&first->layout, record)))
                ?: first;
-}
-
-const char *perf_header_build_id(const PerfHeader *header, const char *path)
-{
-    return g_hash_table_lookup(header->build_ids, path) ?: "";
-}
-
-const char *perf_header_host(const PerfHeader *header)
-{
-    return header->host;
-}
-
-bool perf_header_lacks_build_ids(const PerfHeader *header)
-{
-    return header->lacks_build_ids;
 }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "base/byte_reader.h"
 #include "collector/import/input.h"
-#include "collector/perf/cursor.h"
 #include "collector/perf/record.h"
 
 /* Ends of the records that lie past any file. Only a pipe may stop before its end. */
@@ -18,7 +18,13 @@ typedef struct {
     bool is_filtered; /* its stacks leave out some kinds of branch, so they show no paths */
 } RecordedEvent;
 
-typedef struct PerfHeader PerfHeader;
+typedef struct {
+    GPtrArray *events;     /* RecordedEvent */
+    GHashTable *by_id;     /* the same, by the ids in their records */
+    GHashTable *build_ids; /* by path; "" where the recording has several for one */
+    char *host;            /* NULL if not known */
+    bool lacks_build_ids;  /* the file ends before the build ids that it announces */
+} PerfHeader;
 
 /* Leaves the input at the first record, and sets where the records end. */
 PerfHeader *perf_header_read(Input *input, uint64_t *end, GError **error);
@@ -26,15 +32,9 @@ void perf_header_free(PerfHeader *header);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfHeader, perf_header_free)
 
 /* A struct perf_event_attr and then its ids. */
-bool perf_header_add_event(PerfHeader *header, Cursor bytes);
-void perf_header_add_build_ids(PerfHeader *header, Cursor records);
-void perf_header_add_feature(PerfHeader *header, uint64_t feature, Cursor bytes);
+bool perf_header_add_event(PerfHeader *header, ByteReader bytes);
+void perf_header_add_build_ids(PerfHeader *header, ByteReader records);
+void perf_header_add_feature(PerfHeader *header, uint64_t feature, ByteReader bytes);
 
 /* NULL only while no event is known. */
 const RecordedEvent *perf_header_event(const PerfHeader *header, const void *record);
-/* "" if the recording has none for the path, or several. */
-const char *perf_header_build_id(const PerfHeader *header, const char *path);
-/* NULL if not known. */
-const char *perf_header_host(const PerfHeader *header);
-/* The file ends after its records, but before the build ids that it announces. */
-bool perf_header_lacks_build_ids(const PerfHeader *header);

@@ -5,13 +5,13 @@
 #include "collector/perf/event.h"
 
 /* The name of a mapping that is none: by it a dump says how the stacks after it are weighted. */
-#define WEIGHT_MARK "[pathprof:"
+#define DUMP_WEIGHT_PREFIX "[pathprof:"
 /*
  * Another, followed by ID:OVERLAP:HASH] as in a DumpOrigin. HASH is g_str_hash() of the next
  * stack's text, without the space around it. So a piece of a dump that was given a copy of its
  * first lines is not taken for the whole.
  */
-#define ORIGIN_MARK WEIGHT_MARK "recording:"
+#define DUMP_ORIGIN_PREFIX DUMP_WEIGHT_PREFIX "recording:"
 
 typedef struct {
     EventVisitor visit;

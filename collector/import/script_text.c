@@ -9,9 +9,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "collector/import/event_name.h"
+#include "collector/decoder/packed_stack.h"
 #include "collector/import/script_task.h"
-#include "collector/stacks.h"
+#include "collector/perf/pmu.h"
 
 enum {
     MAX_LINE_BYTES = 16 << 20,
@@ -32,8 +32,8 @@ typedef struct {
     GHashTable *pids; /* by thread id */
     GArray *entries;  /* BranchEntry */
     Head head;        /* of the sample that is being read */
-    double marked_weight;
-    bool marked_by_time;
+    double dump_weight;
+    bool dump_weights_by_time;
     DumpOrigin origin; /* of the next stack, if its text has that hash */
     guint origin_hash;
 } Script;
@@ -139,7 +139,7 @@ static bool fail_at_line(const Script *script, const char *problem, const char *
     return fail(error,
                 "%s, line %zu: %s: '%.60s'; the text must be as 'perf script -F pid,brstack "
                 "--show-mmap-events' prints it",
-                input_name(script->input), script->line_number, problem, text);
+                script->input->name, script->line_number, problem, text);
 }
 
 /* Leaves *first NULL in a line that has no stack. */
@@ -186,8 +186,8 @@ static bool read_sample_line(Script *script, const char *line, GError **error)
     event.stack = (StackEvent){(const BranchEntry *)script->entries->data,
                                script->entries->len,
                                head.period,
-                               script->marked_weight,
-                               head.weights_by_time || script->marked_by_time,
+                               script->dump_weight,
+                               head.weights_by_time || script->dump_weights_by_time,
                                .has_gaps = false};
     if (script->origin.id && g_str_hash(first) == script->origin_hash)
         event.stack.origin = script->origin;
@@ -195,17 +195,17 @@ static bool read_sample_line(Script *script, const char *line, GError **error)
     return script->reading->visit(&event, script->reading->context, error);
 }
 
-static void read_weight_mark(Script *script, const char *mark)
+static void read_dump_weight(Script *script, const char *note)
 {
-    const char *colon = strchr(mark, ':');
+    const char *colon = strchr(note, ':');
     double weight = colon ? g_ascii_strtod(colon + 1, NULL) : 0;
-    script->marked_weight = weight > 0 ? weight : 0;
-    script->marked_by_time = g_str_has_prefix(mark, "time:");
+    script->dump_weight = weight > 0 ? weight : 0;
+    script->dump_weights_by_time = g_str_has_prefix(note, "time:");
 }
 
-static void read_origin_mark(Script *script, const char *mark)
+static void read_dump_origin(Script *script, const char *note)
 {
-    g_auto(GStrv) fields = g_strsplit(mark, ":", 3);
+    g_auto(GStrv) fields = g_strsplit(note, ":", 3);
     guint64 overlap = 0;
     /* Recordings have ids of version 4, and imports and roll-ups have others. */
     if (g_strv_length(fields) < 3 || !g_uuid_string_is_valid(fields[0]) || fields[0][14] != '4' ||
@@ -220,11 +220,11 @@ static bool read_task_line(Script *script, const char *text, GError **error)
     PerfEvent event;
     if (!script_task_parse(text, &event))
         return fail_at_line(script, "a mapping is malformed", text, error);
-    const char *mark = strstr(text, " " WEIGHT_MARK);
-    if (mark && event.kind == EVENT_NOTHING && g_str_has_prefix(mark, " " ORIGIN_MARK))
-        read_origin_mark(script, mark + strlen(" " ORIGIN_MARK));
-    else if (mark && event.kind == EVENT_NOTHING)
-        read_weight_mark(script, mark + strlen(" " WEIGHT_MARK));
+    const char *note = strstr(text, " " DUMP_WEIGHT_PREFIX);
+    if (note && event.kind == EVENT_NOTHING && g_str_has_prefix(note, " " DUMP_ORIGIN_PREFIX))
+        read_dump_origin(script, note + strlen(" " DUMP_ORIGIN_PREFIX));
+    else if (note && event.kind == EVENT_NOTHING)
+        read_dump_weight(script, note + strlen(" " DUMP_WEIGHT_PREFIX));
     if (event.pid != ANY_PID && g_hash_table_size(script->pids) < MAX_THREADS) {
         g_hash_table_insert(script->pids, GUINT_TO_POINTER(event.pid), GUINT_TO_POINTER(event.pid));
         g_hash_table_insert(script->pids, GUINT_TO_POINTER(event.tid), GUINT_TO_POINTER(event.pid));
@@ -277,14 +277,14 @@ static bool read_lines(Script *script, GError **error)
             return fail(error,
                         "%s is neither perf.data nor plain text (line %zu); unpack it if it is "
                         "compressed, or convert it to UTF-8",
-                        input_name(script->input), script->line_number);
+                        script->input->name, script->line_number);
         line[length] = '\0';
         if (length > MAX_LINE_BYTES)
             return fail_at_line(script, "it is over the limit of 16 MiB", line, error);
         if (strcspn(line, "\r") + 2 < length)
             return fail_at_line(script, "lines end in a bare carriage return", line, error);
         if (length == size && !ends_with_whole_entry(line)) {
-            script->reading->cut_at = input_position(script->input);
+            script->reading->cut_at = script->input->position;
             return true;
         }
         if (!read_line(script, line, error))

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "collector/lbr/governor.h"
-#include "collector/perf/live.h"
+#include "collector/lbr/controller.h"
+#include "collector/perf/live_session.h"
 #include "collector/perf/probe.h"
 
 enum {
@@ -24,11 +24,11 @@ typedef struct {
     PmuEvent samplers[MAX_PMUS];
     size_t sampler_count;
     uint32_t depth;
-    Watch *watch;
-    Live *live;
-    Governor governor;
+    EventSet *events;
+    LiveSession *session;
+    LbrController controller;
     double overhead;
-    WatchTotals totals;   /* at the last update */
+    EventTotals totals;   /* at the last update */
     uint64_t last_cpu_ns; /* between the last two */
     uint64_t samples;
 } Lbr;
@@ -41,7 +41,7 @@ static bool choose_events(Lbr *lbr, const char *event, GError **error)
         if (pmu->depth == 0)
             continue;
         /* Any flag beyond these is refused by one vendor or another. */
-        struct perf_event_attr attributes = watch_attributes();
+        struct perf_event_attr attributes = perf_dummy_attributes();
         attributes.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_BRANCH_STACK;
         attributes.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
         attributes.exclude_guest = 1;
@@ -87,15 +87,15 @@ static void describe(Lbr *lbr)
         g_autofree char *event = pmu_describe_event(&lbr->samplers[i].attributes);
         g_string_append_printf(text, "%s%s of %s", i ? " and " : "", event, lbr->samplers[i].pmu);
     }
-    g_string_append_printf(text, "; a sample costs %.1f us", lbr->governor.sample_ns / NS_PER_US);
+    g_string_append_printf(text, "; a sample costs %.1f us", lbr->controller.sample_ns / NS_PER_US);
     g_strlcpy(lbr->base.description, text->str, sizeof lbr->base.description);
 }
 
 static void lbr_close(Source *source)
 {
     Lbr *lbr = (Lbr *)source;
-    live_free(lbr->live);
-    watch_close(lbr->watch);
+    live_session_free(lbr->session);
+    event_set_close(lbr->events);
     g_free(lbr);
 }
 
@@ -107,14 +107,14 @@ static Source *lbr_open(const Target *target, Pipeline *pipeline, GError **error
     double sample_ns = 0;
     if (!choose_events(lbr, target->event, error) || !measure_sample(lbr, &sample_ns, error))
         return NULL;
-    lbr->governor = governor_start(target->overhead, sample_ns);
+    lbr->controller = lbr_controller_start(target->overhead, sample_ns);
     for (size_t i = 0; i < lbr->sampler_count; i++)
-        lbr->samplers[i].attributes.sample_period = lbr->governor.period;
-    lbr->watch = watch_open(target, lbr->samplers, lbr->sampler_count, error);
-    if (!lbr->watch)
+        lbr->samplers[i].attributes.sample_period = lbr->controller.period;
+    lbr->events = event_set_open(target, lbr->samplers, lbr->sampler_count, error);
+    if (!lbr->events)
         return NULL;
-    lbr->live = live_new(lbr->watch, record_layout(&lbr->samplers[0].attributes), pipeline);
-    live_set_weight(lbr->live, 1.0 / lbr->depth);
+    lbr->session = live_session_new(lbr->events, lbr->samplers[0].attributes, pipeline);
+    live_session_set_weight(lbr->session, 1.0 / lbr->depth);
     lbr->base.weights_by_count = event_counts_branches(&lbr->samplers[0].attributes);
     describe(lbr);
     return (Source *)g_steal_pointer(&lbr);
@@ -122,70 +122,71 @@ static Source *lbr_open(const Target *target, Pipeline *pipeline, GError **error
 
 static EventState update(Lbr *lbr)
 {
-    WatchTotals now = watch_totals(lbr->watch), then = lbr->totals;
-    WatchTotals since = {
-        .cpu_ns = growth(then.cpu_ns, now.cpu_ns),
-        .sampled_ns = growth(then.sampled_ns, now.sampled_ns),
-        .events = growth(then.events, now.events),
-        .upkeep_ns = now.upkeep_ns - then.upkeep_ns,
+    EventTotals now = event_set_totals(lbr->events), then = lbr->totals;
+    EventTotals since = {
+        .cpu_ns = total_growth(then.cpu_ns, now.cpu_ns),
+        .sampled_ns = total_growth(then.sampled_ns, now.sampled_ns),
+        .events = total_growth(then.events, now.events),
+        .cost_ns = now.cost_ns - then.cost_ns,
         .copy_share = now.copy_share,
     };
-    uint64_t samples = live_samples(lbr->live) - lbr->samples;
+    uint64_t samples = live_session_samples(lbr->session) - lbr->samples;
     lbr->totals = now;
     lbr->samples += samples;
     lbr->last_cpu_ns = since.cpu_ns;
 
     uint64_t cost_ns =
-        MIN(samples * (uint64_t)lbr->governor.sample_ns + since.upkeep_ns, since.cpu_ns);
+        MIN(samples * (uint64_t)lbr->controller.sample_ns + since.cost_ns, since.cpu_ns);
     pipeline_count(lbr->pipeline, COUNTER_CPU_NS, since.cpu_ns - cost_ns);
     pipeline_count(lbr->pipeline, COUNTER_OVERHEAD_NS, cost_ns);
     pipeline_count(lbr->pipeline, COUNTER_CUT_NO_EVENT, now.failures - then.failures);
-    lbr->governor.overhead = lbr->overhead * pipeline_rate_scale(lbr->pipeline);
-    return governor_update(&lbr->governor, since, (double)cost_ns);
+    lbr->controller.overhead = lbr->overhead * pipeline_rate_scale(lbr->pipeline);
+    return lbr_controller_update(&lbr->controller, since, (double)cost_ns);
 }
 
 /* Until the next update is due, which is early if new threads run up a debt. */
 static bool follow(Lbr *lbr, double duration_ns, int stop_fd)
 {
-    double allowance_ns = lbr->governor.overhead * (double)MAX(lbr->last_cpu_ns, UPDATE_NS);
-    uint64_t before_ns = watch_upkeep_ns(lbr->watch);
+    double allowance_ns = lbr->controller.overhead * (double)MAX(lbr->last_cpu_ns, UPDATE_NS);
+    uint64_t before_ns = event_set_cost_ns(lbr->events);
     int64_t end_ns = clock_now() + (int64_t)duration_ns;
     for (int64_t left_ns; (left_ns = end_ns - clock_now()) > 0 &&
-                          (double)(watch_upkeep_ns(lbr->watch) - before_ns) < allowance_ns;)
-        if (!live_follow(lbr->live, (double)MIN(left_ns, STEP_NS), stop_fd))
+                          (double)(event_set_cost_ns(lbr->events) - before_ns) < allowance_ns;)
+        if (!live_session_follow(lbr->session, (double)MIN(left_ns, STEP_NS), stop_fd))
             return false;
     return true;
 }
 
 static void set_state(Lbr *lbr, EventState state)
 {
-    uint64_t before_ns = watch_upkeep_ns(lbr->watch);
-    watch_set_state(lbr->watch, state);
-    if (watch_upkeep_ns(lbr->watch) > before_ns)
-        lbr->governor.change_ns = (double)(watch_upkeep_ns(lbr->watch) - before_ns);
-    live_follow_changes(lbr->live);
+    uint64_t before_ns = event_set_cost_ns(lbr->events);
+    event_set_set_state(lbr->events, state);
+    if (event_set_cost_ns(lbr->events) > before_ns)
+        lbr->controller.change_ns = (double)(event_set_cost_ns(lbr->events) - before_ns);
+    live_session_follow_changes(lbr->session);
 }
 
 static void lbr_run(Source *source, int stop_fd)
 {
     Lbr *lbr = (Lbr *)source;
     set_state(lbr, EVENTS_RUNNING);
-    uint64_t period = lbr->governor.period;
+    uint64_t period = lbr->controller.period;
     for (double duration_ns = STEP_NS; follow(lbr, duration_ns, stop_fd);) {
         EventState state = update(lbr);
         if (state == EVENTS_RUNNING) {
-            live_set_weight(lbr->live, 1 / (lbr->depth * governor_sampled_share(&lbr->governor)));
-            if (lbr->governor.period != period)
-                watch_set_period(lbr->watch, period = lbr->governor.period);
+            live_session_set_weight(
+                lbr->session, 1 / (lbr->depth * lbr_controller_sampled_share(&lbr->controller)));
+            if (lbr->controller.period != period)
+                event_set_set_period(lbr->events, period = lbr->controller.period);
         }
         set_state(lbr, state);
         duration_ns = (double)MAX(state == EVENTS_RUNNING ? UPDATE_NS : STEP_NS,
                                   UPDATE_NS_PER_EVENT * lbr->totals.descriptors) *
                       g_random_double_range(0.7, 1.3);
     }
-    live_catch_up(lbr->live);
+    live_session_catch_up(lbr->session);
     update(lbr);
-    watch_set_state(lbr->watch, EVENTS_ONLY_CLOCKS);
+    event_set_set_state(lbr->events, EVENTS_ONLY_CLOCKS);
     if (lbr->totals.sampled_ns == 0 && lbr->totals.cpu_ns > STARVED_NS)
         log_line("the branch counter never got onto the PMU; stop its other users, or choose the "
                  "source lookahead");

@@ -62,7 +62,7 @@ void anchors_survey(Anchors *anchors, pid_t root)
     if (clock_now() < anchors->survey_at_ns)
         return;
     int64_t cost_ns = -clock_read(CLOCK_THREAD_CPUTIME_ID);
-    g_autoptr(GArray) threads = process_tree_threads(root);
+    g_autoptr(GArray) threads = process_tree_survey(root, NULL);
     /* Many threads would only take each other's places. */
     for (guint i = 0; i < MIN(threads->len, MAX_ANCHORS / 4); i++)
         anchors_add(anchors, g_array_index(threads, pid_t, i));

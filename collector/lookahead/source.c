@@ -11,10 +11,10 @@
 #include "collector/lookahead/calibration.h"
 #include "collector/lookahead/nudgers.h"
 #include "collector/lookahead/tenant.h"
-#include "collector/lookahead/wanted_file.h"
 #include "collector/perf/pmu.h"
 #include "collector/process/procfs.h"
 #include "collector/process/tree.h"
+#include "collector/trace_resolver.h"
 
 #define ROSTER_CHECK_NS (500 * NS_PER_MS)
 /* The kernel keeps a thread's empty list of events, and still visits it at each switch. */
@@ -26,6 +26,7 @@ typedef struct {
     Source base;
     Terms terms;
     struct ring_buffer *ring;
+    TraceResolver *resolver;
     Tenant *tenants[ACCOUNTS]; /* NULL until the account is used */
     Nudgers *nudgers;          /* NULL until one is wanted */
     pid_t root;                /* where there is no roster */
@@ -42,9 +43,6 @@ static int take_trace(void *context, void *data, size_t size G_GNUC_UNUSED)
     const Terms *terms = &source->terms;
     const Trace *trace = data;
     Tenant *tenant = source->tenants[account_of_period(trace->period_ns, terms->is_shared)];
-    bool is_too_late = trace_wants_file(trace) &&
-                       !pipeline_has_file(terms->pipeline, trace->wanted_file) &&
-                       offer_wanted_file(trace, terms->program, terms->pipeline) == OFFER_TOO_LATE;
     if (tenant && tenant_wants_anchors(tenant)) {
         anchors_add(terms->means.anchors, trace->pid); /* the likeliest to start others */
         anchors_add(terms->means.anchors, trace->tid);
@@ -57,10 +55,8 @@ static int take_trace(void *context, void *data, size_t size G_GNUC_UNUSED)
     }
     if (!tenant)
         pipeline_count(terms->pipeline, COUNTER_LOST_OTHER_EVENT, 1);
-    else if (is_too_late && trace->first_uop == NO_UOP)
-        pipeline_count(terms->pipeline, COUNTER_LOST_NOT_DECODED, 1);
     else
-        pipeline_add_trace(terms->pipeline, trace, tenant_weigh(tenant, trace));
+        trace_resolver_add(source->resolver, trace, tenant_weigh(tenant, trace));
     return 0;
 }
 
@@ -81,6 +77,7 @@ static void lookahead_close(Source *base)
     g_ptr_array_unref(source->subjects);
     g_hash_table_unref(source->sampled_pids);
     ring_buffer__free(source->ring);
+    trace_resolver_free(source->resolver);
     program_free(source->terms.program);
     g_free(source);
 }
@@ -200,8 +197,8 @@ static Source *lookahead_open(const Target *target, Pipeline *pipeline, GError *
         source->ring =
             ring_buffer__new(program_traces_fd(terms->program), take_trace, source, NULL);
         if (source->ring) {
-            pipeline_share_code_cache(pipeline, program_code_cache_fd(terms->program));
-            pipeline_key_files(pipeline, key_file, terms->program);
+            source->resolver = trace_resolver_new(pipeline, program_code_cache_fd(terms->program),
+                                                  key_file, terms->program);
             describe(&source->base, terms);
             return &source->base;
         }

@@ -10,6 +10,21 @@ enum {
     HIGHEST_USUAL_PARANOIA = 2, /* Debian and Ubuntu add levels above it */
 };
 
+struct perf_event_attr perf_dummy_attributes(void)
+{
+    return (struct perf_event_attr){
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+    };
+}
+
 int perf_open_with(struct perf_event_attr attributes, int id, int cpu, int group_fd, unsigned flags)
 {
     attributes.size = sizeof attributes;

@@ -11,6 +11,9 @@
 /* The daemon gives the same messages, and mostly has no command line that its user writes. */
 #define CHOOSE_EVENT "choose another with --event, or with 'event' in pathprof.conf"
 
+/* An event that counts nothing. Events that share a ring start from it, so their records agree. */
+struct perf_event_attr perf_dummy_attributes(void);
+
 /* A descriptor, or -1 with errno set. */
 int perf_open(struct perf_event_attr attributes, pid_t thread, int cpu, int group_fd);
 /* With PERF_FLAG_PID_CGROUP, `id` is a descriptor of a cgroup. */

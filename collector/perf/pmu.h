@@ -29,5 +29,10 @@ bool pmu_has_cpu(const char *name, int cpu);
 bool pmu_encode(const Pmu *pmu, const char *name, struct perf_event_attr *attributes,
                 GError **error);
 
+/* As opposed to cycles, instructions or anything else that follows time. */
+bool event_counts_branches(const struct perf_event_attr *attributes);
+/* The same for an event as perf script names it. */
+bool event_name_counts_branches(const char *name, size_t length);
+
 /* "event 0x20c4", or the like. The caller frees it. */
 char *pmu_describe_event(const struct perf_event_attr *attributes);

@@ -24,24 +24,17 @@ enum {
 
 #define PERIOD_TOLERANCE 1.2
 
-typedef struct {
-    RecordLayout layout;
-    Probe *probe;
-} Trial;
-
-static bool count_sample(const void *record, void *context, GError **error G_GNUC_UNUSED)
+static void count_samples(Ring *ring, RecordLayout layout, Probe *probe)
 {
-    Trial *trial = context;
-    PerfEvent event;
-    record_parse(&trial->layout, record, &event);
-    if (event.kind != EVENT_STACK)
-        return true;
-    bool has_branch = false;
-    for (size_t i = 0; i < event.stack.count; i++)
-        has_branch |= event.stack.entries[i].from && event.stack.entries[i].to;
-    trial->probe->samples++;
-    trial->probe->stacks += has_branch;
-    return true;
+    for (const void *record; (record = ring_next(ring));) {
+        PerfEvent event;
+        record_parse(&layout, record, &event);
+        bool has_branch = false;
+        for (size_t i = 0; event.kind == EVENT_STACK && i < event.stack.count; i++)
+            has_branch |= event.stack.entries[i].from && event.stack.entries[i].to;
+        probe->samples += event.kind == EVENT_STACK;
+        probe->stacks += has_branch;
+    }
 }
 
 static int64_t spin_ns(void)
@@ -63,14 +56,13 @@ bool probe_event(struct perf_event_attr attributes, Probe *probe, GError **error
     if (!ring)
         return false;
     *probe = (Probe){0};
-    Trial trial = {record_layout(&attributes), probe};
     int64_t without = INT64_MAX, with = INT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
         int64_t plain = spin_ns();
         ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
         int64_t sampled = spin_ns();
         ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
-        ring_drain(ring, count_sample, &trial, NULL);
+        count_samples(ring, record_layout(&attributes), probe);
         without = MIN(without, plain);
         with = MIN(with, sampled);
     }

@@ -14,8 +14,6 @@ typedef struct {
 } RecordLayout;
 
 RecordLayout record_layout(const struct perf_event_attr *attributes);
-/* As opposed to cycles, instructions or anything else that follows time. */
-bool event_counts_branches(const struct perf_event_attr *attributes);
 
 /* A record is a struct perf_event_header and its body. It may be unaligned. */
 struct perf_event_header record_header(const void *record);

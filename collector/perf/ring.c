@@ -10,12 +10,15 @@
 typedef struct {
     uint8_t *bytes;
     size_t size;
-} Circle;
+} RingArea;
 
 struct Ring {
     struct perf_event_mmap_page *control;
     size_t page_size;
-    Circle data, aux;
+    RingArea data, aux;
+    bool is_reading;
+    uint64_t head, tail; /* of the pass that is being read */
+    void *unwrapped;     /* a copy of the last record, if it wrapped round */
 };
 
 /* Writable, or the kernel would overwrite what we have not read. */
@@ -24,12 +27,13 @@ static void *map_shared(int fd, size_t size, size_t offset, GError **error)
     void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
     if (bytes != MAP_FAILED)
         return bytes;
-    if (errno == EPERM)
-        fail(error, "the limit on locked memory leaves no room for samples; raise ulimit -l, "
-                    "LimitMEMLOCK in a unit, or "
-                    "kernel.perf_event_mlock_kb");
-    else
+    if (errno == EPERM) {
+        fail(error, "the limit on locked memory leaves no room for samples");
+        error_add_remedy(error,
+                         "raise ulimit -l, LimitMEMLOCK in a unit, or kernel.perf_event_mlock_kb");
+    } else {
         fail_errno(error, errno, "cannot map a buffer for samples");
+    }
     return NULL;
 }
 
@@ -40,7 +44,7 @@ Ring *ring_map(int fd, size_t pages, size_t aux_pages, GError **error)
     ring->control = map_shared(fd, end, 0, error);
     if (!ring->control)
         return NULL;
-    ring->data = (Circle){(uint8_t *)ring->control + page, pages * page};
+    ring->data = (RingArea){(uint8_t *)ring->control + page, pages * page};
     if (aux_pages > 0) {
         ring->control->aux_offset = end;
         ring->control->aux_size = ring->aux.size = aux_pages * page;
@@ -58,34 +62,39 @@ void ring_unmap(Ring *ring)
         munmap(ring->aux.bytes, ring->aux.size);
     if (ring->control)
         munmap(ring->control, ring->page_size + ring->data.size);
+    g_free(ring->unwrapped);
     g_free(ring);
 }
 
-static void *copy_out(Circle circle, uint64_t position, size_t size)
+static void *copy_out(RingArea area, uint64_t position, size_t size)
 {
     uint8_t *copy = g_malloc(size);
-    size_t start = position % circle.size, first = MIN(size, circle.size - start);
-    memcpy(copy, circle.bytes + start, first);
-    memcpy(copy + first, circle.bytes, size - first);
+    size_t start = position % area.size, first = MIN(size, area.size - start);
+    memcpy(copy, area.bytes + start, first);
+    memcpy(copy + first, area.bytes, size - first);
     return copy;
 }
 
-bool ring_drain(Ring *ring, RecordVisitor visit, void *context, GError **error)
+const void *ring_next(Ring *ring)
 {
-    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    bool goes_on = true;
-    for (uint64_t tail = ring->control->data_tail; goes_on && tail < head;) {
-        /* Sizes are multiples of 8, so a header never wraps. */
-        size_t start = tail % ring->data.size, size = record_header(ring->data.bytes + start).size;
-        if (size == 0 || size % sizeof(uint64_t) != 0 || size > MIN(head - tail, ring->data.size))
-            break;
-        g_autofree void *whole =
-            start + size > ring->data.size ? copy_out(ring->data, tail, size) : NULL;
-        goes_on = visit(whole ? whole : ring->data.bytes + start, context, error);
-        tail += size;
+    if (!ring->is_reading) {
+        ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+        ring->tail = ring->control->data_tail;
     }
-    __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
-    return goes_on;
+    g_clear_pointer(&ring->unwrapped, g_free);
+    /* Sizes are multiples of 8, so a header never wraps. */
+    size_t start = ring->tail % ring->data.size;
+    size_t size = ring->tail < ring->head ? record_header(ring->data.bytes + start).size : 0;
+    ring->is_reading = size > 0 && size % sizeof(uint64_t) == 0 &&
+                       size <= MIN(ring->head - ring->tail, ring->data.size);
+    if (!ring->is_reading) {
+        __atomic_store_n(&ring->control->data_tail, ring->head, __ATOMIC_RELEASE);
+        return NULL;
+    }
+    if (start + size > ring->data.size)
+        ring->unwrapped = copy_out(ring->data, ring->tail, size);
+    ring->tail += size;
+    return ring->unwrapped ?: ring->data.bytes + start;
 }
 
 void *ring_take_aux(Ring *ring, uint64_t offset, uint64_t size)

@@ -1,7 +1,7 @@
 /* The buffers that the kernel writes an event's records to. */
 #pragma once
 
-#include "collector/perf/order.h"
+#include "collector/perf/record.h"
 
 typedef struct Ring Ring;
 
@@ -10,8 +10,11 @@ Ring *ring_map(int fd, size_t pages, size_t aux_pages, GError **error);
 void ring_unmap(Ring *ring);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ring, ring_unmap)
 
-/* Visits each new record, whole even where it wraps round, and gives its room back. */
-bool ring_drain(Ring *ring, RecordVisitor visit, void *context, GError **error);
+/*
+ * The next record, in one piece, which lasts until the next call. NULL ends a pass over what the
+ * ring held when the pass began, and gives the room back to the kernel. Always read to that end.
+ */
+const void *ring_next(Ring *ring);
 
 /* Copies the span that an EVENT_AUX names, and gives its room back. NULL if it is impossible. */
 void *ring_take_aux(Ring *ring, uint64_t offset, uint64_t size);

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
+#include "base/binary_search.h"
 #include "base/fd.h"
 
 /* The argument of PROCMAP_QUERY, from Linux 6.11, which Debian 12's headers lack. */
@@ -56,124 +57,112 @@ static uint64_t flags_of(bool read, bool write, bool execute, bool shared, const
            (names_device(name) ? MAPPING_DEVICE : 0);
 }
 
-static bool ask_kernel(int fd, uint64_t address, Region *region)
+static bool ask_kernel(int fd, uint64_t address, MapsEntry *entry)
 {
     MapQuery query = {
         .size = sizeof query,
         .address = address,
-        .name_size = sizeof region->name,
-        .name = (uintptr_t)region->name,
+        .name_size = sizeof entry->name,
+        .name = (uintptr_t)entry->name,
     };
-    region->name[0] = '\0';
+    entry->name[0] = '\0';
     if (ioctl(fd, MAP_QUERY, &query) != 0)
         return false;
-    region->file = (FileId){makedev(query.major, query.minor), query.inode};
-    region->mapping = (Mapping){
+    entry->file = (FileId){makedev(query.major, query.minor), query.inode};
+    entry->mapping = (Mapping){
         .start = query.start,
         .end = query.end,
         .offset = query.offset,
         .flags = flags_of(query.flags & QUERY_READ, query.flags & QUERY_WRITE,
-                          query.flags & QUERY_EXECUTE, query.flags & QUERY_SHARED, region->name),
+                          query.flags & QUERY_EXECUTE, query.flags & QUERY_SHARED, entry->name),
     };
     return true;
 }
 
-/* Reads a number and the separator after it. */
-static uint64_t take_number(char **cursor, int base)
+static const GString *text_of(Maps *maps)
 {
-    uint64_t number = strtoull(*cursor, cursor, base);
-    *cursor += **cursor != '\0';
+    if (!maps->text) {
+        maps->text = g_string_new(NULL);
+        char piece[4096];
+        for (ssize_t length; (length = read(maps->fd, piece, sizeof piece)) > 0;)
+            g_string_append_len(maps->text, piece, length);
+    }
+    return maps->text;
+}
+
+/* Reads a number, and steps over the separator after it. */
+static uint64_t take_number(const char **at, int base)
+{
+    uint64_t number = strtoull(*at, (char **)at, base);
+    *at += **at != '\0' && **at != '\n';
     return number;
 }
 
-static bool parse_line(char *line, Region *region)
+/* A line is START-END RIGHTS OFFSET MAJOR:MINOR INODE NAME. A newline in a name shows as \012. */
+bool maps_next(Maps *maps, size_t *position, MapsEntry *entry)
 {
-    Mapping *mapping = &region->mapping;
-    *mapping = (Mapping){.start = take_number(&line, 16)};
-    mapping->end = take_number(&line, 16);
-    const char *rights = line;
-    if (strlen(rights) < strlen("rwxp "))
+    const char *text = text_of(maps)->str, *at = text + *position, *end = strchr(at, '\n');
+    Mapping *mapping = &entry->mapping;
+    *mapping = (Mapping){.start = take_number(&at, 16)};
+    mapping->end = take_number(&at, 16);
+    const char *rights = at;
+    if (!end || end - rights < (ptrdiff_t)strlen("rwxp "))
         return false;
-    line += strlen("rwxp ");
-    mapping->offset = take_number(&line, 16);
-    unsigned major = take_number(&line, 16);
-    unsigned minor = take_number(&line, 16);
-    region->file = (FileId){makedev(major, minor), take_number(&line, 10)};
-    line += strspn(line, " ");
-    g_autoptr(GString) name = g_string_new(line);
-    g_string_replace(name, "\\012", "\n", 0);
-    g_strlcpy(region->name, name->str, sizeof region->name);
+    at += strlen("rwxp ");
+    mapping->offset = take_number(&at, 16);
+    unsigned major = take_number(&at, 16);
+    unsigned minor = take_number(&at, 16);
+    entry->file = (FileId){makedev(major, minor), take_number(&at, 10)};
+    size_t length = 0;
+    for (at += strspn(at, " "); at < end && length < sizeof entry->name - 1; length++) {
+        bool is_newline = *at == '\\' && g_str_has_prefix(at, "\\012");
+        entry->name[length] = is_newline ? '\n' : *at;
+        at += is_newline ? strlen("\\012") : 1;
+    }
+    entry->name[length] = '\0';
     mapping->flags = flags_of(rights[0] == 'r', rights[1] == 'w', rights[2] == 'x',
-                              rights[3] == 's', region->name);
+                              rights[3] == 's', entry->name);
+    *position = end + 1 - text;
     return true;
 }
 
-/* The lines are sorted, so bisect: a process may have tens of thousands. */
-static const char *find_line(const char *text, size_t length, uint64_t address)
+static size_t line_start(const GString *text, size_t position)
 {
-    const char *low = text, *high = text + length;
-    while (low < high) {
-        const char *middle = low + (high - low) / 2;
-        const char *start = memrchr(low, '\n', middle - low);
-        start = start ? start + 1 : low;
-        const char *end = memchr(middle, '\n', high - middle);
-        if (!end)
-            return NULL;
-        g_autofree char *line = g_strndup(start, end - start);
-        char *cursor = line;
-        if (address < take_number(&cursor, 16))
-            high = start;
-        else if (address >= take_number(&cursor, 16))
-            low = end + 1;
-        else
-            return start;
-    }
-    return NULL;
+    const char *newline = memrchr(text->str, '\n', position);
+    return newline ? newline + 1 - text->str : 0;
 }
 
-static bool parse_line_at(const char *start, const char *text_end, Region *region)
+static uint64_t end_address_at(const GString *text, size_t position)
 {
-    const char *end = memchr(start, '\n', text_end - start);
-    g_autofree char *line = end ? g_strndup(start, end - start) : NULL;
-    return line && parse_line(line, region);
+    const char *at = text->str + line_start(text, position);
+    take_number(&at, 16);
+    return take_number(&at, 16);
 }
 
-bool maps_find_in_text(const char *text, size_t length, uint64_t address, Region *region)
+/* Where the first mapping that ends above the address stands. There may be tens of thousands. */
+static size_t find_line(const GString *text, uint64_t address)
 {
-    const char *line = find_line(text, length, address);
-    return line && parse_line_at(line, text + length, region);
+    return FIRST_INDEX(position, text->len, address < end_address_at(text, position));
 }
 
-static GString *read_text(int fd)
+bool maps_step(Maps *maps, bool goes_up, MapsEntry *entry)
 {
-    GString *text = g_string_new(NULL);
-    char piece[4096];
-    for (ssize_t length; (length = read(fd, piece, sizeof piece)) > 0;)
-        g_string_append_len(text, piece, length);
-    return text;
-}
-
-bool maps_step(Maps *maps, bool goes_up, Region *region)
-{
-    maps->text = maps->text ?: read_text(maps->fd);
-    const char *text = maps->text->str;
-    const char *line = find_line(text, maps->text->len, region->mapping.start);
-    if (!line || (!goes_up && line == text))
+    size_t position = find_line(text_of(maps), goes_up ? entry->mapping.end : entry->mapping.start);
+    if (!goes_up && position == 0)
         return false;
-    const char *end = text + maps->text->len;
-    const char *before =
-        goes_up ? memchr(line, '\n', end - line) : memrchr(text, '\n', line - 1 - text);
-    return parse_line_at(before ? before + 1 : text, end, region);
+    position = goes_up ? position : line_start(maps->text, position - 1);
+    return maps_next(maps, &position, entry);
 }
 
-bool maps_find(Maps *maps, uint64_t address, Region *region)
+bool maps_find(Maps *maps, uint64_t address, MapsEntry *entry)
 {
     if (!maps->text) {
-        if (ask_kernel(maps->fd, address, region))
+        if (ask_kernel(maps->fd, address, entry))
             return true;
         if (errno == ENOENT)
             return false;
-        maps->text = read_text(maps->fd);
     }
-    return maps_find_in_text(maps->text->str, maps->text->len, address, region);
+    size_t position = find_line(text_of(maps), address);
+    return maps_next(maps, &position, entry) && entry->mapping.start <= address &&
+           address < entry->mapping.end;
 }

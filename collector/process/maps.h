@@ -1,29 +1,35 @@
-/* The mappings of a process, as they are now. Nothing is remembered from one opening to the next.
+/*
+ * The mappings of a process as they are now. This is the only parser of /proc/PID/maps.
+ *
+ * From Linux 6.11 the kernel can be asked for the mapping at one address. On older kernels, and to
+ * walk from one mapping to another, the whole text is read once and kept until maps_close().
  */
 #pragma once
 
 #include <limits.h>
 
+#include "binary/x86/processor.h"
 #include "collector/interpreter/mapping.h"
 #include "collector/process/procfs.h"
-
-enum {
-    HUGE_PAGE_BYTES = 2 << 20,
-};
 
 typedef struct {
     uint64_t device, inode;
 } FileId;
 
+static inline bool file_id_equal(FileId a, FileId b)
+{
+    return a.device == b.device && a.inode == b.inode;
+}
+
 typedef struct {
     Mapping mapping; /* without `file` and MAPPING_MODIFIED */
     FileId file;     /* the inode is 0 for none */
     char name[PATH_MAX];
-} Region;
+} MapsEntry;
 
 typedef struct {
     int fd;
-    GString *text; /* read at the first look-up, where the kernel cannot be asked by address */
+    GString *text; /* NULL until it is needed */
 } Maps;
 
 #define MAPS_INIT ((Maps){.fd = -1})
@@ -33,10 +39,10 @@ bool maps_open(Maps *maps, TaskId task);
 void maps_close(Maps *maps);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Maps, maps_close)
 
-bool maps_find(Maps *maps, uint64_t address, Region *region);
+bool maps_find(Maps *maps, uint64_t address, MapsEntry *entry);
 
-/* Changes the region to the next one above or below it. */
-bool maps_step(Maps *maps, bool goes_up, Region *region);
+/* Changes the entry to the next one above or below it. */
+bool maps_step(Maps *maps, bool goes_up, MapsEntry *entry);
 
-/* As maps_find(), in the text of /proc/PID/maps. */
-bool maps_find_in_text(const char *text, size_t length, uint64_t address, Region *region);
+/* Gives each entry in turn. `*position` starts at 0. */
+bool maps_next(Maps *maps, size_t *position, MapsEntry *entry);

@@ -8,12 +8,11 @@
 
 #include <elf.h>
 #include <sys/stat.h>
-#include <sys/user.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
 #include "collector/process/copied_page.h"
-#include "collector/process/files.h"
+#include "collector/process/mapped_file.h"
 
 enum {
     MIN_CODE_BYTES = 64, /* fewer could match by chance */
@@ -44,20 +43,20 @@ typedef struct {
     pid_t pid;
     int fd;
     PageVerdict verdict;
-} Verdict;
+} CachedVerdict;
 
 struct MovedText {
     pid_t pid; /* whose memory is open, or 0 */
     int memory;
     uint64_t round;
-    Verdict verdicts[KEPT_VERDICTS];
+    CachedVerdict verdicts[KEPT_VERDICTS];
     Failure failures[KEPT_FAILURES];
     unsigned failure_count;
     int64_t paid_until; /* when the failed searches so far have had their spacing */
 };
 
 typedef struct {
-    uint8_t bytes[PAGE_SIZE];
+    uint8_t bytes[BASE_PAGE_BYTES];
     PageSpan span;
 } Page;
 
@@ -65,10 +64,10 @@ typedef struct {
     TaskId task;
     int memory;
     uint64_t page; /* the address of the one that was asked about */
-    Region copy;
+    MapsEntry copy;
 } Search;
 
-void original_clear(Original *original)
+void moved_text_origin_clear(MovedTextOrigin *original)
 {
     g_clear_pointer(&original->path, g_free);
     fd_clear(&original->fd);
@@ -92,16 +91,16 @@ void moved_text_free(MovedText *moved)
 
 static bool read_page(int memory, uint64_t address, Page *page)
 {
-    if (pread(memory, page->bytes, PAGE_SIZE, address) != PAGE_SIZE)
+    if (pread(memory, page->bytes, BASE_PAGE_BYTES, address) != BASE_PAGE_BYTES)
         return false;
-    page->span = copied_span(page->bytes);
+    page->span = copied_span(page->bytes, sizeof page->bytes);
     return true;
 }
 
 /* Whether the file's page at the offset has the first `size` bytes that count. */
 static bool begins_alike(const Page *page, size_t size, int fd, uint64_t offset)
 {
-    uint8_t bytes[PAGE_SIZE];
+    uint8_t bytes[BASE_PAGE_BYTES];
     return size > 0 && pread(fd, bytes, size, offset + page->span.first) == (ssize_t)size &&
            memcmp(bytes, page->bytes + page->span.first, size) == 0;
 }
@@ -139,8 +138,9 @@ void moved_text_forget(MovedText *moved)
 PageVerdict moved_text_compare(MovedText *moved, TaskId task, uint64_t address, int fd,
                                uint64_t bias)
 {
-    address &= PAGE_MASK;
-    Verdict *known = &moved->verdicts[(address / PAGE_SIZE + task.pid * 61U) % KEPT_VERDICTS];
+    address &= BASE_PAGE_MASK;
+    CachedVerdict *known =
+        &moved->verdicts[(address / BASE_PAGE_BYTES + task.pid * 61U) % KEPT_VERDICTS];
     if (known->round == moved->round && known->page == address && known->bias == bias &&
         known->pid == task.pid && known->fd == fd)
         return known->verdict;
@@ -153,7 +153,7 @@ PageVerdict moved_text_compare(MovedText *moved, TaskId task, uint64_t address, 
     PageVerdict verdict = !read_page(moved->memory, address, &page) ? PAGE_UNREADABLE
                           : is_in_file(&page, fd, address - bias)   ? PAGE_SAME
                                                                     : PAGE_DIFFERENT;
-    *known = (Verdict){moved->round, address, bias, task.pid, fd, verdict};
+    *known = (CachedVerdict){moved->round, address, bias, task.pid, fd, verdict};
     return verdict;
 }
 
@@ -166,7 +166,7 @@ static int count_same_pages(const Search *search, int fd, uint64_t bias)
 {
     int count = 0;
     for (int64_t i = -PAGES_AROUND; i <= PAGES_AROUND; i++) {
-        uint64_t address = search->page + i * PAGE_SIZE;
+        uint64_t address = search->page + i * BASE_PAGE_BYTES;
         Page page;
         count += is_in_copy(search, address) && read_page(search->memory, address, &page) &&
                  is_in_file(&page, fd, address - bias);
@@ -185,7 +185,8 @@ static bool place_page(const Search *search, uint64_t address, int fd, int64_t l
         return false;
     int best = 0;
     bool is_tied = false;
-    for (int64_t offset = MAX(low, 0); offset <= MIN(high, status.st_size); offset += PAGE_SIZE) {
+    for (int64_t offset = MAX(low, 0); offset <= MIN(high, status.st_size);
+         offset += BASE_PAGE_BYTES) {
         if (!begins_alike(&page, PROBE_BYTES, fd, offset) || !is_in_file(&page, fd, offset))
             continue;
         int count = count_same_pages(search, fd, address - offset);
@@ -199,32 +200,27 @@ static bool place_page(const Search *search, uint64_t address, int fd, int64_t l
 }
 
 /* The offsets that `bias` gives may be too high by `below`, or too low by `above`. */
-static bool try_file(const Search *search, const Region *file, uint64_t bias, int64_t below,
-                     int64_t above, Original *original)
+static bool try_file(const Search *search, const MapsEntry *file, uint64_t bias, int64_t below,
+                     int64_t above, MovedTextOrigin *original)
 {
-    MappedFile mapped = {
-        .path = (char *)file->name, .device = file->file.device, .inode = file->file.inode};
-    AUTO_FD int fd = process_open_file(&(FileUse){.file = &mapped,
-                                                  .tid = search->task.tid,
-                                                  .start = file->mapping.start,
-                                                  .end = file->mapping.end});
+    AUTO_FD int fd = mapped_file_open(search->task.tid, file->mapping.start, file->mapping.end,
+                                      file->name, mapped_file_has_id, &file->file);
     char magic[SELFMAG];
     if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
         return false;
     for (int64_t i = 0; i < PAGES_TRIED; i++) {
-        uint64_t address = search->page + (i % 2 ? (i + 1) / 2 : -i / 2) * PAGE_SIZE, found = 0;
+        uint64_t address = search->page + (i % 2 ? (i + 1) / 2 : -i / 2) * BASE_PAGE_BYTES,
+                 found = 0;
         int64_t offset = address - bias;
         if (!place_page(search, address, fd, offset - below, offset + above, &found))
             continue;
-        size_t length = strlen(file->name);
-        length -= g_str_has_suffix(file->name, " (deleted)") ? strlen(" (deleted)") : 0;
-        *original = (Original){
+        *original = (MovedTextOrigin){
             .start = search->copy.mapping.start,
             .end = search->copy.mapping.end,
             .bias = found,
             .neighbour = file->mapping.start,
             .id = file->file,
-            .path = g_strndup(file->name, length),
+            .path = mapped_file_path(file->name),
             .fd = g_steal_fd(&fd),
         };
         return true;
@@ -232,60 +228,56 @@ static bool try_file(const Search *search, const Region *file, uint64_t bias, in
     return false;
 }
 
-static bool is_same_file(FileId a, FileId b)
-{
-    return a.device == b.device && a.inode == b.inode;
-}
-
 /* The loader's mappings are private. Each huge page of a copy may be a nameless file of its own. */
-static bool may_be_loaded(const Region *region)
+static bool may_be_loaded(const MapsEntry *entry)
 {
-    return region->file.inode && !(region->mapping.flags & (MAPPING_SHARED | MAPPING_DEVICE)) &&
-           !(g_str_has_suffix(region->name, " (deleted)") &&
-             (region->mapping.start | region->mapping.end) % HUGE_PAGE_BYTES == 0);
+    return entry->file.inode && !(entry->mapping.flags & (MAPPING_SHARED | MAPPING_DEVICE)) &&
+           !(g_str_has_suffix(entry->name, " (deleted)") &&
+             (entry->mapping.start | entry->mapping.end) % HUGE_PAGE_BYTES == 0);
 }
 
-static bool try_neighbours(const Search *search, Maps *maps, bool goes_up, Original *original)
+static bool try_neighbours(const Search *search, Maps *maps, bool goes_up,
+                           MovedTextOrigin *original)
 {
-    Region region = search->copy;
-    FileId last = region.file;
+    MapsEntry entry = search->copy;
+    FileId last = entry.file;
     for (int i = 0, files = 0;
-         i < MAX_NEIGHBOURS && files < FILES_ON_EACH_SIDE && maps_step(maps, goes_up, &region);
+         i < MAX_NEIGHBOURS && files < FILES_ON_EACH_SIDE && maps_step(maps, goes_up, &entry);
          i++) {
-        if (!may_be_loaded(&region) || is_same_file(region.file, last) ||
-            is_same_file(region.file, search->copy.file))
+        if (!may_be_loaded(&entry) || file_id_equal(entry.file, last) ||
+            file_id_equal(entry.file, search->copy.file))
             continue;
-        last = region.file;
+        last = entry.file;
         files++;
         /* A file begins with its header and ends with its data, so no text lies beyond those. */
-        const Mapping *mapping = &region.mapping;
+        const Mapping *mapping = &entry.mapping;
         if (goes_up ? mapping->offset == 0 : mapping->flags & MAPPING_WRITE)
             continue;
         uint64_t bias = mapping->start - mapping->offset;
-        if ((mapping->flags & MAPPING_EXECUTE && try_file(search, &region, bias, 0, 0, original)) ||
-            try_file(search, &region, bias, PADDING_BYTES, PADDING_BYTES, original))
+        if ((mapping->flags & MAPPING_EXECUTE && try_file(search, &entry, bias, 0, 0, original)) ||
+            try_file(search, &entry, bias, PADDING_BYTES, PADDING_BYTES, original))
             return true;
     }
     return false;
 }
 
 /* Every segment of a program may have moved. */
-static bool try_program(const Search *search, Original *original)
+static bool try_program(const Search *search, MovedTextOrigin *original)
 {
     TaskStat task;
     struct stat status;
     TaskPath link = task_path(search->task, "exe");
-    if (!task_read_stat(search->task, &task) || search->page + PAGE_SIZE <= task.code_start ||
+    if (!task_read_stat(search->task, &task) || search->page + BASE_PAGE_BYTES <= task.code_start ||
         search->page >= task.code_end || stat(link.text, &status) != 0 ||
         status.st_ino == search->copy.file.inode)
         return false;
-    Region program = {.file = {status.st_dev, status.st_ino}};
+    MapsEntry program = {.file = {status.st_dev, status.st_ino}};
     return readlink(link.text, program.name, sizeof program.name - 1) > 0 &&
-           try_file(search, &program, task.code_start & PAGE_MASK, 0, MAX_BYTES_BEFORE_TEXT,
+           try_file(search, &program, task.code_start & BASE_PAGE_MASK, 0, MAX_BYTES_BEFORE_TEXT,
                     original);
 }
 
-static bool run_search(Search *search, Original *original)
+static bool run_search(Search *search, MovedTextOrigin *original)
 {
     AUTO_FD int memory = search->memory = open_memory(&search->task, search->page);
     g_auto(Maps) maps = MAPS_INIT;
@@ -297,7 +289,7 @@ static bool run_search(Search *search, Original *original)
 }
 
 bool moved_text_find(MovedText *moved, TaskId task, uint64_t address, uint64_t file,
-                     Original *original)
+                     MovedTextOrigin *original)
 {
     int64_t now = clock_now();
     if (!file && moved->paid_until > now + SEARCH_ALLOWANCE_NS * SEARCH_SPACING)
@@ -307,8 +299,8 @@ bool moved_text_find(MovedText *moved, TaskId task, uint64_t address, uint64_t f
             address < known->end && now < known->expires)
             return false;
     int64_t start_cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    Search search = {.task = task, .page = address & PAGE_MASK};
-    search.copy.mapping = (Mapping){.start = search.page, .end = search.page + PAGE_SIZE};
+    Search search = {.task = task, .page = address & BASE_PAGE_MASK};
+    search.copy.mapping = (Mapping){.start = search.page, .end = search.page + BASE_PAGE_BYTES};
     if (run_search(&search, original))
         return true;
     moved->failures[moved->failure_count++ % KEPT_FAILURES] =

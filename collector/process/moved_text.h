@@ -15,11 +15,11 @@ typedef struct {
     FileId id;
     char *path;
     int fd;
-} Original;
+} MovedTextOrigin;
 
-#define ORIGINAL_INIT ((Original){.fd = -1})
-void original_clear(Original *original);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Original, original_clear)
+#define MOVED_TEXT_ORIGIN_INIT ((MovedTextOrigin){.fd = -1})
+void moved_text_origin_clear(MovedTextOrigin *original);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MovedTextOrigin, moved_text_origin_clear)
 
 typedef struct MovedText MovedText;
 
@@ -33,7 +33,7 @@ void moved_text_free(MovedText *moved);
  * while. JIT output makes many, so those without a file are held to a small share of the time.
  */
 bool moved_text_find(MovedText *moved, TaskId task, uint64_t address, uint64_t file,
-                     Original *original);
+                     MovedTextOrigin *original);
 
 typedef enum {
     PAGE_SAME,

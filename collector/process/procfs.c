@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/uio.h>
@@ -103,7 +102,7 @@ bool task_reread_times(int fd, TaskTimes *times)
     char *cursor = text;
     times->cpu_ns = strtoll(cursor, &cursor, 10);
     (void)strtoll(cursor, &cursor, 10); /* the time spent waiting for a CPU */
-    times->turns = strtoll(cursor, &cursor, 10);
+    times->timeslices = strtoll(cursor, &cursor, 10);
     return true;
 }
 
@@ -144,7 +143,7 @@ bool task_read_fd_flags(TaskId task, int fd, int *flags)
     return true;
 }
 
-bool task_read_call(TaskId task, Call *call)
+bool task_read_call(TaskId task, SystemCall *call)
 {
     char text[256];
     AUTO_FD int fd = task_open(task, "syscall");
@@ -191,19 +190,6 @@ GArray *process_list_threads(pid_t pid)
         g_array_append_val(threads, tid);
     }
     return threads;
-}
-
-GStrv task_paths_to_mapped_file(pid_t tid, uint64_t start, uint64_t end, const char *path)
-{
-    /* /proc reaches into containers and to deleted files, but only while the thread lives. */
-    char *paths[] = {
-        g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, start, end),
-        g_strdup_printf("/proc/%d/root%s", tid, path),
-        g_strdup_printf("/proc/%d/exe", tid),
-        g_strdup(path),
-        NULL,
-    };
-    return g_memdup2(paths, sizeof paths);
 }
 
 int64_t process_cpu_ns(pid_t pid)

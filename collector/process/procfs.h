@@ -22,8 +22,8 @@ typedef struct {
 } TaskStat;
 
 typedef struct {
-    int64_t cpu_ns; /* lags by up to a clock tick while it is on a CPU */
-    int64_t turns;  /* how often it was given one */
+    int64_t cpu_ns;     /* lags by up to a clock tick while it is on a CPU */
+    int64_t timeslices; /* how often it was given one */
 } TaskTimes;
 
 typedef struct {
@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     long number;
     uint64_t arguments[6];
-} Call;
+} SystemCall;
 
 typedef struct {
     char text[80];
@@ -53,7 +53,7 @@ static inline uint64_t signal_bit(int number)
     return UINT64_C(1) << (number - 1);
 }
 
-static inline bool call_is_in(const Call *call, const long *numbers, size_t count)
+static inline bool call_is_in(const SystemCall *call, const long *numbers, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (numbers[i] == call->number)
@@ -75,16 +75,13 @@ bool task_reread_times(int fd, TaskTimes *times);
 bool task_read_status(TaskId task, TaskStatus *status);
 bool task_read_fd_flags(TaskId task, int fd, int *flags);
 /* False unless it is asleep in a system call. */
-bool task_read_call(TaskId task, Call *call);
+bool task_read_call(TaskId task, SystemCall *call);
 /* 0 if there is no such entry. */
 uint64_t task_read_auxv(TaskId task, uint64_t type);
 
 /* Arrays of pid_t, which are empty on failure. */
 GArray *task_list_children(TaskId task);
 GArray *process_list_threads(pid_t pid);
-
-/* What may lead to a file that a thread has mapped, best first. The caller checks what it opens. */
-GStrv task_paths_to_mapped_file(pid_t tid, uint64_t start, uint64_t end, const char *path);
 
 /* Negative once the process is reaped. */
 int64_t process_cpu_ns(pid_t pid);

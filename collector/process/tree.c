@@ -1,53 +1,173 @@
 #include "collector/process/tree.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "collector/process/procfs.h"
+#include "base/log.h"
 
 typedef struct {
-    pid_t pid, parent;
-    uint64_t child_faults;
-} Kinship;
+    pid_t pid;
+    uint64_t start_time;
+    int64_t cpu_ns;            /* at the last scan */
+    GHashTable *thread_cpu_ns; /* the same, by thread id */
+} Process;
 
-static GArray *list_processes(void)
+/* Children join at the end of the queue, so one pass over it reaches every generation. */
+struct ProcessTree {
+    GQueue processes;
+    GHashTable *links; /* into the queue, by pid */
+};
+
+static bool has(const ProcessTree *tree, pid_t pid)
 {
-    GArray *all = g_array_new(FALSE, FALSE, sizeof(Kinship));
-    g_autoptr(GDir) folder = g_dir_open("/proc", 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        pid_t pid = strtol(name, NULL, 10);
+    return g_hash_table_contains(tree->links, GINT_TO_POINTER(pid));
+}
+
+/* With a `parent` other than 0, only if that still is its parent. */
+static void add_process(ProcessTree *tree, pid_t pid, pid_t parent)
+{
+    TaskStat stat;
+    if (has(tree, pid) || !task_read_stat((TaskId){pid, pid}, &stat) ||
+        (parent && stat.parent != parent))
+        return;
+    Process process = {pid, stat.start_time, 0, g_hash_table_new(NULL, NULL)};
+    g_queue_push_tail(&tree->processes, g_memdup2(&process, sizeof process));
+    g_hash_table_insert(tree->links, GINT_TO_POINTER(pid), tree->processes.tail);
+}
+
+void process_tree_add(ProcessTree *tree, pid_t pid)
+{
+    process_tree_remove(tree, pid); /* an earlier process with that id may have ended unseen */
+    add_process(tree, pid, 0);
+}
+
+void process_tree_remove(ProcessTree *tree, pid_t pid)
+{
+    GList *link = NULL;
+    if (!g_hash_table_steal_extended(tree->links, GINT_TO_POINTER(pid), NULL, (void **)&link))
+        return;
+    g_hash_table_unref(((Process *)link->data)->thread_cpu_ns);
+    g_free(link->data);
+    g_queue_delete_link(&tree->processes, link);
+}
+
+ProcessTree *process_tree_new(pid_t root)
+{
+    static bool has_warned;
+    if (!has_warned &&
+        access(task_path((TaskId){getpid(), gettid()}, "children").text, R_OK) != 0) {
+        log_line("this kernel lacks CONFIG_PROC_CHILDREN, so child processes may not be sampled");
+        has_warned = true;
+    }
+    ProcessTree *tree = g_new(ProcessTree, 1);
+    *tree = (ProcessTree){G_QUEUE_INIT, g_hash_table_new(NULL, NULL)};
+    add_process(tree, root, 0);
+    return tree;
+}
+
+void process_tree_free(ProcessTree *tree)
+{
+    if (!tree)
+        return;
+    while (tree->processes.head)
+        process_tree_remove(tree, ((Process *)tree->processes.head->data)->pid);
+    g_hash_table_unref(tree->links);
+    g_free(tree);
+}
+
+static void add_children(ProcessTree *tree, TaskId parent)
+{
+    g_autoptr(GArray) children = task_list_children(parent);
+    for (guint i = 0; i < children->len; i++)
+        if (g_array_index(children, pid_t, i) != getpid())
+            add_process(tree, g_array_index(children, pid_t, i), parent.pid);
+}
+
+static bool is_alive(const Process *process, TaskStat *stat)
+{
+    return task_read_stat((TaskId){process->pid, process->pid}, stat) &&
+           stat->start_time == process->start_time;
+}
+
+/* Returns the link after the one that it removes. */
+static GList *remove_link(ProcessTree *tree, GList *link)
+{
+    GList *next = link->next;
+    process_tree_remove(tree, ((Process *)link->data)->pid);
+    return next;
+}
+
+static GArray *list_threads(ProcessTree *tree, uint64_t *child_faults)
+{
+    GArray *all = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    *child_faults = 0;
+    for (GList *link = tree->processes.head; link;) {
+        const Process *process = link->data;
         TaskStat stat;
-        if (pid > 0 && pid != getpid() && task_read_stat((TaskId){pid, pid}, &stat))
-            g_array_append_vals(all, &(Kinship){pid, stat.parent, stat.child_faults}, 1);
+        if (!is_alive(process, &stat)) {
+            link = remove_link(tree, link);
+            continue;
+        }
+        *child_faults += stat.child_faults;
+        g_autoptr(GArray) threads = process_list_threads(process->pid);
+        g_array_append_vals(all, threads->data, threads->len);
+        for (guint i = 0; i < threads->len; i++)
+            add_children(tree, (TaskId){process->pid, g_array_index(threads, pid_t, i)});
+        link = link->next;
     }
     return all;
+}
+
+GArray *process_tree_threads(ProcessTree *tree)
+{
+    return list_threads(tree, &(uint64_t){0});
 }
 
 GArray *process_tree_survey(pid_t root, uint64_t *child_faults)
 {
-    *child_faults = 0;
-    g_autoptr(GArray) strangers = list_processes();
-    g_autoptr(GArray) family = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    g_array_append_val(family, root);
-    GArray *all = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    for (guint next = 0; next < family->len; next++) {
-        pid_t pid = g_array_index(family, pid_t, next);
-        g_autoptr(GArray) threads = process_list_threads(pid);
-        g_array_append_vals(all, threads->data, threads->len);
-        for (guint i = strangers->len; i-- > 0;) {
-            Kinship other = g_array_index(strangers, Kinship, i);
-            *child_faults += other.pid == root && pid == root ? other.child_faults : 0;
-            if (other.parent != pid)
-                continue;
-            *child_faults += other.child_faults;
-            g_array_append_val(family, other.pid);
-            g_array_remove_index_fast(strangers, i);
-        }
-    }
-    return all;
+    ProcessTree *tree = process_tree_new(root);
+    GArray *threads = list_threads(tree, child_faults ?: &(uint64_t){0});
+    process_tree_free(tree);
+    return threads;
 }
 
-GArray *process_tree_threads(pid_t root)
+static void scan_threads(ProcessTree *tree, Process *process, ThreadRan thread_ran, void *context)
 {
-    return process_tree_survey(root, &(uint64_t){0});
+    g_autoptr(GHashTable) before = process->thread_cpu_ns;
+    process->thread_cpu_ns = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) threads = process_list_threads(process->pid);
+    for (guint i = 0; i < threads->len; i++) {
+        TaskId task = {process->pid, g_array_index(threads, pid_t, i)};
+        TaskTimes times;
+        if (!task_read_times(task, &times))
+            continue;
+        void *key = GINT_TO_POINTER(task.tid);
+        int64_t used = times.cpu_ns - (intptr_t)g_hash_table_lookup(before, key);
+        g_hash_table_insert(process->thread_cpu_ns, key, (void *)times.cpu_ns);
+        /* If the time has gone down, the id is now a new thread's. */
+        if (used != 0 && thread_ran)
+            thread_ran(context, task, &times, used > 0 ? used : times.cpu_ns);
+        /* A thread that has not run has no new child, but the first adopts those of ended ones. */
+        if (used != 0 || i == 0)
+            add_children(tree, task);
+    }
+}
+
+int64_t process_tree_scan(ProcessTree *tree, ThreadRan thread_ran, void *context)
+{
+    int64_t total = 0;
+    for (GList *link = tree->processes.head; link;) {
+        Process *process = link->data;
+        int64_t cpu_ns = process_cpu_ns(process->pid);
+        if (cpu_ns != process->cpu_ns) {
+            if (cpu_ns < 0 || !is_alive(process, &(TaskStat){0})) {
+                link = remove_link(tree, link);
+                continue;
+            }
+            total += MAX(cpu_ns - process->cpu_ns, 0);
+            process->cpu_ns = cpu_ns;
+            scan_threads(tree, process, thread_ran, context);
+        }
+        link = link->next;
+    }
+    return total;
 }

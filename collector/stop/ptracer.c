@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/worker/worker.h"
-#include "collector/stop/permit.h"
+#include "collector/stop/skip_reason.h"
 
 enum {
     GRACE_MS = 100,

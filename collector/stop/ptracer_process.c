@@ -21,7 +21,7 @@
 #include "collector/process/time_slice.h"
 #include "collector/stop/ptracer.h"
 #include "collector/stop/repair.h"
-#include "collector/stop/x86/call.h"
+#include "collector/stop/x86/system_call.h"
 
 enum {
     BEAT_NS = 2 * NS_PER_MS,

@@ -9,8 +9,9 @@
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
-#include "collector/stop/remainder.h"
-#include "collector/stop/x86/call.h"
+#include "binary/x86/processor.h"
+#include "collector/stop/partial_io.h"
+#include "collector/stop/x86/system_call.h"
 
 /* Calls that fail with EINTR even when no handler runs, and have then done nothing. */
 static const long restartable_calls[] = {
@@ -68,7 +69,7 @@ static bool was_interrupted(int64_t result)
 /* We stay attached meanwhile, since a real signal must still cut the call short. */
 void repair_finish_transfer(Tracee *tracee)
 {
-    Call call;
+    SystemCall call;
     if (!call_returning(tracee, &call))
         return;
     struct user_regs_struct original = tracee->registers;
@@ -103,7 +104,7 @@ static bool names_file(TaskId task, uint64_t address, const struct stat *file)
 {
     char name[PATH_MAX] = "";
     /* The name is the last thing on the stack. */
-    size_t size = MIN(PAGE_SIZE - address % PAGE_SIZE, sizeof name - 1);
+    size_t size = MIN(BASE_PAGE_BYTES - address % BASE_PAGE_BYTES, sizeof name - 1);
     if (!task_read_memory(task, address, name, size))
         return false;
     g_autofree char *path =
@@ -144,7 +145,7 @@ static void repeat_exec(Tracee *tracee)
     uint64_t arguments = call_stack_pointer(tracee) + sizeof count;
     uint64_t environment = arguments + (count + 1) * sizeof(char *);
     if (name)
-        call_first(tracee, &(Call){SYS_execve, {name, arguments, environment}});
+        call_first(tracee, &(SystemCall){SYS_execve, {name, arguments, environment}});
 }
 
 static bool has_new_filter(const Tracee *tracee, int seccomp_filters)
@@ -154,7 +155,7 @@ static bool has_new_filter(const Tracee *tracee, int seccomp_filters)
 
 Repair repair_tracee(Tracee *tracee, int seccomp_filters)
 {
-    Call call;
+    SystemCall call;
     if (tracee->state == TRACEE_EXECED) {
         repeat_exec(tracee);
         return REPAIR_NONE;
@@ -169,7 +170,7 @@ Repair repair_tracee(Tracee *tracee, int seccomp_filters)
      */
     bool starts_again = result == -ERESTART_RESTARTBLOCK &&
                         (call.number != SYS_poll || has_new_filter(tracee, seccomp_filters));
-    /* The kernel turns ERESTARTNOHAND back into EINTR if a handler runs after all. */
+    /* The kernel timeslices ERESTARTNOHAND back into EINTR if a handler runs after all. */
     if (cut == CUT_RESTARTS || starts_again ||
         (result == -EINTR && CALL_IS_IN(&call, restartable_calls)))
         call_set_result(tracee, -ERESTARTNOHAND);

@@ -11,8 +11,8 @@
 #include "base/clock.h"
 #include "base/compare.h"
 #include "base/fd.h"
-#include "collector/stop/family.h"
-#include "collector/stop/pace.h"
+#include "collector/process/tree.h"
+#include "collector/stop/interval.h"
 
 enum {
     /* Scans slow down between these while no further thread starts to run. */
@@ -39,8 +39,8 @@ enum {
 typedef struct {
     TaskId task;
     int times_fd;
-    bool asleep; /* at the last look, after this many turns: */
-    int64_t turns;
+    bool asleep; /* at the last look, after this many timeslices: */
+    int64_t timeslices;
     GSequenceIter *place; /* NULL during its turn */
     int64_t look_at, ran_at;
     int64_t cpu_ns, sampled_cpu_ns, due_cpu_ns;
@@ -54,7 +54,7 @@ typedef struct {
 struct Schedule {
     Target target;
     Pipeline *pipeline;
-    Family *family;
+    ProcessTree *tree;
     Pace pace;
     double wake_ns; /* how long a released thread takes to run again */
     int64_t scan_at, scan_gap_ns, round_at;
@@ -73,30 +73,26 @@ static void watched_free(void *pointer)
 
 Schedule *schedule_new(const Target *target, Pipeline *pipeline)
 {
-    Family *family = family_new(target->pid);
-    if (!family)
-        return NULL;
     Schedule *schedule = g_new(Schedule, 1);
     *schedule = (Schedule){
         .target = *target,
         .pipeline = pipeline,
-        .family = family,
+        .tree = process_tree_new(target->pid),
         .pace = pace_new(target->overhead),
         .wake_ns = FIRST_WAKE_NS,
         .scan_gap_ns = BUSY_SCAN_GAP_NS,
         .watched = g_hash_table_new_full(NULL, NULL, NULL, watched_free),
         .queue = g_sequence_new(NULL),
     };
+    process_tree_scan(schedule->tree, NULL, NULL);
     return schedule;
 }
 
 void schedule_free(Schedule *schedule)
 {
-    if (!schedule)
-        return;
     g_sequence_free(schedule->queue);
     g_hash_table_unref(schedule->watched);
-    family_free(schedule->family);
+    process_tree_free(schedule->tree);
     g_free(schedule);
 }
 
@@ -139,7 +135,7 @@ static void scan(Schedule *schedule)
 {
     int64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
     pipeline_count(schedule->pipeline, COUNTER_CPU_NS,
-                   family_scan(schedule->family, watch, schedule));
+                   process_tree_scan(schedule->tree, watch, schedule));
     int64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
     schedule->scan_at = clock_now() + pace_jitter(MAX(spent * SCAN_SPACING, schedule->scan_gap_ns));
     schedule->scan_gap_ns = MIN(schedule->scan_gap_ns * 9 / 8, QUIET_SCAN_GAP_NS);
@@ -152,7 +148,7 @@ static bool was_stopped(const StopResult *result)
 
 static bool has_kept_its_cpu(const Watched *thread, const TaskTimes *times)
 {
-    return was_stopped(&thread->last) && times->turns == thread->last.times.turns + 1;
+    return was_stopped(&thread->last) && times->timeslices == thread->last.times.timeslices + 1;
 }
 
 /* For CPU time that no sample will stand for. */
@@ -210,12 +206,12 @@ static Look look(Schedule *schedule, Watched *thread, int64_t now, Turn *turn)
         return LOOK_FORGET;
     if (!is_due(schedule, thread, &turn->times))
         return LOOK_LATER;
-    if (thread->asleep && turn->times.turns == thread->turns)
+    if (thread->asleep && turn->times.timeslices == thread->timeslices)
         return LOOK_LATER;
     if (!task_read_stat(thread->task, &turn->stat))
         return LOOK_FORGET;
     thread->asleep = turn->stat.state != 'R';
-    thread->turns = turn->times.turns;
+    thread->timeslices = turn->times.timeslices;
     caution_note_sleep(&thread->caution, caution_classify_sleep(thread->task, turn->stat.state),
                        thread->cpu_ns);
     bool still_ours = schedule->target.before_exec && thread->task.pid == schedule->target.pid &&
@@ -333,7 +329,7 @@ int64_t schedule_end_turn(Schedule *schedule, const Turn *turn, const StopResult
     bool in_kernel = result->kind == STOP_IN_KERNEL || result->kind == STOP_REPAIRED;
     int64_t stands_for = thread->cpu_ns - thread->sampled_cpu_ns;
     /* Caught waiting for a CPU after a sleep, it shows nothing of where its time went. */
-    bool was_waking = in_kernel && result->times.turns != turn->times.turns;
+    bool was_waking = in_kernel && result->times.timeslices != turn->times.timeslices;
     int64_t kept = 0;
     if (was_waking || result->kind == STOP_MISSED ||
         (result->kind == STOP_IN_OWN_CODE && !has_sample)) {

@@ -3,8 +3,8 @@
 
 #include "collector/pipeline.h"
 #include "collector/source.h"
-#include "collector/stop/caution.h"
 #include "collector/stop/ptracer.h"
+#include "collector/stop/sleep_history.h"
 
 typedef struct Schedule Schedule;
 
@@ -17,7 +17,6 @@ typedef struct {
     Caution *caution; /* it has been told of the sleeps that were seen */
 } Turn;
 
-/* NULL if there is no such process. */
 Schedule *schedule_new(const Target *target, Pipeline *pipeline);
 void schedule_free(Schedule *schedule);
 

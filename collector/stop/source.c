@@ -10,10 +10,11 @@
 #include "base/log.h"
 #include "collector/process/time_slice.h"
 #include "collector/source.h"
-#include "collector/stop/bystanders.h"
-#include "collector/stop/permit.h"
 #include "collector/stop/schedule.h"
-#include "collector/stop/view.h"
+#include "collector/stop/signal_risk.h"
+#include "collector/stop/skip_reason.h"
+#include "collector/stop/target_memory.h"
+#include "collector/trace_resolver.h"
 
 enum {
     /* Shorter samples waste the fixed cost of a stop, and longer ones are too few. */
@@ -38,8 +39,8 @@ typedef struct {
     Schedule *schedule;
     Bystanders *bystanders;
     Emulator *emulator;
-    View *view;
-    Files *files;
+    TargetMemory *memory;
+    TraceResolver *resolver;
     Sample samples[PTRACER_MAX_STOPS];
     int64_t turns, refusals[PERMIT_COUNT];
     bool was_reported[PERMIT_COUNT];
@@ -52,8 +53,8 @@ static void close_source(Source *base)
     emulator_free(source->emulator);
     schedule_free(source->schedule);
     bystanders_free(source->bystanders);
-    view_free(source->view);
-    files_free(source->files);
+    trace_resolver_free(source->resolver);
+    target_memory_free(source->memory);
     g_free(source);
 }
 
@@ -65,18 +66,16 @@ static Source *open_source(const Target *target, Pipeline *pipeline, GError **er
     source->pipeline = pipeline;
     source->shared_filters = permit_shared_filters(target);
     source->bystanders = bystanders_new();
-    source->files = files_new();
-    source->view = view_new(source->files);
+    source->memory = target_memory_new(pipeline);
     source->schedule = schedule_new(target, pipeline);
-    if (!source->schedule)
-        fail(error, "process %d %s", target->pid, permit_describe(PERMIT_GONE));
-    else if ((source->emulator = emulator_new(error)))
+    if ((source->emulator = emulator_new(error)))
         source->tracer = target->tracer ?: (source->own_tracer = ptracer_new(error));
     if (!source->tracer) {
         close_source(&source->base);
         return NULL;
     }
-    pipeline_share_code_cache(pipeline, emulator_code_cache_fd(source->emulator));
+    source->resolver = trace_resolver_new(pipeline, emulator_code_cache_fd(source->emulator),
+                                          target_memory_file_key, source->memory);
     return &source->base;
 }
 
@@ -103,24 +102,17 @@ static void count_refusal(StopSource *source, TaskId task, Permit permit)
 
 static void look_ahead(StopSource *source, Sample *sample, const ThreadState *state)
 {
-    /* Before the stop, an exec could have made these another program's. */
-    g_auto(SpaceHandles) handles = SPACE_HANDLES_INIT;
-    if (!space_handles_open(&handles, sample->turn.task))
-        return;
-    TargetAccess access = view_begin(source->view, &handles);
-    const Trace *trace = emulator_run(source->emulator, &state->registers,
-                                      state->has_vectors ? &state->vectors : NULL, &access, BUDGET);
-    memcpy(&sample->trace, trace, trace_size(trace->jump_count));
-    sample->read_at = clock_now();
-}
-
-static void submit(StopSource *source, Sample *sample, int64_t cpu_ns)
-{
-    TaskId task = sample->turn.task;
-    if (trace_wants_file(&sample->trace))
-        files_offer(source->files, sample->trace.wanted_file, task, source->pipeline);
-    sample->trace.pid = task.pid;
-    pipeline_add_trace(source->pipeline, &sample->trace, (TraceWorth){.cpu_ns = cpu_ns});
+    TargetAccess access;
+    if (target_memory_open(source->memory, sample->turn.task, &access)) {
+        const Trace *trace =
+            emulator_run(source->emulator, &state->registers,
+                         state->has_vectors ? &state->vectors : NULL, &access, BUDGET);
+        memcpy(&sample->trace, trace, trace_size(trace->jump_count));
+        sample->trace.pid = sample->turn.task.pid;
+        sample->trace.tid = sample->turn.task.tid;
+        sample->read_at = clock_now();
+    }
+    target_memory_close(source->memory);
 }
 
 static void close_sample(StopSource *source, Sample *sample, StopResult result)
@@ -131,7 +123,7 @@ static void close_sample(StopSource *source, Sample *sample, StopResult result)
     int64_t cpu_ns = schedule_end_turn(source->schedule, &sample->turn, &result, is_valid,
                                        sample->work_ns + result.tracer_cpu_ns);
     if (is_valid)
-        submit(source, sample, cpu_ns);
+        trace_resolver_add(source->resolver, &sample->trace, (TraceWorth){.cpu_ns = cpu_ns});
     else if (result.kind == STOP_IN_OWN_CODE)
         pipeline_count(source->pipeline, COUNTER_LOST_OVERFLOW, 1);
     else if (result.kind == STOP_REFUSED)

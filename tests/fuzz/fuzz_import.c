@@ -1,7 +1,7 @@
 /* Both readers, and the mappings that their events build. */
 #include "base/fd.h"
 #include "collector/import/reader.h"
-#include "collector/perf/spaces.h"
+#include "collector/perf/address_spaces.h"
 #include "tests/fuzz/memory_file.h"
 
 enum {
@@ -9,7 +9,7 @@ enum {
 };
 
 typedef struct {
-    Spaces *spaces;
+    AddressSpaces *spaces;
     size_t events;
 } Follower;
 
@@ -20,10 +20,10 @@ static bool follow(const PerfEvent *event, void *context, GError **error)
     Follower *follower = context;
     for (size_t i = 0; event->kind == EVENT_STACK && i < event->stack.count; i++) {
         uint64_t address = event->stack.entries[i].from;
-        const FileMapping *mapping = spaces_find(follower->spaces, event->pid, address);
+        const FileMapping *mapping = address_spaces_find(follower->spaces, event->pid, address);
         g_assert(!mapping || (mapping->start <= address && address < mapping->end));
     }
-    return ++follower->events < MAX_EVENTS && spaces_apply(follower->spaces, event, error);
+    return ++follower->events < MAX_EVENTS && address_spaces_apply(follower->spaces, event, error);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_FD int fd = memory_file(data, size);
     lseek(fd, 0, SEEK_SET);
     g_autoptr(Input) input = input_new(fd, "input");
-    g_autoptr(Spaces) spaces = spaces_new(true);
+    g_autoptr(AddressSpaces) spaces = address_spaces_new(true);
     Reading reading = {.visit = follow, .context = &(Follower){spaces, 0}};
     g_autoptr(GError) error = NULL;
     (is_perf_data(input) ? read_perf_data : read_script_text)(input, &reading, &error);

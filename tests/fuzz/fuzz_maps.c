@@ -5,11 +5,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    Region region;
-    if (!maps_find_in_text((const char *)data, size, size, &region))
-        return 0;
-    g_assert(region.mapping.start <= size && size < region.mapping.end);
     g_auto(Maps) maps = {.fd = -1, .text = g_string_new_len((const char *)data, size)};
-    maps_step(&maps, size % 2, &region);
+    MapsEntry entry;
+    for (size_t position = 0; maps_next(&maps, &position, &entry);)
+        g_assert(position <= size);
+    if (!maps_find(&maps, size, &entry))
+        return 0;
+    g_assert(entry.mapping.start <= size && size < entry.mapping.end);
+    maps_step(&maps, size % 2, &entry);
     return 0;
 }

@@ -15,7 +15,7 @@ def results(request, tmp_path_factory):
     initramfs = qemu.make_initramfs(
         folder / "initramfs", (Path(__file__).parent / "guest_host").read_text(),
         {"pathprofd": BUILD / "pathprofd", "busy": build(folder, "busy.c"),
-         "test_process_files": BUILD / "unit" / "test_process_files",
+         "test_mapped_file": BUILD / "unit" / "test_mapped_file",
          "overlay.ko": archive().module(request.param, "overlay")})
     qemu.boot(archive().kernel(request.param), initramfs, folder, cpus=2)
     return Results(folder)

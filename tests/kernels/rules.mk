@@ -18,6 +18,6 @@ test-kernels: programs $(CLANGS:%=$(BUILD)/kernels/%/pathprof)
 	PATHPROF_BUILD=$(abspath $(BUILD)) PATHPROF_KERNELS='$(KERNELS)' PATHPROF_CLANGS='$(CLANGS)' \
 		$(PYTHON) -m pytest tests/kernels/check_kernels.py $(TESTS)
 
-test-host: programs $(BUILD)/unit/test_process_files
+test-host: programs $(BUILD)/unit/test_mapped_file
 	PATHPROF_BUILD=$(abspath $(BUILD)) PATHPROF_KERNELS='$(KERNELS)' PATHPROF_CLANGS= \
 		$(PYTHON) -m pytest tests/kernels/check_host.py $(TESTS)

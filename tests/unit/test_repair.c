@@ -18,7 +18,7 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
-#include "collector/stop/remainder.h"
+#include "collector/stop/partial_io.h"
 #include "collector/stop/repair.h"
 
 enum {
@@ -323,7 +323,7 @@ static Cut cut_of_short_read(const char *device)
 {
     AUTO_FD int fd = open(device, O_PATH | O_CLOEXEC);
     return remainder_find_cut((TaskId){getpid(), gettid()},
-                              &(Call){SYS_read, {fd, (uintptr_t)bytes, LONG_WRITE}}, 1);
+                              &(SystemCall){SYS_read, {fd, (uintptr_t)bytes, LONG_WRITE}}, 1);
 }
 
 /* Each read gives one record, so going on would join two, or wait for the next. */

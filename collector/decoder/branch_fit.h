@@ -1,0 +1,22 @@
+/* Could these branches have been taken in this code? It stands in for a missing build id. */
+#pragma once
+
+#include "binary/image.h"
+
+typedef enum {
+    FIT_OFFSETS,   /* the branches are offsets in the file */
+    FIT_ADDRESSES, /* they are addresses in a process, where the file may lie anywhere */
+} FitMode;
+
+typedef struct {
+    uint64_t bias; /* for addresses: the likeliest address in the process, less the ELF address */
+    uint32_t tried, fitted; /* addresses outside the file are not tried */
+} BranchFit;
+
+/* Interrupts and signals leave a few branches that fit no build. */
+static inline bool branch_fit_is_good(BranchFit fit)
+{
+    return fit.tried > 0 && fit.fitted >= 0.9 * fit.tried;
+}
+
+BranchFit branch_fit_measure(Image *image, FitMode mode, const Branch *branches, size_t count);
