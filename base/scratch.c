@@ -1,12 +1,10 @@
 #include "base/scratch.h"
 
 #include <errno.h>
-#include <fts.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/folder.h"
 
 Scratch *scratch_new(GError **error)
 {
@@ -18,23 +16,9 @@ Scratch *scratch_new(GError **error)
     return real;
 }
 
-void scratch_remove(const char *path)
-{
-    FTS *walk =
-        fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
-    if (!walk)
-        return;
-    for (FTSENT *entry; (entry = fts_read(walk));)
-        if (entry->fts_info == FTS_D)
-            chmod(entry->fts_path, S_IRWXU);
-        else
-            remove(entry->fts_path);
-    fts_close(walk);
-}
-
 void scratch_free(Scratch *scratch)
 {
     if (scratch)
-        scratch_remove(scratch);
+        folder_remove(scratch);
     free(scratch);
 }

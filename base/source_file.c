@@ -1,12 +1,12 @@
 #include "base/source_file.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "base/error.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "base/binary_search.h"
+#include "base/fd.h"
+#include "base/regular_file.h"
+#include "base/source_hash.h"
+#include "base/text.h"
 
 SourceFile *source_file_new(const char *name, const char *text, size_t size)
 {
@@ -15,38 +15,33 @@ SourceFile *source_file_new(const char *name, const char *text, size_t size)
         .text = g_string_free(g_string_new_len(text, size), FALSE),
         .size = size,
         .syntax = source_syntax(name),
-        .starts = g_array_new(FALSE, FALSE, sizeof(size_t)),
+        .starts = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
     };
-    file->mark_size = g_str_has_prefix(file->text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    for (size_t start = 0; start < size;) {
+    file->bom_size = g_str_has_prefix(file->text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    for (uint32_t start = 0; start < size;) {
         g_array_append_val(file->starts, start);
         const char *end = memchr(text + start, '\n', size - start);
         start = end ? (size_t)(end - text) + 1 : size;
     }
-    g_array_append_val(file->starts, size);
+    g_array_append_val(file->starts, (uint32_t){size});
     return file;
 }
 
-static bool check_file(const char *path, struct stat *status, GError **error)
+SourceFile *source_file_load(const char *path, size_t max_bytes)
 {
-    if (stat(path, status) != 0)
-        return fail_errno(error, errno, "cannot read %s", path);
-    if (!S_ISREG(status->st_mode))
-        return fail(error, "%s is not a regular file", path);
-    return status->st_size <= MAX_SOURCE_BYTES ||
-           fail(error, "%s is larger than %d MiB", path, MAX_SOURCE_BYTES >> 20);
-}
-
-SourceFile *source_file_load(const char *path, GError **error)
-{
-    g_autofree char *text = NULL;
-    gsize size = 0;
     struct stat status;
+    AUTO_FD int fd = regular_file_open(path, &status, NULL);
+    g_autofree char *same_file = g_strdup_printf("/proc/self/fd/%d", fd), *text = NULL;
+    gsize size = 0;
     /* The kernel's own files claim no size, and reading some of them has effects. */
-    if (!check_file(path, &status, error) ||
-        (status.st_size > 0 && !g_file_get_contents(path, &text, &size, error)))
+    if (fd < 0 || (size_t)status.st_size > max_bytes ||
+        (status.st_size > 0 && !g_file_get_contents(same_file, &text, &size, NULL)) ||
+        size > max_bytes)
         return NULL;
-    return source_file_new(path, text ?: "", size);
+    SourceFile *file = source_file_new(path, text ?: "", size);
+    file->hash = loop_source_hash(file->text, size);
+    file->status = status;
+    return file;
 }
 
 void source_file_free(SourceFile *file)
@@ -69,15 +64,7 @@ size_t source_line_end(const SourceFile *file, uint32_t line)
 
 uint32_t source_line_at(const SourceFile *file, size_t offset)
 {
-    uint32_t low = 1, high = source_file_lines(file);
-    while (low < high) {
-        uint32_t middle = (low + high + 1) / 2;
-        if (source_line_start(file, middle) <= offset)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return low;
+    return FIRST_INDEX(i, source_file_lines(file), source_line_start(file, i + 1) > offset);
 }
 
 const char *source_line_ending(const SourceFile *file, uint32_t line)

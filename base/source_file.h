@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "base/syntax.h"
 
@@ -12,14 +13,18 @@
 typedef struct {
     char *text; /* a NUL follows it */
     size_t size;
-    size_t mark_size; /* of the byte-order mark, or 0 */
-    Syntax syntax;
-    GArray *starts; /* size_t: where each line begins, and then `size` */
+    size_t bom_size; /* of the byte order mark, or 0 */
+    Syntax syntax;   /* by the name's suffix; whoever knows better may change it */
+    GArray *starts;  /* uint32_t: where each line begins, and then `size` */
+    /* These are set only for a file that was loaded. */
+    const char *hash; /* loop_source_hash() */
+    struct stat status;
 } SourceFile;
 
-/* These take the syntax from the name's suffix. */
 SourceFile *source_file_new(const char *name, const char *text, size_t size);
-SourceFile *source_file_load(const char *path, GError **error);
+/* NULL unless the path, which anyone may have chosen, leads to a readable regular file that fits.
+ */
+SourceFile *source_file_load(const char *path, size_t max_bytes);
 void source_file_free(SourceFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceFile, source_file_free)
 
@@ -31,7 +36,13 @@ static inline uint32_t source_file_lines(const SourceFile *file)
 
 static inline size_t source_line_start(const SourceFile *file, uint32_t line)
 {
-    return g_array_index(file->starts, size_t, line - 1);
+    return g_array_index(file->starts, uint32_t, line - 1);
+}
+
+/* The same, but past a byte order mark. Compilers count columns from here. */
+static inline size_t source_line_text(const SourceFile *file, uint32_t line)
+{
+    return line == 1 ? file->bom_size : source_line_start(file, line);
 }
 
 /* Before its LF or CR LF. */

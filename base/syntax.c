@@ -18,3 +18,12 @@ Syntax source_syntax(const char *name)
            : g_strv_contains(free_form, suffix) ? SYNTAX_FREE_FORTRAN
                                                 : SYNTAX_C;
 }
+
+bool source_is_compiled_alone(const char *name)
+{
+    static const char *const c_family[] = {
+        ".C",  ".CC",    ".CPP", ".CXX", ".C++",  ".M",   ".c",   ".c++", ".c++m", ".cc",  ".ccm",
+        ".cl", ".clcpp", ".cp",  ".cpp", ".cppm", ".cu",  ".cui", ".cxx", ".cxxm", ".hip", ".i",
+        ".ii", ".iim",   ".ixx", ".m",   ".mi",   ".mii", ".mm",  ".pcm", NULL};
+    return g_strv_contains(c_family, strrchr(name, '.') ?: "") || source_syntax(name) != SYNTAX_C;
+}

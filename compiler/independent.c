@@ -5,11 +5,11 @@
 
 #include "base/json/read.h"
 #include "base/loop.h"
-#include "depprof/openmp/site.h"
+#include "depprof/openmp/parsed_source.h"
 
 struct IndependentSet {
-    GHashTable *loops; /* by key */
-    GHashTable *files; /* SiteText, by name */
+    GHashTable *loops; /* IndependentLoop, by key_of() */
+    GHashTable *sources;
 };
 
 static bool is_word(const char *text)
@@ -41,37 +41,31 @@ static GHashTable *list_outer_loops(json_object *loops)
 }
 
 /*
- * In a marked loop GCC also sinks a store past later accesses of the same iteration. So these must
+ * Under ivdep GCC also sinks a store past later accesses of the same iteration. So these must
  * not meet, which is known only of a loop that has no other inside it.
  */
-static bool is_safe_to_mark(json_object *loop, GHashTable *outer_loops)
+static bool allows_ivdep(json_object *loop, GHashTable *outer_loops)
 {
     g_autofree char *place = place_of(loop);
     return strcmp(json_get_text(loop, "reuses_own_writes"), "false") == 0 &&
            !g_hash_table_contains(outer_loops, place);
 }
 
-/* Appends what follows its key. Returns whether it is independent. */
-static bool describe(json_object *loop, bool is_safe, GString *text)
+/* Also appends the variables of its clauses. The vectorizer can give a copy only to a scalar. */
+static bool is_independent(json_object *loop, GString *names)
 {
     json_object *clauses = json_object_object_get(loop, "clauses");
     json_object *variables = json_object_object_get(loop, "variables");
-    const char *verdict = json_get_text(loop, "verdict");
-    bool is_hot = json_get_number(loop, "share") >= HOT_LOOP_SHARE;
-    g_string_append(text, is_hot ? " hot," : " cold,");
-    g_string_append(text, is_safe ? "safe" : "risky");
-    for (size_t i = 0;
-         i < json_list_length(clauses) && json_list_length(clauses) == json_list_length(variables);
-         i++) {
+    size_t count = length_of(clauses) == length_of(variables) ? length_of(clauses) : 0;
+    for (size_t i = 0; i < count; i++) {
         json_object *variable = json_object_array_get_idx(variables, i);
         if (strchr(json_object_get_string(json_object_array_get_idx(clauses, i)) ?: "[", '[') ||
-            json_get_flag(variable, "by_hand") || !is_word(json_get_text(variable, "name")))
+            flag_at(variable, "by_hand") || !is_word(text_at(variable, "name")))
             return false;
-        g_string_append_printf(text, " %s", json_get_text(variable, "name"));
+        g_string_append_printf(names, " %s", text_at(variable, "name"));
     }
-    return strcmp(verdict, "parallel") == 0 ||
-           (strcmp(verdict, "parallel-with-clauses") == 0 && json_list_length(clauses) > 0 &&
-            json_list_length(clauses) == json_list_length(variables));
+    return strcmp(text_at(loop, "verdict"), "parallel") == 0 ||
+           (strcmp(text_at(loop, "verdict"), "parallel-with-clauses") == 0 && count > 0);
 }
 
 /* Early profiles do not name the language. */
@@ -82,39 +76,41 @@ static bool is_in_c(json_object *loop)
     return strcmp(json_get_text(loop, "language"), syntax_names[SYNTAX_C]) == 0;
 }
 
-/* Copies of one file at several paths share their keys, so a loop must be independent in all. */
+/* A line is a key, a digit for each flag of IndependentLoop, and the variables. */
 char *independent_list(json_object *loops)
 {
     g_autoptr(GHashTable) outer_loops = list_outer_loops(loops);
-    g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    for (size_t i = 0; i < json_list_length(loops); i++) {
-        json_object *loop = json_object_array_get_idx(loops, i);
-        char *key = key_of(json_get_text(loop, "source_hash"), json_get_count(loop, "line"),
-                           is_in_c(loop) ? json_get_count(loop, "column") : 0);
-        const char *earlier = NULL;
-        bool is_known = g_hash_table_lookup_extended(lines, key, NULL, (void **)&earlier);
-        const char *names = earlier ? strchrnul(earlier + 1, ' ') : "";
-        bool is_safe =
-            is_safe_to_mark(loop, outer_loops) && !(earlier && strstr(earlier, ",risky"));
-        GString *rest = g_string_new(NULL);
-        bool is_independent = describe(loop, is_safe, rest) &&
-                              is_word(json_get_text(loop, "source_hash")) && (earlier || !is_known);
-        g_hash_table_insert(lines, key,
-                            g_string_free(g_string_append(rest, names), !is_independent));
-    }
     GString *text = g_string_new(NULL);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, lines);
-    for (void *key, *rest; g_hash_table_iter_next(&each, &key, &rest);)
-        if (rest)
-            g_string_append_printf(text, "%s%s\n", (char *)key, (char *)rest);
+    for (size_t i = 0; i < length_of(loops); i++) {
+        json_object *loop = json_object_array_get_idx(loops, i);
+        g_autofree char *key = key_of(text_at(loop, "source_hash"), count_at(loop, "line"),
+                                      is_in_c(loop) ? count_at(loop, "column") : 0);
+        g_autoptr(GString) names = g_string_new(NULL);
+        bool independent = is_independent(loop, names);
+        g_string_append_printf(text, "%s %d%d%d%s\n",
+                               is_word(text_at(loop, "source_hash")) ? key : "-", independent,
+                               number_at(loop, "share") >= HOT_LOOP_SHARE,
+                               allows_ivdep(loop, outer_loops), names->str);
+    }
     return g_string_free(text, FALSE);
 }
 
-static void independent_loop_free(void *loop)
+/* Copies of one file at several paths share their keys, so a loop must be independent in all. */
+static void add_line(IndependentSet *set, char **words)
 {
-    g_strfreev(((IndependentLoop *)loop)->variables);
-    g_free(loop);
+    IndependentLoop *loop = g_hash_table_lookup(set->loops, words[0]);
+    if (!loop) {
+        loop = g_memdup2(&(IndependentLoop){true, false, true, g_new0(char *, 1)}, sizeof *loop);
+        g_hash_table_insert(set->loops, g_strdup(words[0]), loop);
+    }
+    loop->is_independent &= words[1][0] == '1';
+    loop->is_hot |= words[1][1] == '1';
+    loop->allows_ivdep &= words[1][2] == '1';
+    g_auto(GStrv) earlier = loop->variables;
+    g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
+    g_strv_builder_addv(variables, (const char **)earlier);
+    g_strv_builder_addv(variables, (const char **)words + 2);
+    loop->variables = g_strv_builder_end(variables);
 }
 
 IndependentSet *independent_set_load(const char *path)
@@ -123,18 +119,12 @@ IndependentSet *independent_set_load(const char *path)
     if (!g_file_get_contents(path, &text, NULL, NULL))
         return NULL;
     IndependentSet *set = g_new(IndependentSet, 1);
-    *set = (IndependentSet){
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, independent_loop_free),
-        site_texts_new(),
-    };
+    *set = (IndependentSet){g_hash_table_new(g_str_hash, g_str_equal), parsed_source_cache_new()};
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) words = g_strsplit(*line, " ", -1);
-        if (g_strv_length(words) < 2)
-            continue;
-        IndependentLoop loop = {g_str_has_prefix(words[1], "hot"),
-                                g_str_has_suffix(words[1], "safe"), g_strdupv(words + 2)};
-        g_hash_table_insert(set->loops, g_strdup(words[0]), g_memdup2(&loop, sizeof loop));
+        if (g_strv_length(words) >= 2 && strlen(words[1]) == 3)
+            add_line(set, words);
     }
     return set;
 }
@@ -142,9 +132,10 @@ IndependentSet *independent_set_load(const char *path)
 const IndependentLoop *independent_set_find(IndependentSet *set, const char *file, Syntax syntax,
                                             uint32_t line, uint32_t column)
 {
-    const SiteText *text = site_text_get(set->files, file, syntax);
-    if (!text->file || !site_find_keyword(text->finder, &line, &column))
+    const ParsedSource *source = parsed_source_get(set->sources, file, syntax);
+    if (!source || !parsed_source_find_keyword(source, &line, &column))
         return NULL;
-    g_autofree char *key = key_of(text->hash, line, column);
-    return g_hash_table_lookup(set->loops, key);
+    g_autofree char *key = key_of(source->file->hash, line, column);
+    const IndependentLoop *loop = g_hash_table_lookup(set->loops, key);
+    return loop && loop->is_independent ? loop : NULL;
 }

@@ -1,4 +1,7 @@
-/* The loops that a profile found parallel, on their way from its JSON to the plugin. */
+/*
+ * Carries the loops that a profile found parallel from its JSON to the plugin. `pathprof cc` writes
+ * a list into its cache once, and each run of the compiler loads that.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -8,23 +11,20 @@
 
 struct json_object;
 
-/*
- * A line of text for each: its file's hash, its line and column, and more. `loops` comes from
- * loop_list_read(), and may be NULL. A loop with a clause for an array is left out.
- */
+/* A line of text for each loop, parallel or not. `loops` is from loop_list_read(), or NULL. */
 char *independent_list(struct json_object *loops);
 
 typedef struct {
-    bool is_hot;
-    bool is_safe_to_mark;
-    char **variables; /* those of its clauses: it is independent only if they live in registers */
+    bool is_independent, is_hot;
+    bool allows_ivdep; /* GCC may treat it as if it had `#pragma GCC ivdep` */
+    char **variables;  /* those of its clauses: it is independent only if they live in registers */
 } IndependentLoop;
 
 typedef struct IndependentSet IndependentSet;
 
-/* Of a file of that text; NULL if it cannot be read. It lasts as long as the compiler does. */
+/* Loads a file that holds such a list; NULL if it cannot be read. It is never freed. */
 IndependentSet *independent_set_load(const char *path);
 
-/* By the place of a loop's test. The file is read, so one that has changed has none. */
+/* The loop whose test has this place; NULL if it is not independent, or its file has changed. */
 const IndependentLoop *independent_set_find(IndependentSet *set, const char *file, Syntax syntax,
                                             uint32_t line, uint32_t column);

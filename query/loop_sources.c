@@ -16,8 +16,8 @@ static const char *hash_on_disk(Search *search, const char *path)
 {
     const char *hash = g_hash_table_lookup(search->hashes, path);
     if (!hash) {
-        g_autoptr(SourceFile) file = *path == '/' ? source_file_load(path, NULL) : NULL;
-        hash = file ? loop_source_hash(file->text, file->size) : "";
+        g_autoptr(SourceFile) file = *path == '/' ? source_file_load(path, MAX_SOURCE_BYTES) : NULL;
+        hash = file ? file->hash : "";
         g_hash_table_insert(search->hashes, (void *)path, (void *)hash);
     }
     return hash;

@@ -1,17 +1,12 @@
 #include "report/source_text.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/fd.h"
 #include "base/log.h"
 #include "base/permission.h"
-#include "base/regular_file.h"
-#include "base/source_hash.h"
-#include "base/text.h"
+#include "base/source_file.h"
 
 enum {
     TAB_COLUMNS = 4,
@@ -22,32 +17,27 @@ enum {
 };
 
 typedef struct {
-    char *contents; /* NULL if it cannot be shown */
-    GArray *starts; /* uint32_t: the offset of each line */
-    struct stat status;
-    const char *hash; /* loop_source_hash() */
+    SourceFile *source; /* NULL if it cannot be shown */
     bool is_public, is_withheld, is_quoted;
-} SourceFile;
+} CitedFile;
 
 struct SourceText {
-    GHashTable *files; /* path to SourceFile */
+    GHashTable *files; /* path to CitedFile */
     size_t total_bytes;
     char *changed_file;
     GPtrArray *withheld; /* a sentence for each file */
 };
 
-static void source_file_free(void *data)
+static void cited_file_free(void *file)
 {
-    SourceFile *file = data;
-    g_free(file->contents);
-    g_array_unref(file->starts);
+    source_file_free(((CitedFile *)file)->source);
     g_free(file);
 }
 
 SourceText *source_text_new(void)
 {
     SourceText *text = g_new0(SourceText, 1);
-    text->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, source_file_free);
+    text->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, cited_file_free);
     text->withheld = g_ptr_array_new_with_free_func(g_free);
     return text;
 }
@@ -60,26 +50,6 @@ void source_text_free(SourceText *text)
     g_ptr_array_unref(text->withheld);
     g_free(text->changed_file);
     g_free(text);
-}
-
-static void load(SourceText *text, const char *path, SourceFile *file)
-{
-    struct stat status;
-    AUTO_FD int fd = regular_file_open(path, &status, NULL);
-    if (fd < 0 || status.st_size == 0 || status.st_size > MAX_FILE_BYTES ||
-        text->total_bytes + status.st_size > MAX_TOTAL_BYTES)
-        return;
-    g_autofree char *same_file = g_strdup_printf("/proc/self/fd/%d", fd);
-    size_t size = 0;
-    if (!g_file_get_contents(same_file, &file->contents, &size, NULL))
-        return;
-    text->total_bytes += size;
-    file->status = status;
-    file->hash = loop_source_hash(file->contents, size);
-    file->is_public = permission_can_read(ANY_USER, path, &status);
-    for (uint32_t offset = 0; offset < MIN(size, MAX_FILE_BYTES); offset++)
-        if (offset == 0 || file->contents[offset - 1] == '\n')
-            g_array_append_val(file->starts, offset);
 }
 
 static char *squeeze_line(const char *start)
@@ -106,28 +76,32 @@ int64_t citation_recorded_ns(Citation citation)
 }
 
 /* NULL if it cannot be read. */
-static SourceFile *file_of(SourceText *text, const char *path)
+static CitedFile *file_of(SourceText *text, const char *path)
 {
     if (!g_path_is_absolute(path))
         return NULL;
-    SourceFile *file = g_hash_table_lookup(text->files, path);
+    CitedFile *file = g_hash_table_lookup(text->files, path);
     if (!file) {
-        file = g_new0(SourceFile, 1);
-        file->starts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+        file = g_new0(CitedFile, 1);
         g_hash_table_insert(text->files, g_strdup(path), file);
-        load(text, path, file);
+        file->source =
+            source_file_load(path, MIN(MAX_FILE_BYTES, MAX_TOTAL_BYTES - text->total_bytes));
+        text->total_bytes += file->source ? file->source->size : 0;
+        file->is_public =
+            file->source && permission_can_read(ANY_USER, path, &file->source->status);
     }
-    return file->contents ? file : NULL;
+    return file->source && file->source->size > 0 ? file : NULL;
 }
 
 const char *source_text_refusal(SourceText *text, Citation citation)
 {
-    SourceFile *file = file_of(text, citation.path);
-    if (!file || file->is_public || file->hash == citation.hash)
+    CitedFile *file = file_of(text, citation.path);
+    if (!file || file->is_public || file->source->hash == citation.hash)
         return NULL;
     const char *refusal =
         citation.guard
-            ? source_guard_refusal(citation.guard, citation.address, citation.path, &file->status)
+            ? source_guard_refusal(citation.guard, citation.address, citation.path,
+                                   &file->source->status)
             : "not everyone may read it, and nothing shows that the program's owner could";
     if (refusal && !file->is_withheld)
         g_ptr_array_add(text->withheld,
@@ -151,20 +125,18 @@ void source_text_log_withheld(const SourceText *text)
 
 static const char *line_start(SourceText *text, Citation citation, uint32_t line)
 {
-    SourceFile *file = line > 0 ? file_of(text, citation.path) : NULL;
+    CitedFile *file = line > 0 ? file_of(text, citation.path) : NULL;
     if (!file || source_text_refusal(text, citation))
         return NULL;
-    if (is_after(file->status.st_mtim, citation_recorded_ns(citation))) {
+    if (is_after(file->source->status.st_mtim, citation_recorded_ns(citation))) {
         if (!text->changed_file)
             text->changed_file = g_strdup(citation.path);
         return NULL;
     }
-    if (line > file->starts->len)
+    if (line > source_file_lines(file->source))
         return NULL;
     file->is_quoted = true;
-    const char *start = file->contents + g_array_index(file->starts, uint32_t, line - 1);
-    return line == 1 && g_str_has_prefix(start, BYTE_ORDER_MARK) ? start + strlen(BYTE_ORDER_MARK)
-                                                                 : start;
+    return file->source->text + source_line_text(file->source, line);
 }
 
 char *source_text_line(SourceText *text, Citation citation, uint32_t line)
@@ -193,7 +165,7 @@ void source_text_list_quoted(const SourceText *text, GPtrArray *paths)
     GHashTableIter files;
     g_hash_table_iter_init(&files, text->files);
     for (void *path, *file; g_hash_table_iter_next(&files, &path, &file);)
-        if (((const SourceFile *)file)->is_quoted)
+        if (((const CitedFile *)file)->is_quoted)
             g_ptr_array_add(paths, path);
 }
 

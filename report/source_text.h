@@ -1,4 +1,7 @@
-/* Lines of source files. Their names come from other people's debug information. */
+/*
+ * Quotes lines of source files. Their names come from other people's debug information, so a file
+ * is quoted only if it is unchanged and the program's owner could have read it.
+ */
 #pragma once
 
 #include "report/source_guard.h"

@@ -3,7 +3,7 @@
 #include <libiberty.h>
 #include <string.h>
 
-#include "base/source_file.h"
+#include "base/syntax.h"
 #include "compiler/cc/tool.h"
 
 static const char *const launchers[] = {"buildcache", "ccache", "distcc", "icecc", "sccache", NULL};
@@ -71,11 +71,6 @@ static const char *const options_without_code[] = {
 static const char *const options_without_link[] = {"--assemble", "--compile", "--precompile",
                                                    "-S",         "-c",        NULL};
 
-static const char *const source_suffixes[] = {
-    ".C",  ".CC",    ".CPP", ".CXX", ".C++",  ".M",   ".c",   ".c++", ".c++m", ".cc",  ".ccm",
-    ".cl", ".clcpp", ".cp",  ".cpp", ".cppm", ".cu",  ".cui", ".cxx", ".cxxm", ".hip", ".i",
-    ".ii", ".iim",   ".ixx", ".m",   ".mi",   ".mii", ".mm",  ".pcm", NULL};
-
 static const char *const header_suffixes[] = {".H",  ".HPP", ".h",   ".h++", ".hh",
                                               ".hp", ".hpp", ".hxx", ".tcc", NULL};
 
@@ -110,11 +105,6 @@ static bool has_suffix(const char *path, const char *const *suffixes)
     return g_strv_contains(suffixes, strrchr(path, '.') ?: "");
 }
 
-bool is_compiled_alone(const char *path)
-{
-    return has_suffix(path, source_suffixes) || source_syntax(path) != SYNTAX_C;
-}
-
 /* Intel's compilers name processors so too, as in -xHost. */
 static bool names_language(const char *option)
 {
@@ -126,7 +116,7 @@ static bool names_language(const char *option)
 static void add_input(CompilerCall *call, const char *path, const char *language)
 {
     bool by_suffix = strcmp(language, "none") == 0;
-    bool is_source = by_suffix ? is_compiled_alone(path) || has_suffix(path, header_suffixes)
+    bool is_source = by_suffix ? source_is_compiled_alone(path) || has_suffix(path, header_suffixes)
                                : matches(SOURCE_LANGUAGES, language);
     if (is_source)
         g_ptr_array_add(call->sources, (void *)path);

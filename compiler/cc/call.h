@@ -64,6 +64,3 @@ bool compiler_call_can_repeat(const CompilerCall *call);
 
 /* Whether it is a test by a build system, which may take any message for a failure. */
 bool compiler_call_is_probe(const CompilerCall *call);
-
-/* Whether the suffix is that of a source file, and not of a header. */
-bool is_compiled_alone(const char *path);

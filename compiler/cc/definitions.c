@@ -51,7 +51,7 @@ Definitions *definitions_read(const char *path)
 {
     if (source_syntax(path) != SYNTAX_C || g_str_has_suffix(path, ".pcm"))
         return NULL;
-    g_autoptr(SourceFile) file = source_file_load(path, NULL);
+    g_autoptr(SourceFile) file = source_file_load(path, MAX_SOURCE_BYTES);
     if (!file)
         return NULL;
     Definitions *definitions = g_new(Definitions, 1);

@@ -17,8 +17,7 @@ static bool add_runtime(const CompilerCall *call, Compiler gcc, GStrvBuilder *fl
                             library, "-Wl,--pop-state", NULL);
     if (!is_static)
         g_strv_builder_add_many(flags, "-Xlinker", "-rpath", "-Xlinker", folder, NULL);
-    /* The program runs with the system's glibc, which may be newer than the one it is linked with.
-     */
+    /* The program runs with the system's glibc, which may be newer than the sysroot's. */
     if (!is_static && gcc.has_sysroot)
         g_strv_builder_add(flags, "-Wl,--allow-shlib-undefined");
     return true;

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/syntax.h"
 #include "base/text.h"
 #include "compiler/cc/call.h"
 #include "compiler/cc/definitions.h"
@@ -43,7 +44,7 @@ static uint64_t gather_inlined(GHashTable *inlined, const Instance *instance)
     for (guint i = 0; i < instance->inlined->len; i++) {
         const Instance *callee = instance->inlined->pdata[i];
         uint64_t within = gather_inlined(inlined, callee);
-        if (!is_compiled_alone(callee->file)) {
+        if (!source_is_compiled_alone(callee->file)) {
             bytes = count_add(bytes, within);
             continue;
         }
@@ -115,7 +116,7 @@ ProfileIndex *profile_index_new(char *text)
         entry->share /= all ?: 1;
         if (*entry->unit)
             add_to_source(index, entry->unit, entry);
-        if (strcmp(entry->file, entry->unit) != 0 && is_compiled_alone(entry->file))
+        if (strcmp(entry->file, entry->unit) != 0 && source_is_compiled_alone(entry->file))
             add_to_source(index, entry->file, entry);
     }
     return index;

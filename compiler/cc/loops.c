@@ -8,18 +8,16 @@
 #include "compiler/formats/loop_list.h"
 #include "compiler/independent.h"
 
-/* The cached list begins with a line of these letters, which the plugin passes over. */
-#define HAS_COUNTS 'c'
-#define HAS_LOOPS 'l'
+/* The first line of the cached list is one of these. The plugin passes over it. */
+#define WITH_COUNTS "counts\n"
+#define ONLY_LOOPS "loops\n"
 
 static void read_loops(const JsonNode *root, void *text)
 {
     json_object *loops = loop_list_read(root);
     bool has_counts = !loops || json_field_has_items(root, "ranges");
-    bool has_loops = loops && json_object_array_length(loops) > 0;
     g_autofree char *list = independent_list(loops);
-    g_string_printf(text, "%c%c\n%s", has_counts ? HAS_COUNTS : '-', has_loops ? HAS_LOOPS : '-',
-                    list);
+    g_string_printf(text, "%s%s", has_counts ? WITH_COUNTS : ONLY_LOOPS, list);
     json_object_put(loops);
 }
 
@@ -55,22 +53,22 @@ GStrv flags_with_loops(const CompilerCall *call, Compiler compiler, CachedProfil
     if (call->own_profile || !takes_counts(call, compiler))
         return flags_to_optimize(call, compiler, profile, error);
     g_autofree char *path = profile_convert(profile, "loops", list_loops, error), *list = NULL;
-    gsize size = 0;
-    if (!path || !g_file_get_contents(path, &list, &size, error))
+    if (!path || !g_file_get_contents(path, &list, NULL, error))
         return NULL;
+    bool has_counts = g_str_has_prefix(list, WITH_COUNTS);
+    bool has_loops = strlen(list) > strlen(has_counts ? WITH_COUNTS : ONLY_LOOPS);
     g_autoptr(GStrvBuilder) flags = g_strv_builder_new();
-    if (list[0] != '-') {
+    if (has_counts) {
         g_auto(GStrv) for_counts = flags_to_optimize(call, compiler, profile, error);
         if (!for_counts)
             return NULL;
         g_strv_builder_addv(flags, (const char **)for_counts);
     }
-    if (list[0] == '-' && compiler.family == COMPILER_CLANG && !trusts)
+    if (!has_counts && compiler.family == COMPILER_CLANG && !trusts)
         notice_once(call,
                     "%s has only loops, which are of use only to GCC; record samples of the "
                     "program, and export it again",
                     profile_path(profile));
-    bool has_loops = size > 1 && list[1] == HAS_LOOPS;
     if (trusts && !has_loops) {
         fail(error, "%s has no loops to trust; run 'pathprof deps' and export it again",
              profile_path(profile));

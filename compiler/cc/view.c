@@ -3,12 +3,14 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/syntax.h"
 #include "binary/symbols/names.h"
 #include "compiler/cc/call.h"
 
 bool entry_clashes(const IndexEntry *entry, const Definitions *definitions)
 {
-    if (!definitions_have_local(definitions, entry->identifier) || !is_compiled_alone(entry->file))
+    if (!definitions_have_local(definitions, entry->identifier) ||
+        !source_is_compiled_alone(entry->file))
         return false;
     /* This is how a static function's identifier is mangled. */
     g_autofree char *internal =
@@ -21,7 +23,7 @@ bool entry_clashes(const IndexEntry *entry, const Definitions *definitions)
  */
 static bool is_local_lambda(const char *name, const char *file)
 {
-    return g_str_has_prefix(name, "operator()") && is_compiled_alone(file);
+    return g_str_has_prefix(name, "operator()") && source_is_compiled_alone(file);
 }
 
 /* NULL if the name has none. A clone's own suffix may follow it. */
@@ -165,7 +167,7 @@ void profile_view_apply(const ProfileView *view, Feedback *feedback)
         if (kept ? kept->file != body->file || kept->decl_line != body->decl_line
                  : g_hash_table_contains(namesakes, body->name) ||
                        g_hash_table_contains(clashes, body->name) ||
-                       (view->is_foreign && is_compiled_alone(body->file)))
+                       (view->is_foreign && source_is_compiled_alone(body->file)))
             hide(body);
         hide_inlined(view, clashes, body);
         if (view->old_suffix)

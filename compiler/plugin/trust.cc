@@ -122,7 +122,7 @@ void find_loops()
                 continue;
             Fate &fate = fates[test];
             fate.is_hot = found->is_hot;
-            if (trusts && found->is_safe_to_mark && can_mark(loop)) {
+            if (trusts && found->allows_ivdep && can_mark(loop)) {
                 loop->safelen = INT_MAX;
                 fate.is_marked = true;
             }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "depprof/openmp/site.h"
+#include "depprof/openmp/directive_site.h"
 
 #define BAD_START "its header does not begin by setting one variable with ="
 #define BAD_TEST "its test is not one comparison of the index with a bound"
@@ -14,7 +14,7 @@
 #define LOOSER_THAN_RELATIONS "== != & ^ | && || ? , and or"
 
 /* Whether [from, to) is an expression that neither names the index nor changes anything. */
-static bool is_invariant(const CText *c, uint32_t from, uint32_t to, uint32_t index)
+static bool is_plain_operand(const CText *c, uint32_t from, uint32_t to, uint32_t index)
 {
     for (uint32_t i = from; i < to; i++)
         if (c_is_any(c, i, ASSIGNMENTS) || (c_same(c, i, index) && !c_is_any(c, i - 1, ". -> ::")))
@@ -37,7 +37,7 @@ static bool is_bound(const CText *c, uint32_t from, uint32_t to, uint32_t index)
     for (; at < to; at = skip_operand(c, at, to))
         if (c_is_any(c, at, LOOSER_THAN_RELATIONS " <= > >=") && !(at == from && c_is(c, at, "&")))
             return false;
-    return at == to && is_invariant(c, from, to, index);
+    return at == to && is_plain_operand(c, from, to, index);
 }
 
 /* Returns the relation's token, or NO_TOKEN. */
@@ -54,7 +54,7 @@ static uint32_t find_relation(const CText *c, uint32_t from, uint32_t to, uint32
 
 static bool is_addend(const CText *c, uint32_t from, uint32_t to, uint32_t index)
 {
-    return is_invariant(c, from, to, index) &&
+    return is_plain_operand(c, from, to, index) &&
            c_find(c, from, to, LOOSER_THAN_RELATIONS " << >> " RELATIONS) == to;
 }
 
@@ -67,7 +67,7 @@ static bool is_step(const CText *c, uint32_t from, uint32_t to, uint32_t index, 
         return false;
     if (c_is_any(c, from + 1, "+= -="))
         return must_be_one ? to - from == 3 && c_is(c, from + 2, "1")
-                           : is_invariant(c, from + 2, to, index);
+                           : is_plain_operand(c, from + 2, to, index);
     if (!c_is(c, from + 1, "=") || (must_be_one && (to - from != 5 || !c_is(c, from + 4, "1"))))
         return false;
     if (c_same(c, from + 2, index))
@@ -84,7 +84,7 @@ static const char *check_parts(const CText *c, uint32_t open, uint32_t close)
     uint32_t second = c_find(c, first + 1, close, ";");
     uint32_t equals = c_find(c, open + 1, first, "="), index = equals - 1;
     if (second == close || equals == first || !c_token(c, index)->is_word ||
-        c_is_any(c, index - 1, ". -> :: ,") || !is_invariant(c, equals + 1, first, index))
+        c_is_any(c, index - 1, ". -> :: ,") || !is_plain_operand(c, equals + 1, first, index))
         return BAD_START;
     uint32_t relation = find_relation(c, first + 1, second, index);
     if (relation == NO_TOKEN)

@@ -1,4 +1,9 @@
-/* The three parts of a for statement, held against OpenMP's canonical loop form. */
+/*
+ * Whether a for statement's header is spelled in OpenMP's canonical loop form, so that a compiler
+ * accepts a directive before it. Only the text shows that: `(i < n)` and `i++, j++` are rejected,
+ * though they compile to the same code as the accepted forms. Whether the loop really counts, with
+ * an index and a bound that its body leaves alone, is for depprof/plugin/exits.cc to decide.
+ */
 #pragma once
 
 #include "depprof/openmp/c_text.h"

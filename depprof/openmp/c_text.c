@@ -2,13 +2,16 @@
 
 #include <string.h>
 
+#include "base/binary_search.h"
+#include "base/text.h"
+
 enum {
     MAX_RAW_DELIMITER = 16,
 };
 
 typedef struct {
-    uint32_t open;
-    bool is_dead; /* #if 0 */
+    uint32_t open; /* the innermost bracket that was open at its #if */
+    bool is_dead;  /* #if 0 */
 } Conditional;
 
 typedef struct {
@@ -23,6 +26,7 @@ static bool is_word_byte(char byte)
     return g_ascii_isalnum(byte) || byte == '_' || byte == '$' || byte & 0x80;
 }
 
+/* Of a backslash and a newline, which join two lines; or 0. */
 static size_t splice_length(const char *at)
 {
     if (*at != '\\')
@@ -149,7 +153,7 @@ static void read_directive(Lexer *lexer)
         g_string_append_len(text, start, last - start);
     }
     CText *c = lexer->c;
-    Directive directive = {c->tokens->len, g_string_free(text, FALSE)};
+    CDirective directive = {c->tokens->len, g_string_free(text, FALSE)};
     g_array_append_val(c->directives, directive);
     follow_conditional(lexer, directive.text);
     if (g_str_has_prefix(directive.text, "define "))
@@ -162,12 +166,12 @@ static void read_token(Lexer *lexer)
     GArray *tokens = lexer->c->tokens;
     const char *start = lexer->at;
     lexer->at = skip_token(start, lexer->end);
-    Token token = {start - lexer->c->text, lexer->at - start, lexer->open, NO_TOKEN,
-                   is_word_byte(*start) && !g_ascii_isdigit(*start) && lexer->at[-1] != '"'};
+    CToken token = {start - lexer->c->text, lexer->at - start, lexer->open, NO_TOKEN,
+                    is_word_byte(*start) && !g_ascii_isdigit(*start) && lexer->at[-1] != '"'};
     if (*start == '(' || *start == '[' || *start == '{') {
         lexer->open = tokens->len;
     } else if ((*start == ')' || *start == ']' || *start == '}') && lexer->open != NO_TOKEN) {
-        Token *opener = &g_array_index(tokens, Token, lexer->open);
+        CToken *opener = &g_array_index(tokens, CToken, lexer->open);
         opener->partner = tokens->len;
         token.partner = lexer->open;
         token.parent = lexer->open = opener->parent;
@@ -177,7 +181,7 @@ static void read_token(Lexer *lexer)
 
 static void directive_clear(void *directive)
 {
-    g_free(((Directive *)directive)->text);
+    g_free(((CDirective *)directive)->text);
 }
 
 CText *c_text_new(const char *text, size_t size)
@@ -185,15 +189,15 @@ CText *c_text_new(const char *text, size_t size)
     CText *c = g_new(CText, 1);
     *c = (CText){
         .text = text,
-        .tokens = g_array_new(FALSE, FALSE, sizeof(Token)),
-        .directives = g_array_new(FALSE, FALSE, sizeof(Directive)),
+        .tokens = g_array_new(FALSE, FALSE, sizeof(CToken)),
+        .directives = g_array_new(FALSE, FALSE, sizeof(CDirective)),
         .macros = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     g_array_set_clear_func(c->directives, directive_clear);
     g_autoptr(GArray) conditionals = g_array_new(FALSE, FALSE, sizeof(Conditional));
     Lexer lexer = {c, text, text + size, NO_TOKEN, conditionals};
-    if (g_str_has_prefix(text, "\xef\xbb\xbf"))
-        lexer.at += 3;
+    if (g_str_has_prefix(text, BYTE_ORDER_MARK))
+        lexer.at += strlen(BYTE_ORDER_MARK);
     for (bool begins_line = true; (lexer.at = skip_blanks(lexer.at, lexer.end)) < lexer.end;) {
         bool ends_line = *lexer.at == '\n';
         if (ends_line)
@@ -217,27 +221,27 @@ void c_text_free(CText *c)
     g_free(c);
 }
 
-const Token *c_token(const CText *c, uint32_t index)
+const CToken *c_token(const CText *c, uint32_t index)
 {
-    static const Token none = {.parent = NO_TOKEN, .partner = NO_TOKEN};
-    return index < c->tokens->len ? &g_array_index(c->tokens, Token, index) : &none;
+    static const CToken none = {.parent = NO_TOKEN, .partner = NO_TOKEN};
+    return index < c->tokens->len ? &g_array_index(c->tokens, CToken, index) : &none;
 }
 
 bool c_is(const CText *c, uint32_t index, const char *text)
 {
-    const Token *token = c_token(c, index);
+    const CToken *token = c_token(c, index);
     return token->length == strlen(text) && !memcmp(c->text + token->offset, text, token->length);
 }
 
 bool c_is_any(const CText *c, uint32_t index, const char *texts)
 {
-    const Token *token = c_token(c, index);
+    const CToken *token = c_token(c, index);
     return is_listed(c->text + token->offset, token->length, texts);
 }
 
 bool c_same(const CText *c, uint32_t left, uint32_t right)
 {
-    const Token *a = c_token(c, left), *b = c_token(c, right);
+    const CToken *a = c_token(c, left), *b = c_token(c, right);
     return a->length == b->length && !memcmp(c->text + a->offset, c->text + b->offset, a->length);
 }
 
@@ -265,26 +269,5 @@ uint32_t c_find(const CText *c, uint32_t from, uint32_t to, const char *texts)
 
 uint32_t c_token_from(const CText *c, size_t offset)
 {
-    uint32_t low = 0, high = c->tokens->len;
-    while (low < high) {
-        uint32_t middle = (low + high) / 2;
-        if (c_token(c, middle)->offset < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-uint32_t c_directive_from(const CText *c, uint32_t token)
-{
-    uint32_t low = 0, high = c->directives->len;
-    while (low < high) {
-        uint32_t middle = (low + high) / 2;
-        if (g_array_index(c->directives, Directive, middle).next < token)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_INDEX(i, c->tokens->len, c_token(c, i)->offset >= offset);
 }

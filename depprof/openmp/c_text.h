@@ -15,17 +15,17 @@ typedef struct {
     uint32_t parent;  /* the opening bracket around it, or NO_TOKEN */
     uint32_t partner; /* of a bracket that has one, or NO_TOKEN */
     bool is_word;
-} Token;
+} CToken;
 
 typedef struct {
     uint32_t next; /* the token that follows it */
     char *text;    /* after the #, its tokens separated by one space; "NAME(" stays together */
-} Directive;
+} CDirective;
 
 typedef struct {
     const char *text;
-    GArray *tokens;     /* Token, without those of directives */
-    GArray *directives; /* Directive */
+    GArray *tokens;     /* CToken, without those of directives */
+    GArray *directives; /* CDirective */
     GHashTable *macros; /* by name: what follows it, or NULL if it is defined twice */
     bool renumbers;     /* it has #line */
 } CText;
@@ -36,7 +36,7 @@ void c_text_free(CText *c);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CText, c_text_free)
 
 /* These take any index: past the end lies an empty token. */
-const Token *c_token(const CText *c, uint32_t index);
+const CToken *c_token(const CText *c, uint32_t index);
 bool c_is(const CText *c, uint32_t index, const char *text);
 /* `texts` are separated by spaces. */
 bool c_is_any(const CText *c, uint32_t index, const char *texts);
@@ -51,6 +51,3 @@ uint32_t c_find(const CText *c, uint32_t from, uint32_t to, const char *texts);
 
 /* The first token that begins at or after the offset. */
 uint32_t c_token_from(const CText *c, size_t offset);
-
-/* The first directive that stands directly before this token, or later. */
-uint32_t c_directive_from(const CText *c, uint32_t token);

@@ -1,18 +1,18 @@
-/* The words of a parallel loop's directive. */
+/* Turns a verdict's clauses into the text of a directive, and adds a schedule. */
 #pragma once
 
 #include "depprof/findings.h"
-#include "depprof/openmp/site.h"
+#include "depprof/openmp/parsed_source.h"
 
 /*
- * Why the clauses would go wrong on the loop as it is written, or NULL. A constant. `modules` has a
- * SiteFinder for each Fortran file of the program.
+ * Why the clauses would go wrong on the loop as it is written, or NULL. A constant. `modules` has
+ * the FortranText of each file of the program.
  */
-const char *clauses_obstacle(const Finding *finding, const SiteFinder *finder, const Site *site,
-                             const GPtrArray *modules);
+const char *clauses_obstacle(const Finding *finding, const ParsedSource *source,
+                             const DirectiveSite *site, const GPtrArray *modules);
 
 /* With a schedule, if its iterations are uneven. The caller frees it. */
-char *clauses_for(const Finding *finding, bool is_uneven);
+char *clauses_text(const Finding *finding, bool is_uneven);
 
 /* A warning of floating-point reductions, or NULL. The caller frees it. */
 char *clauses_remark(const Finding *finding);

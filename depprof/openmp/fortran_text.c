@@ -9,11 +9,12 @@ enum {
 
 typedef struct {
     const SourceFile *file;
+    bool is_fixed_form;
     GArray *statements;
     GString *text;
-    Statement open; /* all but its text */
-    char quote;     /* that of a string that is open, or 0 */
-    bool continues; /* the last line ended with & */
+    FortranStatement open; /* all but its text */
+    char quote;            /* that of a string that is open, or 0 */
+    bool continues;        /* the last line ended with & */
 } Reader;
 
 static void close_statement(Reader *reader)
@@ -33,14 +34,13 @@ static void close_statement(Reader *reader)
 static void keep(Reader *reader, uint32_t line, size_t at)
 {
     if (reader->text->len == 0)
-        reader->open = (Statement){.offset = at, .first_line = line};
+        reader->open = (FortranStatement){.offset = at, .first_line = line};
     reader->open.last_line = line;
     g_string_append_c(reader->text, g_ascii_tolower(reader->file->text[at]));
 }
 
 static void read_code(Reader *reader, uint32_t line, size_t at, size_t end)
 {
-    bool is_free = reader->file->syntax == SYNTAX_FREE_FORTRAN;
     reader->continues = false;
     for (; at < end; at++) {
         char byte = reader->file->text[at];
@@ -48,7 +48,7 @@ static void read_code(Reader *reader, uint32_t line, size_t at, size_t end)
             break;
         if (g_ascii_isspace(byte))
             continue;
-        reader->continues = is_free && byte == '&';
+        reader->continues = !reader->is_fixed_form && byte == '&';
         if (reader->continues || (reader->quote && byte != reader->quote))
             continue;
         if (byte == ';') {
@@ -61,7 +61,7 @@ static void read_code(Reader *reader, uint32_t line, size_t at, size_t end)
     }
 }
 
-/* `at` is where the comment begins. */
+/* Keeps a comment that is a directive as a statement. `at` is where the comment begins. */
 static void read_comment(Reader *reader, uint32_t line, size_t at, size_t end)
 {
     const char *text = reader->file->text + at + 1;
@@ -115,21 +115,22 @@ static void read_fixed_line(Reader *reader, uint32_t line, size_t start, size_t 
 
 static void statement_clear(void *statement)
 {
-    g_free(((Statement *)statement)->text);
+    g_free(((FortranStatement *)statement)->text);
 }
 
-FortranText *fortran_text_new(const SourceFile *file)
+FortranText *fortran_text_new(const SourceFile *file, Syntax syntax)
 {
     FortranText *text = g_new(FortranText, 1);
-    *text = (FortranText){g_array_new(FALSE, FALSE, sizeof(Statement))};
+    *text = (FortranText){g_array_new(FALSE, FALSE, sizeof(FortranStatement)),
+                          syntax == SYNTAX_FIXED_FORTRAN};
     g_array_set_clear_func(text->statements, statement_clear);
     g_autoptr(GString) buffer = g_string_new(NULL);
-    Reader reader = {file, text->statements, buffer, .quote = 0};
+    Reader reader = {file, text->is_fixed_form, text->statements, buffer, .quote = 0};
     for (uint32_t line = 1; line <= source_file_lines(file); line++) {
-        size_t start = MAX(source_line_start(file, line), file->mark_size);
+        size_t start = source_line_text(file, line);
         if (file->text[start] == '#')
             continue;
-        if (file->syntax == SYNTAX_FREE_FORTRAN)
+        if (!text->is_fixed_form)
             read_free_line(&reader, line, start, source_line_end(file, line));
         else
             read_fixed_line(&reader, line, start, source_line_end(file, line));
@@ -144,4 +145,69 @@ void fortran_text_free(FortranText *text)
         return;
     g_array_unref(text->statements);
     g_free(text);
+}
+
+const char *fortran_procedure_keyword(const char *text)
+{
+    if (*text == '!' || g_str_has_prefix(text, "end") || g_str_has_prefix(text, "call") ||
+        g_str_has_prefix(text, "use") || g_str_has_prefix(text, "if(") || is_assignment(text) ||
+        strstr(text, "::"))
+        return NULL;
+    const char *function = strstr(text, "function");
+    return strstr(text, "subroutine") ?: function && strchr(function, '(') ? function : NULL;
+}
+
+static bool opens_scope(const char *text)
+{
+    return (g_str_has_prefix(text, "program") && !is_assignment(text)) ||
+           fortran_procedure_keyword(text);
+}
+
+static bool closes_scope(const char *text)
+{
+    return strcmp(text, "end") == 0 ||
+           (!is_assignment(text) &&
+            (g_str_has_prefix(text, "endsubroutine") || g_str_has_prefix(text, "endfunction") ||
+             g_str_has_prefix(text, "endprogram")));
+}
+
+uint32_t fortran_find_procedure(const FortranText *text, uint32_t index)
+{
+    for (unsigned closed = 0; index > 0; index--) {
+        const char *statement = statement_at(text, index)->text;
+        if (closes_scope(statement))
+            closed++;
+        else if (opens_scope(statement) && closed-- == 0)
+            break;
+    }
+    return index;
+}
+
+/* Whether the name is an item of a list, right after one of these bytes. */
+static bool lists(const char *text, const char *openers, const char *name)
+{
+    size_t length = strlen(name);
+    for (; (text = strpbrk(text, openers)); text++)
+        if (strncmp(text + 1, name, length) == 0 && strchr(",/", text[1 + length]))
+            return true;
+    return false;
+}
+
+bool fortran_declares(const FortranText *text, uint32_t line, FortranDeclaration kind,
+                      const char *name)
+{
+    const char *keyword = kind == FORTRAN_NAMELIST ? "namelist/" : "use";
+    const char *openers = kind == FORTRAN_NAMELIST ? ",/" : ">";
+    unsigned depth = 0, declared_at = UINT_MAX;
+    for (uint32_t i = 0; i < text->statements->len && statement_at(text, i)->first_line < line;
+         i++) {
+        const char *statement = statement_at(text, i)->text;
+        if (g_str_has_prefix(statement, keyword) && lists(statement, openers, name))
+            declared_at = MIN(declared_at, depth);
+        else if (opens_scope(statement))
+            depth++;
+        else if (closes_scope(statement) && depth > 0 && declared_at == depth--)
+            declared_at = UINT_MAX;
+    }
+    return declared_at != UINT_MAX;
 }

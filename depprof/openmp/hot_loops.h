@@ -1,6 +1,7 @@
 /*
- * The loops that matter, from samples and the source text: those around much of the samples, and
- * those around calls that lead there. A long call is seldom sampled, so calls are sought by name.
+ * Chooses the loops that `deps --hot` watches, from samples and the source text: those around many
+ * samples, and those around calls that lead to them. A call instruction itself is seldom sampled,
+ * so each line that names a hot function counts as hot too, until no more functions become hot.
  */
 #pragma once
 

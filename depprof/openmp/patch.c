@@ -135,12 +135,12 @@ GString *patch_apply(const SourceFile *file, const GPtrArray *insertions)
 }
 
 /* Returns how many lines there were. */
-static uint32_t append_marked(GString *hunk, char mark, const char *text, size_t size)
+static uint32_t append_prefixed(GString *hunk, char prefix, const char *text, size_t size)
 {
     uint32_t count = 0;
     for (const char *end = text + size; text < end; count++) {
         const char *newline = memchr(text, '\n', end - text), *next = newline ? newline + 1 : end;
-        g_string_append_c(hunk, mark);
+        g_string_append_c(hunk, prefix);
         g_string_append_len(hunk, text, next - text);
         if (!newline)
             g_string_append(hunk, "\n\\ No newline at end of file\n");
@@ -149,11 +149,11 @@ static uint32_t append_marked(GString *hunk, char mark, const char *text, size_t
     return count;
 }
 
-static uint32_t append_lines(GString *hunk, char mark, const SourceFile *file, uint32_t from,
+static uint32_t append_lines(GString *hunk, char prefix, const SourceFile *file, uint32_t from,
                              uint32_t to)
 {
     size_t start = source_line_start(file, from);
-    return append_marked(hunk, mark, file->text + start, source_line_start(file, to) - start);
+    return append_prefixed(hunk, prefix, file->text + start, source_line_start(file, to) - start);
 }
 
 /* Takes the changes from `*next` on whose contexts touch. `*growth` counts the lines added. */
@@ -170,7 +170,7 @@ static void append_hunk(GString *patch, const SourceFile *file, const GArray *ch
         append_lines(hunk, ' ', file, at, change->line);
         at = change->line + change->replaces;
         added -= append_lines(hunk, '-', file, change->line, at);
-        added += append_marked(hunk, '+', change->text->str, change->text->len);
+        added += append_prefixed(hunk, '+', change->text->str, change->text->len);
     }
     uint32_t end = MIN(at + CONTEXT_LINES, source_file_lines(file) + 1);
     append_lines(hunk, ' ', file, at, end);
@@ -180,13 +180,12 @@ static void append_hunk(GString *patch, const SourceFile *file, const GArray *ch
     *growth += added;
 }
 
-/* As git spells names: quoted and escaped if they need it, and ended by a tab if they have spaces.
- */
-static void append_name(GString *patch, const char *mark, const char *side, const char *name)
+/* As git spells names: quoted and escaped where needed, and ended by a tab if they have spaces. */
+static void append_name(GString *patch, const char *prefix, const char *side, const char *name)
 {
     g_autofree char *escaped = g_strescape(name, NULL);
     const char *quote = strcmp(escaped, name) != 0 || g_str_has_suffix(name, " ") ? "\"" : "";
-    g_string_append_printf(patch, "%s %s%s/%s%s%s\n", mark, quote, side, escaped, quote,
+    g_string_append_printf(patch, "%s %s%s/%s%s%s\n", prefix, quote, side, escaped, quote,
                            strchr(name, ' ') ? "\t" : "");
 }
 

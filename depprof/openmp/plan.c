@@ -6,7 +6,6 @@
 #include "base/compare.h"
 #include "base/path.h"
 #include "depprof/openmp/clauses.h"
-#include "depprof/openmp/site.h"
 
 /* Waking threads and waiting for them costs some thousands of instructions. */
 #define LEAST_WORK_PER_ENTRY 20000
@@ -16,92 +15,96 @@
 
 typedef struct {
     Proposal proposal;
-    GPtrArray *parents; /* Node */
+    GPtrArray *parents; /* LoopNode */
     bool is_uneven, is_examined, is_threaded;
-    unsigned round; /* of the last walk that came by */
-    double threaded_work;
-} Node;
+    unsigned walk;        /* the number of the last walk that visited it */
+    double threaded_work; /* the part of its work that runs in or as a threaded loop */
+} LoopNode;
 
 struct Plan {
     GHashTable *wanted;
-    GHashTable *texts;
-    GPtrArray *modules; /* SiteFinder, for each Fortran file */
+    GHashTable *sources;
+    GPtrArray *modules; /* FortranText, for each Fortran file */
     GArray *nodes;      /* one for each finding, in their order */
-    unsigned round;
+    unsigned walk;
 };
 
 static void node_clear(void *data)
 {
-    Node *node = data;
+    LoopNode *node = data;
     g_ptr_array_unref(node->parents);
     g_free(node->proposal.insertion.comment);
     g_free(node->proposal.insertion.clauses);
 }
 
-static const Loop *loop_of(const Node *node)
+static const Loop *loop_of(const LoopNode *node)
 {
     return node->proposal.finding->loop;
 }
 
-static bool is_steady_in(Plan *plan, const Loop *inner, const Loop *outer)
+static bool has_fixed_trips(Plan *plan, const Loop *inner, const Loop *outer)
 {
     if (inner->hazards || inner->id.place.file != outer->id.place.file)
         return false;
-    const SiteText *text = site_text_get(plan->texts, inner->id.place.file, loop_syntax(inner));
-    return text->finder && site_is_steady_in(text->finder, &inner->id.place, &outer->id.place);
+    const ParsedSource *source =
+        parsed_source_get(plan->sources, inner->id.place.file, loop_syntax(inner));
+    return source && source->c &&
+           c_has_fixed_trips(source->c, source->file, &inner->id.place, &outer->id.place);
 }
 
-/* `varying` is the node's loop or lies inside it. `stamp` is its own, and ends every cycle. */
-static void mark_uneven_ancestors(Plan *plan, const Node *node, const Loop *varying, unsigned stamp)
+/* `varying` is a loop whose trip count varies: the node's, or one inside it. */
+static void find_uneven_ancestors(Plan *plan, const LoopNode *node, const Loop *varying)
 {
     for (guint i = 0; i < node->parents->len; i++) {
-        Node *parent = node->parents->pdata[i];
-        if (parent->round == stamp ||
+        LoopNode *parent = node->parents->pdata[i];
+        if (parent->walk == plan->walk ||
             (double)varying->work < UNEVEN_PART * (double)loop_of(parent)->work)
             continue;
-        parent->round = stamp;
-        parent->is_uneven = parent->is_uneven || !is_steady_in(plan, varying, loop_of(parent));
-        mark_uneven_ancestors(plan, parent, varying, stamp);
+        parent->walk = plan->walk;
+        parent->is_uneven = parent->is_uneven || !has_fixed_trips(plan, varying, loop_of(parent));
+        find_uneven_ancestors(plan, parent, varying);
     }
 }
 
 /* Only loops record a language, so a file that has none is judged by its name. */
-static GPtrArray *load_fortran(const Findings *findings, GHashTable *texts)
+static GPtrArray *parse_fortran_files(const Findings *findings, GHashTable *sources)
 {
     g_autoptr(GHashTable) loops = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < findings->ranked->len; i++) {
         const Loop *loop = finding_at(findings, i)->loop;
         g_hash_table_insert(loops, (void *)loop->id.place.file, (void *)loop);
     }
-    GPtrArray *finders = g_ptr_array_new();
+    GPtrArray *modules = g_ptr_array_new();
     GHashTableIter each;
     g_hash_table_iter_init(&each, findings->current);
     for (void *path; g_hash_table_iter_next(&each, &path, NULL);) {
         const Loop *loop = g_hash_table_lookup(loops, path);
         Syntax syntax = loop ? loop_syntax(loop) : source_syntax(path);
-        if (syntax != SYNTAX_C && site_text_get(texts, path, syntax)->finder)
-            g_ptr_array_add(finders, site_text_get(texts, path, syntax)->finder);
+        const ParsedSource *source =
+            syntax != SYNTAX_C ? parsed_source_get(sources, path, syntax) : NULL;
+        if (source)
+            g_ptr_array_add(modules, source->fortran);
     }
-    return finders;
+    return modules;
 }
 
 Plan *plan_new(const Findings *findings, GHashTable *wanted)
 {
     Plan *plan = g_new(Plan, 1);
     *plan = (Plan){.wanted = wanted,
-                   .texts = site_texts_new(),
-                   .nodes = g_array_new(FALSE, TRUE, sizeof(Node))};
-    plan->modules = load_fortran(findings, plan->texts);
+                   .sources = parsed_source_cache_new(),
+                   .nodes = g_array_new(FALSE, TRUE, sizeof(LoopNode))};
+    plan->modules = parse_fortran_files(findings, plan->sources);
     g_array_set_clear_func(plan->nodes, node_clear);
     g_array_set_size(plan->nodes, findings->ranked->len);
     g_autoptr(GHashTable) by_loop = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < plan->nodes->len; i++) {
-        Node *node = &g_array_index(plan->nodes, Node, i);
-        *node = (Node){{.finding = finding_at(findings, i)}, .parents = g_ptr_array_new()};
+        LoopNode *node = &g_array_index(plan->nodes, LoopNode, i);
+        *node = (LoopNode){{.finding = finding_at(findings, i)}, .parents = g_ptr_array_new()};
         g_hash_table_insert(by_loop, (void *)loop_of(node), node);
     }
     for (guint i = 0; i < plan->nodes->len; i++) {
-        Node *node = &g_array_index(plan->nodes, Node, i);
+        LoopNode *node = &g_array_index(plan->nodes, LoopNode, i);
         const GArray *ids = loop_of(node)->parents;
         for (guint j = 0; j < ids->len; j++) {
             const Loop *parent = loops_find(findings->loops, &g_array_index(ids, LoopId, j));
@@ -110,9 +113,10 @@ Plan *plan_new(const Findings *findings, GHashTable *wanted)
         }
     }
     for (guint i = 0; i < plan->nodes->len; i++) {
-        const Node *node = &g_array_index(plan->nodes, Node, i);
+        const LoopNode *node = &g_array_index(plan->nodes, LoopNode, i);
+        plan->walk++;
         if (loop_of(node)->min_trips != loop_of(node)->max_trips)
-            mark_uneven_ancestors(plan, node, loop_of(node), ++plan->round);
+            find_uneven_ancestors(plan, node, loop_of(node));
     }
     return plan;
 }
@@ -123,11 +127,12 @@ void plan_free(Plan *plan)
         return;
     g_array_unref(plan->nodes);
     g_ptr_array_unref(plan->modules);
-    g_hash_table_unref(plan->texts);
+    g_hash_table_unref(plan->sources);
     g_free(plan);
 }
 
-static const char *examine(Plan *plan, Node *node)
+/* Fills in the proposal. Returns why the loop can have no directive, or NULL. */
+static const char *examine(Plan *plan, LoopNode *node)
 {
     Proposal *proposal = &node->proposal;
     const Loop *loop = loop_of(node);
@@ -139,20 +144,20 @@ static const char *examine(Plan *plan, Node *node)
     g_autofree char *real = realpath(place->file, NULL);
     if (real && strcmp(real, place->file) != 0)
         return "its file now lies behind a symbolic link";
-    const SiteText *text = site_text_get(plan->texts, place->file, loop_syntax(loop));
-    if (text->hash != loop->id.hash)
+    const ParsedSource *source = parsed_source_get(plan->sources, place->file, loop_syntax(loop));
+    if (!source || source->file->hash != loop->id.hash)
         return "its file is gone, unreadable or too large";
-    Site site = site_find(text->finder, place->line, place->column);
+    DirectiveSite site = parsed_source_find_site(source, place->line, place->column);
     node->is_threaded = site.is_threaded;
     const char *obstacle = site.obstacle ?: proposal->finding->verdict->no_pragma
-                               ?: clauses_obstacle(proposal->finding, text->finder, &site, plan->modules);
+                               ?: clauses_obstacle(proposal->finding, source, &site, plan->modules);
     if (obstacle)
         return obstacle;
     if (!plan->wanted && loop->work / MAX(loop->entries, 1) < LEAST_WORK_PER_ENTRY)
         return "it does too little each time to pay for threads";
-    proposal->file = text->file;
+    proposal->file = source->file;
     proposal->insertion = (Insertion){site.offset, clauses_remark(proposal->finding),
-                                      clauses_for(proposal->finding, node->is_uneven)};
+                                      clauses_text(proposal->finding, node->is_uneven)};
     return NULL;
 }
 
@@ -163,16 +168,15 @@ static bool matters(const Plan *plan, const Finding *finding)
                          : finding->share >= LEAST_SHARE);
 }
 
-/* A loop that mostly runs outside the chosen ones needs a directive of its own. */
-static void decide(Plan *plan, Node *node, GPtrArray *chosen)
+static void decide(Plan *plan, LoopNode *node, GPtrArray *chosen)
 {
-    if (node->round == plan->round)
+    if (node->walk == plan->walk)
         return;
-    node->round = plan->round;
+    node->walk = plan->walk;
     node->threaded_work = 0;
     double work = (double)loop_of(node)->work, enclosed = 0;
     for (guint i = 0; i < node->parents->len; i++) {
-        Node *parent = node->parents->pdata[i];
+        LoopNode *parent = node->parents->pdata[i];
         decide(plan, parent, chosen);
         enclosed += parent->threaded_work;
     }
@@ -187,6 +191,7 @@ static void decide(Plan *plan, Node *node, GPtrArray *chosen)
         node->threaded_work = work;
 }
 
+/* The findings lie in one array, the largest first. */
 static int compare_addresses(const void *left, const void *right)
 {
     const Proposal *a = *(Proposal *const *)left, *b = *(Proposal *const *)right;
@@ -195,10 +200,10 @@ static int compare_addresses(const void *left, const void *right)
 
 GPtrArray *plan_choose(Plan *plan)
 {
-    plan->round++;
+    plan->walk++;
     GPtrArray *chosen = g_ptr_array_new();
     for (guint i = 0; i < plan->nodes->len; i++)
-        decide(plan, &g_array_index(plan->nodes, Node, i), chosen);
+        decide(plan, &g_array_index(plan->nodes, LoopNode, i), chosen);
     g_ptr_array_sort(chosen, compare_addresses);
     return chosen;
 }

@@ -1,4 +1,11 @@
-/* Which loops get a directive, and what it says. */
+/*
+ * Chooses which loops get a directive, and what it says.
+ *
+ * Loops form a graph, in which a loop's parents are those directly inside which it ran, also
+ * through calls. Parents are decided first. A parallel loop is then chosen unless at least half of
+ * its work already runs inside threaded loops, so the outermost ones win. Recursion makes cycles,
+ * which each walk cuts by visiting a loop once.
+ */
 #pragma once
 
 #include "depprof/findings.h"

@@ -1,8 +1,8 @@
 /* In each case @ marks the loop. Every loop that gets a directive must satisfy the compiler. */
 #include "tests/support/toolchain.h"
 
+#include "depprof/openmp/parsed_source.h"
 #include "depprof/openmp/patch.h"
-#include "depprof/openmp/site.h"
 
 typedef struct {
     const char *text;
@@ -126,10 +126,11 @@ static GString *check_case(const char *name, const char *text, const char *obsta
 {
     size_t mark = strchr(text, '@') - text;
     g_autoptr(GString) plain = g_string_erase(g_string_new(text), mark, 1);
-    g_autoptr(SourceFile) file = source_file_new(name, plain->str, plain->len);
-    g_autoptr(SiteFinder) finder = site_finder_new(file);
+    SourceFile *file = source_file_new(name, plain->str, plain->len);
+    g_autoptr(ParsedSource) source = parsed_source_new(file);
     uint32_t line = source_line_at(file, mark);
-    Site site = site_find(finder, line, mark - source_line_start(file, line) + 1);
+    DirectiveSite site =
+        parsed_source_find_site(source, line, mark - source_line_start(file, line) + 1);
     if (obstacle ? !strstr(site.obstacle ?: "", obstacle) : site.obstacle != NULL)
         fail_msg("%s\nhas the obstacle: %s", text, site.obstacle ?: "none");
     if (obstacle)

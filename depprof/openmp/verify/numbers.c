@@ -147,16 +147,17 @@ static size_t indent_of(Span line)
     return at - line.start;
 }
 
-void layout_add(Layout *layout, Span line)
+void line_context_add(LineContext *context, Span line)
 {
     if (!holds(line, G_ASCII_ALNUM))
         return;
     if (!holds(line, G_ASCII_DIGIT))
-        layout->titles = line;
-    while (layout->depth == G_N_ELEMENTS(layout->headings) ||
-           (layout->depth > 0 && indent_of(layout->headings[layout->depth - 1]) >= indent_of(line)))
-        layout->depth--;
-    layout->headings[layout->depth++] = line;
+        context->titles = line;
+    while (
+        context->depth == G_N_ELEMENTS(context->headings) ||
+        (context->depth > 0 && indent_of(context->headings[context->depth - 1]) >= indent_of(line)))
+        context->depth--;
+    context->headings[context->depth++] = line;
 }
 
 static bool matches(const char *pattern, Span text)
@@ -184,17 +185,17 @@ static GArray *columns_of(Span line)
     return columns;
 }
 
-static bool is_in_column_of_times(const Number *number, const Layout *layout)
+static bool is_in_column_of_times(const Number *number, const LineContext *context)
 {
-    g_autoptr(GArray) titles = columns_of(layout->titles);
-    g_autoptr(GArray) cells = columns_of(layout->headings[layout->depth - 1]);
+    g_autoptr(GArray) titles = columns_of(context->titles);
+    g_autoptr(GArray) cells = columns_of(context->headings[context->depth - 1]);
     for (guint i = 0; titles->len == cells->len && i < cells->len; i++)
         if (number->digits.start < g_array_index(cells, Span, i).end)
             return matches(TIME_WORDS, g_array_index(titles, Span, i));
     return false;
 }
 
-bool number_is_named_timing(const GArray *numbers, guint index, const Layout *layout)
+bool number_is_named_timing(const GArray *numbers, guint index, const LineContext *context)
 {
     const Number *number = number_at(numbers, index);
     Span after = number_at(numbers, index + 1)->label, label = number->label;
@@ -213,8 +214,9 @@ bool number_is_named_timing(const GArray *numbers, guint index, const Layout *la
         return false;
     if (matches(TIME_WORDS, label) || matches(SPEED_UNITS, after))
         return true;
-    for (unsigned i = 0; i + 1 < layout->depth; i++)
-        if (!holds(layout->headings[i], G_ASCII_DIGIT) && matches(TIME_WORDS, layout->headings[i]))
+    for (unsigned i = 0; i + 1 < context->depth; i++)
+        if (!holds(context->headings[i], G_ASCII_DIGIT) &&
+            matches(TIME_WORDS, context->headings[i]))
             return true;
-    return layout->depth > 0 && is_in_column_of_times(number, layout);
+    return context->depth > 0 && is_in_column_of_times(number, context);
 }

@@ -29,9 +29,9 @@ typedef struct {
     Span titles;      /* the last line without a digit */
     Span headings[8]; /* those indented less than the present line, the outermost first */
     unsigned depth;
-} Layout;
+} LineContext;
 
-void layout_add(Layout *layout, Span line);
+void line_context_add(LineContext *context, Span line);
 
 /* Whether a number of the line that was added last is named as a time or a speed. */
-bool number_is_named_timing(const GArray *numbers, guint index, const Layout *layout);
+bool number_is_named_timing(const GArray *numbers, guint index, const LineContext *context);

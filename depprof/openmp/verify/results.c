@@ -15,33 +15,27 @@ enum {
 #define LEAST_CHANGE 2.5
 #define MOST_DRIFT 2.0
 
+/* A stream or a file. */
 typedef struct {
     char *name;
     GBytes *contents;
     GHashTable *timings; /* from a line's number to a GByteArray, with a flag for each Number */
-} Product;
+} Output;
 
-struct Results {
-    int wait_status;
-    int64_t elapsed_ns;
-    GArray *products;
-    GHashTable *indices; /* of those, by name */
-};
-
-static void product_clear(void *data)
+static void output_free(void *data)
 {
-    Product *product = data;
-    g_free(product->name);
-    g_bytes_unref(product->contents);
-    g_hash_table_unref(product->timings);
+    Output *output = data;
+    g_free(output->name);
+    g_bytes_unref(output->contents);
+    g_hash_table_unref(output->timings);
+    g_free(output);
 }
 
 Results *results_new(int wait_status, int64_t elapsed_ns)
 {
     Results *results = g_new(Results, 1);
-    *results = (Results){wait_status, elapsed_ns, g_array_new(FALSE, FALSE, sizeof(Product)),
+    *results = (Results){wait_status, elapsed_ns, g_ptr_array_new_with_free_func(output_free),
                          g_hash_table_new(g_str_hash, g_str_equal)};
-    g_array_set_clear_func(results->products, product_clear);
     return results;
 }
 
@@ -49,47 +43,29 @@ void results_free(Results *results)
 {
     if (!results)
         return;
-    g_hash_table_unref(results->indices);
-    g_array_unref(results->products);
+    g_hash_table_unref(results->by_name);
+    g_ptr_array_unref(results->outputs);
     g_free(results);
 }
 
 void results_add(Results *results, const char *name, GBytes *contents)
 {
-    Product product = {g_strdup(name), g_bytes_ref(contents),
+    Output *output = g_new(Output, 1);
+    *output = (Output){g_strdup(name), g_bytes_ref(contents),
                        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_byte_array_unref)};
-    g_hash_table_insert(results->indices, product.name, GUINT_TO_POINTER(results->products->len));
-    g_array_append_val(results->products, product);
+    g_hash_table_insert(results->by_name, output->name, output);
+    g_ptr_array_add(results->outputs, output);
 }
 
-static const Product *product_at(const Results *results, guint index)
+static const Output *find_output(const Results *results, const char *name)
 {
-    return index < results->products->len ? &g_array_index(results->products, Product, index)
-                                          : NULL;
+    return g_hash_table_lookup(results->by_name, name);
 }
 
-static const Product *find_product(const Results *results, const char *name)
-{
-    void *index = NULL;
-    return g_hash_table_lookup_extended(results->indices, name, NULL, &index)
-               ? product_at(results, GPOINTER_TO_UINT(index))
-               : NULL;
-}
-
-int results_wait_status(const Results *results)
-{
-    return results->wait_status;
-}
-
-int64_t results_elapsed_ns(const Results *results)
-{
-    return results->elapsed_ns;
-}
-
-static Span span_of(const Product *product)
+static Span span_of(const Output *output)
 {
     size_t size = 0;
-    const char *start = g_bytes_get_data(product->contents, &size) ?: "";
+    const char *start = g_bytes_get_data(output->contents, &size) ?: "";
     return (Span){start, start + size};
 }
 
@@ -107,18 +83,18 @@ static bool is_binary(Span line)
     return memchr(line.start, '\0', line.end - line.start);
 }
 
-static const GByteArray *timings_of(const Product *product, size_t line)
+static const GByteArray *timings_of(const Output *output, size_t line)
 {
-    return g_hash_table_lookup(product->timings, GSIZE_TO_POINTER(line));
+    return g_hash_table_lookup(output->timings, GSIZE_TO_POINTER(line));
 }
 
 bool results_are_empty(const Results *results)
 {
-    for (guint i = 0; i < results->products->len; i++) {
-        const Product *product = product_at(results, i);
-        Span rest = span_of(product);
+    for (guint i = 0; i < results->outputs->len; i++) {
+        const Output *output = results->outputs->pdata[i];
+        Span rest = span_of(output);
         for (size_t line = 1; rest.start < rest.end; line++, take_line(&rest)) {
-            const GByteArray *timings = timings_of(product, line);
+            const GByteArray *timings = timings_of(output, line);
             if (!timings || memchr(timings->data, false, timings->len))
                 return false;
         }
@@ -160,20 +136,20 @@ static char *show(Span line, size_t from)
                            line.start + from, length - from > SHOWN_BYTES ? "..." : "");
 }
 
-static char *describe(const Product *product, size_t line, Span expected, Span actual)
+static char *describe(const Output *output, size_t line, Span expected, Span actual)
 {
     if (is_binary(expected))
-        return g_strdup_printf("%s has other contents", product->name);
+        return g_strdup_printf("%s has other contents", output->name);
     size_t same = 0;
     while (expected.start + same < expected.end && actual.start + same < actual.end &&
            expected.start[same] == actual.start[same])
         same++;
     size_t from = same > SHOWN_BYTES - SHOWN_BEFORE ? same - SHOWN_BEFORE : 0;
     g_autofree char *was = show(expected, from), *is = show(actual, from);
-    return g_strdup_printf("line %zu of %s was %s and is %s", line, product->name, was, is);
+    return g_strdup_printf("line %zu of %s was %s and is %s", line, output->name, was, is);
 }
 
-static char *compare_product(const Product *expected, const Product *actual, double tolerance)
+static char *compare_output(const Output *expected, const Output *actual, double tolerance)
 {
     Span left = span_of(expected), right = span_of(actual);
     for (size_t line = 1; left.start < left.end || right.start < right.end; line++) {
@@ -190,15 +166,15 @@ char *results_difference(const Results *expected, const Results *actual, double 
         g_autofree char *ending = wait_status_describe(actual->wait_status);
         return g_strdup_printf("the run ended with %s", ending);
     }
-    for (guint i = 0; i < actual->products->len; i++) {
-        const char *name = g_array_index(actual->products, Product, i).name;
-        if (!find_product(expected, name))
+    for (guint i = 0; i < actual->outputs->len; i++) {
+        const char *name = ((const Output *)actual->outputs->pdata[i])->name;
+        if (!find_output(expected, name))
             return g_strdup_printf("the run also wrote %s", name);
     }
-    for (guint i = 0; i < expected->products->len; i++) {
-        const Product *a = &g_array_index(expected->products, Product, i);
-        const Product *b = find_product(actual, a->name);
-        char *difference = b ? compare_product(a, b, tolerance)
+    for (guint i = 0; i < expected->outputs->len; i++) {
+        const Output *a = expected->outputs->pdata[i];
+        const Output *b = find_output(actual, a->name);
+        char *difference = b ? compare_output(a, b, tolerance)
                              : g_strdup_printf("the run did not write %s", a->name);
         if (difference)
             return difference;
@@ -210,16 +186,16 @@ char *results_difference(const Results *expected, const Results *actual, double 
 typedef struct {
     GArray *numbers;
     double elapsed;
-} Version;
+} LineVersion;
 
 static void version_clear(void *version)
 {
-    g_array_unref(((Version *)version)->numbers);
+    g_array_unref(((LineVersion *)version)->numbers);
 }
 
 static const Number *number_of(const GArray *versions, guint version, guint index)
 {
-    return &g_array_index(g_array_index(versions, Version, version).numbers, Number, index);
+    return &g_array_index(g_array_index(versions, LineVersion, version).numbers, Number, index);
 }
 
 /* The largest of value * elapsed^power over the smallest, or infinity if one is not positive. */
@@ -228,14 +204,14 @@ static double spread(const GArray *versions, guint index, int power)
     double least = INFINITY, most = 0;
     for (guint i = 0; i < versions->len; i++) {
         double scaled = number_of(versions, i, index)->value *
-                        pow(g_array_index(versions, Version, i).elapsed, power);
+                        pow(g_array_index(versions, LineVersion, i).elapsed, power);
         least = MIN(least, scaled);
         most = MAX(most, scaled);
     }
     return least > 0 ? most / least : INFINITY;
 }
 
-static bool is_timing(const GArray *versions, guint index, const Layout *layout)
+static bool is_timing(const GArray *versions, guint index, const LineContext *context)
 {
     bool varies = false;
     for (guint i = 1; i < versions->len; i++)
@@ -245,39 +221,40 @@ static bool is_timing(const GArray *versions, guint index, const Layout *layout)
     bool follows_clock = spread(versions, index, 0) >= LEAST_CHANGE &&
                          MIN(spread(versions, index, -1), spread(versions, index, 1)) <= MOST_DRIFT;
     return follows_clock ||
-           number_is_named_timing(g_array_index(versions, Version, 0).numbers, index, layout);
+           number_is_named_timing(g_array_index(versions, LineVersion, 0).numbers, index, context);
 }
 
 /* `lines` has one for each run. NULL if no number of the first is a timing. */
-static GByteArray *find_timings(const GPtrArray *runs, const Span *lines, const Layout *layout)
+static GByteArray *find_timings(const GPtrArray *runs, const Span *lines,
+                                const LineContext *context)
 {
-    g_autoptr(GArray) versions = g_array_new(FALSE, FALSE, sizeof(Version));
+    g_autoptr(GArray) versions = g_array_new(FALSE, FALSE, sizeof(LineVersion));
     g_array_set_clear_func(versions, version_clear);
     g_autoptr(GArray) first = numbers_in(lines[0]);
     for (guint i = 0; i < runs->len; i++) {
         g_autoptr(GArray) numbers = is_binary(lines[i]) ? NULL : numbers_in(lines[i]);
         if (numbers && numbers_align(first, numbers)) {
-            Version version = {g_steal_pointer(&numbers),
-                               (double)results_elapsed_ns(runs->pdata[i])};
+            LineVersion version = {g_steal_pointer(&numbers),
+                                   (double)((const Results *)runs->pdata[i])->elapsed_ns};
             g_array_append_val(versions, version);
         }
     }
     g_autoptr(GByteArray) timings = g_byte_array_new();
     bool has_any = false;
     for (guint i = 0; i + 1 < first->len; i++) {
-        guint8 flag = is_timing(versions, i, layout);
+        guint8 flag = is_timing(versions, i, context);
         g_byte_array_append(timings, &flag, 1);
         has_any |= flag;
     }
     return has_any ? g_steal_pointer(&timings) : NULL;
 }
 
-static void learn_product(const GPtrArray *runs, const Product *product)
+static void learn_output(const GPtrArray *runs, const Output *output)
 {
     g_autofree Span *rests = g_new0(Span, runs->len), *lines = g_new0(Span, runs->len);
     for (guint i = 0; i < runs->len; i++)
-        rests[i] = span_of(find_product(runs->pdata[i], product->name) ?: product);
-    Layout layout = {0};
+        rests[i] = span_of(find_output(runs->pdata[i], output->name) ?: output);
+    LineContext context = {0};
     for (size_t line = 1; rests[0].start < rests[0].end; line++) {
         bool varies = false;
         for (guint i = 0; i < runs->len; i++) {
@@ -286,18 +263,18 @@ static void learn_product(const GPtrArray *runs, const Product *product)
         }
         if (is_binary(lines[0]))
             continue;
-        layout_add(&layout, lines[0]);
-        GByteArray *timings = varies ? find_timings(runs, lines, &layout) : NULL;
+        line_context_add(&context, lines[0]);
+        GByteArray *timings = varies ? find_timings(runs, lines, &context) : NULL;
         if (timings)
-            g_hash_table_insert(product->timings, GSIZE_TO_POINTER(line), timings);
+            g_hash_table_insert(output->timings, GSIZE_TO_POINTER(line), timings);
     }
 }
 
 void results_learn_timings(const GPtrArray *runs)
 {
-    const Product *product = NULL;
-    for (guint i = 0; (product = product_at(runs->pdata[0], i)); i++)
-        learn_product(runs, product);
+    const Results *first = runs->pdata[0];
+    for (guint i = 0; i < first->outputs->len; i++)
+        learn_output(runs, first->outputs->pdata[i]);
 }
 
 static char *mask(Span line, const GByteArray *timings)
@@ -318,17 +295,17 @@ static char *mask(Span line, const GByteArray *timings)
 GPtrArray *results_describe_timings(const Results *results)
 {
     GPtrArray *descriptions = g_ptr_array_new_with_free_func(g_free);
-    const Product *product = NULL;
-    for (guint i = 0; (product = product_at(results, i)); i++) {
-        Span rest = span_of(product);
+    for (guint i = 0; i < results->outputs->len; i++) {
+        const Output *output = results->outputs->pdata[i];
+        Span rest = span_of(output);
         for (size_t line = 1; rest.start < rest.end; line++) {
             Span text = take_line(&rest);
-            if (!timings_of(product, line))
+            if (!timings_of(output, line))
                 continue;
-            g_autofree char *masked = mask(text, timings_of(product, line));
+            g_autofree char *masked = mask(text, timings_of(output, line));
             g_autofree char *shown = show((Span){masked, masked + strlen(masked)}, 0);
             g_ptr_array_add(descriptions, g_strdup_printf("the timing in line %zu of %s, %s", line,
-                                                          product->name, shown));
+                                                          output->name, shown));
         }
     }
     return descriptions;

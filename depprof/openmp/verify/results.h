@@ -5,7 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef struct Results Results;
+typedef struct {
+    int wait_status;
+    int64_t elapsed_ns;
+    /* Private. */
+    GPtrArray *outputs;
+    GHashTable *by_name;
+} Results;
 
 Results *results_new(int wait_status, int64_t elapsed_ns);
 void results_free(Results *results);
@@ -14,8 +20,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_free)
 /* A stream or a file. */
 void results_add(Results *results, const char *name, GBytes *contents);
 
-int results_wait_status(const Results *results);
-int64_t results_elapsed_ns(const Results *results);
 /* Whether it holds nothing but timings. */
 bool results_are_empty(const Results *results);
 

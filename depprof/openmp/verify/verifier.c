@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/exit_status.h"
-#include "depprof/openmp/verify/workshop.h"
+#include "depprof/openmp/verify/scratch_tree.h"
 
 /* A change must win by this much, and a clear win ends its trial early. */
 #define LEAST_GAIN 1.02
@@ -17,24 +17,24 @@ enum {
     MOST_ROUNDS = 9,
     MOST_LOSSES = 2,
     /* A run that takes this many times as long as the unchanged one, and more, is taken to hang. */
-    PATIENCE = 10,
-    PATIENCE_SECONDS = 30,
+    HANG_FACTOR = 10,
+    HANG_SECONDS = 30,
 };
 
 struct Verifier {
     const VerifierOptions *options;
-    Workshop *workshop;
+    ScratchTree *tree;
     Results *expected;
     int64_t limit_ns;
 };
 
 Verifier *verifier_open(const VerifierOptions *options, GError **error)
 {
-    Workshop *workshop = workshop_open(options->folder, error);
-    if (!workshop)
+    ScratchTree *tree = scratch_tree_open(options->folder, error);
+    if (!tree)
         return NULL;
     Verifier *verifier = g_new(Verifier, 1);
-    *verifier = (Verifier){options, workshop, .expected = NULL};
+    *verifier = (Verifier){options, tree, .expected = NULL};
     return verifier;
 }
 
@@ -43,13 +43,13 @@ void verifier_close(Verifier *verifier)
     if (!verifier)
         return;
     results_free(verifier->expected);
-    workshop_close(verifier->workshop);
+    scratch_tree_close(verifier->tree);
     g_free(verifier);
 }
 
 int verifier_signal(const Verifier *verifier)
 {
-    return workshop_signal(verifier->workshop);
+    return scratch_tree_signal(verifier->tree);
 }
 
 GPtrArray *verifier_timings(const Verifier *verifier)
@@ -57,34 +57,34 @@ GPtrArray *verifier_timings(const Verifier *verifier)
     return results_describe_timings(verifier->expected);
 }
 
-static Results *run(Verifier *verifier, Copy copy, unsigned threads, bool is_slowed, GError **error)
+static Results *run(Verifier *verifier, TreeCopy copy, unsigned threads, bool is_slowed,
+                    GError **error)
 {
-    RunOrder order = {verifier->options->run, threads, verifier->limit_ns, is_slowed};
-    return workshop_run(verifier->workshop, copy, &order, error);
+    TrialRun trial_run = {verifier->options->run, threads, verifier->limit_ns, is_slowed};
+    return scratch_tree_run(verifier->tree, copy, &trial_run, error);
 }
 
 static bool run_unchanged(Verifier *verifier, GPtrArray *runs, GError **error)
 {
     while (runs->len < SERIAL_RUNS + SLOWED_RUNS) {
-        Results *results = run(verifier, COPY_KEPT, 0, runs->len >= SERIAL_RUNS, error);
+        Results *results = run(verifier, COPY_BASELINE, 0, runs->len >= SERIAL_RUNS, error);
         if (!results)
             return false;
         g_ptr_array_add(runs, results);
-        if (runs->len == 1 && results_wait_status(results) != 0) {
-            g_autofree char *ending = wait_status_describe(results_wait_status(results));
+        if (runs->len == 1 && results->wait_status != 0) {
+            g_autofree char *ending = wait_status_describe(results->wait_status);
             return fail(error,
                         "the --run command fails before any change (%s); it runs in a copy of this "
                         "folder, with no standard input",
                         ending);
         }
         if (runs->len == SERIAL_RUNS)
-            verifier->limit_ns =
-                PATIENCE * results_elapsed_ns(results) + PATIENCE_SECONDS * NS_PER_SECOND;
+            verifier->limit_ns = HANG_FACTOR * results->elapsed_ns + HANG_SECONDS * NS_PER_SECOND;
     }
     return true;
 }
 
-/* Only the unchanged program says what may vary: a race makes a result vary too. */
+/* Only the unchanged program says what may vary: a compare_speed makes a result vary too. */
 static bool learn_results(Verifier *verifier, GError **error)
 {
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)results_free);
@@ -107,15 +107,15 @@ static bool learn_results(Verifier *verifier, GError **error)
 
 bool verifier_begin(Verifier *verifier, GError **error)
 {
-    Build build;
-    if (!workshop_build(verifier->workshop, COPY_KEPT, verifier->options->build, &build, error))
+    TrialBuild build;
+    if (!scratch_tree_build(verifier->tree, COPY_BASELINE, verifier->options->build, &build, error))
         return false;
-    g_autofree char *complaint = build.complaint;
-    if (complaint)
+    g_autofree char *failure = build.failure;
+    if (failure)
         return fail(error,
                     "the --build command fails before any change (%s); it runs in a copy of this "
                     "folder, which must hold all that it names by a relative path",
-                    complaint);
+                    failure);
     return learn_results(verifier, error);
 }
 
@@ -126,7 +126,7 @@ static bool run_trial(Verifier *verifier, unsigned threads, Trial *trial, int64_
     g_autoptr(Results) results = run(verifier, COPY_TRIAL, threads, false, error);
     if (!results)
         return false;
-    *elapsed_ns = results_elapsed_ns(results);
+    *elapsed_ns = results->elapsed_ns;
     trial->detail =
         *elapsed_ns >= verifier->limit_ns
             ? g_strdup("the run did not end")
@@ -134,8 +134,8 @@ static bool run_trial(Verifier *verifier, unsigned threads, Trial *trial, int64_
     return true;
 }
 
-/* The two take turns, so that a machine's moods fall on both. */
-static bool race(Verifier *verifier, Trial *trial, GError **error)
+/* The trial and the baseline take turns, so that changes in the machine's load affect both. */
+static bool compare_speed(Verifier *verifier, Trial *trial, GError **error)
 {
     trial->before_ns = trial->after_ns = INT64_MAX;
     unsigned losses = 0;
@@ -146,10 +146,10 @@ static bool race(Verifier *verifier, Trial *trial, GError **error)
             return false;
         if (trial->detail)
             return true;
-        g_autoptr(Results) results = run(verifier, COPY_KEPT, 0, false, error);
+        g_autoptr(Results) results = run(verifier, COPY_BASELINE, 0, false, error);
         if (!results)
             return false;
-        int64_t before_ns = results_elapsed_ns(results);
+        int64_t before_ns = results->elapsed_ns;
         losses += after_ns >= before_ns;
         trial->rounds = round;
         trial->wins = round - losses;
@@ -167,19 +167,19 @@ bool verifier_try(Verifier *verifier, const char *name, const GString *text, Tri
                   GError **error)
 {
     *trial = (Trial){.outcome = TRIAL_DIFFERENT};
-    Build build;
-    if (!workshop_begin_trial(verifier->workshop, name, text, error) ||
-        !workshop_build(verifier->workshop, COPY_TRIAL, verifier->options->build, &build, error))
+    TrialBuild build;
+    if (!scratch_tree_begin_trial(verifier->tree, name, text, error) ||
+        !scratch_tree_build(verifier->tree, COPY_TRIAL, verifier->options->build, &build, error))
         return false;
-    if (build.complaint || !build.made_threads) {
-        trial->outcome = build.complaint ? TRIAL_UNBUILT : TRIAL_WITHOUT_THREADS;
-        trial->detail = build.complaint;
+    if (build.failure || !build.uses_openmp) {
+        trial->outcome = build.failure ? TRIAL_UNBUILT : TRIAL_WITHOUT_THREADS;
+        trial->detail = build.failure;
         return true;
     }
-    /* More threads than cores cut the iterations elsewhere, and interrupt each other. */
+    /* With more threads than cores, the iterations are split differently, and races show more. */
     int64_t elapsed_ns = 0;
     if (!run_trial(verifier, g_get_num_processors() + 3, trial, &elapsed_ns, error) ||
-        (!trial->detail && !race(verifier, trial, error)))
+        (!trial->detail && !compare_speed(verifier, trial, error)))
         return false;
-    return trial->outcome != TRIAL_KEPT || workshop_keep_trial(verifier->workshop, error);
+    return trial->outcome != TRIAL_KEPT || scratch_tree_keep_trial(verifier->tree, error);
 }

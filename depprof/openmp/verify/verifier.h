@@ -1,4 +1,9 @@
-/* Tries changes to a program one after another, and keeps those that are right and faster. */
+/*
+ * Tries changes to a program one after another, and keeps those that are right and faster. The
+ * unchanged program runs first, to learn its results and which numbers in them are timings. Each
+ * change is then built in a copy of the folder, must give those results in every run, and is timed
+ * against the changes kept so far.
+ */
 #pragma once
 
 #include <glib.h>

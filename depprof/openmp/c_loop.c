@@ -1,12 +1,15 @@
-#include "depprof/openmp/c_site.h"
+#include "depprof/openmp/c_loop.h"
 
 #include <string.h>
 
+#include "base/binary_search.h"
 #include "depprof/openmp/c_header.h"
 
-enum {
-    MAX_NESTING = 256,
-};
+#define OPENMP "pragma omp "
+/* OpenMP's directives that govern no statement, and other directives that govern a loop. */
+#define STANDALONE "barrier,flush,taskwait,threadprivate,declare"
+#define LOOP_HINTS "GCC ivdep,GCC unroll,GCC novector,clang loop,unroll,ivdep,acc,simd"
+#define MAX_NESTING 256
 
 static uint32_t skip_statement(const CText *c, uint32_t at, unsigned depth);
 
@@ -29,7 +32,10 @@ static uint32_t skip_try(const CText *c, uint32_t at)
     return at;
 }
 
-/* Also true of a macro that stands for one, since nothing else puts a statement after a call. */
+/*
+ * Whether a word and parentheses govern the next statement, as in `while (...)`. A macro counts if
+ * a statement follows it without a semicolon, which after a function call would be an error.
+ */
 static bool has_header(const CText *c, uint32_t at)
 {
     if (!c_token(c, at)->is_word || !c_is(c, at + 1, "(") || c_is_any(c, at, "return decltype"))
@@ -104,6 +110,7 @@ static const char *check_gotos(const CText *c, uint32_t from, uint32_t to)
     return NULL;
 }
 
+/* GCC rejects such jumps even in code that it folds away before the plugin can see it. */
 static const char *check_body(const CText *c, uint32_t from, uint32_t to)
 {
     uint32_t breakable_end = 0, switch_end = 0, try_end = 0;
@@ -125,45 +132,32 @@ static const char *check_body(const CText *c, uint32_t from, uint32_t to)
     return check_gotos(c, from, to);
 }
 
-static bool is_openmp(const char *directive)
+/* Whether the directive is `prefix` and then one of `names`, between which stand commas. */
+static bool is_pragma(const char *directive, const char *prefix, const char *names)
 {
-    return g_str_has_prefix(directive, "pragma omp ");
-}
-
-/* These stand alone, and govern no statement. */
-static bool is_standalone(const char *directive)
-{
-    static const char *const names[] = {"barrier", "flush", "taskwait", "threadprivate", "declare"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (g_str_has_prefix(directive + strlen("pragma omp "), names[i]))
+    g_auto(GStrv) list = g_strsplit(names, ",", -1);
+    for (char **name = list; *name && g_str_has_prefix(directive, prefix); name++)
+        if (g_str_has_prefix(directive + strlen(prefix), *name))
             return true;
     return false;
 }
 
-static bool is_loop_hint(const char *directive)
+static void check_directives(const CText *c, uint32_t keyword, uint32_t end, DirectiveSite *site)
 {
-    static const char *const names[] = {"GCC ivdep", "GCC unroll", "GCC novector", "clang loop",
-                                        "unroll",    "ivdep",      "acc",          "simd"};
-    for (size_t i = 0; g_str_has_prefix(directive, "pragma ") && i < G_N_ELEMENTS(names); i++)
-        if (g_str_has_prefix(directive + strlen("pragma "), names[i]))
-            return true;
-    return false;
-}
-
-static void check_directives(const CText *c, uint32_t keyword, uint32_t end, Site *site)
-{
-    uint32_t first = c_directive_from(c, outermost_block(c, keyword));
-    for (uint32_t i = first; i < c->directives->len && !site->is_threaded; i++) {
-        const Directive *directive = &g_array_index(c->directives, Directive, i);
+    const CDirective *all = (const CDirective *)c->directives->data;
+    uint32_t start = outermost_block(c, keyword), count = c->directives->len;
+    for (uint32_t i = FIRST_INDEX(j, count, all[j].next >= start); i < count && !site->is_threaded;
+         i++) {
+        const CDirective *directive = &all[i];
         if (directive->next > keyword && directive->next >= end)
             break;
-        if (directive->next == keyword && is_loop_hint(directive->text))
+        if (directive->next == keyword && is_pragma(directive->text, "pragma ", LOOP_HINTS))
             site->obstacle = SITE_OTHER_DIRECTIVE;
-        if (!is_openmp(directive->text))
+        if (!g_str_has_prefix(directive->text, OPENMP))
             continue;
         if (directive->next > keyword)
             site->obstacle = SITE_HOLDS_DIRECTIVES;
-        else if (!is_standalone(directive->text))
+        else if (!is_pragma(directive->text, OPENMP, STANDALONE))
             site->is_threaded = skip_statement(c, directive->next, 0) > keyword;
     }
     if (site->is_threaded)
@@ -193,7 +187,7 @@ static const char *check_surroundings(const CText *c, uint32_t keyword)
 
 static uint32_t find_keyword(const CText *c, const SourceFile *file, uint32_t line, uint32_t column)
 {
-    size_t start = MAX(source_line_start(file, line), file->mark_size);
+    size_t start = source_line_text(file, line);
     size_t end = source_line_end(file, line);
     if (column > 0) {
         uint32_t at = c_token_from(c, start + column - 1);
@@ -206,14 +200,15 @@ static uint32_t find_keyword(const CText *c, const SourceFile *file, uint32_t li
     return NO_TOKEN;
 }
 
-Site c_site_find(const CText *c, const SourceFile *file, uint32_t line, uint32_t column)
+DirectiveSite c_find_site(const CText *c, const SourceFile *file, uint32_t line, uint32_t column)
 {
     if (c->renumbers)
-        return (Site){.obstacle = "its file renumbers lines with #line"};
+        return (DirectiveSite){.obstacle = "its file renumbers lines with #line"};
     uint32_t keyword = find_keyword(c, file, line, column), body = NO_TOKEN;
     if (!c_token(c, keyword)->is_word)
-        return (Site){.obstacle = "it is not written as a loop, or a macro's definition holds it"};
-    Site site = {c_header_check(c, keyword, &body), .offset = c_token(c, keyword)->offset};
+        return (DirectiveSite){.obstacle =
+                                   "it is not written as a loop, or a macro's definition holds it"};
+    DirectiveSite site = {c_header_check(c, keyword, &body), .offset = c_token(c, keyword)->offset};
     uint32_t end = site.obstacle ? NO_TOKEN : skip_statement(c, body, 0);
     if (end != NO_TOKEN) {
         site.last_line = source_line_at(file, c_token(c, end - 1)->offset);
@@ -231,9 +226,11 @@ static bool is_set(const CText *c, uint32_t at)
            (c_is_any(c, at + 1, "= += -= *= /= ++ -- :") || c_is_any(c, at - 1, "++ -- &"));
 }
 
-bool c_is_steady_in(const CText *c, const SourceFile *file, const SourcePlace *inner,
-                    const SourcePlace *outer)
+bool c_has_fixed_trips(const CText *c, const SourceFile *file, const SourcePlace *inner,
+                       const SourcePlace *outer)
 {
+    if (outer->line == 0 || outer->line > inner->line || inner->line > source_file_lines(file))
+        return false;
     uint32_t first = find_keyword(c, file, outer->line, outer->column);
     uint32_t keyword = find_keyword(c, file, inner->line, inner->column);
     if (!c_is(c, first, "for") || !c_is(c, keyword, "for") || keyword <= first)
@@ -249,10 +246,10 @@ bool c_is_steady_in(const CText *c, const SourceFile *file, const SourcePlace *i
     return true;
 }
 
-/* What a macro writes has the place of the macro's name, which may itself stand for the keyword. */
+/* GCC gives code from a macro the place of the macro's name, which may stand for the keyword. */
 bool c_find_keyword(const CText *c, const SourceFile *file, uint32_t *line, uint32_t *column)
 {
-    size_t offset = MAX(source_line_start(file, *line), file->mark_size) + *column - 1;
+    size_t offset = source_line_text(file, *line) + *column - 1;
     uint32_t at = c_token_from(c, offset + 1) - 1, open = c_token(c, at)->parent;
     while (c_is_any(c, open, "( [") && !c_is_any(c, open - 1, "for while"))
         open = c_token(c, open)->parent;
@@ -261,12 +258,13 @@ bool c_find_keyword(const CText *c, const SourceFile *file, uint32_t *line, uint
     else if (!has_header(c, at))
         return false;
     *line = source_line_at(file, c_token(c, at)->offset);
-    *column = c_token(c, at)->offset - MAX(source_line_start(file, *line), file->mark_size) + 1;
+    *column = c_token(c, at)->offset - source_line_text(file, *line) + 1;
     return *column > 0 && !c->renumbers;
 }
 
-void c_list_regions(const CText *c, const SourceFile *file, GArray *regions)
+GArray *c_list_regions(const CText *c, const SourceFile *file)
 {
+    GArray *regions = g_array_new(FALSE, FALSE, sizeof(SourceRegion));
     for (uint32_t at = 0; at < c->tokens->len; at++) {
         if (c_is_any(c, at, "if switch catch") || !(c_is(c, at, "do") || has_header(c, at)))
             continue;
@@ -279,9 +277,10 @@ void c_list_regions(const CText *c, const SourceFile *file, GArray *regions)
         if (end == NO_TOKEN)
             continue;
         g_autofree char *name = c_spelling(c, at), *lower = g_ascii_strdown(name, -1);
-        Region region = {source_line_at(file, c_token(c, at)->offset),
-                         source_line_at(file, c_token(c, end - 1)->offset),
-                         is_loop ? NULL : g_intern_string(lower)};
+        SourceRegion region = {source_line_at(file, c_token(c, at)->offset),
+                               source_line_at(file, c_token(c, end - 1)->offset),
+                               is_loop ? NULL : g_intern_string(lower)};
         g_array_append_val(regions, region);
     }
+    return regions;
 }

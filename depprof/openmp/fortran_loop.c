@@ -1,8 +1,8 @@
-#include "depprof/openmp/fortran_site.h"
+#include "depprof/openmp/fortran_loop.h"
 
 #include <string.h>
 
-#include "depprof/openmp/fortran_scope.h"
+#include "base/binary_search.h"
 
 #define OPENMP "!$omp"
 
@@ -21,7 +21,7 @@ typedef struct {
 /* What follows "name:". */
 static const char *without_name(const char *text)
 {
-    size_t length = strspn(text, NAME_BYTES);
+    size_t length = strspn(text, FORTRAN_NAME_BYTES);
     return length > 0 && text[length] == ':' && text[length + 1] != ':' ? text + length + 1 : text;
 }
 
@@ -43,8 +43,8 @@ static DoStatement read_do(const char *statement)
     uint32_t label = g_ascii_isdigit(*rest) ? g_ascii_strtoull(rest, &rest, 10) : 0;
     rest += *rest == ',';
     if (is_assignment(rest)) {
-        bool is_counted = rest[strspn(rest, NAME_BYTES)] == '=' && *find_outside(rest, ',') &&
-                          !strstr(rest, "::");
+        bool is_counted = rest[strspn(rest, FORTRAN_NAME_BYTES)] == '=' &&
+                          *find_outside(rest, ',') && !strstr(rest, "::");
         return (DoStatement){is_counted ? DO_COUNTED : DO_NONE, label};
     }
     if (g_str_has_prefix(rest, "concurrent("))
@@ -55,14 +55,15 @@ static DoStatement read_do(const char *statement)
 /* Keeps the indices of the do statements that are open after this statement. */
 static void follow_loops(const FortranText *text, uint32_t index, GArray *open)
 {
-    const Statement *statement = statement_at(text, index);
+    const FortranStatement *statement = statement_at(text, index);
     if (read_do(statement->text).kind != DO_NONE) {
         g_array_append_val(open, index);
         return;
     }
     bool ends = g_str_has_prefix(statement->text, "enddo") && !is_assignment(statement->text);
     for (; open->len > 0; ends = false) {
-        const Statement *top = statement_at(text, g_array_index(open, uint32_t, open->len - 1));
+        const FortranStatement *top =
+            statement_at(text, g_array_index(open, uint32_t, open->len - 1));
         uint32_t label = read_do(top->text).end_label;
         if (label ? label != statement->label : !ends)
             break;
@@ -81,6 +82,7 @@ static bool names_inner_construct(const FortranText *text, uint32_t from, uint32
     return false;
 }
 
+/* Whether the statement is a return, exit or cycle that leaves the loop at `first`. */
 static bool leaves(const FortranText *text, uint32_t first, uint32_t index, bool is_nested)
 {
     const char *action = without_condition(statement_at(text, index)->text);
@@ -114,7 +116,7 @@ static bool jumps_out(const FortranText *text, uint32_t first, uint32_t last, ui
     return false;
 }
 
-static void check_body(const FortranText *text, uint32_t first, Site *site)
+static void check_body(const FortranText *text, uint32_t first, DirectiveSite *site)
 {
     g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     uint32_t last = first;
@@ -139,7 +141,7 @@ static void check_body(const FortranText *text, uint32_t first, Site *site)
 
 static bool is_pure(const char *heading)
 {
-    const char *keyword = procedure_keyword(heading);
+    const char *keyword = fortran_procedure_keyword(heading);
     g_autofree char *prefix = g_strndup(heading, keyword ? keyword - heading : 0);
     return (strstr(prefix, "pure") || strstr(prefix, "elemental")) && !strstr(prefix, "impure");
 }
@@ -157,9 +159,9 @@ static bool follows_directive(const FortranText *text, uint32_t index, const cha
            !g_str_has_prefix(before, OPENMP "threadprivate");
 }
 
-static void check_surroundings(const FortranText *text, uint32_t index, Site *site)
+static void check_surroundings(const FortranText *text, uint32_t index, DirectiveSite *site)
 {
-    uint32_t first = find_procedure(text, index);
+    uint32_t first = fortran_find_procedure(text, index);
     g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     int regions = 0;
     for (uint32_t i = first; i < index; i++) {
@@ -187,40 +189,28 @@ static void check_surroundings(const FortranText *text, uint32_t index, Site *si
         site->obstacle = SITE_THREADED;
 }
 
-static uint32_t first_reaching(const FortranText *text, uint32_t line)
-{
-    uint32_t low = 0, high = text->statements->len;
-    while (low < high) {
-        uint32_t middle = (low + high) / 2;
-        if (statement_at(text, middle)->last_line < line)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-Site fortran_site_find(const FortranText *text, const SourceFile *file, uint32_t line)
+DirectiveSite fortran_find_site(const FortranText *text, uint32_t line)
 {
     uint32_t index = 0, found = 0;
-    for (uint32_t i = first_reaching(text, line);
+    for (uint32_t i =
+             FIRST_INDEX(j, text->statements->len, statement_at(text, j)->last_line >= line);
          i < text->statements->len && statement_at(text, i)->first_line <= line; i++)
         if (read_do(statement_at(text, i)->text).kind != DO_NONE) {
             index = i;
             found++;
         }
     if (found != 1)
-        return (Site){.obstacle = found ? "its line holds several loops"
-                                        : "it is not written as a do loop"};
-    const Statement *statement = statement_at(text, index);
+        return (DirectiveSite){.obstacle = found ? "its line holds several loops"
+                                                 : "it is not written as a do loop"};
+    const FortranStatement *statement = statement_at(text, index);
     DoKind kind = read_do(statement->text).kind;
-    Site site = {.offset = statement->offset};
+    DirectiveSite site = {.offset = statement->offset};
     check_body(text, index, &site);
     if (kind != DO_COUNTED)
         site.obstacle = kind == DO_WHILE ? SITE_WHILE : "it is a do concurrent";
     else if (statement->label)
         site.obstacle = "its do statement has a label, to which a jump would bypass the directive";
-    else if (index > 0 && file->syntax == SYNTAX_FIXED_FORTRAN &&
+    else if (index > 0 && text->is_fixed_form &&
              statement_at(text, index - 1)->last_line == statement->first_line)
         site.obstacle = "another statement precedes it on its line";
     check_surroundings(text, index, &site);
@@ -228,27 +218,30 @@ Site fortran_site_find(const FortranText *text, const SourceFile *file, uint32_t
 }
 
 /* A procedure is taken to reach to the next one. */
-void fortran_list_regions(const FortranText *text, GArray *regions)
+GArray *fortran_list_regions(const FortranText *text)
 {
+    GArray *regions = g_array_new(FALSE, FALSE, sizeof(SourceRegion));
     g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    Region procedure = {0};
+    SourceRegion procedure = {0};
     for (uint32_t i = 0; i < text->statements->len; i++) {
-        const Statement *statement = statement_at(text, i);
+        const FortranStatement *statement = statement_at(text, i);
         follow_loops(text, i, open);
         if (open->len > starts->len)
             g_array_append_val(starts, statement->first_line);
         for (; starts->len > open->len; g_array_set_size(starts, starts->len - 1))
-            g_array_append_val(regions, ((Region){g_array_index(starts, uint32_t, starts->len - 1),
-                                                  statement->last_line, NULL}));
-        const char *keyword = procedure_keyword(statement->text);
+            g_array_append_val(regions,
+                               ((SourceRegion){g_array_index(starts, uint32_t, starts->len - 1),
+                                               statement->last_line, NULL}));
+        const char *keyword = fortran_procedure_keyword(statement->text);
         if (procedure.function && (keyword || i + 1 == text->statements->len))
             g_array_append_val(regions, procedure);
         if (keyword) {
             const char *start = keyword + strlen(*keyword == 's' ? "subroutine" : "function");
-            g_autofree char *name = g_strndup(start, strspn(start, NAME_BYTES));
-            procedure = (Region){statement->first_line, 0, g_intern_string(name)};
+            g_autofree char *name = g_strndup(start, strspn(start, FORTRAN_NAME_BYTES));
+            procedure = (SourceRegion){statement->first_line, 0, g_intern_string(name)};
         }
         procedure.last_line = statement->last_line;
     }
+    return regions;
 }
