@@ -56,16 +56,17 @@ static bool is_independent(json_object *loop, GString *names)
 {
     json_object *clauses = json_object_object_get(loop, "clauses");
     json_object *variables = json_object_object_get(loop, "variables");
-    size_t count = length_of(clauses) == length_of(variables) ? length_of(clauses) : 0;
+    size_t count =
+        json_list_length(clauses) == json_list_length(variables) ? json_list_length(clauses) : 0;
     for (size_t i = 0; i < count; i++) {
         json_object *variable = json_object_array_get_idx(variables, i);
         if (strchr(json_object_get_string(json_object_array_get_idx(clauses, i)) ?: "[", '[') ||
-            flag_at(variable, "by_hand") || !is_word(text_at(variable, "name")))
+            json_get_flag(variable, "by_hand") || !is_word(json_get_text(variable, "name")))
             return false;
-        g_string_append_printf(names, " %s", text_at(variable, "name"));
+        g_string_append_printf(names, " %s", json_get_text(variable, "name"));
     }
-    return strcmp(text_at(loop, "verdict"), "parallel") == 0 ||
-           (strcmp(text_at(loop, "verdict"), "parallel-with-clauses") == 0 && count > 0);
+    return strcmp(json_get_text(loop, "verdict"), "parallel") == 0 ||
+           (strcmp(json_get_text(loop, "verdict"), "parallel-with-clauses") == 0 && count > 0);
 }
 
 /* Early profiles do not name the language. */
@@ -81,15 +82,16 @@ char *independent_list(json_object *loops)
 {
     g_autoptr(GHashTable) outer_loops = list_outer_loops(loops);
     GString *text = g_string_new(NULL);
-    for (size_t i = 0; i < length_of(loops); i++) {
+    for (size_t i = 0; i < json_list_length(loops); i++) {
         json_object *loop = json_object_array_get_idx(loops, i);
-        g_autofree char *key = key_of(text_at(loop, "source_hash"), count_at(loop, "line"),
-                                      is_in_c(loop) ? count_at(loop, "column") : 0);
+        g_autofree char *key =
+            key_of(json_get_text(loop, "source_hash"), json_get_count(loop, "line"),
+                   is_in_c(loop) ? json_get_count(loop, "column") : 0);
         g_autoptr(GString) names = g_string_new(NULL);
         bool independent = is_independent(loop, names);
         g_string_append_printf(text, "%s %d%d%d%s\n",
-                               is_word(text_at(loop, "source_hash")) ? key : "-", independent,
-                               number_at(loop, "share") >= HOT_LOOP_SHARE,
+                               is_word(json_get_text(loop, "source_hash")) ? key : "-", independent,
+                               json_get_number(loop, "share") >= HOT_LOOP_SHARE,
                                allows_ivdep(loop, outer_loops), names->str);
     }
     return g_string_free(text, FALSE);

@@ -1,7 +1,11 @@
-/* Include it after tree-pass.h and context.h. */
+/* Adds a pass to GCC that calls `run` for each function. */
 #pragma once
 
-/* Adds a pass that calls `run` for each function. */
+#include "base/gcc/plugin.h"
+
+#include <context.h>
+#include <tree-pass.h>
+
 template <typename Kind>
 static void add_pass(opt_pass_type type, void (*run)(), const char *neighbour,
                      pass_positioning_ops side)

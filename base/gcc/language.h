@@ -3,10 +3,7 @@
 
 #include "base/gcc/plugin.h"
 
-/* clang-format off */
-#include <tree.h>
 #include <langhooks.h>
-/* clang-format on */
 
 extern "C" {
 #include "base/syntax.h"

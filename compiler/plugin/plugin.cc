@@ -8,7 +8,7 @@ __attribute__((visibility("default"))) int plugin_is_GPL_compatible;
 
 static bool is_option(const char *key)
 {
-    for (const char *known : {"counts", "deps", "deps-statistics", "deps-without", "growth",
+    for (const char *known : {"counts", "deps",  "deps-without", "growth",
                               "loops", "mark", "trust", "unit"})
         if (strcmp(key, known) == 0)
             return true;

@@ -1,24 +1,13 @@
 /*
  * What `cc --profile` does with loops that the profile found independent. It finds them early,
  * while loops are those of the source, and watches what the vectorizer makes of them. Only with the
- * option `trust` does it change anything: it then marks them as `#pragma GCC ivdep` would.
+ * option `trust` does it change anything: it then sets their safelen, as `#pragma GCC ivdep` would.
  */
-#include "base/gcc/plugin.h"
-
-/* clang-format off */
-#include <tree.h>
-#include <gimple.h>
-#include <tree-pass.h>
-#include <context.h>
-#include <ssa.h>
-#include <cfgloop.h>
-#include <gimple-iterator.h>
-#include <tree-data-ref.h>
-#include <diagnostic-core.h>
-/* clang-format on */
-
 #include "base/gcc/add_pass.h"
 #include "base/gcc/language.h"
+#include "base/gcc/ssa_values.h"
+
+#include <tree-data-ref.h>
 
 extern "C" {
 #include "compiler/independent.h"
@@ -28,26 +17,24 @@ namespace
 {
 
 /* Of all copies of one source loop. */
-struct Fate {
-    bool is_hot, is_marked;
-    bool was_offered, was_undecided, was_vectorized;
+struct LoopOutcome {
+    bool is_hot, is_trusted;
+    bool reached_vectorizer, was_undecided, was_vectorized;
 };
 
 IndependentSet *independent;
 bool trusts;
-std::map<location_t, Fate> fates; /* by the place of the loop's test */
-std::map<int, Fate *> offered;    /* the current function's, by the loop's number */
+std::map<location_t, LoopOutcome> outcomes; /* by the place of the loop's test */
+std::map<int, LoopOutcome *> candidates;    /* the current function's, by the loop's number */
 
 template <typename Test> bool any_statement(class loop *loop, Test test)
 {
     calculate_dominance_info(CDI_DOMINATORS);
-    basic_block *blocks = get_loop_body(loop);
-    bool found = false;
-    for (unsigned i = 0; i < loop->num_nodes && !found; i++)
-        for (auto at = gsi_start_bb(blocks[i]); !gsi_end_p(at) && !found; gsi_next(&at))
-            found = test(gsi_stmt(at));
-    free(blocks);
-    return found;
+    for (basic_block block : blocks_of(loop))
+        for (gimple *statement : statements_of(block))
+            if (test(statement))
+                return true;
+    return false;
 }
 
 std::vector<location_t> places_of_tests(class loop *loop)
@@ -75,9 +62,9 @@ bool keeps_in_registers(class loop *loop, char **names)
         return true;
     std::set<std::string> in_registers;
     any_statement(loop, [&](gimple *statement) {
-        tree target = gimple_get_lhs(statement);
-        if (target && TREE_CODE(target) == SSA_NAME)
-            in_registers.insert(name_of(SSA_NAME_VAR(target)));
+        tree result = gimple_get_lhs(statement);
+        if (result && TREE_CODE(result) == SSA_NAME)
+            in_registers.insert(name_of(SSA_NAME_VAR(result)));
         return false;
     });
     unsigned index = 0;
@@ -97,7 +84,7 @@ bool ends_a_lifetime(gimple *statement)
 }
 
 /* Under -flto nobody looks again after inlining has brought in the callees' variables. */
-bool can_mark(class loop *loop)
+bool can_trust(class loop *loop)
 {
     return loop->safelen == 0 && flag_stack_reuse == SR_ALL &&
            !(flag_lto && any_statement(loop, [](gimple *statement) {
@@ -120,11 +107,11 @@ void find_loops()
                            : nullptr;
             if (!found || !keeps_in_registers(loop, found->variables))
                 continue;
-            Fate &fate = fates[test];
-            fate.is_hot = found->is_hot;
-            if (trusts && found->allows_ivdep && can_mark(loop)) {
+            LoopOutcome &outcome = outcomes[test];
+            outcome.is_hot = found->is_hot;
+            if (trusts && found->allows_ivdep && can_trust(loop)) {
                 loop->safelen = INT_MAX;
-                fate.is_marked = true;
+                outcome.is_trusted = true;
             }
             break;
         }
@@ -148,49 +135,50 @@ bool has_undecided_dependence(class loop *loop)
 
 void look_before_vectorizer()
 {
-    offered.clear();
+    candidates.clear();
     for (class loop *loop : loops_list(cfun, 0)) {
         std::vector<location_t> tests = places_of_tests(loop);
-        auto known = tests.empty() ? fates.end() : fates.find(tests.front());
-        /* The mark may be the user's own, but to lose it costs only speed. */
-        bool may_be_ours = known == fates.end() ? !fates.empty() : known->second.is_marked;
+        auto known = tests.empty() ? outcomes.end() : outcomes.find(tests.front());
+        /* Inlining may have brought in such a variable. To drop a user's own ivdep costs only
+         * speed. */
+        bool may_be_ours = known == outcomes.end() ? !outcomes.empty() : known->second.is_trusted;
         if (trusts && may_be_ours && !loop->simduid && any_statement(loop, ends_a_lifetime))
             loop->safelen = 0;
-        if (known == fates.end() || loop->inner || !flag_tree_loop_vectorize)
+        if (known == outcomes.end() || loop->inner || !flag_tree_loop_vectorize)
             continue;
-        Fate &fate = known->second;
-        fate.was_offered = true;
-        fate.was_undecided |= loop->safelen == 0 && has_undecided_dependence(loop);
-        offered[loop->num] = &fate;
+        LoopOutcome &outcome = known->second;
+        outcome.reached_vectorizer = true;
+        outcome.was_undecided |= loop->safelen == 0 && has_undecided_dependence(loop);
+        candidates[loop->num] = &outcome;
     }
 }
 
 bool makes_a_vector(gimple *statement)
 {
-    tree target = gimple_get_lhs(statement);
-    return target && VECTOR_TYPE_P(TREE_TYPE(target));
+    tree result = gimple_get_lhs(statement);
+    return result && VECTOR_TYPE_P(TREE_TYPE(result));
 }
 
 void look_after_vectorizer()
 {
-    for (auto [number, fate] : offered)
+    for (auto [number, outcome] : candidates)
         if (class loop *loop = get_loop(cfun, number))
-            fate->was_vectorized |= any_statement(loop, makes_a_vector);
-    offered.clear();
+            outcome->was_vectorized |= any_statement(loop, makes_a_vector);
+    candidates.clear();
 }
 
 void report(void *, void *)
 {
-    for (const auto &[test, fate] : fates) {
+    for (const auto &[test, outcome] : outcomes) {
         location_t place =
             linemap_resolve_location(line_table, test, LRK_MACRO_EXPANSION_POINT, nullptr);
-        if (!fate.was_offered || fate.was_vectorized)
+        if (!outcome.reached_vectorizer || outcome.was_vectorized)
             continue;
-        if (fate.was_undecided && !trusts)
+        if (outcome.was_undecided && !trusts)
             inform(place, "loop not vectorized: the compiler cannot rule out a dependence, but its "
                           "iterations were independent for the inputs profiled; see "
                           "%<pathprof cc --trust-dependences%>");
-        else if (fate.is_hot)
+        else if (outcome.is_hot)
             inform(place, "loop not vectorized, though its iterations were independent for the "
                           "inputs profiled; %<-fopt-info-vec-missed%> says why");
     }

@@ -1,5 +1,9 @@
-/* Lists what the function does with memory, and filters out what can carry no dependence. */
-#include "depprof/plugin/deps.h"
+/*
+ * Lists the function's memory accesses and calls, and applies static filtering. An access is
+ * filtered out if it cannot be one end of a dependence between iterations: it reads a constant, or
+ * a local whose address is never taken and that no loop writes but those in which it starts afresh.
+ */
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
@@ -22,7 +26,7 @@ static Local *note_mention(gimple *statement, tree operand, void *data)
     if (is_new)
         plan.locals.push_back({base, plan.home_of(statement)});
     Local &local = plan.locals[entry->second];
-    local.born_in = common_loop(local.born_in, plan.home_of(statement));
+    local.declared_in = common_loop(local.declared_in, plan.home_of(statement));
     return &local;
 }
 
@@ -44,24 +48,23 @@ static bool note_store(gimple *statement, tree, tree operand, void *data)
     return false;
 }
 
-static bool is_put_aside(gimple *statement, unsigned effort = 4)
+/* Whether an address that the statement takes ends up in a pointer variable or in memory. */
+static bool is_address_kept(gimple *statement, unsigned effort = 4)
 {
     tree result = is_gimple_assign(statement) ? gimple_assign_lhs(statement) : nullptr;
     if (!result || gimple_assign_load_p(statement))
         return gimple_code(statement) == GIMPLE_PHI;
     if (TREE_CODE(result) != SSA_NAME)
         return POINTER_TYPE_P(TREE_TYPE(result));
-    use_operand_p use;
-    gimple *user;
-    return is_users(SSA_NAME_VAR(result)) || !effort ||
-           (single_imm_use(result, &use, &user) && is_put_aside(user, effort - 1));
+    return is_user_variable(SSA_NAME_VAR(result)) || !effort ||
+           (single_user(result) && is_address_kept(single_user(result), effort - 1));
 }
 
 static bool note_address(gimple *statement, tree base, tree, void *data)
 {
     Plan &plan = *static_cast<Plan *>(data);
-    if (!lang_GNU_Fortran() && is_put_aside(statement))
-        plan.leaks.insert({get_base_address(base), plan.home_of(statement)});
+    if (!lang_GNU_Fortran() && is_address_kept(statement))
+        plan.address_copies.insert({get_base_address(base), plan.home_of(statement)});
     if (Local *local = note_mention(statement, base, data))
         local->escapes = true;
     return false;
@@ -69,26 +72,24 @@ static bool note_address(gimple *statement, tree base, tree, void *data)
 
 void find_locals(Plan &plan)
 {
-    for (basic_block block : plan.blocks)
-        for (gimple_stmt_iterator at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at))
-            if (!is_gimple_debug(gsi_stmt(at)) && !gimple_clobber_p(gsi_stmt(at)))
-                walk_stmt_load_store_addr_ops(gsi_stmt(at), &plan, note_load, note_store,
-                                              note_address);
     for (basic_block block : plan.blocks) {
-        for (gimple_stmt_iterator at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at)) {
-            tree callee = is_gimple_call(gsi_stmt(at)) ? gimple_call_fndecl(gsi_stmt(at)) : nullptr;
-            plan.uses_errno |= callee && name_of(callee) == "__errno_location";
+        for (gimple *statement : statements_of(block)) {
+            if (!gimple_clobber_p(statement))
+                walk_stmt_load_store_addr_ops(statement, &plan, note_load, note_store,
+                                              note_address);
+            plan.uses_errno |= is_gimple_call(statement) &&
+                               name_of(gimple_call_fndecl(statement)) == "__errno_location";
         }
     }
     for (Local &local : plan.locals) {
-        while (local.born_in && !is_declared_inside(local.variable, *local.born_in))
-            local.born_in = local.born_in->outer;
-        /* No loop that it outlives writes it. */
-        local.is_filtered = !local.escapes && local.deepest_write <= depth_of(local.born_in) &&
+        while (local.declared_in && !is_declared_inside(local.variable, *local.declared_in))
+            local.declared_in = local.declared_in->outer;
+        local.is_filtered = !local.escapes && local.deepest_write <= depth_of(local.declared_in) &&
                             (plan.techniques.filter || TREE_CODE(local.variable) == RESULT_DECL);
     }
 }
 
+/* What is really touched: all of a bit-field's unit. */
 tree touched_memory(tree operand)
 {
     if (TREE_CODE(operand) == WITH_SIZE_EXPR || TREE_CODE(operand) == BIT_FIELD_REF)
@@ -110,10 +111,17 @@ static bool is_constant(tree base)
 namespace
 {
 
-struct Collector {
+struct AccessFinder {
     Plan &plan;
-    unsigned epoch = 0;
+    unsigned region = 0;
     location_t last_place = DECL_SOURCE_LOCATION(current_function_decl);
+
+    gimple *needs_other_hook(gimple *statement)
+    {
+        if (SourceLoop *home = plan.home_of(statement))
+            home->has_only_accesses = false;
+        return statement;
+    }
 
     MemoryAccess &add(gimple *statement, uint32_t traits, uint64_t size)
     {
@@ -123,7 +131,7 @@ struct Collector {
         access.size = size;
         access.home = plan.home_of(statement);
         access.traits = traits | is_regular(access.home, statement) * SITE_REGULAR;
-        access.epoch = epoch;
+        access.region = region;
         access.place = access.read_place = last_place;
         return access;
     }
@@ -154,7 +162,7 @@ struct Collector {
                                  : plan.techniques.filter && is_constant(base);
         /* Each thread of a parallel loop would see another. */
         if (VAR_P(base) && DECL_THREAD_LOCAL_P(base))
-            plan.hazards.emplace_back(statement, HAZARD_THREADS);
+            plan.hazards.emplace_back(needs_other_hook(statement), HAZARD_THREADS);
     }
 
     void add_slot(gimple *statement, tree value, AccessKind kind)
@@ -162,6 +170,7 @@ struct Collector {
         auto slot = plan.slots.find(SSA_NAME_VAR(value));
         if (slot == plan.slots.end())
             return;
+        /* A read that is sure to get a value of this same iteration can carry nothing. */
         gimple *definition = SSA_NAME_DEF_STMT(value);
         if (kind == ACCESS_READ && gimple_code(definition) != GIMPLE_PHI && gimple_bb(definition) &&
             plan.home_of(definition) == plan.home_of(statement))
@@ -178,25 +187,26 @@ struct Collector {
         for (unsigned i = 0; i < gimple_call_num_args(statement); i++)
             add_memory(statement, gimple_call_arg_ptr(statement, i), ACCESS_READ);
         for (SourceLoop *loop = plan.home_of(statement); loop; loop = loop->outer)
-            loop->hazards |= hazards_of_threading(plan, statement);
+            loop->hazards |= uses_thread_state(plan, statement) ? +HAZARD_HIDDEN_STATE : 0;
         Call call = classify_call(plan, statement);
-        if (call.kind != CallKind::harmless) {
+        if (call.kind != CallKind::ignored) {
             find_pointers(plan, call);
             plan.calls.push_back(call);
-            epoch = ++plan.serial;
+            needs_other_hook(statement);
+            for (SourceLoop *loop = call.home; loop; loop = loop->outer)
+                loop->calls |= call.kind != CallKind::library;
+            region = ++plan.serial;
         }
         add_memory(statement, gimple_call_lhs_ptr(statement), ACCESS_WRITE);
     }
 
     void add_statement(gimple *statement)
     {
-        if (is_gimple_debug(statement) || gimple_clobber_p(statement))
+        if (gimple_clobber_p(statement))
             return;
         if (LOCATION_LOCUS(gimple_location(statement)) > BUILTINS_LOCATION)
             last_place = gimple_location(statement);
-        ssa_op_iter iterator;
-        tree value;
-        FOR_EACH_SSA_TREE_OPERAND (value, statement, iterator, SSA_OP_USE)
+        for (tree value : operands_of(statement, SSA_OP_USE))
             add_slot(statement, value, ACCESS_READ);
         if (gcall *call = dyn_cast<gcall *>(statement)) {
             add_call(call);
@@ -204,28 +214,28 @@ struct Collector {
             if (!only_checks_status(statement))
                 add_memory(statement, gimple_assign_rhs1_ptr(statement), ACCESS_READ);
             add_memory(statement, gimple_assign_lhs_ptr(statement), ACCESS_WRITE);
-            add_described(statement);
+            add_descriptor_store(statement);
         } else if (gasm *assembly = dyn_cast<gasm *>(statement)) {
             if (*gimple_asm_string(assembly) &&
                 (gimple_asm_volatile_p(assembly) || gimple_vuse(assembly))) {
-                plan.hazards.emplace_back(statement, HAZARD_ASSEMBLY);
-                epoch = ++plan.serial;
+                plan.hazards.emplace_back(needs_other_hook(statement), HAZARD_ASSEMBLY);
+                region = ++plan.serial;
             }
         }
-        FOR_EACH_SSA_TREE_OPERAND (value, statement, iterator, SSA_OP_DEF)
+        for (tree value : operands_of(statement, SSA_OP_DEF))
             add_slot(statement, value, ACCESS_WRITE);
     }
 
-    void add_described(gimple *statement)
+    void add_descriptor_store(gimple *statement)
     {
         tree address = gimple_assign_rhs1(statement);
         if (!lang_GNU_Fortran() || !gimple_store_p(statement) ||
             !POINTER_TYPE_P(TREE_TYPE(address)))
             return;
-        Naming naming = name_target(plan, address, plan.home_of(statement));
+        Naming naming = name_pointee(plan, address, plan.home_of(statement));
         if (naming.variable && (TREE_CODE(type_of_variable(naming.variable)) == ARRAY_TYPE ||
                                 is_allocatable(naming.variable)))
-            plan.described.push_back({statement, naming});
+            plan.descriptor_stores.push_back({needs_other_hook(statement), naming});
     }
 };
 
@@ -233,35 +243,35 @@ struct Collector {
 
 void find_accesses(Plan &plan)
 {
-    Collector collector{plan};
-    std::vector<unsigned> last_epochs(last_basic_block_for_fn(cfun));
+    AccessFinder finder{plan};
+    std::vector<unsigned> last_regions(last_basic_block_for_fn(cfun));
     for (basic_block block : plan.blocks) {
-        collector.epoch = last_epochs[EDGE_PRED(block, 0)->src->index];
+        /* A block continues a region if all its predecessors end in it, and lie in the same loop.
+         */
+        finder.region = last_regions[EDGE_PRED(block, 0)->src->index];
         for (edge in : block->preds)
-            if (last_epochs[in->src->index] != collector.epoch || in->flags & EDGE_COMPLEX ||
+            if (last_regions[in->src->index] != finder.region || in->flags & EDGE_COMPLEX ||
                 in->src->loop_father != block->loop_father)
-                collector.epoch = 0;
-        if (!collector.epoch)
-            collector.epoch = ++plan.serial;
-        for (gimple_stmt_iterator at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at))
-            collector.add_statement(gsi_stmt(at));
-        last_epochs[block->index] = collector.epoch;
+                finder.region = 0;
+        if (!finder.region)
+            finder.region = ++plan.serial;
+        for (gimple *statement : statements_of(block))
+            finder.add_statement(statement);
+        last_regions[block->index] = finder.region;
     }
     for (MemoryAccess &access : plan.accesses)
         if (access.home)
             access.home->accesses.push_back(&access);
-    for (const Call &call : plan.calls) {
-        if (call.home)
-            call.home->is_straight = false;
-        for (SourceLoop *loop = call.home; loop; loop = loop->outer)
-            loop->calls |= call.kind != CallKind::library;
-    }
-    for (const Described &described : plan.described)
-        if (SourceLoop *home = plan.home_of(described.statement))
-            home->is_straight = false;
-    for (auto [statement, hazard] : plan.hazards)
-        if (SourceLoop *home = plan.home_of(statement))
-            home->is_straight = false;
+}
+
+MemoryAccess *access_of(Plan &plan, gimple *statement, AccessKind kind)
+{
+    auto first = plan.first_access.find(statement);
+    for (size_t i = first == plan.first_access.end() ? SIZE_MAX : first->second;
+         i < plan.accesses.size() && plan.accesses[i].statement == statement; i++)
+        if (plan.accesses[i].operand && plan.accesses[i].kind() == kind)
+            return &plan.accesses[i];
+    return nullptr;
 }
 
 } // namespace deps

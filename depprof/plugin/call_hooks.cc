@@ -1,5 +1,9 @@
-/* The hooks around calls, and the signatures by which instrumented code is known. */
-#include "depprof/plugin/deps.h"
+/*
+ * The hooks around calls. A known library routine reports the memory that it touches. A call to
+ * another unit may or may not reach instrumented code, so each instrumented function stores a
+ * signature in a thread-local word as it returns, and the caller reports a hazard if it is missing.
+ */
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
@@ -19,6 +23,28 @@ static location_t place_of(gimple *statement)
                                           : DECL_SOURCE_LOCATION(current_function_decl);
 }
 
+struct Extent {
+    tree start, size;
+};
+
+/* Of the whole variable. The size is null if it is not known. */
+static Extent extent_of(const Naming &naming)
+{
+    tree variable = naming.variable;
+    if (!variable)
+        return {};
+    if (is_allocatable(variable) && !(naming.traits & SITE_DESCRIPTOR))
+        return {as_word(elements_of(variable)),
+                hook_call("block_size", elements_of(variable), true)};
+    if (gimple *allocation = allocation_of(variable))
+        return {as_word(variable), gimple_call_arg(allocation, 0)};
+    tree size = TYPE_SIZE_UNIT(type_of_variable(variable));
+    if (!size || TREE_CODE(size) != INTEGER_CST || TREE_READONLY(variable) ||
+        TREE_CODE(variable) == CONST_DECL)
+        return {};
+    return {TREE_CODE(variable) == SSA_NAME ? as_word(variable) : address_of(variable), size};
+}
+
 static uint64_t likely_size(tree pointer)
 {
     const HOST_WIDE_INT string = 256, size = int_size_in_bytes(TREE_TYPE(TREE_TYPE(pointer)));
@@ -28,7 +54,7 @@ static uint64_t likely_size(tree pointer)
 namespace
 {
 
-struct Instrumenter {
+struct CallHooks {
     Plan &plan;
     const Call &call;
     gcall *statement = call.statement;
@@ -46,7 +72,7 @@ struct Instrumenter {
     {
         if (!access)
             return word(0);
-        for (const Argument &pointer : call.pointers)
+        for (const PointerArgument &pointer : call.pointers)
             if (pointer.index == index)
                 return site(pointer.naming, access);
         return site(otherwise, access);
@@ -74,13 +100,13 @@ struct Instrumenter {
         return gimple_call_lhs(statement);
     }
 
-    bool is_result(const Argument &pointer) const
+    bool is_result(const PointerArgument &pointer) const
     {
         return pointer.index == gimple_call_num_args(statement);
     }
 
     /* We cannot see what it reads, but a variable that it was given is probably live. */
-    void report(Emitter &place, const std::vector<Extent> &extents)
+    void report_hazard(Emitter &place, const std::vector<Extent> &extents)
     {
         std::string name =
             callee ? lang_hooks.decl_printable_name(callee, 1) : "a function pointer";
@@ -99,7 +125,7 @@ struct Instrumenter {
         if (call.library.routine == ROUTINE_SEND || call.library.routine == ROUTINE_SEND_ITEMS ||
             (callee && is_defined_here(callee)))
             return extents;
-        for (const Argument &pointer : call.pointers) {
+        for (const PointerArgument &pointer : call.pointers) {
             Extent extent = extent_of(pointer.naming);
             if (!extent.size && !is_result(pointer) && callee && is_from_library(callee))
                 extent = {argument(pointer.index),
@@ -132,19 +158,19 @@ struct Instrumenter {
     void follow_results()
     {
         bool is_va_arg = gimple_call_internal_p(statement);
-        for (const Argument &pointer : call.pointers) {
+        for (const PointerArgument &pointer : call.pointers) {
             if (is_result(pointer))
                 continue;
-            tree target = TREE_TYPE(TREE_TYPE(gimple_call_arg(statement, pointer.index)));
-            if (is_va_arg ? pointer.index == 0 : int_size_in_bytes(target) > 0)
+            tree pointee = TREE_TYPE(TREE_TYPE(gimple_call_arg(statement, pointer.index)));
+            if (is_va_arg ? pointer.index == 0 : int_size_in_bytes(pointee) > 0)
                 before.hook("access",
                             {argument(pointer.index),
                              site(pointer.naming, is_va_arg ? ACCESS_UPDATE : ACCESS_WRITE),
-                             word(is_va_arg ? 1 : int_size_in_bytes(target))});
+                             word(is_va_arg ? 1 : int_size_in_bytes(pointee))});
         }
     }
 
-    /* Code that throws never returns to be found out. */
+    /* A callee that throws leaves no signature, so a flag tells whether instrumented code threw. */
     void follow_exceptions(const std::string &name)
     {
         tree thrown = thread_variable("thrown");
@@ -152,7 +178,7 @@ struct Instrumenter {
             before.store(thrown, word(1));
         if (name != "__cxa_begin_catch")
             return;
-        before.when(fold_build2(EQ_EXPR, boolean_type_node, thrown, word(0)))
+        before.when(operate(EQ_EXPR, thrown, word(0)))
             .hook("hazard", {word(HAZARD_UNINSTRUMENTED), word(0)});
         before.store(thrown, word(0));
     }
@@ -164,7 +190,7 @@ struct Instrumenter {
             std::vector<Extent> extents =
                 is_early ? extents_that_may_be_read() : std::vector<Extent>{};
             Emitter place = is_early ? Emitter::before(statement) : Emitter::after(statement);
-            report(place, extents);
+            report_hazard(place, extents);
         }
         if (call.library.routine)
             follow_routine();
@@ -178,21 +204,21 @@ struct Instrumenter {
     {
         std::vector<Extent> extents = extents_that_may_be_read();
         tree variable = thread_variable(callee ? "signature" : "signer");
-        tree target = gimple_call_fn(statement);
-        if (TREE_CODE(target) == OBJ_TYPE_REF)
-            target = OBJ_TYPE_REF_EXPR(target);
-        tree expected = callee ? signature_of(callee) : before.value(as_word(target));
+        tree function = gimple_call_fn(statement);
+        if (TREE_CODE(function) == OBJ_TYPE_REF)
+            function = OBJ_TYPE_REF_EXPR(function);
+        tree expected = callee ? signature_of(callee) : before.value(as_word(function));
         if (!(gimple_call_flags(statement) & ECF_RETURNS_TWICE))
             before.store(variable, word(0));
-        Emitter unsigned_return = Emitter::after(statement).when(
-            fold_build2(NE_EXPR, boolean_type_node, variable, expected));
-        report(unsigned_return, extents);
+        Emitter unsigned_return =
+            Emitter::after(statement).when(operate(NE_EXPR, variable, expected));
+        report_hazard(unsigned_return, extents);
     }
 
     void bind_arguments()
     {
         bool binds = false;
-        for (const Argument &pointer : call.pointers) {
+        for (const PointerArgument &pointer : call.pointers) {
             Extent extent = extent_of(pointer.naming);
             if (!extent.size)
                 continue;
@@ -211,39 +237,39 @@ struct Instrumenter {
 
 void instrument_call(Plan &plan, const Call &call)
 {
-    Instrumenter instrumenter{plan, call};
+    CallHooks hooks{plan, call};
     int flags = gimple_call_flags(call.statement);
     if (gimple_call_must_tail_p(call.statement)) {
         /* No hook may follow it, so nothing can show what the callee was or did. */
         if (call.kind != CallKind::instrumented)
-            instrumenter.report(instrumenter.before, {});
+            hooks.report_hazard(hooks.before, {});
     } else if (call.kind == CallKind::library) {
-        instrumenter.instrument_library();
+        hooks.instrument_library();
     } else if (!(flags & ECF_NORETURN)) {
-        /* Its hooks have effects now. */
-        if (flags & ECF_PURE && instrumenter.callee) {
-            DECL_PURE_P(instrumenter.callee) = false;
+        /* With its hooks the callee is no longer pure, and GCC must not merge or drop its calls. */
+        if (flags & ECF_PURE && hooks.callee) {
+            DECL_PURE_P(hooks.callee) = false;
             update_stmt(call.statement);
         }
         if (call.home && !(flags & ECF_RETURNS_TWICE))
-            instrumenter.bind_arguments();
-        if (call.kind == CallKind::doubtful)
-            instrumenter.check_signature();
+            hooks.bind_arguments();
+        if (call.kind == CallKind::external)
+            hooks.check_signature();
     }
     if (flags & ECF_RETURNS_TWICE && plan.base_frame)
         Emitter::after(call.statement)
             .hook("land", {call.home ? call.home->frame : plan.base_frame});
 }
 
-void instrument_described(Plan &plan, const Described &described)
+void instrument_descriptor_store(Plan &plan, const DescriptorStore &store)
 {
-    Extent extent = extent_of(described.naming);
+    Extent extent = extent_of(store.naming);
     if (!extent.size)
         return;
-    location_t place = place_of(described.statement);
-    tree site = new_site(plan, described.naming, ACCESS_MAY_READ, plan.home_of(described.statement),
-                         place, place);
-    Emitter before = Emitter::before(described.statement);
+    location_t place = place_of(store.statement);
+    tree site =
+        new_site(plan, store.naming, ACCESS_MAY_READ, plan.home_of(store.statement), place, place);
+    Emitter before = Emitter::before(store.statement);
     tree start = before.value(extent.start);
     before.unless_quiet(plan, start).hook("access", {start, site, extent.size});
 }
@@ -252,16 +278,15 @@ static bool has_forced_tail_call()
 {
     basic_block block = nullptr;
     FOR_EACH_BB_FN (block, cfun)
-        for (auto at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at))
-            if (gcall *call = dyn_cast<gcall *>(gsi_stmt(at));
-                call && gimple_call_must_tail_p(call))
+        for (gimple *statement : statements_of(block))
+            if (is_gimple_call(statement) && gimple_call_must_tail_p(as_a<gcall *>(statement)))
                 return true;
     return false;
 }
 
 void sign_returns()
 {
-    /* All returns share a block. Without a signature, callers in other units distrust it. */
+    /* No store may follow such a call, and all returns share a block. Callers report a hazard. */
     if (has_forced_tail_call())
         return;
     tree function = current_function_decl;

@@ -1,6 +1,5 @@
-/* What a call is: a library's routine, instrumented code or neither; and the variables it is given.
- */
-#include "depprof/plugin/deps.h"
+/* Classifies calls, and names the variables whose addresses they pass. */
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
@@ -30,7 +29,8 @@ static bool is_known(const LibraryFunction &function)
     return function.hazards != HAZARD_UNINSTRUMENTED;
 }
 
-/* As with _FORTIFY_SOURCE. Its callers account for it. */
+/* A header's inline body for a known routine, as with _FORTIFY_SOURCE. Its callers get the hooks.
+ */
 bool is_library_wrapper(tree function)
 {
     return is_from_library(function) && is_known(library_function(linker_name(function).c_str()));
@@ -78,32 +78,27 @@ static void classify_builtin(Call &call, tree callee)
     else if (is_numeric(statement) && has_pointer)
         call.library = {}; /* frexp() and its like, whose pointers are for results */
     else if (is_numeric(statement) || startswith(linker_name(callee).c_str(), "__builtin_"))
-        call.kind = CallKind::harmless;
+        call.kind = CallKind::ignored;
 }
 
 Call classify_call(const Plan &plan, gcall *statement)
 {
-    Call call{statement,
-              plan.home_of(statement),
-              CallKind::library,
-              {ROUTINE_NONE, HAZARD_UNINSTRUMENTED, 0, 0},
-              is_regular(plan.home_of(statement), statement),
-              {}};
+    Call call{statement, plan.home_of(statement), is_regular(plan.home_of(statement), statement)};
     tree callee = gimple_call_fndecl(statement);
     if (gimple_call_internal_p(statement, IFN_VA_ARG)) {
         call.library = {};
     } else if (gimple_call_internal_p(statement) ||
                (gimple_call_flags(statement) & ECF_CONST && !(callee && is_defined_here(callee)))) {
-        call.kind = CallKind::harmless;
+        call.kind = CallKind::ignored;
     } else if (!callee) {
-        call.kind = CallKind::doubtful;
+        call.kind = CallKind::external;
     } else if (is_defined_here(callee) &&
                (gimple_call_flags(statement) & ECF_CONST || decl_binds_to_current_def_p(callee))) {
         call.kind = CallKind::instrumented;
     } else {
         call.library = library_function(linker_name(callee).c_str());
         if (!is_from_library(callee) || (!is_known(call.library) && !fndecl_built_in_p(callee)))
-            call.kind = CallKind::doubtful;
+            call.kind = CallKind::external;
         else if (!is_known(call.library))
             classify_builtin(call, callee);
         else if (call.library.routine >= ROUTINE_PRINT &&
@@ -123,18 +118,16 @@ static bool holds_pointer(tree type)
     return POINTER_TYPE_P(type);
 }
 
-/* Threads have an errno each, and a stack each. */
-uint32_t hazards_of_threading(const Plan &plan, gcall *call)
+/* Whether it uses errno or the stack, which would differ if another thread made the call. */
+bool uses_thread_state(const Plan &plan, gcall *call)
 {
     tree callee = gimple_call_fndecl(call);
     if (!callee)
-        return 0;
+        return false;
     bool sets_errno = (gimple_call_builtin_p(call, BUILT_IN_NORMAL) && is_numeric(call) &&
                        !(gimple_call_flags(call) & ECF_CONST)) ||
                       startswith(linker_name(callee).c_str(), "strto");
-    return gimple_call_builtin_p(call, BUILT_IN_ALLOCA) || (plan.uses_errno && sets_errno)
-               ? +HAZARD_HIDDEN_STATE
-               : 0;
+    return gimple_call_builtin_p(call, BUILT_IN_ALLOCA) || (plan.uses_errno && sets_errno);
 }
 
 void find_pointers(const Plan &plan, Call &call)
@@ -144,7 +137,7 @@ void find_pointers(const Plan &plan, Call &call)
         if (is_pointer_argument(call.statement, i) &&
             !is_literal(gimple_call_arg(call.statement, i)))
             call.pointers.push_back(
-                {i, name_target(plan, gimple_call_arg(call.statement, i), call.home)});
+                {i, name_pointee(plan, gimple_call_arg(call.statement, i), call.home)});
     for (size_t i = call.pointers.size(); i-- > 0;) {
         if (call.pointers[i].naming.traits & SITE_DESCRIPTOR) {
             call.pointers.push_back(call.pointers[i]);
@@ -152,7 +145,7 @@ void find_pointers(const Plan &plan, Call &call)
         }
     }
     /* The callee might follow a pointer in it back to the original. */
-    for (Argument &pointer : call.pointers) {
+    for (PointerArgument &pointer : call.pointers) {
         tree variable = pointer.naming.variable;
         if (variable && call.home && DECL_P(variable) && AGGREGATE_TYPE_P(TREE_TYPE(variable)) &&
             holds_pointer(TREE_TYPE(variable)) && !is_allocatable(variable) &&

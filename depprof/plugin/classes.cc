@@ -1,22 +1,20 @@
-/* Accesses that always share an address in an iteration, and so need only one check. */
-#include "depprof/plugin/deps.h"
+/*
+ * Equivalence classes, after Yu and Li: of the accesses that always share an address in an
+ * iteration, only one, the representative, is checked.
+ *
+ * An access gets a representative if an earlier one dominates it, lies in the same region, and has
+ * the same address. The earlier one has then always run in the same iteration of every loop. If it
+ * was a write, a later read sees a value of this iteration, and a later write conflicts with other
+ * iterations exactly where the first does. If it was a read, the same holds for later reads. A read
+ * and then a write become one update, which is checked at the write. So no dependence between
+ * iterations is lost, though it is reported at the representative's position.
+ */
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
 
-enum {
-    WINDOW = 64 /* accesses that are searched, so that the time stays linear */
-};
-
-static MemoryAccess *access_of(Plan &plan, gimple *statement, AccessKind kind)
-{
-    auto first = plan.first_access.find(statement);
-    for (size_t i = first == plan.first_access.end() ? SIZE_MAX : first->second;
-         i < plan.accesses.size() && plan.accesses[i].statement == statement; i++)
-        if (plan.accesses[i].operand && (plan.accesses[i].traits & SITE_ACCESS) == kind)
-            return &plan.accesses[i];
-    return nullptr;
-}
+static const int WINDOW = 64; /* accesses that are searched, so that the time stays linear */
 
 static bool may_overlap(const MemoryAccess &left, const MemoryAccess &right)
 {
@@ -25,118 +23,91 @@ static bool may_overlap(const MemoryAccess &left, const MemoryAccess &right)
     return refs_may_alias_p(*left.operand, *right.operand, true);
 }
 
-static bool is_unchanged_between(const MemoryAccess &first, const MemoryAccess &second)
+/* Whether `second` follows `first` with no store between that may touch the first one's memory. */
+bool is_unchanged_between(const MemoryAccess *first, const MemoryAccess *second)
 {
-    if (first.epoch != second.epoch || &second < &first || &second - &first > WINDOW)
+    if (!first || !second || first->region != second->region || second <= first ||
+        second - first > WINDOW)
         return false;
-    return std::none_of(&first + 1, &second, [&](const MemoryAccess &other) {
-        return other.traits & ACCESS_WRITE && other.epoch == first.epoch &&
-               may_overlap(first, other);
+    return std::none_of(first + 1, second, [&](const MemoryAccess &other) {
+        return other.traits & ACCESS_WRITE && other.region == first->region &&
+               may_overlap(*first, other);
     });
 }
 
-bool is_unchanged_between(const Plan &plan, gimple *load, gimple *later)
+static bool same_operands(Plan &plan, tree left, tree right, unsigned effort)
 {
-    const MemoryAccess *first = access_of(const_cast<Plan &>(plan), load, ACCESS_READ);
-    const MemoryAccess *second = access_of(const_cast<Plan &>(plan), later, ACCESS_READ);
-    return first && second && is_unchanged_between(*first, *second);
+    if (TREE_CODE(left) != TREE_CODE(right) || !EXPR_P(left))
+        return false;
+    if (TREE_CODE(left) != ADDR_EXPR && !types_compatible_p(TREE_TYPE(left), TREE_TYPE(right)))
+        return false;
+    for (int i = 0; i < TREE_OPERAND_LENGTH(left); i++)
+        if (!same_value(plan, TREE_OPERAND(left, i), TREE_OPERAND(right, i), effort))
+            return false;
+    return true;
 }
 
-static bool same_place(const Plan &plan, const MemoryAccess &left, const MemoryAccess &right)
+tree without_copies(tree value)
+{
+    while (TREE_CODE(value) == SSA_NAME && gimple_assign_ssa_name_copy_p(SSA_NAME_DEF_STMT(value)))
+        value = gimple_assign_rhs1(SSA_NAME_DEF_STMT(value));
+    return value;
+}
+
+static bool is_mathematical(Plan &plan, gimple *statement)
+{
+    gcall *call = dyn_cast<gcall *>(statement);
+    return call && gimple_call_builtin_p(call, BUILT_IN_NORMAL) &&
+           classify_call(plan, call).kind == CallKind::ignored &&
+           (gimple_call_flags(call) & ECF_CONST || FLOAT_TYPE_P(gimple_call_return_type(call)));
+}
+
+/* Of values or of places in memory. Two loads are the same if no store can come between. */
+bool same_value(Plan &plan, tree left, tree right, unsigned effort)
+{
+    if (!left || !right)
+        return left == right;
+    left = without_copies(left);
+    right = without_copies(right);
+    if (left == right || (CONSTANT_CLASS_P(left) && operand_equal_p(left, right, 0)))
+        return true;
+    if (TREE_CODE(left) != SSA_NAME || TREE_CODE(right) != SSA_NAME)
+        return same_operands(plan, left, right, effort);
+    gimple *first = SSA_NAME_DEF_STMT(left), *second = SSA_NAME_DEF_STMT(right);
+    if (!effort || gimple_code(first) != gimple_code(second) ||
+        gimple_num_ops(first) != gimple_num_ops(second) || gimple_has_volatile_ops(first) ||
+        !types_compatible_p(TREE_TYPE(left), TREE_TYPE(right)))
+        return false;
+    if (is_gimple_assign(first) ? rhs_code(first) != rhs_code(second)
+                                : !is_mathematical(plan, first))
+        return false;
+    for (unsigned i = 1; i < gimple_num_ops(first); i++)
+        if (!same_value(plan, gimple_op(first, i), gimple_op(second, i), effort - 1))
+            return false;
+    if (!gimple_assign_load_p(first) || gimple_vuse(first) == gimple_vuse(second))
+        return true;
+    const MemoryAccess *a = access_of(plan, first, ACCESS_READ),
+                       *b = access_of(plan, second, ACCESS_READ);
+    return is_unchanged_between(a, b) || is_unchanged_between(b, a);
+}
+
+bool same_place(Plan &plan, const MemoryAccess &left, const MemoryAccess &right)
 {
     if (!left.operand || !right.operand)
         return left.slot == right.slot;
     return left.size == right.size && same_value(plan, *left.operand, *right.operand);
 }
 
-static void make_update(MemoryAccess &load, MemoryAccess &store, bool absorbs)
+void make_update(MemoryAccess &load, MemoryAccess &store, bool drops_load)
 {
+    gcc_assert(load.traits & ACCESS_READ && store.traits & ACCESS_WRITE);
     store.traits |= ACCESS_UPDATE;
     store.read_place = load.place;
-    if (absorbs)
+    if (drops_load)
         load.representative = &store;
 }
 
-static bool has_other_uses(tree value, gimple *user)
-{
-    use_operand_p use;
-    gimple *only;
-    return !single_imm_use(value, &use, &only) || only != user;
-}
-
-/* x = x + invariant, whatever else is done with the old value and the new. */
-static void find_step(Plan &plan, MemoryAccess &store)
-{
-    tree sum = gimple_assign_rhs1(store.statement);
-    gassign *addition = assignment_of(sum);
-    if (!addition || (gimple_assign_rhs_code(addition) != PLUS_EXPR &&
-                      gimple_assign_rhs_code(addition) != POINTER_PLUS_EXPR))
-        return;
-    tree old = gimple_assign_rhs1(addition), step = gimple_assign_rhs2(addition);
-    auto is_invariant = [&](tree value) {
-        return TREE_CODE(value) == SSA_NAME && store.home &&
-               !is_inside(*store.home, SSA_NAME_DEF_STMT(value));
-    };
-    if (is_invariant(old))
-        std::swap(old, step);
-    bool is_fixed =
-        !FLOAT_TYPE_P(TREE_TYPE(sum)) && (TREE_CODE(step) == INTEGER_CST || is_invariant(step));
-    MemoryAccess *load = TREE_CODE(old) == SSA_NAME && is_fixed
-                             ? access_of(plan, SSA_NAME_DEF_STMT(old), ACCESS_READ)
-                             : nullptr;
-    if (!load || gimple_bb(load->statement) != gimple_bb(store.statement) ||
-        !same_place(plan, *load, store) || !is_unchanged_between(*load, store))
-        return;
-    /* Fortran counts a DO loop with a step by a variable of its own. */
-    if (lang_GNU_Fortran() && store.home &&
-        LOCATION_LINE(store.place) == LOCATION_LINE(store.home->keyword))
-        add_fact(*store.home, store.naming.name, USE_COUNTER);
-    store.traits |= SITE_STEP | REDUCE_ADD << SITE_OPERATOR_SHIFT;
-    store.step = store.naming.whole.empty() ? step_operand(store.naming.name, TREE_TYPE(sum), step)
-                                            : NO_OPERAND;
-    make_update(*load, store,
-                !has_other_uses(old, addition) && !has_other_uses(sum, store.statement));
-}
-
-static void find_accumulation(Plan &plan, MemoryAccess &load)
-{
-    Accumulation found = memory_reduction(plan, load.statement);
-    MemoryAccess *store = found.store ? access_of(plan, found.store, ACCESS_WRITE) : nullptr;
-    if (!store)
-        return;
-    uint32_t traits = found.operation << SITE_OPERATOR_SHIFT;
-    /* In memory, not every value that enters a loop passes an access. */
-    if (is_wider_than_truth(found, TREE_TYPE(*load.operand)))
-        traits |= SITE_IRREDUCIBLE;
-    load.traits |= traits;
-    store->traits |= traits;
-    add_value_checks(plan, found, load.statement, store->naming, store->place);
-    make_update(load, *store,
-                gimple_bb(load.statement) == gimple_bb(found.store) &&
-                    is_unchanged_between(load, *store));
-    for (gimple *other : found.other_loads)
-        if (MemoryAccess *again = access_of(plan, other, ACCESS_READ))
-            again->representative = &load;
-}
-
-void find_updates(Plan &plan)
-{
-    for (MemoryAccess &access : plan.accesses)
-        if (access.operand && is_gimple_assign(access.statement) &&
-            (access.traits & SITE_ACCESS) == ACCESS_WRITE)
-            find_step(plan, access);
-    for (MemoryAccess &access : plan.accesses)
-        if (access.operand && access.is_checked() && gimple_assign_load_p(access.statement) &&
-            (access.traits & SITE_ACCESS) == ACCESS_READ)
-            find_accumulation(plan, access);
-}
-
-static bool is_plain(const MemoryAccess &access)
-{
-    return !site_operator(access.traits);
-}
-
-/* The profile will not see it, so the compiler reports it. */
+/* The run-time will not see the dependence between two of a class, so it becomes a fact. */
 static void list_dependence(const MemoryAccess &first, const MemoryAccess &second)
 {
     if (!(first.traits & second.traits & SITE_REGULAR) || !first.operand)
@@ -150,25 +121,22 @@ static void list_dependence(const MemoryAccess &first, const MemoryAccess &secon
                  after_write ? DEPENDENCE_OUTPUT : DEPENDENCE_ANTI, first.place, second.place);
 }
 
-/*
- * After a write, nothing at its address can be exposed to another iteration or conflict with one
- * that the write does not. After a read, the same holds for reads.
- */
-static void find_representative(const Plan &plan, MemoryAccess &access, MemoryAccess *oldest)
+/* An access that accumulates stands for no other, because the run-time treats it differently. */
+static void find_representative(Plan &plan, MemoryAccess &access, MemoryAccess *oldest)
 {
+    bool is_plain = !site_operator(access.traits);
     for (MemoryAccess *earlier = &access; earlier-- != oldest;) {
-        if (earlier->epoch != access.epoch || !earlier->is_checked() || !is_plain(*earlier) ||
+        if (earlier->region != access.region || !earlier->is_checked() ||
+            site_operator(earlier->traits) ||
             !dominated_by_p(CDI_DOMINATORS, gimple_bb(access.statement),
                             gimple_bb(earlier->statement)) ||
             !same_place(plan, *earlier, access))
             continue;
-        if (earlier->traits & ACCESS_WRITE ||
-            ((access.traits & SITE_ACCESS) == ACCESS_READ && is_plain(access))) {
+        if (earlier->traits & ACCESS_WRITE || (access.kind() == ACCESS_READ && is_plain)) {
             list_dependence(*earlier, access);
             access.representative = earlier;
-        } else if (is_plain(access) &&
-                   gimple_bb(access.statement) == gimple_bb(earlier->statement) &&
-                   is_unchanged_between(*earlier, access)) {
+        } else if (is_plain && gimple_bb(access.statement) == gimple_bb(earlier->statement) &&
+                   is_unchanged_between(earlier, &access)) {
             list_dependence(*earlier, access);
             make_update(*earlier, access, true);
         }

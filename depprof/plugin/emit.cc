@@ -1,11 +1,11 @@
-/* Builds the calls of hooks, and the static data that they are given. */
-#include "base/gcc/language.h"
-#include "depprof/plugin/deps.h"
+#include "depprof/plugin/emit.h"
 
 namespace deps
 {
 
-static tree declarations; /* a list by name, which the garbage collector knows of */
+#define WORD_TYPE long_unsigned_type_node
+
+static tree declarations; /* a list by name, which the garbage finder knows of */
 
 void register_roots()
 {
@@ -16,25 +16,27 @@ void register_roots()
                       const_cast<ggc_root_tab *>(roots));
 }
 
-static tree word_type()
-{
-    return long_unsigned_type_node;
-}
-
 tree word(uint64_t value)
 {
-    return build_int_cstu(word_type(), value);
+    return build_int_cstu(WORD_TYPE, value);
 }
 
 tree as_word(tree value)
 {
-    return fold_convert(word_type(), value);
+    return fold_convert(WORD_TYPE, value);
 }
 
 tree address_of(tree reference)
 {
     mark_addressable(reference);
     return as_word(build_fold_addr_expr(unshare_expr(reference)));
+}
+
+tree operate(tree_code code, tree left, tree right)
+{
+    return fold_build2(
+        code, TREE_CODE_CLASS(code) == tcc_comparison ? boolean_type_node : TREE_TYPE(left), left,
+        right);
 }
 
 static tree declare(tree_code code, const std::string &short_name, tree type)
@@ -61,7 +63,7 @@ static tree declare(tree_code code, const std::string &short_name, tree type)
 
 tree thread_variable(const char *name)
 {
-    return declare(VAR_DECL, name, word_type());
+    return declare(VAR_DECL, name, WORD_TYPE);
 }
 
 tree stack_top()
@@ -87,15 +89,16 @@ tree text_constant(const std::string &text)
 tree hook_call(const char *name, tree argument, bool returns)
 {
     tree type =
-        build_function_type_list(returns ? word_type() : void_type_node, word_type(), NULL_TREE);
+        build_function_type_list(returns ? WORD_TYPE : void_type_node, WORD_TYPE, NULL_TREE);
     return build_call_expr(declare(FUNCTION_DECL, name, type), 1, as_word(argument));
 }
 
-static tree static_words(size_t size, std::initializer_list<tree> first_words)
+tree static_words(size_t size, std::initializer_list<tree> first_words)
 {
     static unsigned count;
-    tree type = build_array_type_nelts(word_type(), size / sizeof(uint64_t));
+    tree type = build_array_type_nelts(WORD_TYPE, size / sizeof(uint64_t));
     tree name = get_identifier(("pathprof.data." + std::to_string(count++)).c_str());
+    gcc_assert(first_words.size() * sizeof(uint64_t) <= size);
     tree variable = build_decl(UNKNOWN_LOCATION, VAR_DECL, name, type);
     SET_DECL_ASSEMBLER_NAME(variable, name);
     vec<constructor_elt, va_gc> *elements = nullptr;
@@ -109,45 +112,6 @@ static tree static_words(size_t size, std::initializer_list<tree> first_words)
     return as_word(build_fold_addr_expr(variable));
 }
 
-tree loop_code(SourceLoop *loop)
-{
-    if (!loop)
-        return word(0);
-    if (!loop->code) {
-        std::string text = keyword_fields(*loop);
-        text += "\t" + instance_name(current_function_decl) + "\t" + std::to_string(loop->hazards) +
-                "\t" + std::to_string(loop->obstacles | SYNTAX_BIT(unit_syntax())) + "\t" +
-                std::to_string(loop->calls) + "\t" + std::to_string(is_implied(*loop)) +
-                loop->facts;
-        loop->code = static_words(sizeof(LoopCode), {file_of(loop->keyword), text_constant(text),
-                                                     loop_code(loop->outer), word(loop->weight),
-                                                     word(loop->recurs * LOOP_HAS_RECURRENCE |
-                                                          (loop->hazards != 0) * LOOP_HAS_HAZARD),
-                                                     word(loop->slots)});
-    }
-    return unshare_expr(loop->code);
-}
-
-tree new_site(Plan &plan, const Naming &naming, uint32_t traits, SourceLoop *home, location_t place,
-              location_t read_place, const std::string &step)
-{
-    std::string text = place_fields(place) + "\t" + place_fields(read_place) + "\t" + naming.name;
-    for (unsigned depth : {naming.scope, naming.reach, naming.varies})
-        text += "\t" + std::to_string(depth);
-    text += "\t" + naming.element + "\t" + naming.whole + "\t" + step + "\t" +
-            std::to_string(++plan.serial);
-    return static_words(sizeof(AccessSite), {file_of(place), text_constant(text), loop_code(home),
-                                             word(traits | naming.traits)});
-}
-
-tree site_of(Plan &plan, MemoryAccess &access)
-{
-    if (!access.site)
-        access.site = new_site(plan, access.naming, access.traits, access.home, access.place,
-                               access.read_place, access.step);
-    return unshare_expr(access.site);
-}
-
 Emitter Emitter::at_start(basic_block block)
 {
     Emitter emitter;
@@ -157,9 +121,9 @@ Emitter Emitter::at_start(basic_block block)
     return emitter;
 }
 
-Emitter Emitter::on_edge(edge path)
+Emitter Emitter::on_edge(edge e)
 {
-    return at_start(split_edge(path));
+    return at_start(split_edge(e));
 }
 
 Emitter Emitter::before(gimple *statement)
@@ -195,6 +159,7 @@ tree Emitter::value(tree expression)
         suppress_warning(gsi_stmt(each));
     }
     gsi_insert_seq_before(&at, statements, GSI_SAME_STMT);
+    /* Such a name must not live longer than it did, or GCC cannot leave SSA form. */
     if (TREE_CODE(result) != SSA_NAME || !SSA_NAME_OCCURS_IN_ABNORMAL_PHI(result))
         return result;
     tree copy = make_ssa_name(TREE_TYPE(result));
@@ -202,12 +167,12 @@ tree Emitter::value(tree expression)
     return copy;
 }
 
-void Emitter::store(tree target, tree expression)
+void Emitter::store(tree memory, tree expression)
 {
-    target = unshare_expr(target);
-    if (TREE_CODE(target) == MEM_REF)
-        TREE_OPERAND(target, 0) = value(TREE_OPERAND(target, 0));
-    add(gimple_build_assign(target, value(expression)));
+    memory = unshare_expr(memory);
+    if (TREE_CODE(memory) == MEM_REF)
+        TREE_OPERAND(memory, 0) = value(TREE_OPERAND(memory, 0));
+    add(gimple_build_assign(memory, value(expression)));
 }
 
 tree Emitter::hook(const std::string &name, std::initializer_list<tree> arguments, bool returns)
@@ -215,13 +180,13 @@ tree Emitter::hook(const std::string &name, std::initializer_list<tree> argument
     auto_vec<tree> values, types;
     for (tree argument : arguments) {
         values.safe_push(value(as_word(argument)));
-        types.safe_push(word_type());
+        types.safe_push(WORD_TYPE);
     }
-    tree type = build_function_type_array(returns ? word_type() : void_type_node, types.length(),
+    tree type = build_function_type_array(returns ? WORD_TYPE : void_type_node, types.length(),
                                           types.address());
     gcall *call = gimple_build_call_vec(declare(FUNCTION_DECL, name, type), values);
     if (returns)
-        gimple_call_set_lhs(call, make_ssa_name(word_type()));
+        gimple_call_set_lhs(call, make_ssa_name(WORD_TYPE));
     add(call);
     return gimple_call_lhs(call);
 }
@@ -263,7 +228,8 @@ Emitter Emitter::when(tree condition, bool is_likely, Emitter *otherwise)
 
 tree Emitter::result_of(const Emitter &branch, tree result)
 {
-    gphi *phi = create_phi_node(make_ssa_name(word_type()), gsi_bb(at));
+    gcc_assert(EDGE_COUNT(gsi_bb(at)->preds) == 2);
+    gphi *phi = create_phi_node(make_ssa_name(WORD_TYPE), gsi_bb(at));
     for (edge in : gsi_bb(at)->preds)
         add_phi_arg(phi, in->src == gsi_bb(branch.at) ? result : word(0), in, UNKNOWN_LOCATION);
     return gimple_phi_result(phi);
@@ -273,8 +239,8 @@ Emitter Emitter::unless_quiet(const Plan &plan, tree address)
 {
     if (!plan.techniques.inlining)
         return *this;
-    tree offset = fold_build2(MINUS_EXPR, word_type(), address, thread_variable("quiet_start"));
-    return when(build2(GE_EXPR, boolean_type_node, offset, thread_variable("quiet_size")));
+    tree offset = operate(MINUS_EXPR, address, thread_variable("quiet_start"));
+    return when(operate(GE_EXPR, offset, thread_variable("quiet_size")));
 }
 
 } // namespace deps

@@ -1,13 +1,19 @@
-/* How a loop counts and how it ends. */
-#include "depprof/plugin/deps.h"
+/*
+ * Decides how a loop counts and ends. OpenMP computes the trip count beforehand, so a loop's test
+ * must depend on one counter and on nothing else that changes, and no other exit may be taken.
+ *
+ * This file judges what the loop does with values, which the text cannot show: whether the body
+ * moves the index or the bound. depprof/openmp/c_header.h judges how the header is spelled, which
+ * GIMPLE cannot show. A loop gets a directive only if it passes both.
+ */
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
 
-enum {
-    TRACING_EFFORT = 200
-};
+static const unsigned VARIATION_EFFORT = 200;
 
+/* How a value changes between the iterations of a loop. */
 enum class Variation {
     none,
     counted, /* it follows from the number of the iteration */
@@ -18,7 +24,7 @@ enum class Variation {
  * Memory at a fixed address counts as fixed: if the loop changes it, the profile shows a dependence
  * on whatever reads it.
  */
-struct Tracer {
+struct VariationFinder {
     const Plan &plan;
     const SourceLoop &loop;
     std::vector<tree> counters = {};
@@ -28,14 +34,12 @@ struct Tracer {
     Variation of_operands(gimple *statement)
     {
         Variation most = Variation::none;
-        ssa_op_iter iterator;
-        tree operand;
-        FOR_EACH_SSA_TREE_OPERAND (operand, statement, iterator, SSA_OP_USE)
+        for (tree operand : operands_of(statement, SSA_OP_USE))
             most = std::max(most, of(operand));
         return most;
     }
 
-    /* `it != end`, where `++it` is a call too. */
+    /* In C++, `it != end` is a call whose first argument is the counter. */
     Variation of_call(gcall *call)
     {
         if (gimple_call_internal_p(call) || gimple_call_builtin_p(call, BUILT_IN_EXPECT))
@@ -64,13 +68,13 @@ struct Tracer {
             counters.push_back(value);
             return Variation::counted;
         }
-        if (++effort > TRACING_EFFORT)
+        if (++effort > VARIATION_EFFORT)
             return Variation::by_data;
         if (gcall *call = dyn_cast<gcall *>(definition))
             return of_call(call);
         if (!is_gimple_assign(definition))
             return Variation::by_data;
-        if (!gimple_assign_load_p(definition) && gimple_assign_rhs_code(definition) != ARRAY_REF)
+        if (!gimple_assign_load_p(definition) && rhs_code(definition) != ARRAY_REF)
             return of_operands(definition);
         tree memory = gimple_assign_rhs1(definition);
         tree variable = identity_of(name_memory(plan, memory, nullptr).variable);
@@ -90,8 +94,8 @@ static bool find_step(const Plan &plan, const SourceLoop &loop, Induction &induc
     tree constant = ssize_int(0);
     std::vector<tree> others;
     auto is_fixed = [&](tree operand) {
-        Tracer tracer{plan, loop};
-        return tracer.of(operand) == Variation::none && !tracer.calls;
+        VariationFinder finder{plan, loop};
+        return finder.of(operand) == Variation::none && !finder.calls;
     };
     while (value != start) {
         gassign *definition = assignment_of(value);
@@ -99,7 +103,7 @@ static bool find_step(const Plan &plan, const SourceLoop &loop, Induction &induc
             !(INTEGRAL_TYPE_P(TREE_TYPE(value)) || POINTER_TYPE_P(TREE_TYPE(value))) ||
             TYPE_PRECISION(TREE_TYPE(value)) < TYPE_PRECISION(TREE_TYPE(start)))
             return false;
-        tree_code code = gimple_assign_rhs_code(definition);
+        tree_code code = rhs_code(definition);
         value = gimple_assign_rhs1(definition);
         if (code == SSA_NAME || CONVERT_EXPR_CODE_P(code))
             continue;
@@ -125,16 +129,16 @@ static bool find_step(const Plan &plan, const SourceLoop &loop, Induction &induc
     return !others.empty() || !integer_zerop(constant);
 }
 
-void find_inductions(const Plan &plan, SourceLoop &loop)
+/* None is entered until all are found, so that no step can depend on another induction. */
+static std::map<tree, Induction> find_inductions(const Plan &plan, const SourceLoop &loop)
 {
-    std::vector<Induction> found;
-    for (gphi_iterator at = gsi_start_phis(loop.loop->header); !gsi_end_p(at); gsi_next(&at)) {
-        Induction induction{at.phi(), nullptr};
-        if (!virtual_operand_p(gimple_phi_result(at.phi())) && find_step(plan, loop, induction))
-            found.push_back(induction);
+    std::map<tree, Induction> found;
+    for (gphi *phi : phis_of(loop.loop->header)) {
+        Induction induction{phi, nullptr};
+        if (!virtual_operand_p(gimple_phi_result(phi)) && find_step(plan, loop, induction))
+            found[gimple_phi_result(phi)] = induction;
     }
-    for (const Induction &induction : found)
-        loop.inductions[gimple_phi_result(induction.phi)] = induction;
+    return found;
 }
 
 static gcond *test_of(edge exit)
@@ -185,7 +189,7 @@ static bool is_counter(const Plan &plan, const SourceLoop &loop, tree value)
     auto found = loop.inductions.find(value);
     if (found == loop.inductions.end())
         return false;
-    /* The body must leave it alone. */
+    /* Its only definitions in the loop must be the PHI and the step. */
     unsigned definitions = 0, index;
     tree name;
     FOR_EACH_SSA_NAME(index, name, cfun)
@@ -194,6 +198,7 @@ static bool is_counter(const Plan &plan, const SourceLoop &loop, tree value)
     return definitions == 2;
 }
 
+/* The statement that decides the exit, past any truth values; and whether these negate it. */
 gimple *decision_of(edge exit, bool *is_negated)
 {
     gcond *test = test_of(exit);
@@ -204,8 +209,7 @@ gimple *decision_of(edge exit, bool *is_negated)
         return test;
     while (TREE_CODE(truth) == SSA_NAME) {
         gimple *definition = SSA_NAME_DEF_STMT(truth);
-        tree_code code =
-            is_gimple_assign(definition) ? gimple_assign_rhs_code(definition) : ERROR_MARK;
+        tree_code code = rhs_code(definition);
         if (is_gimple_call(definition) || TREE_CODE_CLASS(code) == tcc_comparison)
             return definition;
         if (code != SSA_NAME && code != BIT_NOT_EXPR)
@@ -216,8 +220,9 @@ gimple *decision_of(edge exit, bool *is_negated)
     return test;
 }
 
-/* As far as the text of its header cannot show, which whoever writes a pragma must check too. */
-static bool is_canonical(const Plan &plan, const SourceLoop &loop)
+/* Whether it is a for or DO loop that compares a counter, which only it steps, with a fixed bound.
+ */
+static bool is_counted_for(const Plan &plan, const SourceLoop &loop)
 {
     if (loop.tests.size() != 1 || loop.hazards & HAZARD_UNCOUNTED)
         return false;
@@ -233,15 +238,16 @@ static bool is_canonical(const Plan &plan, const SourceLoop &loop)
     tree left = gimple_op(decision, first), right = gimple_op(decision, first + 1);
     if (!is_counter(plan, loop, left))
         std::swap(left, right);
-    return is_counter(plan, loop, left) && Tracer{plan, loop}.of(right) == Variation::none;
+    return is_counter(plan, loop, left) && VariationFinder{plan, loop}.of(right) == Variation::none;
 }
 
-static Variation trace_test(Tracer &tracer, edge exit)
+static Variation variation_of_test(VariationFinder &finder, edge exit)
 {
-    return std::max(tracer.of(gimple_cond_lhs(test_of(exit))),
-                    tracer.of(gimple_cond_rhs(test_of(exit))));
+    return std::max(finder.of(gimple_cond_lhs(test_of(exit))),
+                    finder.of(gimple_cond_rhs(test_of(exit))));
 }
 
+/* The exits before the body are the loop's own tests. Without any, the likeliest exit is taken. */
 static void find_tests(const Plan &plan, SourceLoop &loop, const std::vector<edge> &exits)
 {
     for (edge exit : exits)
@@ -255,9 +261,9 @@ static void find_tests(const Plan &plan, SourceLoop &loop, const std::vector<edg
     for (edge exit : exits) {
         if (!test_of(exit) || !is_regular(&loop, test_of(exit)))
             continue;
-        Tracer tracer{plan, loop};
+        VariationFinder finder{plan, loop};
         int rank = 4 * !is_fatal(loop, exit) +
-                   2 * (trace_test(tracer, exit) == Variation::counted) +
+                   2 * (variation_of_test(finder, exit) == Variation::counted) +
                    (exit->src == loop.loop->header);
         if (rank > best_rank) {
             best = exit;
@@ -274,25 +280,25 @@ static void find_tests(const Plan &plan, SourceLoop &loop, const std::vector<edg
 
 void find_exits(const Plan &plan, SourceLoop &loop)
 {
+    loop.inductions = find_inductions(plan, loop);
     std::vector<edge> exits;
-    auto_vec<edge> all = get_loop_exit_edges(loop.loop);
-    for (edge exit : all)
+    for (edge exit : get_loop_exit_edges(loop.loop))
         if (!(exit->flags & EDGE_COMPLEX))
             exits.push_back(exit);
     find_tests(plan, loop, exits);
 
-    Tracer tracer{plan, loop};
+    VariationFinder finder{plan, loop};
     Variation variation = Variation::none;
     for (edge test : loop.tests) {
-        variation = std::max(variation, trace_test(tracer, test));
+        variation = std::max(variation, variation_of_test(finder, test));
         loop.exits[test] = loop.tests_at_top ? EXIT_AT_TOP : EXIT_AT_BOTTOM;
     }
     /* With two counters, the body may be moving the bound. */
     if (variation != Variation::counted ||
-        std::set<tree>(tracer.counters.begin(), tracer.counters.end()).size() > 1)
+        std::set<tree>(finder.counters.begin(), finder.counters.end()).size() > 1)
         loop.hazards |= HAZARD_UNCOUNTED;
-    if (!tracer.counters.empty())
-        loop.counters.insert(tracer.counters[0]);
+    if (!finder.counters.empty())
+        loop.counters.insert(finder.counters[0]);
     for (edge exit : exits) {
         if (loop.exits.count(exit) || is_fatal(loop, exit))
             continue;
@@ -300,7 +306,7 @@ void find_exits(const Plan &plan, SourceLoop &loop)
         loop.hazards |= HAZARD_EARLY_EXIT;
         loop.obstacles |= OBSTACLE_JUMPS_OUT;
     }
-    if (!is_canonical(plan, loop))
+    if (!is_counted_for(plan, loop))
         loop.obstacles |= OBSTACLE_NOT_CANONICAL;
 }
 

@@ -1,5 +1,5 @@
 /* What gfortran makes of allocatable arrays and of array syntax. */
-#include "depprof/plugin/deps.h"
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
@@ -17,6 +17,7 @@ static bool describes_numbers(tree type)
     return strstr(name, "(kind=") && !strstr(name, "character");
 }
 
+/* Whether a Naming's variable is an allocatable array of numbers. */
 bool is_allocatable(tree variable)
 {
     if (!variable || !is_descriptor(type_of_variable(variable)) ||
@@ -25,10 +26,11 @@ bool is_allocatable(tree variable)
     bool is_dummy = TREE_CODE(variable) == SSA_NAME;
     tree declaration = is_dummy ? SSA_NAME_VAR(variable) : identity_of(variable);
     /* An absent argument has no descriptor to look into. */
-    return is_users(declaration) && lang_hooks.decls.omp_private_outer_ref(declaration) &&
+    return is_user_variable(declaration) && lang_hooks.decls.omp_private_outer_ref(declaration) &&
            !(is_dummy && lang_hooks.decls.omp_check_optional_argument(declaration, false));
 }
 
+/* The descriptor, if the memory is the field of one that points to the elements. */
 tree descriptor_around(tree memory)
 {
     tree object = TREE_CODE(memory) == COMPONENT_REF ? TREE_OPERAND(memory, 0) : nullptr;
@@ -69,6 +71,7 @@ static bool only_decides_an_error(tree value)
     return true;
 }
 
+/* A load by which ALLOCATE or DEALLOCATE only decides whether to end the program. */
 bool only_checks_status(gimple *load)
 {
     return descriptor_around(gimple_assign_rhs1(load)) &&
@@ -82,13 +85,16 @@ static const char *identifier_of(tree value)
     return identifier ? IDENTIFIER_POINTER(identifier) : "";
 }
 
-/* It starts without a value, so it only seems to carry one from an earlier MINLOC or MAXLOC. */
+/*
+ * An inlined MINLOC or MAXLOC has two loops, and this variable tells the second where the first
+ * stopped. It is not initialised, so in SSA form it seems to carry a value from the last search.
+ */
 bool is_search_position(tree value)
 {
-    return lang_GNU_Fortran() && !is_users_value(value) && startswith(identifier_of(value), "idx");
+    return lang_GNU_Fortran() && !is_user_value(value) && startswith(identifier_of(value), "idx");
 }
 
-/* By the names of the counters for array syntax, array constructors and inlined intrinsics. */
+/* Whether gfortran made it of array syntax, a constructor or an intrinsic. Its counter tells. */
 bool is_implied(const SourceLoop &loop)
 {
     if (!lang_GNU_Fortran() || loop.counters.empty())

@@ -1,5 +1,5 @@
 /* Finds the function's loops, and where the source has them. */
-#include "depprof/plugin/deps.h"
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
@@ -8,9 +8,9 @@ namespace deps
  * GIMPLE forgets a loop's keyword, so its body gets a hint that has the keyword's location. A hint
  * is the one statement that even constant evaluation passes over. No front end uses this predictor.
  */
-static const br_predictor KEYWORD_MARK = PRED_LOOP_IV_COMPARE;
+static const br_predictor KEYWORD_HINT = PRED_LOOP_IV_COMPARE;
 
-static tree mark_keyword(tree *node, int *, void *function)
+static tree add_keyword_hint(tree *node, int *, void *function)
 {
     tree statement = *node, *body = nullptr;
     if (TREE_CODE(statement) == FOR_STMT)
@@ -24,24 +24,19 @@ static tree mark_keyword(tree *node, int *, void *function)
         return NULL_TREE;
     bool is_for = TREE_CODE(statement) == FOR_STMT;
     note_instance(static_cast<tree>(function), EXPR_LOCATION(statement), is_for);
-    tree mark = build_predict_expr(KEYWORD_MARK, is_for ? TAKEN : NOT_TAKEN);
-    SET_EXPR_LOCATION(mark, EXPR_LOCATION(statement));
+    tree hint = build_predict_expr(KEYWORD_HINT, is_for ? TAKEN : NOT_TAKEN);
+    SET_EXPR_LOCATION(hint, EXPR_LOCATION(statement));
     tree list = NULL_TREE;
-    append_to_statement_list_force(mark, &list);
+    append_to_statement_list_force(hint, &list);
     append_to_statement_list_force(*body, &list);
     *body = list;
     return NULL_TREE;
 }
 
-void mark_keywords(void *function, void *)
+void add_keyword_hints(void *function, void *)
 {
-    walk_tree_without_duplicates(&DECL_SAVED_TREE(static_cast<tree>(function)), mark_keyword,
+    walk_tree_without_duplicates(&DECL_SAVED_TREE(static_cast<tree>(function)), add_keyword_hint,
                                  function);
-}
-
-SourceLoop *Plan::home_of(const gimple *statement) const
-{
-    return gimple_bb(statement) ? by_number[gimple_bb(statement)->loop_father->num] : nullptr;
 }
 
 SourceLoop *common_loop(SourceLoop *left, SourceLoop *right)
@@ -53,31 +48,15 @@ SourceLoop *common_loop(SourceLoop *left, SourceLoop *right)
     return left;
 }
 
+unsigned common_depth(const Plan &plan, const gimple *statement, SourceLoop *loop)
+{
+    return depth_of(common_loop(plan.home_of(statement), loop));
+}
+
 bool is_regular(const SourceLoop *loop, const gimple *statement)
 {
     return loop && gimple_bb(statement)->loop_father == loop->loop && loop->loop->latch &&
            dominated_by_p(CDI_DOMINATORS, loop->loop->latch, gimple_bb(statement));
-}
-
-bool is_declared_inside(tree variable, const SourceLoop &loop)
-{
-    if (!VAR_P(variable) || decl_function_context(variable) != current_function_decl)
-        return false;
-    /* The compiler's own variables are temporaries, except the union behind an EQUIVALENCE. */
-    if (!is_users(variable))
-        return !TREE_STATIC(variable) &&
-               !(lang_GNU_Fortran() && TREE_CODE(TREE_TYPE(variable)) == UNION_TYPE);
-    /* An implicit variable has the place of its first use, but only a BLOCK limits a scope. */
-    if (lang_GNU_Fortran())
-        return DECL_SOURCE_LINE(variable) > LOCATION_LINE(loop.keyword) &&
-               !chain_member(variable, BLOCK_VARS(DECL_INITIAL(current_function_decl)));
-    return loop.body &&
-           linemap_compare_locations(line_table, loop.keyword, DECL_SOURCE_LOCATION(variable)) > 0;
-}
-
-static bool is_latch_edge(edge path)
-{
-    return flow_bb_inside_loop_p(path->dest->loop_father, path->src);
 }
 
 /* Left alone, GCC might take a `continue` for a loop of its own. */
@@ -88,13 +67,13 @@ static void merge_latches()
         if (loop->latch)
             continue;
         std::set<edge> latches;
-        for (edge path : loop->header->preds)
-            if (is_latch_edge(path))
-                latches.insert(path);
+        for (edge e : loop->header->preds)
+            if (flow_bb_inside_loop_p(loop, e->src))
+                latches.insert(e);
         static const std::set<edge> *kept;
         kept = &latches;
         edge latch = make_forwarder_block(
-            loop->header, [](edge path) { return kept->count(path) > 0; }, nullptr);
+            loop->header, [](edge e) { return kept->count(e) > 0; }, nullptr);
         kept = nullptr;
         loop->header = latch->dest;
         loop->latch = latch->src;
@@ -111,7 +90,7 @@ static void consider_place(SourceLoop &loop, location_t place)
         loop.keyword = LOCATION_LOCUS(place);
 }
 
-/* Takes the marks out again. A loop with none is known by the first of its own statements. */
+/* Removes the hints, and weighs the block. A loop with none is known by its first statement. */
 static void read_block(Plan &plan, basic_block block)
 {
     SourceLoop *loop = plan.by_number[block->loop_father->num];
@@ -119,7 +98,7 @@ static void read_block(Plan &plan, basic_block block)
     for (gimple_stmt_iterator at = gsi_start_bb(block); !gsi_end_p(at);) {
         gimple *statement = gsi_stmt(at);
         if (gimple_code(statement) == GIMPLE_PREDICT &&
-            gimple_predict_predictor(statement) == KEYWORD_MARK) {
+            gimple_predict_predictor(statement) == KEYWORD_HINT) {
             if (loop && !loop->body) {
                 loop->body = block;
                 loop->keyword = LOCATION_LOCUS(gimple_location(statement));
@@ -138,7 +117,7 @@ static void read_block(Plan &plan, basic_block block)
     }
     if (loop && !loop->body && block == loop->loop->latch)
         consider_place(*loop, single_succ_edge(block)->goto_locus);
-    /* In quarters. About half of these statements become instructions, and half of branches run. */
+    /* In quarters: about half of all statements become instructions, and a branch halves that. */
     bool always =
         loop && loop->loop->latch && dominated_by_p(CDI_DOMINATORS, loop->loop->latch, block);
     (loop ? loop->weight : plan.weight) += statements * (always ? 2 : 1);
@@ -162,6 +141,7 @@ void find_loops(Plan &plan)
         found.loop = loop;
         found.outer = entry;
         found.depth = loop_depth(loop);
+        gcc_assert(found.depth == depth_of(found.outer) + 1);
         entry = &found;
     }
 
@@ -176,8 +156,6 @@ void find_loops(Plan &plan)
         loop.weight = loop.weight / 4 + 1;
         if (loop.keyword == UNKNOWN_LOCATION)
             loop.keyword = DECL_SOURCE_LOCATION(current_function_decl);
-        if (from_macro_expansion_at(loop.keyword))
-            loop.obstacles |= OBSTACLE_IN_MACRO;
     }
 }
 

@@ -1,102 +1,37 @@
-/* Works back from GIMPLE to what the source calls a piece of memory. */
-#include "depprof/plugin/deps.h"
+/*
+ * Works back from GIMPLE to what the source calls a piece of memory. A clause redirects only the
+ * names in the loop's own text, so a Naming also says to which loops the variable is visible, and
+ * which reach it through a pointer that a clause would leave pointing at the original. Memory that
+ * is no variable gets only a label for people to read, such as "p->next".
+ */
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
 
-enum {
-    LARGEST_PRIVATE = 1 << 20, /* threads may have stacks of 2 MB */
-};
-
-bool is_users(tree variable)
-{
-    if (!variable || !DECL_P(variable) || !DECL_NAME(variable))
-        return false;
-    const char *name = IDENTIFIER_POINTER(DECL_NAME(variable));
-    if (lang_GNU_Fortran() && startswith(name, FRONT_END_PREFIX))
-        return false;
-    return !DECL_ARTIFICIAL(variable) || TREE_CODE(variable) == RESULT_DECL ||
-           (lang_GNU_Fortran() && startswith(name, "__result_"));
-}
-
-bool is_standard(tree declaration, const char *name)
-{
-    tree space = declaration && DECL_P(declaration) ? DECL_CONTEXT(declaration) : nullptr;
-    return space && TREE_CODE(space) == NAMESPACE_DECL && DECL_NAME(space) &&
-           id_equal(DECL_NAME(space), "std") && DECL_NAME(declaration) &&
-           id_equal(DECL_NAME(declaration), name);
-}
-
-tree identity_of(tree variable)
-{
-    return variable && TREE_CODE(variable) == COMPONENT_REF ? TREE_OPERAND(variable, 1) : variable;
-}
-
-/* An SSA name points to the variable. */
-tree type_of_variable(tree variable)
-{
-    return TREE_CODE(variable) == SSA_NAME ? TREE_TYPE(TREE_TYPE(variable)) : TREE_TYPE(variable);
-}
-
-std::string name_of(tree variable)
-{
-    variable = identity_of(variable);
-    if (variable && TREE_CODE(variable) == SSA_NAME)
-        variable = SSA_NAME_VAR(variable);
-    if (!variable || !DECL_P(variable) || !DECL_NAME(variable))
-        return "(temporary)";
-    if (lang_GNU_CXX() && VAR_P(variable) && is_global_var(variable) &&
-        !decl_function_context(variable))
-        return lang_hooks.decl_printable_name(variable, 1);
-    std::string name = IDENTIFIER_POINTER(DECL_NAME(variable));
-    if (lang_GNU_Fortran() && startswith(name.c_str(), "__result_"))
-        return name.substr(strlen("__result_"));
-    /* The compiler's stand-in for `a` is `a.3`. */
-    return name.substr(0, name.find('.', 1));
-}
-
-bool is_users_value(tree value)
-{
-    return TREE_CODE(value) == SSA_NAME && is_users(SSA_NAME_VAR(value));
-}
-
-gimple *allocation_of(tree pointer)
-{
-    if (TREE_CODE(pointer) != SSA_NAME)
-        return nullptr;
-    gimple *maker = SSA_NAME_DEF_STMT(pointer);
-    if (gimple_call_builtin_p(maker, BUILT_IN_ALLOCA_WITH_ALIGN))
-        return maker;
-    tree type = TREE_TYPE(TREE_TYPE(pointer));
-    if (!lang_GNU_Fortran() || !is_users_value(pointer) || TREE_CODE(type) != ARRAY_TYPE ||
-        TYPE_STRING_FLAG(type))
-        return nullptr;
-    while (gimple_assign_ssa_name_copy_p(maker))
-        maker = SSA_NAME_DEF_STMT(gimple_assign_rhs1(maker));
-    return gimple_call_builtin_p(maker, BUILT_IN_MALLOC) ? maker : nullptr;
-}
+static const int LARGEST_PRIVATE = 1 << 20; /* threads may have stacks of 2 MB */
 
 /* A parameter that the source uses without a star. */
 static bool is_reference(tree pointer)
 {
     if (TREE_CODE(pointer) != SSA_NAME || !SSA_NAME_IS_DEFAULT_DEF(pointer) ||
-        !is_users_value(pointer))
+        !is_user_value(pointer))
         return false;
     return TREE_CODE(TREE_TYPE(pointer)) == REFERENCE_TYPE || lang_GNU_Fortran();
 }
 
-static std::string label_of_target(tree pointer, unsigned effort);
+static std::string label_of_pointee(tree pointer, unsigned effort);
 
 /* Its fields, without its subscripts. */
 static std::string label_of(tree memory, unsigned effort)
 {
     if (TREE_CODE(memory) == MEM_REF)
-        return label_of_target(TREE_OPERAND(memory, 0), effort);
+        return label_of_pointee(TREE_OPERAND(memory, 0), effort);
     if (!handled_component_p(memory))
         return name_of(memory);
     tree object = TREE_OPERAND(memory, 0);
     std::string label = label_of(object, effort);
-    if (TREE_CODE(memory) != COMPONENT_REF || !is_users(TREE_OPERAND(memory, 1)))
+    if (TREE_CODE(memory) != COMPONENT_REF || !is_user_variable(TREE_OPERAND(memory, 1)))
         return label;
     std::string field = name_of(memory);
     if (label == "__closure")
@@ -106,27 +41,27 @@ static std::string label_of(tree memory, unsigned effort)
     return label + (TREE_CODE(object) == MEM_REF ? "->" : ".") + field;
 }
 
-static std::string label_of_target(tree pointer, unsigned effort)
+static std::string label_of_pointee(tree pointer, unsigned effort)
 {
     if (TREE_CODE(pointer) == ADDR_EXPR)
         return label_of(TREE_OPERAND(pointer, 0), effort);
     if (TREE_CODE(pointer) != SSA_NAME || !effort)
         return "(memory)";
     gimple *definition = SSA_NAME_DEF_STMT(pointer);
-    if (is_users_value(pointer))
+    if (is_user_value(pointer))
         return name_of(pointer);
     if (gimple_assign_load_p(definition))
         return label_of(gimple_assign_rhs1(definition), effort - 1);
     if (is_gimple_assign(definition))
-        return label_of_target(gimple_assign_rhs1(definition), effort - 1);
+        return label_of_pointee(gimple_assign_rhs1(definition), effort - 1);
     /* v[i] in C++ */
     if (is_gimple_call(definition) && gimple_call_num_args(definition) &&
         POINTER_TYPE_P(TREE_TYPE(gimple_call_arg(definition, 0))))
-        return label_of_target(gimple_call_arg(definition, 0), effort - 1);
+        return label_of_pointee(gimple_call_arg(definition, 0), effort - 1);
     return SSA_NAME_VAR(pointer) ? name_of(pointer) : "(memory)";
 }
 
-/* From a pragma before the loop. Its own counter needs no clause, wherever it is declared. */
+/* Whether no clause before the loop could name it. The loop's own counter needs no clause. */
 static bool is_hidden_from(tree variable, const SourceLoop &loop)
 {
     if (lang_GNU_Fortran() && TREE_CODE(variable) == SSA_NAME && SSA_NAME_VAR(variable) &&
@@ -139,7 +74,7 @@ static bool is_hidden_from(tree variable, const SourceLoop &loop)
     if (VAR_P(variable) && DECL_CONTEXT(variable) && TYPE_P(DECL_CONTEXT(variable)))
         return true;
     return DECL_P(variable) && !loop.counters.count(variable) &&
-           (!is_users(variable) || is_declared_inside(variable, loop) ||
+           (!is_user_variable(variable) || is_declared_inside(variable, loop) ||
             TYPE_NEEDS_CONSTRUCTING(TREE_TYPE(variable)) || TREE_ADDRESSABLE(TREE_TYPE(variable)));
 }
 
@@ -170,7 +105,7 @@ static void name_variable(Naming &naming, tree variable, SourceLoop *home)
 /* A member of std::array that returns a pointer into it. */
 static gcall *array_accessor(tree pointer)
 {
-    gcall *call = TREE_CODE(pointer) == SSA_NAME && !is_users_value(pointer)
+    gcall *call = TREE_CODE(pointer) == SSA_NAME && !is_user_value(pointer)
                       ? dyn_cast<gcall *>(SSA_NAME_DEF_STMT(pointer))
                       : nullptr;
     tree callee = call ? gimple_call_fndecl(call) : nullptr;
@@ -181,6 +116,7 @@ static gcall *array_accessor(tree pointer)
 
 static void find_variable(const Plan &plan, Naming &naming, tree memory, SourceLoop *home);
 
+/* Turns the naming of an allocatable array's descriptor into that of its elements. */
 void name_elements(Naming &naming)
 {
     naming.traits &= ~SITE_DESCRIPTOR;
@@ -198,10 +134,10 @@ static void find_allocatable(const Plan &plan, Naming &naming, gimple *load, Sou
         return;
     naming = array;
     name_elements(naming);
-    naming.reach = std::min(naming.reach, depth_of(common_loop(plan.home_of(load), home)));
+    naming.reach = std::min(naming.reach, common_depth(plan, load, home));
 }
 
-static void find_target(const Plan &plan, Naming &naming, tree pointer, SourceLoop *home)
+static void find_pointee(const Plan &plan, Naming &naming, tree pointer, SourceLoop *home)
 {
     for (unsigned effort = 0; effort < NAMING_EFFORT; effort++) {
         if (TREE_CODE(pointer) == ADDR_EXPR)
@@ -211,7 +147,7 @@ static void find_target(const Plan &plan, Naming &naming, tree pointer, SourceLo
             return name_variable(naming, pointer, home);
         }
         if (gcall *call = array_accessor(pointer)) {
-            naming.reach = std::min(naming.reach, depth_of(common_loop(plan.home_of(call), home)));
+            naming.reach = std::min(naming.reach, common_depth(plan, call, home));
             pointer = gimple_call_arg(call, 0);
             continue;
         }
@@ -221,8 +157,8 @@ static void find_target(const Plan &plan, Naming &naming, tree pointer, SourceLo
         if (!definition || !POINTER_TYPE_P(TREE_TYPE(gimple_assign_rhs1(definition))))
             return;
         /* A pointer that is set before the loops is a name in its own right. */
-        unsigned depth = depth_of(common_loop(plan.home_of(definition), home));
-        if (is_users_value(pointer) && !depth)
+        unsigned depth = common_depth(plan, definition, home);
+        if (is_user_value(pointer) && !depth)
             return;
         naming.reach = std::min(naming.reach, depth);
         pointer = gimple_assign_rhs1(definition);
@@ -235,7 +171,7 @@ static void find_variable(const Plan &plan, Naming &naming, tree memory, SourceL
     for (; handled_component_p(memory); memory = TREE_OPERAND(memory, 0))
         member = memory;
     if (TREE_CODE(memory) == MEM_REF)
-        return find_target(plan, naming, TREE_OPERAND(memory, 0), home);
+        return find_pointee(plan, naming, TREE_OPERAND(memory, 0), home);
     if (!DECL_P(memory) || TREE_CODE(memory) == FUNCTION_DECL || TREE_CODE(memory) == LABEL_DECL)
         return;
     /* The variables of a COMMON block, and those that inner functions use, have become fields. */
@@ -244,8 +180,8 @@ static void find_variable(const Plan &plan, Naming &naming, tree memory, SourceL
                      (lang_GNU_Fortran() && DECL_IGNORED_P(memory) && is_global_var(memory)));
     tree variable = is_field ? member : memory;
     name_variable(naming, variable, home);
-    for (auto [leak, end] = plan.leaks.equal_range(variable); leak != end; ++leak)
-        naming.reach = std::min(naming.reach, depth_of(common_loop(leak->second, home)));
+    for (auto [copy, end] = plan.address_copies.equal_range(variable); copy != end; ++copy)
+        naming.reach = std::min(naming.reach, depth_of(common_loop(copy->second, home)));
 }
 
 Naming name_memory(const Plan &plan, tree reference, SourceLoop *home)
@@ -268,30 +204,13 @@ Naming name_memory(const Plan &plan, tree reference, SourceLoop *home)
     return naming;
 }
 
-Naming name_target(const Plan &plan, tree pointer, SourceLoop *home)
+Naming name_pointee(const Plan &plan, tree pointer, SourceLoop *home)
 {
     Naming naming;
-    find_target(plan, naming, pointer, home);
+    find_pointee(plan, naming, pointer, home);
     if (!naming.variable)
-        naming.name = label_of_target(pointer, NAMING_EFFORT);
+        naming.name = label_of_pointee(pointer, NAMING_EFFORT);
     return naming;
-}
-
-Extent extent_of(const Naming &naming)
-{
-    tree variable = naming.variable;
-    if (!variable)
-        return {};
-    if (is_allocatable(variable) && !(naming.traits & SITE_DESCRIPTOR))
-        return {as_word(elements_of(variable)),
-                hook_call("block_size", elements_of(variable), true)};
-    if (gimple *allocation = allocation_of(variable))
-        return {as_word(variable), gimple_call_arg(allocation, 0)};
-    tree size = TYPE_SIZE_UNIT(type_of_variable(variable));
-    if (!size || TREE_CODE(size) != INTEGER_CST || TREE_READONLY(variable) ||
-        TREE_CODE(variable) == CONST_DECL)
-        return {};
-    return {TREE_CODE(variable) == SSA_NAME ? as_word(variable) : address_of(variable), size};
 }
 
 } // namespace deps

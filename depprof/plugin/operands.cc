@@ -1,5 +1,5 @@
 /* The text of a clause's operand, where a bare name will not do. */
-#include "depprof/plugin/deps.h"
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
@@ -8,7 +8,7 @@ namespace
 {
 
 /* Writes C for an array element. The text is "" where it cannot. */
-struct Writer {
+struct ElementWriter {
     const Plan &plan;
     SourceLoop *home;
     unsigned varies = 0, effort = 0;
@@ -24,15 +24,14 @@ struct Writer {
             return std::to_string(tree_to_shwi(expression));
         if (TREE_CODE(expression) != SSA_NAME || ++effort > NAMING_EFFORT)
             return "";
-        if (is_users_value(expression)) {
-            varies = std::max(
-                varies, depth_of(common_loop(plan.home_of(SSA_NAME_DEF_STMT(expression)), home)));
+        if (is_user_value(expression)) {
+            varies = std::max(varies, common_depth(plan, SSA_NAME_DEF_STMT(expression), home));
             return name_of(expression);
         }
         gassign *definition = assignment_of(expression);
-        tree_code code = definition ? gimple_assign_rhs_code(definition) : ERROR_MARK;
+        tree_code code = rhs_code(definition);
         tree first = definition ? gimple_assign_rhs1(definition) : nullptr;
-        if ((code == VAR_DECL || code == PARM_DECL) && is_users(first)) {
+        if ((code == VAR_DECL || code == PARM_DECL) && is_user_variable(first)) {
             for (SourceLoop *loop = home; loop; loop = loop->outer)
                 if (plan.stored.count({first, loop}) || is_declared_inside(first, *loop))
                     varies = std::max(varies, loop->depth);
@@ -59,7 +58,7 @@ struct Writer {
         if (TREE_CODE(bytes) == INTEGER_CST)
             return int_cst_value(bytes) % size ? "" : std::to_string(int_cst_value(bytes) / size);
         gassign *definition = assignment_of(bytes);
-        tree_code code = definition ? gimple_assign_rhs_code(definition) : ERROR_MARK;
+        tree_code code = rhs_code(definition);
         if (code == MULT_EXPR && tree_int_cst_equal(gimple_assign_rhs2(definition), item_size))
             return value(gimple_assign_rhs1(definition));
         return size == 1 ? value(bytes) : "";
@@ -72,21 +71,17 @@ struct Writer {
         return array.empty() || position.empty() ? "" : array + "[" + position + "]";
     }
 
-    /* Under a clause for one element, the pointer is good for nothing else. */
+    /* A clause for p[k] makes p point to a copy of that element, so no other use of p may remain.
+     */
     void note_other_uses(tree pointer)
     {
-        imm_use_iterator iterator;
-        use_operand_p use;
-        FOR_EACH_IMM_USE_FAST(use, iterator, pointer)
-        {
-            gimple *user = USE_STMT(use);
-            unsigned depth = depth_of(common_loop(plan.home_of(user), home));
-            if (depth <= varies || is_gimple_debug(user) || gimple_assign_load_p(user) ||
+        for (gimple *user : users_of(pointer)) {
+            unsigned depth = common_depth(plan, user, home);
+            if (depth <= varies || gimple_assign_load_p(user) ||
                 (is_gimple_assign(user) && gimple_store_p(user) &&
                  gimple_assign_rhs1(user) != pointer))
                 continue;
-            if (is_gimple_assign(user) && gimple_assign_rhs_code(user) == POINTER_PLUS_EXPR &&
-                !is_users_value(gimple_assign_lhs(user)))
+            if (rhs_code(user) == POINTER_PLUS_EXPR && !is_user_value(gimple_assign_lhs(user)))
                 note_other_uses(gimple_assign_lhs(user));
             else
                 varies = depth;
@@ -95,7 +90,7 @@ struct Writer {
 
     std::string element(tree memory)
     {
-        if (is_users(memory))
+        if (is_user_variable(memory))
             return name_of(memory);
         if (TREE_CODE(memory) == ARRAY_REF)
             return subscript(element(TREE_OPERAND(memory, 0)), value(TREE_OPERAND(memory, 1)));
@@ -104,12 +99,12 @@ struct Writer {
         tree pointer = TREE_OPERAND(memory, 0), offset = TREE_OPERAND(memory, 1);
         if (allocation_of(pointer))
             return integer_zerop(offset) ? name_of(pointer) : "";
-        gassign *sum = is_users_value(pointer) ? nullptr : assignment_of(pointer);
-        if (sum && gimple_assign_rhs_code(sum) == POINTER_PLUS_EXPR && integer_zerop(offset)) {
+        gassign *sum = is_user_value(pointer) ? nullptr : assignment_of(pointer);
+        if (sum && rhs_code(sum) == POINTER_PLUS_EXPR && integer_zerop(offset)) {
             pointer = gimple_assign_rhs1(sum);
             offset = gimple_assign_rhs2(sum);
         }
-        if (!is_users_value(pointer) || TREE_CODE(TREE_TYPE(pointer)) != POINTER_TYPE)
+        if (!is_user_value(pointer) || TREE_CODE(TREE_TYPE(pointer)) != POINTER_TYPE)
             return "";
         note_other_uses(pointer);
         /* After a cast, the pointer's own subscripts are others. */
@@ -121,9 +116,10 @@ struct Writer {
 
 } // namespace
 
+/* Sets the naming's `element` and `varies`. */
 void write_element(const Plan &plan, Naming &naming, tree reference, SourceLoop *home)
 {
-    Writer writer{plan, home};
+    ElementWriter writer{plan, home};
     naming.element = writer.element(reference);
     naming.varies = writer.varies;
     if (!startswith(naming.element.c_str(), (naming.name + "[").c_str()))
@@ -135,7 +131,7 @@ std::string step_operand(const std::string &name, tree type, tree step)
     HOST_WIDE_INT size = POINTER_TYPE_P(type) ? int_size_in_bytes(TREE_TYPE(type)) : 1;
     if (step && TREE_CODE(step) == INTEGER_CST && size > 0 && int_cst_value(step) % size == 0)
         return name + ":" + std::to_string(int_cst_value(step) / size);
-    if (step && size == 1 && is_users_value(step) &&
+    if (step && size == 1 && is_user_value(step) &&
         (SSA_NAME_IS_DEFAULT_DEF(step) ||
          !loop_outer(gimple_bb(SSA_NAME_DEF_STMT(step))->loop_father)))
         return name + ":" + name_of(step);

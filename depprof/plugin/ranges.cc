@@ -1,8 +1,20 @@
 /*
- * Strides. An innermost loop whose accesses are all affine gets a second copy, without hooks. The
- * run-time is told the ranges beforehand, and says which copy is to run.
+ * Strides. If each address in an innermost loop is `first + iteration * stride`, the run-time can
+ * check a whole entry at once, from one StridedRange for each access. So such a loop gets a copy
+ * without hooks. The code before it computes the trip count and the ranges, and pathprof_ranges()
+ * says whether it has accounted for them, so that the copy may run.
+ *
+ * The ranges are exactly what the loop will touch, because:
+ *
+ *  - The loop has one exit, at its top, which compares an induction with an invariant. It has no
+ *    calls, and each checked access runs once in every iteration.
+ *  - AffineAnalysis shows that each address has degree at most 1 in the number of the iteration.
+ *    Iteration evaluates it for iterations 0 and 1, and also for the last, which reveals an index
+ *    that wraps round.
+ *  - An address or the bound may depend on a load from a fixed place. That load is done early, and
+ *    its range is flagged, so that the run-time refuses if another range writes there.
  */
-#include "depprof/plugin/deps.h"
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
@@ -14,7 +26,7 @@ static const unsigned NARROWEST = 32; /* a narrower value might wrap round witho
 namespace
 {
 
-struct Affine {
+struct AffineAnalysis {
     Plan &plan;
     SourceLoop &loop;
     std::vector<MemoryAccess *> accesses = {};
@@ -26,7 +38,7 @@ struct Affine {
     }
 
     /* We load it early, so the run-time must make sure that the loop does not write it. */
-    bool assume_fixed(gimple *load, bool is_followed)
+    bool assume_fixed(gimple *load, bool may_trap)
     {
         auto first = plan.first_access.find(load);
         if (first == plan.first_access.end() || gimple_has_volatile_ops(load) ||
@@ -36,33 +48,33 @@ struct Affine {
         while (access->representative)
             access = access->representative;
         access->must_be_invariant = true;
-        /* By then it is too late for a stale pointer. */
+        /* A stale pointer or divisor could fault before the run-time has had a chance to refuse. */
         for (const MemoryAccess *other : accesses)
-            if (is_followed && other < access && other->operand && other->traits & ACCESS_WRITE &&
+            if (may_trap && other < access && other->operand && other->traits & ACCESS_WRITE &&
                 refs_may_alias_p(*other->operand, gimple_assign_rhs1(load), true))
                 return false;
         return access->operand && !(access->traits & ACCESS_WRITE);
     }
 
-    unsigned degree_of_place(tree memory, bool is_followed)
+    unsigned degree_of_place(tree memory, bool may_trap)
     {
         if (TREE_CODE(memory) == MEM_REF)
-            return degree(TREE_OPERAND(memory, 0), is_followed);
+            return degree(TREE_OPERAND(memory, 0), may_trap);
         if (!handled_component_p(memory))
             return DECL_P(memory) || CONSTANT_CLASS_P(memory) ? 0 : NOT_AFFINE;
-        unsigned most = degree_of_place(TREE_OPERAND(memory, 0), is_followed);
+        unsigned most = degree_of_place(TREE_OPERAND(memory, 0), may_trap);
         for (int i = 1; i < TREE_OPERAND_LENGTH(memory); i++)
             if (unsigned own =
-                    TREE_OPERAND(memory, i) ? degree(TREE_OPERAND(memory, i), is_followed) : 0)
+                    TREE_OPERAND(memory, i) ? degree(TREE_OPERAND(memory, i), may_trap) : 0)
                 most = std::max<unsigned>(most, i == 1 ? own : NOT_AFFINE);
         return most;
     }
 
-    /* In the number of the iteration. `is_followed` if another early load depends on it. */
-    unsigned degree(tree value, bool is_followed)
+    /* 0 if invariant, 1 if affine. `may_trap` if an early load or division uses the value. */
+    unsigned degree(tree value, bool may_trap)
     {
         if (TREE_CODE(value) == ADDR_EXPR)
-            return degree_of_place(TREE_OPERAND(value, 0), is_followed);
+            return degree_of_place(TREE_OPERAND(value, 0), may_trap);
         if (is_outside(value))
             return 0;
         tree type = TREE_TYPE(value);
@@ -70,7 +82,7 @@ struct Affine {
             return NOT_AFFINE;
         if (auto found = loop.inductions.find(value); found != loop.inductions.end()) {
             tree step = found->second.step;
-            return step && TYPE_PRECISION(type) >= NARROWEST && !degree(step, is_followed)
+            return step && TYPE_PRECISION(type) >= NARROWEST && !degree(step, may_trap)
                        ? 1
                        : NOT_AFFINE;
         }
@@ -79,17 +91,16 @@ struct Affine {
             return NOT_AFFINE;
         if (gimple_assign_load_p(definition))
             return !degree_of_place(gimple_assign_rhs1(definition), true) &&
-                           assume_fixed(definition, is_followed)
+                           assume_fixed(definition, may_trap)
                        ? 0
                        : NOT_AFFINE;
-        tree_code code = gimple_assign_rhs_code(definition);
+        tree_code code = rhs_code(definition);
         if (gimple_assign_single_p(definition) && REFERENCE_CLASS_P(gimple_assign_rhs1(definition)))
             return NOT_AFFINE;
-        is_followed |= gimple_could_trap_p(definition);
-        unsigned left = degree(gimple_assign_rhs1(definition), is_followed);
-        unsigned right = gimple_num_ops(definition) > 2
-                             ? degree(gimple_assign_rhs2(definition), is_followed)
-                             : 0;
+        may_trap |= gimple_could_trap_p(definition);
+        unsigned left = degree(gimple_assign_rhs1(definition), may_trap);
+        unsigned right =
+            gimple_num_ops(definition) > 2 ? degree(gimple_assign_rhs2(definition), may_trap) : 0;
         if (!left && !right)
             return 0;
         if (TYPE_PRECISION(type) < NARROWEST)
@@ -105,7 +116,7 @@ struct Affine {
 
 /* Computes, before the loop, the values that one of its iterations will have. */
 struct Iteration {
-    const Affine &affine;
+    const AffineAnalysis &affine;
     Emitter &emitter;
     tree number;
     std::map<tree, tree> known = {};
@@ -139,8 +150,9 @@ struct Iteration {
     {
         if (auto found = affine.loop.inductions.find(name); found != affine.loop.inductions.end())
             return induction(found->second);
-        gimple *definition = SSA_NAME_DEF_STMT(name);
-        tree_code code = gimple_assign_rhs_code(definition);
+        gassign *definition = assignment_of(name);
+        gcc_assert(definition); /* degree() accepts nothing else */
+        tree_code code = rhs_code(definition);
         tree first = place(gimple_assign_rhs1(definition));
         if (gimple_assign_single_p(definition))
             return first;
@@ -167,7 +179,7 @@ struct Iteration {
 };
 
 /* The loop goes on while `counter code bound`. */
-struct Test {
+struct ExitTest {
     tree_code code;
     tree counter, bound;
     HOST_WIDE_INT step;
@@ -175,7 +187,7 @@ struct Test {
 
 } // namespace
 
-static bool read_test(Affine &affine, Test &test)
+static bool read_test(AffineAnalysis &affine, ExitTest &test)
 {
     edge exit = affine.loop.tests[0];
     bool is_negated;
@@ -205,23 +217,21 @@ static bool read_test(Affine &affine, Test &test)
                          : test.code == GT_EXPR || test.code == GE_EXPR;
 }
 
-static bool is_eligible(Affine &affine, Test &test)
+static bool is_eligible(AffineAnalysis &affine, ExitTest &test)
 {
     const Plan &plan = affine.plan;
     SourceLoop &loop = affine.loop;
     if (loop.loop->inner || loop.loop->simduid || !loop.tests_at_top || loop.hazards ||
         get_loop_exit_edges(loop.loop).length() != 1 || loop.tests[0]->src != loop.loop->header ||
         cfun->calls_setjmp || cfun->has_nonlocal_label || !can_duplicate_loop_p(loop.loop) ||
-        !loop.is_straight)
+        !loop.has_only_accesses)
         return false;
     for (const Local &local : plan.locals)
-        if (local.born_in == &loop && !local.is_filtered)
+        if (local.declared_in == &loop && !local.is_filtered)
             return false;
-    affine.accesses = loop.accesses;
-    affine.accesses.erase(
-        std::remove_if(affine.accesses.begin(), affine.accesses.end(),
-                       [](const MemoryAccess *access) { return !access->is_checked(); }),
-        affine.accesses.end());
+    for (MemoryAccess *access : loop.accesses)
+        if (access->is_checked())
+            affine.accesses.push_back(access);
     for (const MemoryAccess *access : affine.accesses)
         if (!(access->traits & SITE_REGULAR) ||
             (gimple_bb(access->statement) == loop.loop->header && access->traits & ACCESS_WRITE) ||
@@ -229,7 +239,7 @@ static bool is_eligible(Affine &affine, Test &test)
             return false;
     if (affine.accesses.size() > MAX_RANGES || !read_test(affine, test))
         return false;
-    /* The last test reads one item more than the ranges would hold. */
+    /* The header runs once more than the body, so a moving read there would exceed its range. */
     for (const MemoryAccess *access : affine.accesses)
         if (gimple_bb(access->statement) == loop.loop->header && access->operand &&
             affine.degree_of_place(*access->operand, false))
@@ -237,15 +247,8 @@ static bool is_eligible(Affine &affine, Test &test)
     return true;
 }
 
-static tree operate(tree_code code, tree left, tree right)
-{
-    return fold_build2(
-        code, TREE_CODE_CLASS(code) == tcc_comparison ? boolean_type_node : TREE_TYPE(left), left,
-        right);
-}
-
 /* 0 if it does not run. */
-static tree count_trips(const Test &test, Iteration &first)
+static tree count_trips(const ExitTest &test, Iteration &first)
 {
     tree start = first.value(test.counter), bound = first.value(test.bound);
     tree span = test.step > 0 ? operate(MINUS_EXPR, as_word(bound), as_word(start))
@@ -258,7 +261,7 @@ static tree count_trips(const Test &test, Iteration &first)
         operate(MULT_EXPR, trips, as_word(operate(test.code, start, bound))));
 }
 
-static tree describe_ranges(Affine &affine, Emitter &emitter, tree trips)
+static tree describe_ranges(AffineAnalysis &affine, Emitter &emitter, tree trips)
 {
     const size_t words = sizeof(StridedRange) / sizeof(uint64_t), count = affine.accesses.size();
     tree type = TREE_TYPE(trips);
@@ -266,34 +269,34 @@ static tree describe_ranges(Affine &affine, Emitter &emitter, tree trips)
     if (!ranges)
         ranges =
             create_tmp_var(build_array_type_nelts(type, MAX_RANGES * words), "pathprof_ranges");
-    tree last_number = emitter.value(operate(MINUS_EXPR, trips, word(1))), bends = word(0);
+    tree last_number = emitter.value(operate(MINUS_EXPR, trips, word(1))), deviation = word(0);
     Iteration first{affine, emitter, word(0)}, second{affine, emitter, word(1)},
         last{affine, emitter, last_number};
     size_t next = 0;
     for (MemoryAccess *access : affine.accesses) {
         tree start = first.address(*access);
         tree stride = emitter.value(operate(MINUS_EXPR, second.address(*access), start));
-        /* An unsigned index may wrap round. */
         tree end = operate(PLUS_EXPR, start, operate(MULT_EXPR, stride, last_number));
-        bends = emitter.value(
-            operate(BIT_IOR_EXPR, bends, operate(BIT_XOR_EXPR, end, last.address(*access))));
+        deviation = emitter.value(
+            operate(BIT_IOR_EXPR, deviation, operate(BIT_XOR_EXPR, end, last.address(*access))));
         for (tree field : {site_of(affine.plan, *access), start, stride, word(access->size),
                            word(access->must_be_invariant)})
             emitter.store(build4(ARRAY_REF, type, ranges, size_int(next++), nullptr, nullptr),
                           field);
     }
-    Emitter straight = emitter.when(operate(EQ_EXPR, bends, word(0)), true);
-    return emitter.result_of(straight,
-                             straight.hook("ranges",
-                                           {loop_code(&affine.loop), affine.loop.frame, trips,
-                                            address_of(ranges), word(count), stack_top()},
-                                           true));
+    gcc_assert(next == count * words && count <= MAX_RANGES);
+    Emitter if_linear = emitter.when(operate(EQ_EXPR, deviation, word(0)), true);
+    return emitter.result_of(if_linear,
+                             if_linear.hook("ranges",
+                                            {loop_code(&affine.loop), affine.loop.frame, trips,
+                                             address_of(ranges), word(count), stack_top()},
+                                            true));
 }
 
 void add_range_version(Plan &plan, SourceLoop &loop)
 {
-    Affine affine{plan, loop};
-    Test test;
+    AffineAnalysis affine{plan, loop};
+    ExitTest test;
     if (!is_eligible(affine, test))
         return;
     free_dominance_info(CDI_DOMINATORS);

@@ -1,65 +1,32 @@
 /*
- * Recognises accumulations. From the old value we follow every use. Each must pass it on, or
- * combine it by the one operator with something that does not depend on it.
+ * Recognises reductions. A reduction clause gives each thread an accumulator of its own, and
+ * combines them at the end. That keeps the result if all updates use one associative and
+ * commutative operator, and if nothing else in the loop depends on the accumulator's value.
+ *
+ * ReductionFinder starts at the origin, which is the PHI of a scalar or a load from memory, and
+ * follows uses to collect `values`: every SSA name that holds the accumulator. It succeeds only if
+ * these invariants hold at the end:
+ *
+ *  1. Each use of a member copies or widens it, merges it in a PHI, applies the operator, stores it
+ *     where it was loaded from, or reads the scalar after the loop. A test of a member may decide
+ *     nothing but the next value, as in `if (v > m) m = v` and `a = a || b`. So no partial result
+ *     can affect anything else.
+ *  2. Each operation and test has exactly one member among its operands, which rules out `s += s`.
+ *  3. Each PHI merges only members, but for the initial value and the new minimum or maximum. This
+ *     rules out `if (c) s = 0`.
+ *  4. All updates have the same operator.
+ *
+ * By induction over the members, each is then the origin combined with values that do not depend on
+ * it, and those may be combined in any order. The exceptions are rounding, which the patch points
+ * out, and the values that updates.cc checks for. For memory this covers one load and its store;
+ * the run-time sees to the other accesses.
  */
-#include "depprof/plugin/deps.h"
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
 
-static bool same_operands(const Plan &plan, tree left, tree right, unsigned effort)
-{
-    if (TREE_CODE(left) != TREE_CODE(right) || !EXPR_P(left))
-        return false;
-    if (TREE_CODE(left) != ADDR_EXPR && !types_compatible_p(TREE_TYPE(left), TREE_TYPE(right)))
-        return false;
-    for (int i = 0; i < TREE_OPERAND_LENGTH(left); i++)
-        if (!same_value(plan, TREE_OPERAND(left, i), TREE_OPERAND(right, i), effort))
-            return false;
-    return true;
-}
-
-static tree without_copies(tree value)
-{
-    while (TREE_CODE(value) == SSA_NAME && gimple_assign_ssa_name_copy_p(SSA_NAME_DEF_STMT(value)))
-        value = gimple_assign_rhs1(SSA_NAME_DEF_STMT(value));
-    return value;
-}
-
-static bool is_mathematical(const Plan &plan, gimple *statement)
-{
-    gcall *call = dyn_cast<gcall *>(statement);
-    return call && gimple_call_builtin_p(call, BUILT_IN_NORMAL) &&
-           classify_call(plan, call).kind == CallKind::harmless &&
-           (gimple_call_flags(call) & ECF_CONST || FLOAT_TYPE_P(gimple_call_return_type(call)));
-}
-
-bool same_value(const Plan &plan, tree left, tree right, unsigned effort)
-{
-    if (!left || !right)
-        return left == right;
-    left = without_copies(left);
-    right = without_copies(right);
-    if (left == right || (CONSTANT_CLASS_P(left) && operand_equal_p(left, right, 0)))
-        return true;
-    if (TREE_CODE(left) != SSA_NAME || TREE_CODE(right) != SSA_NAME)
-        return same_operands(plan, left, right, effort);
-    gimple *first = SSA_NAME_DEF_STMT(left), *second = SSA_NAME_DEF_STMT(right);
-    if (!effort || gimple_code(first) != gimple_code(second) ||
-        gimple_num_ops(first) != gimple_num_ops(second) || gimple_has_volatile_ops(first) ||
-        !types_compatible_p(TREE_TYPE(left), TREE_TYPE(right)))
-        return false;
-    if (is_gimple_assign(first) ? gimple_assign_rhs_code(first) != gimple_assign_rhs_code(second)
-                                : !is_mathematical(plan, first))
-        return false;
-    for (unsigned i = 1; i < gimple_num_ops(first); i++)
-        if (!same_value(plan, gimple_op(first, i), gimple_op(second, i), effort - 1))
-            return false;
-    return !gimple_assign_load_p(first) || gimple_vuse(first) == gimple_vuse(second) ||
-           is_unchanged_between(plan, first, second) || is_unchanged_between(plan, second, first);
-}
-
-/* As open_selections() leaves it: a < b ? b : a. */
+/* As expand_min_max_calls() leaves it: a < b ? b : a. */
 static uint32_t operator_of_selection(gimple *selection)
 {
     gassign *test = assignment_of(gimple_assign_rhs1(selection));
@@ -67,13 +34,13 @@ static uint32_t operator_of_selection(gimple *selection)
         gimple_assign_rhs1(test) != gimple_assign_rhs3(selection) ||
         gimple_assign_rhs2(test) != gimple_assign_rhs2(selection))
         return 0;
-    tree_code code = gimple_assign_rhs_code(test);
+    tree_code code = rhs_code(test);
     return code == LT_EXPR ? +REDUCE_MAX : code == GT_EXPR ? +REDUCE_MIN : 0;
 }
 
 static uint32_t operator_of(gimple *statement)
 {
-    if (is_gimple_assign(statement) && gimple_assign_rhs_code(statement) == COND_EXPR)
+    if (rhs_code(statement) == COND_EXPR)
         return operator_of_selection(statement);
     if (is_gimple_call(statement)) {
         switch (gimple_call_combined_fn(statement)) {
@@ -89,7 +56,7 @@ static uint32_t operator_of(gimple *statement)
         {MAX_EXPR, REDUCE_MAX},        {BIT_AND_EXPR, REDUCE_BIT_AND},
         {BIT_IOR_EXPR, REDUCE_BIT_OR}, {BIT_XOR_EXPR, REDUCE_BIT_XOR},
     };
-    auto found = operators.find(gimple_assign_rhs_code(statement));
+    auto found = operators.find(rhs_code(statement));
     return found == operators.end() ? 0 : found->second;
 }
 
@@ -100,17 +67,17 @@ static edge end_of_arm(edge start)
                                                                     : start;
 }
 
-/* Each thread starts afresh, and so evaluates an operand that the serial run may have skipped. */
+/*
+ * In `a = a || b` each thread starts with a false `a`, and so evaluates a `b` that the serial loop
+ * skips. That must not fault, so it may not call, divide, or load from an address that it loaded.
+ */
 static bool is_safe_unguarded(basic_block arm)
 {
     std::set<tree> loaded;
     for (basic_block block : get_all_dominated_blocks(CDI_DOMINATORS, arm)) {
-        for (gimple_stmt_iterator at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at)) {
-            gimple *statement = gsi_stmt(at);
+        for (gimple *statement : statements_of(block)) {
             bool follows_load = false, loads = gimple_assign_load_p(statement);
-            ssa_op_iter iterator;
-            tree operand;
-            FOR_EACH_SSA_TREE_OPERAND (operand, statement, iterator, SSA_OP_USE)
+            for (tree operand : operands_of(statement, SSA_OP_USE))
                 follows_load |= loaded.count(operand) > 0;
             bool divides = is_gimple_assign(statement) && !loads &&
                            gimple_num_ops(statement) == 3 &&
@@ -133,20 +100,20 @@ struct Comparison {
     gcond *test;
     tree_code code; /* accumulator `code` other */
     tree other;
-    bool is_whole_test;
+    bool is_whole_test; /* and not one side of an && */
 };
 
-struct Web {
-    const Plan &plan;
+struct ReductionFinder {
+    Plan &plan;
     const SourceLoop *loop; /* for a scalar */
     gimple *origin;         /* its PHI, or the load */
     tree type;
     std::set<tree> values = {};
-    std::vector<tree> pending = {};
-    std::vector<gimple *> combinations = {}, merges = {};
-    std::set<std::pair<gimple *, edge>> chosen = {}; /* where a minimum or maximum comes in */
-    Accumulation result = {};
-    bool is_logical = false, is_converted = false, is_punned = false;
+    std::vector<tree> pending = {}; /* members whose uses are still to be followed */
+    std::vector<gimple *> combinations = {}, merges = {}; /* for invariants 2 and 3 */
+    std::set<std::pair<gimple *, edge>> chosen = {};      /* where a minimum or maximum comes in */
+    Reduction result = {};
+    bool is_logical = false, is_converted = false, changes_sign = false;
 
     bool add(tree value)
     {
@@ -157,17 +124,12 @@ struct Web {
         return true;
     }
 
-    bool is_own_place(tree memory) const
-    {
-        return !loop && same_value(plan, memory, gimple_assign_rhs1(origin));
-    }
-
     bool store(gimple *statement)
     {
         if (result.store && result.store != statement)
             return false;
         result.store = statement;
-        return is_own_place(gimple_assign_lhs(statement));
+        return !loop && same_value(plan, gimple_assign_lhs(statement), gimple_assign_rhs1(origin));
     }
 
     bool convert(gimple *statement)
@@ -179,18 +141,19 @@ struct Web {
         if (TREE_CODE(from) == BOOLEAN_TYPE)
             return add(gimple_assign_lhs(statement));
         is_converted = true;
-        is_punned |=
+        changes_sign |=
             TYPE_UNSIGNED(to) != TYPE_UNSIGNED(type) && TYPE_PRECISION(to) == TYPE_PRECISION(type);
         return TYPE_PRECISION(to) >= TYPE_PRECISION(type) && add(gimple_assign_lhs(statement));
     }
 
-    bool is_candidate(tree value, tree other) const
+    /* Whether the value that is assigned is the one that was compared, but for conversions. */
+    bool is_compared_value(tree value, tree other) const
     {
         auto unrounded = [](tree real) {
             real = without_copies(real);
             gassign *definition = assignment_of(real);
-            bool rounds = definition && FLOAT_TYPE_P(TREE_TYPE(real)) &&
-                          CONVERT_EXPR_CODE_P(gimple_assign_rhs_code(definition));
+            bool rounds =
+                FLOAT_TYPE_P(TREE_TYPE(real)) && CONVERT_EXPR_CODE_P(rhs_code(definition));
             return rounds ? gimple_assign_rhs1(definition) : real;
         };
         auto unwidened = [&](tree number) {
@@ -203,7 +166,7 @@ struct Web {
                same_value(plan, value, unwidened(other));
     }
 
-    /* `if (v > m) m = v;` or `m = v > m ? v : m;`, and nothing else may hang on the test. */
+    /* `if (v > m) m = v;` or `m = v > m ? v : m;`, where the test decides nothing else. */
     bool takes_other(const Comparison &comparison, edge start, edge alternative)
     {
         edge taken = end_of_arm(start), kept = end_of_arm(alternative);
@@ -211,26 +174,25 @@ struct Web {
             return false;
         gphi *merge = nullptr;
         gimple *stores = nullptr;
-        for (gphi_iterator at = gsi_start_phis(taken->dest); !gsi_end_p(at); gsi_next(&at)) {
-            tree value = PHI_ARG_DEF_FROM_EDGE(at.phi(), taken),
-                 old = PHI_ARG_DEF_FROM_EDGE(at.phi(), kept);
+        for (gphi *phi : phis_of(taken->dest)) {
+            tree value = PHI_ARG_DEF_FROM_EDGE(phi, taken), old = PHI_ARG_DEF_FROM_EDGE(phi, kept);
             if (value == old)
                 continue;
             if (merge || stores)
                 return false;
             if (!virtual_operand_p(value)) {
-                merge = at.phi();
+                merge = phi;
             } else {
                 stores = SSA_NAME_DEF_STMT(value);
                 if (!gimple_assign_single_p(stores) || gimple_vuse(stores) != old)
                     return false;
                 value = gimple_assign_rhs1(stores);
             }
-            if (!is_candidate(value, comparison.other))
+            if (!is_compared_value(value, comparison.other))
                 return false;
         }
         if (stores)
-            return result.is_conditional = store(stores);
+            return result.stores_conditionally = store(stores);
         if (!merge)
             return false;
         /* The other arm may load the accumulator again. */
@@ -259,8 +221,8 @@ struct Web {
                 get_immediate_dominator(CDI_DOMINATORS, in->dest) != start->src)
                 continue;
             gphi *merge = as_a<gphi *>(gimple_seq_first_stmt(phis));
-            auto truth = [&](edge path) {
-                tree value = PHI_ARG_DEF_FROM_EDGE(merge, path);
+            auto truth = [&](edge e) {
+                tree value = PHI_ARG_DEF_FROM_EDGE(merge, e);
                 if (TREE_CODE(value) == SSA_NAME &&
                     gimple_assign_single_p(SSA_NAME_DEF_STMT(value)))
                     value = gimple_assign_rhs1(SSA_NAME_DEF_STMT(value));
@@ -297,6 +259,7 @@ struct Web {
         return true;
     }
 
+    /* Follows a comparison to the branch that it decides, or to the truth value that it yields. */
     bool compare(gimple *statement, tree_code code, tree left, tree right, tree value)
     {
         Comparison comparison{dyn_cast<gcond *>(statement),
@@ -304,10 +267,9 @@ struct Web {
                               left == value ? right : left, true};
         combinations.push_back(statement);
         for (gimple *user = statement; !comparison.test;) {
-            use_operand_p use;
-            if (!single_imm_use(gimple_assign_lhs(user), &use, &user))
+            if (!(user = single_user(gimple_assign_lhs(user))))
                 return false;
-            if (is_gimple_assign(user) && gimple_assign_rhs_code(user) == COND_EXPR)
+            if (rhs_code(user) == COND_EXPR)
                 return operator_of(user);
             gcond *test = dyn_cast<gcond *>(user);
             if (test && gimple_cond_code(test) == NE_EXPR && integer_zerop(gimple_cond_rhs(test))) {
@@ -315,7 +277,7 @@ struct Web {
             } else if (code == NE_EXPR && integer_zerop(right)) {
                 is_logical = true;
                 return add(gimple_assign_lhs(statement));
-            } else if (is_gimple_assign(user) && gimple_assign_rhs_code(user) == BIT_AND_EXPR) {
+            } else if (rhs_code(user) == BIT_AND_EXPR) {
                 comparison.is_whole_test = false;
             } else {
                 return false;
@@ -324,6 +286,7 @@ struct Web {
         return branch(comparison);
     }
 
+    /* Invariant 1, for one use. */
     bool follow(gimple *user, tree value)
     {
         if (loop && !is_inside(*loop, user))
@@ -340,7 +303,7 @@ struct Web {
                            gimple_cond_rhs(test), value);
         if (!is_gimple_assign(user) && !is_gimple_call(user))
             return false;
-        tree_code code = is_gimple_call(user) ? CALL_EXPR : gimple_assign_rhs_code(user);
+        tree_code code = is_gimple_call(user) ? CALL_EXPR : rhs_code(user);
         if (code == SSA_NAME)
             return gimple_store_p(user) ? store(user) : add(gimple_assign_lhs(user));
         if (CONVERT_EXPR_CODE_P(code))
@@ -357,13 +320,12 @@ struct Web {
         return add(gimple_get_lhs(user));
     }
 
+    /* Invariants 2 and 3. */
     bool is_closed() const
     {
         for (gimple *statement : combinations) {
             unsigned own = 0;
-            ssa_op_iter iterator;
-            tree operand;
-            FOR_EACH_SSA_TREE_OPERAND (operand, statement, iterator, SSA_OP_USE)
+            for (tree operand : operands_of(statement, SSA_OP_USE))
                 own += values.count(operand);
             if (own != 1)
                 return false;
@@ -376,6 +338,7 @@ struct Web {
         return true;
     }
 
+    /* The one operator, or 0. */
     uint32_t operation(tree start)
     {
         if (POINTER_TYPE_P(type) || VECTOR_TYPE_P(type) || !add(start))
@@ -383,11 +346,9 @@ struct Web {
         while (!pending.empty()) {
             tree value = pending.back();
             pending.pop_back();
-            imm_use_iterator iterator;
-            use_operand_p use;
-            FOR_EACH_IMM_USE_FAST(use, iterator, value)
-            if (!is_gimple_debug(USE_STMT(use)) && !follow(USE_STMT(use), value))
-                return 0;
+            for (gimple *user : users_of(value))
+                if (!follow(user, value))
+                    return 0;
         }
         uint32_t found = result.operation;
         if (is_logical || TREE_CODE(type) == BOOLEAN_TYPE)
@@ -398,9 +359,9 @@ struct Web {
             return 0;
         bool orders = found & (REDUCE_MIN | REDUCE_MAX);
         /* A maximum taken in a wider type, and cut down again, depends on the order. */
-        bool is_cut = orders && is_converted && !FLOAT_TYPE_P(type) && chosen.empty() &&
-                      !result.is_conditional;
-        if (!pow2p_hwi(found) || is_cut || (orders && is_punned) ||
+        bool is_truncated = orders && is_converted && !FLOAT_TYPE_P(type) && chosen.empty() &&
+                            !result.stores_conditionally;
+        if (!pow2p_hwi(found) || is_truncated || (orders && changes_sign) ||
             (is_logical && !(found & (REDUCE_AND | REDUCE_OR))) || !is_closed())
             return 0;
         return found;
@@ -409,20 +370,20 @@ struct Web {
 
 } // namespace
 
-Accumulation scalar_reduction(const Plan &plan, const SourceLoop &loop, gphi *phi)
+Reduction scalar_reduction(Plan &plan, const SourceLoop &loop, gphi *phi)
 {
-    Web web{plan, &loop, phi, TREE_TYPE(gimple_phi_result(phi))};
-    web.result.operation = web.operation(gimple_phi_result(phi));
-    return web.values.count(PHI_ARG_DEF_FROM_EDGE(phi, loop_latch_edge(loop.loop)))
-               ? web.result
-               : Accumulation{};
+    ReductionFinder finder{plan, &loop, phi, TREE_TYPE(gimple_phi_result(phi))};
+    finder.result.operation = finder.operation(gimple_phi_result(phi));
+    return finder.values.count(PHI_ARG_DEF_FROM_EDGE(phi, loop_latch_edge(loop.loop)))
+               ? finder.result
+               : Reduction{};
 }
 
-Accumulation memory_reduction(const Plan &plan, gimple *load)
+Reduction memory_reduction(Plan &plan, gimple *load)
 {
-    Web web{plan, nullptr, load, TREE_TYPE(gimple_assign_lhs(load))};
-    web.result.operation = web.operation(gimple_assign_lhs(load));
-    return web.result.store && web.result.operation ? web.result : Accumulation{};
+    ReductionFinder finder{plan, nullptr, load, TREE_TYPE(gimple_assign_lhs(load))};
+    finder.result.operation = finder.operation(gimple_assign_lhs(load));
+    return finder.result.store && finder.result.operation ? finder.result : Reduction{};
 }
 
 } // namespace deps

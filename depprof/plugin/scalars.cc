@@ -1,21 +1,18 @@
 /*
- * Variables in registers. SSA form shows what a loop does with most of them. One whose value only
- * may reach the next iteration gets a slot in memory, which is watched in its place.
+ * Classifies the scalars in registers, which no hook would see. In SSA form a value can pass from
+ * one iteration to the next only through a PHI of the loop's header, so looking at those misses
+ * nothing. Each is the loop's counter, a reduction, another induction (linear), a value that only
+ * the code after the loop reads (lastprivate), or a recurrence that every iteration reads. A scalar
+ * that the loop assigns and that has no such PHI is private.
+ *
+ * What remains may or may not carry a value, depending on the branches taken. Such a scalar gets a
+ * slot: a word of memory that is never really touched, but whose address the hooks report wherever
+ * the scalar is read or written. The run-time then judges it like any other memory.
  */
-#include "depprof/plugin/deps.h"
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
-
-void add_fact(SourceLoop &loop, const std::string &name, uint32_t uses, uint32_t operators,
-              const std::string &operand, DependenceKind kind, location_t source, location_t sink)
-{
-    bool lacks_operand = operand == NO_OPERAND;
-    loop.facts += "\n" + name + "\t" +
-                  std::to_string(uses | (lacks_operand ? +USE_NO_OPERAND : 0)) + "\t" +
-                  std::to_string(operators) + "\t" + (lacks_operand ? "" : operand) + "\t" +
-                  std::to_string(kind) + "\t" + place_fields(source) + "\t" + place_fields(sink);
-}
 
 static bool is_used_after(const SourceLoop &loop, tree value)
 {
@@ -25,15 +22,15 @@ static bool is_used_after(const SourceLoop &loop, tree value)
 }
 
 /* Where the value with which an iteration begins can go without being assigned anew. */
-struct Reach {
+struct IncomingUses {
     bool next_iteration = false;
-    gimple *reader = nullptr; /* one that is certain, if there is one */
-    bool is_certain = false;
+    gimple *reader = nullptr;
+    bool is_certain = false; /* the reader runs in every iteration, and always gets that value */
 };
 
-static Reach reach_of(const SourceLoop &loop, gphi *phi)
+static IncomingUses incoming_uses(const SourceLoop &loop, gphi *phi)
 {
-    Reach reach;
+    IncomingUses uses;
     std::vector<tree> pending{gimple_phi_result(phi)};
     std::set<gimple *> seen;
     while (!pending.empty()) {
@@ -43,16 +40,16 @@ static Reach reach_of(const SourceLoop &loop, gphi *phi)
             if (!is_inside(loop, user) || !seen.insert(user).second)
                 continue;
             if (user == phi) {
-                reach.next_iteration = true;
+                uses.next_iteration = true;
             } else if (gimple_code(user) == GIMPLE_PHI) {
                 pending.push_back(gimple_phi_result(user));
-            } else if (!reach.is_certain) {
-                reach.reader = user;
-                reach.is_certain = value == gimple_phi_result(phi) && is_regular(&loop, user);
+            } else if (!uses.is_certain) {
+                uses.reader = user;
+                uses.is_certain = value == gimple_phi_result(phi) && is_regular(&loop, user);
             }
         }
     }
-    return reach;
+    return uses;
 }
 
 static location_t writer_place(const SourceLoop &loop, gphi *phi)
@@ -67,9 +64,9 @@ static location_t writer_place(const SourceLoop &loop, gphi *phi)
     return loop.keyword;
 }
 
-static bool counts(const SourceLoop &loop, const Induction &induction)
+static bool is_loop_counter(const SourceLoop &loop, const Induction &induction)
 {
-    /* Fortran counts a DO loop with a step by a variable of its own. */
+    /* Fortran is_counter a DO loop with a step by a variable of its own. */
     return loop.counters.count(gimple_phi_result(induction.phi)) ||
            (lang_GNU_Fortran() &&
             LOCATION_LINE(writer_place(loop, induction.phi)) == LOCATION_LINE(loop.keyword));
@@ -88,42 +85,42 @@ static void give_slot(Plan &plan, SourceLoop &loop, tree variable)
         loop.slots |= UINT64_C(1) << slot.number;
 }
 
-static void explain_phi(Plan &plan, SourceLoop &loop, gphi *phi, bool is_live_after)
+static void classify_phi(Plan &plan, SourceLoop &loop, gphi *phi, bool is_live_after)
 {
     tree value = gimple_phi_result(phi), variable = SSA_NAME_VAR(value);
     std::string name = name_of(variable);
-    bool is_visible = is_users(variable) && !is_declared_inside(variable, loop);
+    bool is_visible = is_user_variable(variable) && !is_declared_inside(variable, loop);
     auto induction = loop.inductions.find(value);
     bool is_induction = induction != loop.inductions.end();
-    if (is_induction && (counts(loop, induction->second) || !is_users(variable))) {
+    if (is_induction && (is_loop_counter(loop, induction->second) || !is_user_variable(variable))) {
         add_fact(loop, name,
                  USE_STEPPED | USE_COUNTER | (is_live_after && is_visible ? +USE_COPY_OUT : 0));
-    } else if (Accumulation found = scalar_reduction(plan, loop, phi); found.operation) {
+    } else if (Reduction found = scalar_reduction(plan, loop, phi); found.operation) {
         Naming naming;
         naming.name = name;
         naming.traits = SITE_NAMED;
         add_value_checks(plan, found, phi, naming, loop.keyword);
         add_fact(loop, name, USE_ACCUMULATED | (FLOAT_TYPE_P(TREE_TYPE(value)) ? +USE_FLOATING : 0),
                  found.operation, is_visible ? "" : NO_OPERAND, DEPENDENCE_FLOW,
-                 writer_place(loop, phi), gimple_location(reach_of(loop, phi).reader ?: phi));
+                 writer_place(loop, phi), gimple_location(incoming_uses(loop, phi).reader ?: phi));
     } else if (is_induction) {
         add_fact(loop, name, USE_STEPPED, 0,
                  is_visible ? step_operand(name, TREE_TYPE(value), induction->second.step)
                             : NO_OPERAND);
-    } else if (Reach reach = reach_of(loop, phi);
-               (!reach.reader && !reach.next_iteration) || is_search_position(value)) {
+    } else if (IncomingUses uses = incoming_uses(loop, phi);
+               (!uses.reader && !uses.next_iteration) || is_search_position(value)) {
         add_fact(loop, name, is_visible ? USE_REUSED | USE_COPY_OUT : 0);
-    } else if (!variable || (reach.is_certain && !reach.next_iteration)) {
-        loop.recurs = true;
+    } else if (!variable || (uses.is_certain && !uses.next_iteration)) {
+        loop.has_recurrence = true;
         add_fact(loop, name, USE_CARRIES_VALUE, 0, "", DEPENDENCE_FLOW, writer_place(loop, phi),
-                 reach.reader && gimple_has_location(reach.reader) ? gimple_location(reach.reader)
-                                                                   : loop.keyword);
+                 uses.reader && gimple_has_location(uses.reader) ? gimple_location(uses.reader)
+                                                                 : loop.keyword);
     } else {
         give_slot(plan, loop, variable);
     }
 }
 
-void explain_scalars(Plan &plan, SourceLoop &loop)
+void classify_scalars(Plan &plan, SourceLoop &loop)
 {
     std::vector<tree> assigned;
     std::map<tree, bool> is_live_after;
@@ -135,29 +132,24 @@ void explain_scalars(Plan &plan, SourceLoop &loop)
             assigned.push_back(variable);
         is_live_after[variable] |= is_used_after(loop, value);
     };
-    basic_block *blocks = get_loop_body(loop.loop);
-    for (unsigned i = 0; i < loop.loop->num_nodes; i++) {
-        for (gphi_iterator at = gsi_start_phis(blocks[i]); !gsi_end_p(at); gsi_next(&at))
-            note(gimple_phi_result(at.phi()));
-        for (gimple_stmt_iterator at = gsi_start_bb(blocks[i]); !gsi_end_p(at); gsi_next(&at)) {
-            ssa_op_iter iterator;
-            tree value;
-            FOR_EACH_SSA_TREE_OPERAND (value, gsi_stmt(at), iterator, SSA_OP_DEF)
+    for (basic_block block : blocks_of(loop.loop)) {
+        for (gphi *phi : phis_of(block))
+            note(gimple_phi_result(phi));
+        for (gimple *statement : statements_of(block))
+            for (tree value : operands_of(statement, SSA_OP_DEF))
                 note(value);
-        }
     }
-    free(blocks);
 
-    std::set<tree> explained;
-    for (gphi_iterator at = gsi_start_phis(loop.loop->header); !gsi_end_p(at); gsi_next(&at)) {
-        tree value = gimple_phi_result(at.phi());
+    std::set<tree> classified;
+    for (gphi *phi : phis_of(loop.loop->header)) {
+        tree value = gimple_phi_result(phi);
         if (virtual_operand_p(value))
             continue;
-        explain_phi(plan, loop, at.phi(), is_live_after[SSA_NAME_VAR(value)]);
-        explained.insert(SSA_NAME_VAR(value));
+        classify_phi(plan, loop, phi, is_live_after[SSA_NAME_VAR(value)]);
+        classified.insert(SSA_NAME_VAR(value));
     }
     for (tree variable : assigned) {
-        if (explained.count(variable) || !is_users(variable))
+        if (classified.count(variable) || !is_user_variable(variable))
             continue;
         if (!is_declared_inside(variable, loop))
             add_fact(loop, name_of(variable),

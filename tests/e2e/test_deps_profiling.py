@@ -118,9 +118,10 @@ def test_dependences_have_kind_distance_count_and_places(shared, tracker):
 
 def test_equivalent_accesses_share_one_check(pathprof):
     def sites(*flags):
-        said = pathprof.run("cc", "--deps", "gcc", "-fplugin-arg-pathprof-deps-statistics", "-O2",
-                            "-c", SOURCES / "details.c", *flags).stderr
-        return int(re.search(r"pathprof-sites viterbi .* (\d+)\n", said)[1])
+        code = pathprof.run("cc", "--deps", "gcc", "-O0", "-S", "-o", "-", SOURCES / "details.c",
+                            *flags).stdout
+        body = re.search(r"^viterbi:.*?\.size", code, re.M | re.S)[0]
+        return len(re.findall(r"pathprof_(?:write|update)", body))
 
     # Of mc[k] and dc[k], only the first store is left.
     assert sites() == 2

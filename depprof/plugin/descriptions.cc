@@ -1,5 +1,5 @@
-/* Places in the source, and the list of its files and loops that each unit gives the run-time. */
-#include "depprof/plugin/deps.h"
+/* Writes the strings of depprof/description.h, and the structures of abi.h that point to them. */
+#include "depprof/plugin/steps.h"
 
 extern "C" {
 #include "base/source_hash.h"
@@ -16,7 +16,7 @@ static expanded_location expand(location_t place)
         linemap_resolve_location(line_table, place, LRK_MACRO_EXPANSION_POINT, nullptr));
 }
 
-std::string place_fields(location_t place)
+static std::string place_fields(location_t place)
 {
     return std::to_string(expand(place).line) + "\t" + std::to_string(expand(place).column);
 }
@@ -47,7 +47,7 @@ static const std::string &file_named(const char *name)
     return text;
 }
 
-tree file_of(location_t place)
+static tree file_of(location_t place)
 {
     return text_constant(file_named(expand(place).file ?: ""));
 }
@@ -62,7 +62,7 @@ static std::string words_of_line(const char *file, int number)
     return line;
 }
 
-/* C's locations are just after `do` and `while`. */
+/* The C front end places a `do` or `while` loop after its keyword, so the text is searched back. */
 static std::string c_keyword_fields(location_t keyword, bool is_for)
 {
     const int most_lines_back = 8;
@@ -79,8 +79,8 @@ static std::string c_keyword_fields(location_t keyword, bool is_for)
     return place_fields(keyword);
 }
 
-/* Fortran's locations are at the ends of statements. */
-std::string keyword_fields(SourceLoop &loop)
+/* gfortran places a loop at the end of its statement. Only the text tells DO from DO WHILE. */
+static std::string keyword_fields(SourceLoop &loop)
 {
     expanded_location place = expand(loop.keyword);
     if (loop.body)
@@ -95,7 +95,8 @@ std::string keyword_fields(SourceLoop &loop)
            std::to_string(found == std::string::npos ? place.column : found + 1);
 }
 
-std::string instance_name(tree function)
+/* Tells instances apart, and is the same before and after a constructor is cloned. */
+static std::string instance_name(tree function)
 {
     static std::map<unsigned, std::string> names;
     static std::map<std::pair<location_t, std::string>, unsigned> namesakes;
@@ -110,6 +111,56 @@ std::string instance_name(tree function)
     return name;
 }
 
+void add_fact(SourceLoop &loop, const std::string &name, uint32_t uses, uint32_t operators,
+              const std::string &operand, DependenceKind kind, location_t source, location_t sink)
+{
+    bool lacks_operand = operand == NO_OPERAND;
+    loop.facts += "\n" + name + "\t" +
+                  std::to_string(uses | (lacks_operand ? +USE_NO_OPERAND : 0)) + "\t" +
+                  std::to_string(operators) + "\t" + (lacks_operand ? "" : operand) + "\t" +
+                  std::to_string(kind) + "\t" + place_fields(source) + "\t" + place_fields(sink);
+}
+
+tree loop_code(SourceLoop *loop)
+{
+    if (!loop)
+        return word(0);
+    if (!loop->code) {
+        std::string text = keyword_fields(*loop);
+        text += "\t" + instance_name(current_function_decl) + "\t" + std::to_string(loop->hazards) +
+                "\t" + std::to_string(loop->obstacles | SYNTAX_BIT(unit_syntax())) + "\t" +
+                std::to_string(loop->calls) + "\t" + std::to_string(is_implied(*loop)) +
+                loop->facts;
+        loop->code =
+            static_words(sizeof(LoopCode), {file_of(loop->keyword), text_constant(text),
+                                            loop_code(loop->outer), word(loop->weight),
+                                            word(loop->has_recurrence * LOOP_HAS_RECURRENCE |
+                                                 (loop->hazards != 0) * LOOP_HAS_HAZARD),
+                                            word(loop->slots)});
+    }
+    return unshare_expr(loop->code);
+}
+
+tree new_site(Plan &plan, const Naming &naming, uint32_t traits, SourceLoop *home, location_t place,
+              location_t read_place, const std::string &step)
+{
+    std::string text = place_fields(place) + "\t" + place_fields(read_place) + "\t" + naming.name;
+    for (unsigned depth : {naming.scope, naming.reach, naming.varies})
+        text += "\t" + std::to_string(depth);
+    text += "\t" + naming.element + "\t" + naming.whole + "\t" + step + "\t" +
+            std::to_string(++plan.serial);
+    return static_words(sizeof(AccessSite), {file_of(place), text_constant(text), loop_code(home),
+                                             word(traits | naming.traits)});
+}
+
+tree site_of(Plan &plan, MemoryAccess &access)
+{
+    if (!access.site)
+        access.site = new_site(plan, access.naming, access.traits, access.home, access.place,
+                               access.read_place, access.step);
+    return unshare_expr(access.site);
+}
+
 void note_instance(tree function, location_t keyword, bool is_for)
 {
     const char *file = expand(keyword).file;
@@ -118,7 +169,8 @@ void note_instance(tree function, location_t keyword, bool is_for)
             c_keyword_fields(keyword, is_for) + "\t" + instance_name(function) + "\n";
 }
 
-void announce_sources(void *, void *)
+/* Adds a constructor that tells the run-time of each source file, and of the loops in it. */
+void describe_sources(void *, void *)
 {
     if (in_lto_p || seen_error())
         return;

@@ -1,19 +1,17 @@
 /* Turns std::min and std::max into plain code, in which a reduction can be seen. */
-#include "depprof/plugin/deps.h"
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
 
 /* Only where the reference that it returns is read at once, and no more. */
-static bool open_selection(gcall *call)
+static bool expand_min_max_call(gcall *call)
 {
     tree callee = gimple_call_fndecl(call), reference = gimple_call_lhs(call);
     bool is_max = is_standard(callee, "max");
-    use_operand_p use;
-    gimple *load;
+    gimple *load = reference && TREE_CODE(reference) == SSA_NAME ? single_user(reference) : nullptr;
     if (!(is_max || is_standard(callee, "min")) || gimple_call_num_args(call) != 2 ||
-        !POINTER_TYPE_P(TREE_TYPE(gimple_call_arg(call, 1))) || !reference ||
-        TREE_CODE(reference) != SSA_NAME || !single_imm_use(reference, &use, &load) ||
+        !POINTER_TYPE_P(TREE_TYPE(gimple_call_arg(call, 1))) || !load ||
         !gimple_assign_load_p(load) ||
         gimple_vuse(load) != (gimple_vdef(call) ?: gimple_vuse(call)))
         return false;
@@ -38,17 +36,18 @@ static bool open_selection(gcall *call)
     return true;
 }
 
-void open_selections()
+void expand_min_max_calls()
 {
     bool changed = false;
     basic_block block;
     FOR_EACH_BB_FN (block, cfun) {
+        /* An expansion may replace a later statement, but never a call. */
         std::vector<gcall *> calls;
-        for (gimple_stmt_iterator at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at))
-            if (gcall *call = dyn_cast<gcall *>(gsi_stmt(at)))
+        for (gimple *statement : statements_of(block))
+            if (gcall *call = dyn_cast<gcall *>(statement))
                 calls.push_back(call);
         for (gcall *call : calls)
-            changed |= open_selection(call);
+            changed |= expand_min_max_call(call);
         if (changed)
             gimple_purge_dead_eh_edges(block);
     }

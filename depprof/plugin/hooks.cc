@@ -1,21 +1,19 @@
-/* The steps of the pass, and the hooks of loops, variables and accesses. */
-#include "depprof/plugin/deps.h"
+/* Adds the hooks of loops, variables and accesses, and calls on the other files for the rest. */
+#include "depprof/plugin/steps.h"
 
 namespace deps
 {
 
-static Techniques techniques;
-
 static void start_function(Plan &plan, Emitter &entry)
 {
     tree work = thread_variable("work");
-    entry.store(work, fold_build2(PLUS_EXPR, TREE_TYPE(work), work, word(plan.weight)));
+    entry.store(work, operate(PLUS_EXPR, work, word(plan.weight)));
     if (plan.loops.empty() && !cfun->calls_setjmp)
         return;
     plan.base_frame = entry.value(thread_variable("top"));
     for (SourceLoop &loop : plan.loops)
-        loop.frame = entry.value(fold_build2(PLUS_EXPR, TREE_TYPE(work), plan.base_frame,
-                                             word(loop.depth * sizeof(LoopFrame))));
+        loop.frame =
+            entry.value(operate(PLUS_EXPR, plan.base_frame, word(loop.depth * sizeof(LoopFrame))));
 }
 
 static tree field_of(tree structure, size_t offset)
@@ -25,18 +23,18 @@ static tree field_of(tree structure, size_t offset)
                   build_int_cst(pointer, offset));
 }
 
+/* See the last fields of AccessSite. */
 static Emitter unless_skipped(Emitter &check, tree site, tree address)
 {
-    tree type = TREE_TYPE(address), countdown = field_of(site, offsetof(AccessSite, countdown));
-    tree left = check.value(fold_build2(MINUS_EXPR, type, countdown, word(1)));
+    tree countdown = field_of(site, offsetof(AccessSite, countdown));
+    tree left = check.value(operate(MINUS_EXPR, countdown, word(1)));
     check.store(countdown, left);
-    tree offset =
-        fold_build2(MINUS_EXPR, type, address, field_of(site, offsetof(AccessSite, skip_start)));
-    return check.when(build2(BIT_IOR_EXPR, boolean_type_node,
-                             build2(GE_EXPR, boolean_type_node, offset,
-                                    field_of(site, offsetof(AccessSite, skip_size))),
-                             build2(EQ_EXPR, boolean_type_node, left, word(0))),
-                      true);
+    tree offset = operate(MINUS_EXPR, address, field_of(site, offsetof(AccessSite, skip_start)));
+    return check.when(
+        operate(BIT_IOR_EXPR,
+                operate(GE_EXPR, offset, field_of(site, offsetof(AccessSite, skip_size))),
+                operate(EQ_EXPR, left, word(0))),
+        true);
 }
 
 static void instrument_access(Plan &plan, MemoryAccess &access)
@@ -46,7 +44,7 @@ static void instrument_access(Plan &plan, MemoryAccess &access)
     tree address = before.value(address_of(access.slot ?: touched_memory(*access.operand)));
     std::vector<Emitter> places;
     /* A result is stored as the call returns, unless the callee builds it in place. */
-    bool is_result = call && (access.traits & SITE_ACCESS) == ACCESS_WRITE;
+    bool is_result = call && access.kind() == ACCESS_WRITE;
     if (!is_result || gimple_call_return_slot_opt_p(call) || gimple_call_must_tail_p(call))
         places.push_back(before);
     if (is_result && !gimple_call_noreturn_p(call) && !gimple_call_must_tail_p(call))
@@ -58,7 +56,7 @@ static void instrument_access(Plan &plan, MemoryAccess &access)
         if (plan.techniques.inlining && access.home)
             check = unless_skipped(check, site_of(plan, access), address);
         if (plan.techniques.inlining && access.size <= 8 && pow2p_hwi(access.size))
-            check.hook(names[access.traits & SITE_ACCESS] + std::to_string(access.size),
+            check.hook(names[access.kind()] + std::to_string(access.size),
                        {address, site_of(plan, access)});
         else
             check.hook("access", {address, site_of(plan, access), word(access.size)});
@@ -67,7 +65,7 @@ static void instrument_access(Plan &plan, MemoryAccess &access)
 
 static void instrument_lifetime(const Plan &plan, const Local &local, basic_block entry)
 {
-    Emitter start = Emitter::at_start(local.born_in ? local.born_in->loop->header : entry);
+    Emitter start = Emitter::at_start(local.declared_in ? local.declared_in->loop->header : entry);
     tree address = start.value(address_of(local.variable));
     start.unless_quiet(plan, address)
         .hook("lifetime_start", {address, DECL_SIZE_UNIT(local.variable)});
@@ -77,12 +75,11 @@ static void instrument_header(const Plan &plan, SourceLoop &loop)
 {
     Emitter header = Emitter::at_start(loop.loop->header), skipped = header;
     if (plan.techniques.inlining) {
-        header = header.when(fold_build2(NE_EXPR, boolean_type_node,
-                                         field_of(loop.frame, offsetof(LoopFrame, skipping)),
-                                         loop_code(&loop)),
-                             false, &skipped);
+        header = header.when(
+            operate(NE_EXPR, field_of(loop.frame, offsetof(LoopFrame, skipping)), loop_code(&loop)),
+            false, &skipped);
         tree ticks = field_of(loop.frame, offsetof(LoopFrame, ticks));
-        skipped.store(ticks, fold_build2(PLUS_EXPR, TREE_TYPE(ticks), ticks, word(1)));
+        skipped.store(ticks, operate(PLUS_EXPR, ticks, word(1)));
     }
     header.hook("tick", {loop_code(&loop), loop.frame});
 }
@@ -116,41 +113,33 @@ static void instrument_exits(Plan &plan)
     }
 }
 
-/* For `make bench`: its reads and its writes, at first and after each technique. */
-static void print_statistics(const Plan &plan)
+static Emitter emitter_for(const ValueCheck &check)
 {
-    unsigned counts[3][2] = {};
-    for (const MemoryAccess &access : plan.accesses) {
-        bool writes = access.traits & ACCESS_WRITE;
-        counts[0][writes]++;
-        counts[1][writes] += !access.is_filtered;
-        counts[2][writes] += access.is_checked();
-    }
-    fprintf(stderr, "pathprof-sites %s %u %u %u %u %u %u\n", function_name(cfun), counts[0][0],
-            counts[0][1], counts[1][0], counts[1][1], counts[2][0], counts[2][1]);
+    basic_block block = gimple_bb(check.statement);
+    if (!is_a<gphi *>(check.statement))
+        return Emitter::after(check.statement);
+    return block == block->loop_father->header
+               ? Emitter::on_edge(loop_preheader_edge(block->loop_father))
+               : Emitter::at_start(block);
 }
 
-static void make_plan(Plan &plan)
+static void instrument_value_checks(Plan &plan)
 {
-    open_selections();
-    find_loops(plan);
-    find_locals(plan);
-    for (SourceLoop &loop : plan.loops) {
-        find_inductions(plan, loop);
-        find_exits(plan, loop);
+    if (plan.value_checks.empty())
+        return;
+    free_dominance_info(CDI_DOMINATORS);
+    std::set<gimple *> done; /* a nest's loops share their steps */
+    for (const ValueCheck &check : plan.value_checks) {
+        if (!done.insert(check.statement).second)
+            continue;
+        tree site = new_site(plan, check.naming, SITE_VALUE_CHECK, plan.home_of(check.statement),
+                             check.place, check.place);
+        emitter_for(check).when(check.condition).hook("unsafe_value", {site});
     }
-    /* Inner loops first, so that the outer ones know of the slots. */
-    for (auto loop = plan.loops.rbegin(); loop != plan.loops.rend(); ++loop)
-        explain_scalars(plan, *loop);
-    find_accesses(plan);
-    find_updates(plan);
-    if (plan.techniques.classes)
-        find_classes(plan);
-    if (plugin_option("deps-statistics"))
-        print_statistics(plan);
+    calculate_dominance_info(CDI_DOMINATORS);
 }
 
-static void instrument(Plan &plan)
+void instrument(Plan &plan)
 {
     edge entry_edge = single_succ_edge(ENTRY_BLOCK_PTR_FOR_FN(cfun));
     basic_block body = split_edge(entry_edge);
@@ -172,8 +161,8 @@ static void instrument(Plan &plan)
             instrument_access(plan, *access);
     for (auto call = plan.calls.rbegin(); call != plan.calls.rend(); ++call)
         instrument_call(plan, *call);
-    for (const Described &described : plan.described)
-        instrument_described(plan, described);
+    for (const DescriptorStore &store : plan.descriptor_stores)
+        instrument_descriptor_store(plan, store);
     for (auto [statement, hazard] : plan.hazards)
         Emitter::before(statement).hook("hazard", {word(hazard), word(0)});
     for (const Local &local : plan.locals)
@@ -184,58 +173,4 @@ static void instrument(Plan &plan)
     sign_returns();
 }
 
-static const pass_data description = {
-    GIMPLE_PASS, "pathprof_deps", OPTGROUP_NONE, TV_NONE, PROP_ssa | PROP_cfg, 0, 0, 0, 0,
-};
-
-struct Pass : gimple_opt_pass {
-    Pass() : gimple_opt_pass(description, g)
-    {
-    }
-
-    unsigned execute(function *fun) override
-    {
-        if (lookup_attribute("naked", DECL_ATTRIBUTES(fun->decl)) || is_library_wrapper(fun->decl))
-            return 0;
-        DECL_PURE_P(fun->decl) = false;
-        Plan plan;
-        plan.techniques = techniques;
-        make_plan(plan);
-        instrument(plan);
-        loops_state_set(LOOPS_NEED_FIXUP);
-        loop_optimizer_finalize();
-        free_dominance_info(CDI_DOMINATORS);
-        mark_virtual_operands_for_renaming(fun);
-        return TODO_update_ssa | TODO_cleanup_cfg;
-    }
-};
-
 } // namespace deps
-
-void install_deps()
-{
-    using namespace deps;
-    if (!plugin_option("deps"))
-        return;
-    std::string without = std::string(",") + (plugin_option("deps-without") ?: "") + ",";
-    auto uses = [&](const char *name) {
-        size_t found = without.find(std::string(",") + name + ",");
-        if (found != std::string::npos)
-            without.erase(found, strlen(name) + 1);
-        return found == std::string::npos;
-    };
-    techniques = {uses("filter"), uses("classes"), uses("strides"), uses("inlining")};
-    if (without.find_first_not_of(',') != std::string::npos)
-        error("%<deps-without%> takes a list of filter, classes, strides and inlining");
-
-    /* To prepare for it, GCC would discard what the front end knows of types and names. */
-    flag_lto = nullptr;
-    flag_generate_lto = false;
-
-    register_roots();
-    register_callback(PLUGIN_NAME, PLUGIN_ALL_IPA_PASSES_START, announce_sources, nullptr);
-    register_callback(PLUGIN_NAME, PLUGIN_PRE_GENERICIZE, mark_keywords, nullptr);
-    /* After the early warnings, which our hooks would disturb. */
-    register_pass_info position = {new Pass, "nothrow", 1, PASS_POS_INSERT_AFTER};
-    register_callback(PLUGIN_NAME, PLUGIN_PASS_MANAGER_SETUP, nullptr, &position);
-}
