@@ -71,22 +71,21 @@ def built(session: Session, program: str, *flags: str) -> Path:
     return path
 
 
-@dataclass(frozen=True)
-class Build:
-    path: Path
-    sites: list[tuple[int, int]]  # reads and writes: in the code, once filtered, once in classes
-
-
 @functools.cache
-def instrumented(session: Session, program: str, *without: str) -> Build:
+def instrumented(session: Session, program: str, *without: str, level: str = "-O2") -> Path:
     path = session.folder / f"{program}-{next(session.serials)}"
-    said = session.run(session.pathprof, "cc", "--deps", "gcc", "-w", "-O2",
-                       "-fplugin-arg-pathprof-deps-statistics",
-                       f"-fplugin-arg-pathprof-deps-without={','.join(without)}",
-                       *recipes(session)[program], "-lm", "-o", path)
-    rows = [map(int, line.split()[-6:]) for line in said.splitlines() if "pathprof-sites" in line]
-    counts = list(map(sum, zip(*rows)))
-    return Build(path, list(zip(counts[::2], counts[1::2])))
+    session.run(session.pathprof, "cc", "--deps", "gcc", "-w", level,
+                f"-fplugin-arg-pathprof-deps-without={','.join(without)}",
+                *recipes(session)[program], "-lm", "-o", path)
+    return path
+
+
+def hooks(session: Session, program: str, *without: str) -> tuple[int, int]:
+    """Reads and writes of up to 8 bytes that are checked, in code that nothing has copied."""
+    code = session.output("objdump", "-d",
+                          instrumented(session, program, "strides", *without, level="-O0"))
+    kinds = re.findall(r"call .*<pathprof_(read|write|update)\d", code)
+    return kinds.count("read"), len(kinds) - kinds.count("read")
 
 
 def least(session: Session, commands: Sequence[Sequence[object]], repeats: int) -> list[Usage]:
@@ -108,7 +107,7 @@ def cost(session: Session) -> Iterator[Figure]:
     rows = []
     for job in JOBS:
         native = built(session, job.program, "-O2")
-        program = instrumented(session, job.program).path
+        program = instrumented(session, job.program)
         modes: list[list[str]] = [[], ["--exhaustive"], ["--loop", job.loop],
                                   ["--loop", job.loop, "--exhaustive"]]
         usual, database = job.usual.split(), session.new_database()
@@ -177,7 +176,7 @@ def techniques(session: Session) -> Iterator[Figure]:
                 continue
             database = session.new_database()
             usage = session.measure(*profiler(session, database, *options),
-                                    instrumented(session, job.program, *without).path,
+                                    instrumented(session, job.program, *without),
                                     *job.small.split())
             cells.append(f"{usage.cpu_seconds:.2f} ({usage.peak_mb:.0f})")
             found.append(verdicts(session, database))
@@ -187,8 +186,10 @@ def techniques(session: Session) -> Iterator[Figure]:
         changed = {loop for other in found for loop, _ in other.items() ^ found[0].items()}
         yield Figure(f"{job.name}: verdicts that a technique changed", len(changed), at_most=0)
     for program in dict.fromkeys(job.program for job in JOBS):
+        counts = [hooks(session, program, *without)
+                  for without in (["filter", "classes"], ["classes"], [])]
         edges.append([program, *(f"{reads + writes:,}; {pairs(reads, writes)}"
-                                 for reads, writes in instrumented(session, program).sites)])
+                                 for reads, writes in counts)])
     print_table(["CPU s (MB)", "loops", *(name for name, _, _ in steps)], rows)
     print_table(["checks; edges", "in the code", "filtered", "in classes"], edges)
 
@@ -201,7 +202,7 @@ def slices(session: Session) -> Iterator[Figure]:
                if not job.is_affine() and job.name != UNSLICED)]
     for name, program, arguments in cases:
         build, database = instrumented(session, program), session.new_database()
-        command = [build.path, *arguments.split()]
+        command = [build, *arguments.split()]
         plan = session.folder / f"{name}.plan"
         one, two = least(session, [[*profiler(session, database, "--exhaustive", "--jobs", jobs),
                                     *command] for jobs in (1, 2)], REPEATS)
@@ -210,7 +211,7 @@ def slices(session: Session) -> Iterator[Figure]:
         listed = session.output(session.pathprof, "deps", "--plan", plan, "--list").replace(",", "")
         accesses, classes = map(int, re.findall(r"(?:accesses|classes): (\d+)", listed))
         sliced = two.seconds - survey.seconds
-        rows.append([name, f"{sum(build.sites[-1]):,}", f"{accesses:,}", str(classes),
+        rows.append([name, f"{sum(hooks(session, program)):,}", f"{accesses:,}", str(classes),
                      rounded(accesses / classes), f"{one.seconds:.2f}", f"{survey.seconds:.2f}",
                      f"{sliced:.2f}", f"{one.seconds / sliced / 2:.0%}",
                      f"{one.peak_mb:.0f}, {two.peak_mb:.0f}"])

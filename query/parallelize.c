@@ -1,12 +1,9 @@
 #include "query/parallelize.h"
 
-#include <stdlib.h>
-
 #include "base/error.h"
 #include "base/figure.h"
 #include "base/log.h"
 #include "base/output.h"
-#include "base/signals.h"
 #include "depprof/openmp/plan.h"
 #include "query/loops.h"
 #include "report/loops.h"
@@ -53,7 +50,7 @@ static void tell_trial(const Proposal *proposal, const Trial *trial)
 
 static void tell_timings(const Verifier *verifier)
 {
-    g_autoptr(GPtrArray) timings = verifier_timings(verifier);
+    g_autoptr(GPtrArray) timings = results_describe_timings(verifier->expected);
     for (guint i = 0; i < MIN(timings->len, MAX_TOLD_TIMINGS); i++)
         log_line("not comparing %s", (const char *)timings->pdata[i]);
     if (timings->len > MAX_TOLD_TIMINGS)
@@ -61,9 +58,9 @@ static void tell_timings(const Verifier *verifier)
 }
 
 /* The largest that has not been seen, or NULL. It tells of the refused ones on the way. */
-static Proposal *next_to_try(Plan *plan, GHashTable *seen)
+static Proposal *next_to_try(DirectivePlan *plan, GHashTable *seen)
 {
-    g_autoptr(GPtrArray) chosen = plan_choose(plan);
+    g_autoptr(GPtrArray) chosen = directive_plan_choose(plan);
     for (guint i = 0; i < chosen->len; i++) {
         Proposal *proposal = chosen->pdata[i];
         if (!g_hash_table_add(seen, proposal))
@@ -75,53 +72,42 @@ static Proposal *next_to_try(Plan *plan, GHashTable *seen)
     return NULL;
 }
 
-static bool try_each(Verifier *verifier, Plan *plan, Proposal *proposal, GHashTable *seen,
-                     GPtrArray *kept, GError **error)
+/* The proposals that were tried; those that failed have a refusal. */
+static GPtrArray *verify(DirectivePlan *plan, const VerifierOptions *options, GError **error)
 {
+    g_autoptr(GPtrArray) tried = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    Proposal *proposal = next_to_try(plan, seen);
+    if (!proposal)
+        return g_steal_pointer(&tried);
     log_progress("building and running the unchanged program");
-    if (!verifier_begin(verifier, error))
-        return false;
+    g_autoptr(Verifier) verifier = verifier_open(options, error);
+    if (!verifier)
+        return NULL;
     tell_timings(verifier);
     bool is_always_ignored = true;
     for (; proposal; proposal = next_to_try(plan, seen)) {
         log_progress("trying %s:%u", proposal->name, proposal->finding->loop->id.place.line);
-        g_ptr_array_add(kept, proposal);
-        g_autoptr(GString) text = proposals_apply(kept, proposal);
+        g_ptr_array_add(tried, proposal);
+        g_autoptr(GString) text = proposals_apply(tried, proposal);
         Trial trial;
         if (!verifier_try(verifier, proposal->name, text, &trial, error))
-            return false;
-        log_progress_clear();
+            return NULL;
         tell_trial(proposal, &trial);
         g_free(trial.detail);
         proposal->refusal = trial.outcome == TRIAL_KEPT ? NULL : "it failed its trial";
         is_always_ignored &= trial.outcome == TRIAL_WITHOUT_THREADS;
     }
-    return !is_always_ignored ||
-           fail(error, "the --build command wrote no code for OpenMP; make it compile and link "
-                       "with -fopenmp, and keep its files below the current folder");
-}
-
-/* Dies by a signal that came meanwhile, once the copies are removed. */
-static GPtrArray *verify(Plan *plan, const VerifierOptions *options, GError **error)
-{
-    g_autoptr(GPtrArray) tried = g_ptr_array_new();
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    Proposal *first = next_to_try(plan, seen);
-    if (!first)
+    if (!is_always_ignored)
         return g_steal_pointer(&tried);
-    Verifier *verifier = verifier_open(options, error);
-    bool is_done = verifier && try_each(verifier, plan, first, seen, tried, error);
-    int signal = verifier ? verifier_signal(verifier) : 0;
-    verifier_close(verifier);
-    log_progress_clear();
-    if (signal)
-        exit(signals_die_by(signal));
-    return is_done ? g_steal_pointer(&tried) : NULL;
+    fail(error, "the --build command wrote no code for OpenMP; make it compile and link with "
+                "-fopenmp, and keep its files below the current folder");
+    return NULL;
 }
 
-static GPtrArray *choose(Plan *plan)
+static GPtrArray *choose(DirectivePlan *plan)
 {
-    GPtrArray *chosen = plan_choose(plan);
+    GPtrArray *chosen = directive_plan_choose(plan);
     for (guint i = 0; i < chosen->len; i++)
         tell_choice(chosen->pdata[i]);
     return chosen;
@@ -147,7 +133,7 @@ bool query_parallelize(const char *db, const GArray *places, const VerifierOptio
     if (!findings)
         return false;
     g_autoptr(GHashTable) wanted = places->len > 0 ? find_wanted(findings, places) : NULL;
-    g_autoptr(Plan) plan = plan_new(findings, wanted);
+    g_autoptr(DirectivePlan) plan = directive_plan_new(findings, wanted);
     g_autoptr(GPtrArray) proposals =
         verification ? verify(plan, verification, error) : choose(plan);
     if (!proposals)

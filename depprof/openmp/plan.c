@@ -21,7 +21,7 @@ typedef struct {
     double threaded_work; /* the part of its work that runs in or as a threaded loop */
 } LoopNode;
 
-struct Plan {
+struct DirectivePlan {
     GHashTable *wanted;
     GHashTable *sources;
     GPtrArray *modules; /* FortranText, for each Fortran file */
@@ -42,7 +42,7 @@ static const Loop *loop_of(const LoopNode *node)
     return node->proposal.finding->loop;
 }
 
-static bool has_fixed_trips(Plan *plan, const Loop *inner, const Loop *outer)
+static bool has_fixed_trips(DirectivePlan *plan, const Loop *inner, const Loop *outer)
 {
     if (inner->hazards || inner->id.place.file != outer->id.place.file)
         return false;
@@ -53,7 +53,7 @@ static bool has_fixed_trips(Plan *plan, const Loop *inner, const Loop *outer)
 }
 
 /* `varying` is a loop whose trip count varies: the node's, or one inside it. */
-static void find_uneven_ancestors(Plan *plan, const LoopNode *node, const Loop *varying)
+static void find_uneven_ancestors(DirectivePlan *plan, const LoopNode *node, const Loop *varying)
 {
     for (guint i = 0; i < node->parents->len; i++) {
         LoopNode *parent = node->parents->pdata[i];
@@ -88,12 +88,12 @@ static GPtrArray *parse_fortran_files(const Findings *findings, GHashTable *sour
     return modules;
 }
 
-Plan *plan_new(const Findings *findings, GHashTable *wanted)
+DirectivePlan *directive_plan_new(const Findings *findings, GHashTable *wanted)
 {
-    Plan *plan = g_new(Plan, 1);
-    *plan = (Plan){.wanted = wanted,
-                   .sources = parsed_source_cache_new(),
-                   .nodes = g_array_new(FALSE, TRUE, sizeof(LoopNode))};
+    DirectivePlan *plan = g_new(DirectivePlan, 1);
+    *plan = (DirectivePlan){.wanted = wanted,
+                            .sources = parsed_source_cache_new(),
+                            .nodes = g_array_new(FALSE, TRUE, sizeof(LoopNode))};
     plan->modules = parse_fortran_files(findings, plan->sources);
     g_array_set_clear_func(plan->nodes, node_clear);
     g_array_set_size(plan->nodes, findings->ranked->len);
@@ -121,7 +121,7 @@ Plan *plan_new(const Findings *findings, GHashTable *wanted)
     return plan;
 }
 
-void plan_free(Plan *plan)
+void directive_plan_free(DirectivePlan *plan)
 {
     if (!plan)
         return;
@@ -132,7 +132,7 @@ void plan_free(Plan *plan)
 }
 
 /* Fills in the proposal. Returns why the loop can have no directive, or NULL. */
-static const char *examine(Plan *plan, LoopNode *node)
+static const char *examine(DirectivePlan *plan, LoopNode *node)
 {
     Proposal *proposal = &node->proposal;
     const Loop *loop = loop_of(node);
@@ -161,14 +161,14 @@ static const char *examine(Plan *plan, LoopNode *node)
     return NULL;
 }
 
-static bool matters(const Plan *plan, const Finding *finding)
+static bool matters(const DirectivePlan *plan, const Finding *finding)
 {
     return finding_is_parallel(finding) &&
            (plan->wanted ? g_hash_table_contains(plan->wanted, finding)
                          : finding->share >= LEAST_SHARE);
 }
 
-static void decide(Plan *plan, LoopNode *node, GPtrArray *chosen)
+static void decide(DirectivePlan *plan, LoopNode *node, GPtrArray *chosen)
 {
     if (node->walk == plan->walk)
         return;
@@ -198,7 +198,7 @@ static int compare_addresses(const void *left, const void *right)
     return COMPARE(a->finding, b->finding);
 }
 
-GPtrArray *plan_choose(Plan *plan)
+GPtrArray *directive_plan_choose(DirectivePlan *plan)
 {
     plan->walk++;
     GPtrArray *chosen = g_ptr_array_new();

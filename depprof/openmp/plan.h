@@ -19,18 +19,18 @@ typedef struct {
     Insertion insertion;
 } Proposal;
 
-typedef struct Plan Plan;
+typedef struct DirectivePlan DirectivePlan;
 
 /* `wanted` is NULL, or holds the only Finding to consider, which then need not pay for threads. */
-Plan *plan_new(const Findings *findings, GHashTable *wanted);
-void plan_free(Plan *plan);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
+DirectivePlan *directive_plan_new(const Findings *findings, GHashTable *wanted);
+void directive_plan_free(DirectivePlan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DirectivePlan, directive_plan_free)
 
 /*
  * A Proposal for each parallel loop that matters and that no chosen loop encloses, the largest
  * first. The caller frees the array. To refuse one and choose again gives its inner loops a turn.
  */
-GPtrArray *plan_choose(Plan *plan);
+GPtrArray *directive_plan_choose(DirectivePlan *plan);
 
 /* The text of the proposal's file with all of `proposals` that lie in it and are not refused. */
 GString *proposals_apply(const GPtrArray *proposals, const Proposal *proposal);

@@ -11,6 +11,7 @@
 #include "base/exit_status.h"
 #include "base/fd.h"
 #include "base/folder.h"
+#include "base/log.h"
 #include "base/scratch.h"
 #include "base/signals.h"
 #include "base/spawn.h"
@@ -84,17 +85,16 @@ void scratch_tree_close(ScratchTree *tree)
     if (!tree)
         return;
     scratch_free(tree->scratch);
+    if (tree->signal) {
+        log_progress_clear();
+        exit(signals_die_by(tree->signal));
+    }
     fd_clear(&tree->signal_fd);
     g_free(tree->original);
     g_free(tree->copies[COPY_BASELINE]);
     g_free(tree->copies[COPY_TRIAL]);
     g_free(tree->active);
     g_free(tree);
-}
-
-int scratch_tree_signal(const ScratchTree *tree)
-{
-    return tree->signal;
 }
 
 static bool move(const char *from, const char *to, GError **error)

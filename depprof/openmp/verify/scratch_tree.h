@@ -14,12 +14,12 @@ typedef enum {
     COPY_TRIAL,
 } TreeCopy;
 
-/* Makes the baseline. It takes over the process's signals; one of them makes every call fail. */
+/*
+ * Makes the baseline, and takes over the process's signals. After one has come every call fails,
+ * and closing removes the copies and then ends the process by that signal.
+ */
 ScratchTree *scratch_tree_open(const char *folder, GError **error);
 void scratch_tree_close(ScratchTree *tree);
-
-/* The signal that came, or 0. */
-int scratch_tree_signal(const ScratchTree *tree);
 
 /* The trial begins as the baseline with this one file changed, and if it is kept replaces it. */
 bool scratch_tree_begin_trial(ScratchTree *tree, const char *name, const GString *text,

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/exit_status.h"
-#include "depprof/openmp/verify/scratch_tree.h"
 
 /* A change must win by this much, and a clear win ends its trial early. */
 #define LEAST_GAIN 1.02
@@ -21,23 +20,6 @@ enum {
     HANG_SECONDS = 30,
 };
 
-struct Verifier {
-    const VerifierOptions *options;
-    ScratchTree *tree;
-    Results *expected;
-    int64_t limit_ns;
-};
-
-Verifier *verifier_open(const VerifierOptions *options, GError **error)
-{
-    ScratchTree *tree = scratch_tree_open(options->folder, error);
-    if (!tree)
-        return NULL;
-    Verifier *verifier = g_new(Verifier, 1);
-    *verifier = (Verifier){options, tree, .expected = NULL};
-    return verifier;
-}
-
 void verifier_close(Verifier *verifier)
 {
     if (!verifier)
@@ -45,16 +27,6 @@ void verifier_close(Verifier *verifier)
     results_free(verifier->expected);
     scratch_tree_close(verifier->tree);
     g_free(verifier);
-}
-
-int verifier_signal(const Verifier *verifier)
-{
-    return scratch_tree_signal(verifier->tree);
-}
-
-GPtrArray *verifier_timings(const Verifier *verifier)
-{
-    return results_describe_timings(verifier->expected);
 }
 
 static Results *run(Verifier *verifier, TreeCopy copy, unsigned threads, bool is_slowed,
@@ -105,18 +77,26 @@ static bool learn_results(Verifier *verifier, GError **error)
                        "one, such as a checksum");
 }
 
-bool verifier_begin(Verifier *verifier, GError **error)
+static bool build_unchanged(Verifier *verifier, GError **error)
 {
     TrialBuild build;
     if (!scratch_tree_build(verifier->tree, COPY_BASELINE, verifier->options->build, &build, error))
         return false;
     g_autofree char *failure = build.failure;
-    if (failure)
-        return fail(error,
-                    "the --build command fails before any change (%s); it runs in a copy of this "
-                    "folder, which must hold all that it names by a relative path",
-                    failure);
-    return learn_results(verifier, error);
+    return !failure ||
+           fail(error,
+                "the --build command fails before any change (%s); it runs in a copy of this "
+                "folder, which must hold all that it names by a relative path",
+                failure);
+}
+
+Verifier *verifier_open(const VerifierOptions *options, GError **error)
+{
+    g_autoptr(Verifier) verifier = g_new(Verifier, 1);
+    *verifier = (Verifier){options, scratch_tree_open(options->folder, error), .expected = NULL};
+    return verifier->tree && build_unchanged(verifier, error) && learn_results(verifier, error)
+               ? g_steal_pointer(&verifier)
+               : NULL;
 }
 
 /* Sets the trial's detail if the results differ. */

@@ -6,9 +6,7 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "depprof/openmp/verify/scratch_tree.h"
 
 typedef struct {
     const char *folder;
@@ -16,19 +14,20 @@ typedef struct {
     double tolerance;
 } VerifierOptions;
 
-typedef struct Verifier Verifier;
+typedef struct {
+    const VerifierOptions *options;
+    ScratchTree *tree;
+    Results *expected; /* of the unchanged program, with its timings known */
+    int64_t limit_ns;  /* a longer run is taken to hang */
+} Verifier;
 
-/* The options must outlive it. It takes over the process's signals. */
+/*
+ * Builds and runs the unchanged program, whose results must repeat. The options must outlive it.
+ * It takes over the process's signals, as scratch_tree_open() does.
+ */
 Verifier *verifier_open(const VerifierOptions *options, GError **error);
 void verifier_close(Verifier *verifier);
-
-/* Builds and runs the unchanged program, whose results must repeat. */
-bool verifier_begin(Verifier *verifier, GError **error);
-
-/* The signal that made a call fail, or 0. */
-int verifier_signal(const Verifier *verifier);
-/* As results_describe_timings(): what is not compared. */
-GPtrArray *verifier_timings(const Verifier *verifier);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verifier, verifier_close)
 
 typedef struct {
     enum {
