@@ -16,7 +16,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter 0,$(MAKELEVEL
 export PYTHONDONTWRITEBYTECODE = 1
 export PATHPROF_STRICT = $(STRICT)
 
-PACKAGES := glib-2.0 json-c libbpf libdeflate libdw libelf libseccomp libxxhash libzstd sqlite3
+PACKAGES := glib-2.0 inih json-c libbpf libdeflate libdw libelf libseccomp libxxhash libzstd sqlite3
 # Debian gives libiberty's headers a folder of their own, and Fedora does not.
 INCLUDES := -I. -isystem $(BUILD)/generated -idirafter /usr/include/libiberty \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))

@@ -1,33 +1,29 @@
+/* pathprof import */
 #include "recorder/import.h"
 #include "cli/command.h"
 
-static const Command command;
+static char *database, **binaries;
 
-static int run(int argc, char **argv)
+static const GOptionEntry entries[] = {
+    ADD_TO_DATABASE_OPTION(&database),
+    {"binary", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &binaries,
+     "A recorded program or library that is now elsewhere; may be repeated", "ELF"},
+    G_OPTION_ENTRY_NULL,
+};
+
+static bool execute(char **operands, GError **error)
 {
-    g_autofree char *database = NULL;
-    g_auto(GStrv) binaries = NULL;
-    const GOptionEntry entries[] = {
-        ADD_TO_DATABASE_OPTION(&database),
-        {"binary", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &binaries,
-         "A recorded program or library that is now elsewhere; may be repeated", "ELF"},
-        G_OPTION_ENTRY_NULL,
-    };
-    if (!command_parse(&command, entries, &argc, &argv))
-        return EXIT_USAGE;
-    if (argc != 2)
-        return command_misused(&command, "give one file, or - for standard input");
-
-    ImportOptions options = {database ? database : DEFAULT_DATABASE, argv[1], binaries};
-    g_autoptr(GError) error = NULL;
-    return import_run(&options, &error) ? EXIT_SUCCESS : command_failed(error);
+    if (!operands[0] || operands[1])
+        return fail_usage(error, "give one file, or - for standard input");
+    return import_run(&(ImportOptions){database ?: DEFAULT_DATABASE, operands[0], binaries}, error);
 }
 
 static const Command command = {
     .name = "import",
     .arguments = "(FILE | -)",
+    .options = entries,
     .summary = "Add the branch stacks of perf.data or of perf script's text",
     .example = "perf record -j any,u -- ./server\n  pathprof import perf.data",
-    .run = run,
+    .execute = execute,
 };
 REGISTER_COMMAND(command);

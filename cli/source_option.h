@@ -8,6 +8,5 @@
     TEXT_OPTION("event", target, "What triggers lbr (taken-branches) or lookahead (cpu-clock)",    \
                 "NAME")
 
-/* `*source` and `*event` become NULL for "auto". Reports wrong use, and returns false. */
-bool option_source(const Command *command, const char *name, char **event,
-                   const SourceType **source);
+/* `*source` and `*event` become NULL for "auto". */
+bool option_source(const char *name, const SourceType **source, const char **event, GError **error);

@@ -1,7 +1,7 @@
 /* pathprof status */
 #include "query/status.h"
 #include "cli/options.h"
-#include "daemon/health_file.h"
+#include "db/health_file.h"
 
 static QueryArguments selection;
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "collector/perf/kernel.h"
 
@@ -44,26 +45,26 @@ GArray *cgroups_list_trees(void)
     return trees;
 }
 
-static void list_slice(const char *root, const char *slice, GPtrArray *paths)
+static void list_subfolders(const char *root, const char *parent, GPtrArray *paths)
 {
-    g_autofree char *name = g_strconcat(root, slice, NULL);
+    g_autofree char *name = g_strconcat(root, parent, NULL);
     DIR *folder = opendir(name);
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));)
         if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
-            g_ptr_array_add(paths, g_strconcat(slice, "/", entry->d_name, NULL));
+            g_ptr_array_add(paths, g_strconcat(parent, "/", entry->d_name, NULL));
     closedir(folder);
 }
 
 GPtrArray *cgroups_list_units(const char *root)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    list_slice(root, "", paths);
-    /* What lies below any other unit is that unit's own business, under names that it chooses. */
+    list_subfolders(root, "", paths);
+    /* Only slices hold units. A service may give its own subgroups any names. */
     for (guint i = 0; i < paths->len; i++)
         if (g_str_has_suffix(paths->pdata[i], ".slice"))
-            list_slice(root, paths->pdata[i], paths);
+            list_subfolders(root, paths->pdata[i], paths);
     return paths;
 }
 
@@ -94,9 +95,9 @@ GPtrArray *cgroups_glob(const char *root, const char *pattern)
 }
 
 /* Each line is ID:CONTROLLERS:PATH. */
-static char *path_in_tree(const char *process, const char *controller)
+char *cgroups_of_process(pid_t pid, const char *controller)
 {
-    g_autofree char *name = g_strconcat("/proc/", process, "/cgroup", NULL);
+    g_autofree char *name = g_strdup_printf("/proc/%d/cgroup", pid);
     g_autofree char *text = kernel_text(name);
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         strsep(&line, ":");
@@ -108,19 +109,13 @@ static char *path_in_tree(const char *process, const char *controller)
     return NULL;
 }
 
-char *cgroups_of_process(const CgroupTree *tree, pid_t pid)
-{
-    g_autofree char *process = g_strdup_printf("%d", pid);
-    return path_in_tree(process, tree->controller);
-}
-
 GArray *cgroups_list_processes(const char *folder)
 {
     GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(paths, g_strdup(""));
     for (guint i = 0; i < paths->len; i++) {
-        list_slice(folder, paths->pdata[i], paths);
+        list_subfolders(folder, paths->pdata[i], paths);
         g_autofree char *name = g_strconcat(folder, paths->pdata[i], "/cgroup.procs", NULL);
         g_autofree char *text = kernel_text(name);
         for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
@@ -146,7 +141,7 @@ int cgroups_open_idle_event(int cgroup_fd, int cpu, int group_fd)
 
 char *cgroups_explain_refusal(const CgroupTree *tree)
 {
-    g_autofree char *in_v1 = path_in_tree("self", "perf_event");
+    g_autofree char *in_v1 = cgroups_of_process(getpid(), "perf_event");
     if (in_v1 || *tree->controller)
         return g_strdup("cgroup v1 keeps the perf_event controller apart from them; boot with "
                         "systemd.unified_cgroup_hierarchy=1");

@@ -21,8 +21,8 @@ bool cgroups_is_unit(const char *path, const char *pattern);
 /* The paths that fit the pattern, which may begin with the root's name in /sys/fs/cgroup. */
 GPtrArray *cgroups_glob(const char *root, const char *pattern);
 
-/* NULL once the process has gone. The caller frees it. */
-char *cgroups_of_process(const CgroupTree *tree, pid_t pid);
+/* Its path in the tree with that controller, or NULL if it has none. The caller frees it. */
+char *cgroups_of_process(pid_t pid, const char *controller);
 /* The pids in a cgroup's folder and below it. */
 GArray *cgroups_list_processes(const char *folder);
 

@@ -1,4 +1,3 @@
-/* The settings and their values. */
 #include "daemon/config.h"
 
 #include <string.h>
@@ -9,44 +8,50 @@
 #include "base/quantity.h"
 #include "collector/perf/pmu.h"
 #include "db/store.h"
-#include "recorder/recorder.h"
 
 #define MINUTE (60 * NS_PER_SECOND)
+#define CENTURY (36500 * NS_PER_DAY)
 #define MIB (INT64_C(1) << 20)
 
 typedef enum {
+    VALUE_SOURCE,
+    VALUE_EVENT,
+    VALUE_OVERHEAD,
     VALUE_PATH,
     VALUE_DURATION,
     VALUE_SIZE,
 } ValueKind;
 
 typedef struct {
-    const char *key;
+    const char *key, *initial, *wanted;
     ValueKind kind;
-    uint16_t offset;
+    uint16_t offset; /* this and the rest are for the last three kinds */
     bool may_be_none;
     int64_t least, most;
-    const char *wanted;
 } Setting;
 
 static const Setting settings[] = {
-    {"database", VALUE_PATH, offsetof(Config, database), .wanted = "an absolute path"},
-    {"flush", VALUE_DURATION, offsetof(Config, flush_ns), false, 50 * NS_PER_MS, 5 * MINUTE,
-     "a time from 50ms to 5min, such as 10s"},
-    {"window", VALUE_DURATION, offsetof(Config, window_ns), false, NS_PER_SECOND, NS_PER_DAY,
-     "a time from 1s to 1d, such as 1h"},
-    {"max-age", VALUE_DURATION, offsetof(Config, max_age_ns), true, NS_PER_SECOND,
-     36500 * NS_PER_DAY, "a time such as 30d, or none"},
-    {"max-size", VALUE_SIZE, offsetof(Config, max_bytes), true, 4 * MIB, INT64_MAX,
-     "a size of at least 4M, such as 1G, or none"},
-    {"profile-folder", VALUE_PATH, offsetof(Config, profile_folder), true,
-     .wanted = "an absolute path, or none"},
-    {"profile-interval", VALUE_DURATION, offsetof(Config, profile_interval_ns), false,
-     NS_PER_SECOND, 30 * NS_PER_DAY, "a time from 1s to 30d, such as 1h"},
-    {"profile-span", VALUE_DURATION, offsetof(Config, profile_span_ns), false, NS_PER_SECOND,
-     36500 * NS_PER_DAY, "a time such as 7d"},
-    {"metrics-file", VALUE_PATH, offsetof(Config, metrics_file), true,
-     .wanted = "an absolute path, or none"},
+    {"source", "auto", "auto, lbr, lookahead or stop", .kind = VALUE_SOURCE},
+    {"event", "auto", "one name, such as " TAKEN_BRANCHES_EVENT, .kind = VALUE_EVENT},
+    {"overhead", "1%", "a percentage from 0.05% to 20%, such as 1%", .kind = VALUE_OVERHEAD},
+    {"database", DAEMON_DATABASE, "an absolute path", VALUE_PATH, offsetof(Config, database),
+     .may_be_none = false},
+    {"flush", "10s", "a time from 50ms to 5min, such as 10s", VALUE_DURATION,
+     offsetof(Config, flush_ns), false, 50 * NS_PER_MS, 5 * MINUTE},
+    {"window", "1h", "a time from 1s to 1d, such as 1h", VALUE_DURATION,
+     offsetof(Config, window_ns), false, NS_PER_SECOND, NS_PER_DAY},
+    {"max-age", "30d", "a time such as 30d, or none", VALUE_DURATION, offsetof(Config, max_age_ns),
+     true, NS_PER_SECOND, CENTURY},
+    {"max-size", "1G", "a size of at least 4M, such as 1G, or none", VALUE_SIZE,
+     offsetof(Config, max_bytes), true, 4 * MIB, INT64_MAX},
+    {"profile-folder", "none", "an absolute path, or none", VALUE_PATH,
+     offsetof(Config, profile_folder), .may_be_none = true},
+    {"profile-interval", "1h", "a time from 1s to 30d, such as 1h", VALUE_DURATION,
+     offsetof(Config, profile_interval_ns), false, NS_PER_SECOND, 30 * NS_PER_DAY},
+    {"profile-span", "7d", "a time such as 7d", VALUE_DURATION, offsetof(Config, profile_span_ns),
+     false, NS_PER_SECOND, CENTURY},
+    {"metrics-file", "none", "an absolute path, or none", VALUE_PATH,
+     offsetof(Config, metrics_file), .may_be_none = true},
 };
 
 const char *const rule_kind_names[RULE_KINDS] = {"unit", "cgroup", "executable"};
@@ -58,19 +63,11 @@ static void rule_clear(void *rule)
 
 Config *config_new(void)
 {
-    Config *config = g_new(Config, 1);
-    *config = (Config){
-        .rules = g_array_new(FALSE, FALSE, sizeof(Rule)),
-        .overhead = 0.01,
-        .database = g_strdup(DAEMON_DATABASE),
-        .flush_ns = 10 * NS_PER_SECOND,
-        .window_ns = NS_PER_HOUR,
-        .max_age_ns = 30 * NS_PER_DAY,
-        .max_bytes = 1024 * MIB,
-        .profile_interval_ns = NS_PER_HOUR,
-        .profile_span_ns = 7 * NS_PER_DAY,
-    };
+    Config *config = g_new0(Config, 1);
+    config->rules = g_array_new(FALSE, FALSE, sizeof(Rule));
     g_array_set_clear_func(config->rules, rule_clear);
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+        config_set(config, settings[i].key, settings[i].initial, false, NULL);
     return config;
 }
 
@@ -146,7 +143,7 @@ static bool add_rule(Config *config, RuleKind kind, const char *value, GError **
     return rule.pattern != NULL;
 }
 
-static bool set_source(Config *config, const char *value, GError **error)
+static bool set_source(Config *config, const char *value)
 {
     const SourceType *const choices[] = {NULL, &lbr_source, &lookahead_source, &stop_source};
     for (size_t i = 0; i < G_N_ELEMENTS(choices); i++)
@@ -154,79 +151,67 @@ static bool set_source(Config *config, const char *value, GError **error)
             config->source = choices[i];
             return true;
         }
-    return fail(error, "source takes auto, lbr, lookahead or stop, not '%s'", value);
+    return false;
 }
 
-static bool set_event(Config *config, const char *value, GError **error)
-{
-    if (strpbrk(value, " \t,"))
-        return fail(error, "event takes one name, such as " TAKEN_BRANCHES_EVENT ", not '%s'",
-                    value);
-    g_free(config->event);
-    config->event = g_ascii_strcasecmp(value, "auto") == 0 ? NULL : g_ascii_strdown(value, -1);
-    return true;
-}
-
-static bool set_overhead(Config *config, const char *value, GError **error)
-{
-    double percent = 0;
-    const char *rest = quantity_read_number(value, &percent);
-    /* 0.01 could be a share or a percentage. */
-    if (!rest || strcmp(rest, "%") != 0 || percent < 0.05 || percent > 20)
-        return fail(error, "overhead takes a percentage from 0.05%% to 20%%, such as 1%%, not '%s'",
-                    value);
-    config->overhead = percent / 100;
-    return true;
-}
-
+/* After a failure the field may hold the wrong value, as the whole configuration is refused. */
 static bool set_value(Config *config, const Setting *setting, const char *value)
 {
     void *field = (char *)config + setting->offset;
     bool is_none = setting->may_be_none && g_ascii_strcasecmp(value, "none") == 0;
-    if (setting->kind == VALUE_PATH) {
-        if (!is_none && !g_path_is_absolute(value))
-            return false;
+    switch (setting->kind) {
+    case VALUE_SOURCE:
+        return set_source(config, value);
+    case VALUE_EVENT:
+        g_free(config->event);
+        config->event = g_ascii_strcasecmp(value, "auto") == 0 ? NULL : g_ascii_strdown(value, -1);
+        return !strpbrk(value, " \t,");
+    case VALUE_OVERHEAD: {
+        /* The sign is required, because 0.01 could be a share or a percentage. */
+        double percent = 0;
+        const char *unit = quantity_read_number(value, &percent);
+        config->overhead = percent / 100;
+        return g_strcmp0(unit, "%") == 0 && percent >= 0.05 && percent <= 20;
+    }
+    case VALUE_PATH:
         g_free(*(char **)field);
         *(char **)field = is_none ? NULL : g_strdup(value);
-        return true;
+        return is_none || g_path_is_absolute(value);
+    default: {
+        int64_t *number = field;
+        *number = 0;
+        bool is_read = setting->kind == VALUE_SIZE ? quantity_parse_size(value, number)
+                                                   : quantity_parse_duration(value, number);
+        return is_none || (is_read && *number >= setting->least && *number <= setting->most);
     }
-    int64_t number = 0;
-    if (!is_none && (!(setting->kind == VALUE_SIZE ? quantity_parse_size
-                                                   : quantity_parse_duration)(value, &number) ||
-                     number < setting->least || number > setting->most))
-        return false;
-    *(int64_t *)field = number;
-    return true;
+    }
 }
 
-bool config_set(Config *config, const char *key, const char *value, GError **error)
+bool config_set(Config *config, const char *key, const char *value, bool is_option, GError **error)
 {
     if (!*value)
         return fail(error, "%s has no value; give one, or remove the line", key);
     for (RuleKind kind = 0; kind < RULE_KINDS; kind++)
         if (strcmp(key, rule_kind_names[kind]) == 0)
             return add_rule(config, kind, value, error);
-    if (strcmp(key, "source") == 0)
-        return set_source(config, value, error);
-    if (strcmp(key, "event") == 0)
-        return set_event(config, value, error);
-    if (strcmp(key, "overhead") == 0)
-        return set_overhead(config, value, error);
-    g_autoptr(GString) keys = g_string_new("unit, cgroup, executable, source, event, overhead");
+    g_autoptr(GString) keys = g_string_new("unit, cgroup, executable");
     for (const Setting *each = settings; each < settings + G_N_ELEMENTS(settings); each++) {
         if (strcmp(key, each->key) == 0)
             return set_value(config, each, value) ||
-                   fail(error, "%s takes %s, not '%s'", key, each->wanted, value);
+                   fail_code(error, is_option ? ERROR_USAGE : ERROR_OTHER,
+                             "%s%s takes %s, not '%s'", is_option ? "--" : "", key, each->wanted,
+                             value);
         g_string_append_printf(keys, ", %s", each->key);
     }
     return fail(error, "there is no key '%s'; the keys are %s", key, keys->str);
 }
 
-bool config_check(const Config *config, GError **error)
+bool config_has_rule(const Config *config, RuleKind kind)
 {
-    return !config->event || (config->source && config->source->takes_event) ||
-           fail(error,
-                "an event goes with the source lbr or lookahead; name one of them, or no event");
+    for (guint i = 0; i < config->rules->len; i++)
+        if (config_rule(config, i)->kind == kind)
+            return true;
+    return false;
 }
 
 /* In the largest unit that divides it. */
@@ -257,17 +242,19 @@ static void append_quantity(GString *text, ValueKind kind, int64_t value)
 char *config_describe(const Config *config)
 {
     GString *text = g_string_new(NULL);
-    for (guint i = 0; i < config->rules->len; i++) {
-        const Rule *rule = &g_array_index(config->rules, Rule, i);
-        g_string_append_printf(text, "%s = %s\n", rule_kind_names[rule->kind], rule->pattern);
-    }
-    g_string_append_printf(text, "source = %s\nevent = %s\noverhead = %g%%\n",
-                           config->source ? config->source->name : "auto", config->event ?: "auto",
-                           config->overhead * 100);
+    for (guint i = 0; i < config->rules->len; i++)
+        g_string_append_printf(text, "%s = %s\n", rule_kind_names[config_rule(config, i)->kind],
+                               config_rule(config, i)->pattern);
     for (const Setting *each = settings; each < settings + G_N_ELEMENTS(settings); each++) {
         const void *field = (const char *)config + each->offset;
         g_string_append_printf(text, "%s = ", each->key);
-        if (each->kind == VALUE_PATH)
+        if (each->kind == VALUE_SOURCE)
+            g_string_append(text, config->source ? config->source->name : "auto");
+        else if (each->kind == VALUE_EVENT)
+            g_string_append(text, config->event ?: "auto");
+        else if (each->kind == VALUE_OVERHEAD)
+            g_string_append_printf(text, "%g%%", config->overhead * 100);
+        else if (each->kind == VALUE_PATH)
             g_string_append(text, *(char *const *)field ?: "none");
         else if (*(const int64_t *)field == 0)
             g_string_append(text, "none");

@@ -1,13 +1,7 @@
-/* pathprof.conf: lines of KEY = VALUE, which pathprof.conf(5) describes. */
+/* The daemon's settings, which pathprof.conf(5) describes. */
 #pragma once
 
 #include "collector/source.h"
-
-#define DEFAULT_CONFIG "/etc/pathprof/pathprof.conf"
-
-enum {
-    MAX_CONFIG_BYTES = 1 << 20,
-};
 
 typedef enum {
     RULE_UNIT,
@@ -18,7 +12,7 @@ typedef enum {
 
 extern const char *const rule_kind_names[RULE_KINDS];
 
-/* Names targets. Its index in the list is its account. */
+/* Names targets. Its index in the list is the account that holds their overhead budget. */
 typedef struct {
     RuleKind kind;
     char *pattern;
@@ -26,6 +20,7 @@ typedef struct {
 
 typedef struct {
     GArray *rules;
+    pid_t pid;                /* 0, or the only target, and then there are no rules */
     const SourceType *source; /* NULL for the best that never stops a thread */
     char *event;              /* NULL for the source's default */
     double overhead;          /* a share, such as 0.01 */
@@ -42,14 +37,20 @@ Config *config_new(void);
 void config_free(Config *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
 
-bool config_set(Config *config, const char *key, const char *value, GError **error);
+/* Sets a setting, or adds a rule. A wrong value of an option has the code ERROR_USAGE. */
+bool config_set(Config *config, const char *key, const char *value, bool is_option, GError **error);
 
-/* The error has a line of text for each mistake, which begins with NAME:LINE. */
-bool config_parse(Config *config, const char *name, const char *text, size_t size, GError **error);
-bool config_read(Config *config, const char *path, GError **error);
-
-/* Whether the settings go together, once all are given. */
-bool config_check(const Config *config, GError **error);
+bool config_has_rule(const Config *config, RuleKind kind);
 
 /* Each rule and setting as a line that could stand in the file. The caller frees it. */
 char *config_describe(const Config *config);
+
+static inline const Rule *config_rule(const Config *config, guint index)
+{
+    return &g_array_index(config->rules, Rule, index);
+}
+
+static inline bool config_has_targets(const Config *config)
+{
+    return config->pid || config->rules->len > 0;
+}

@@ -5,73 +5,74 @@
 #include "base/clock.h"
 #include "base/counter_group.h"
 
-static void add_problem(json_object *problems, const char *problem)
+bool health_set_problem(Health *health, ProblemKind kind, const char *context, const GError *error)
 {
-    if (problem)
-        json_append_text(problems, problem);
+    g_autofree char *before = health->problems[kind];
+    health->problems[kind] = !error    ? NULL
+                             : context ? g_strdup_printf("%s: %s", context, error->message)
+                                       : g_strdup(error->message);
+    return error && g_strcmp0(before, health->problems[kind]) != 0;
 }
 
-static void put_targets(json_object *health, const HealthParts *parts, json_object *problems)
+static void put_targets(json_object *json, const Health *health, const Config *config,
+                        json_object *problems)
 {
-    json_object *targets = json_put_list(health, "targets");
-    for (guint i = 0; i < parts->config->rules->len; i++) {
-        const Rule *rule = &g_array_index(parts->config->rules, Rule, i);
-        Finding finding = finder_finding(parts->finder, i);
+    json_object *targets = json_put_list(json, "targets");
+    for (guint i = 0; i < config->rules->len; i++) {
+        const Rule *rule = config_rule(config, i);
+        const char *kind = rule_kind_names[rule->kind];
         json_object *target = json_append_object(targets);
-        json_put_text(target, "kind", rule_kind_names[rule->kind]);
+        json_put_text(target, "kind", kind);
         json_put_text(target, "pattern", rule->pattern);
-        json_put_count(target, "matches", finding.matches);
-        g_autofree char *problem = finding.problem ? g_strdup_printf("%s %s is not sampled: %s",
-                                                                     rule_kind_names[rule->kind],
-                                                                     rule->pattern, finding.problem)
-                                                   : NULL;
-        add_problem(problems, problem);
+        json_put_count(target, "matches", health->rules[i].matches);
+        if (!health->rules[i].problem)
+            continue;
+        g_autofree char *problem = g_strdup_printf("%s %s is not sampled: %s", kind, rule->pattern,
+                                                   health->rules[i].problem);
+        json_append_text(problems, problem);
     }
 }
 
-static void put_samples(json_object *health, const HealthParts *parts)
+static void put_samples(json_object *json, const Health *health)
 {
-    const Ledger *ledger = parts->ledger;
-    Ledger sums = *ledger;
-    sums.counters[COUNTER_LOST_UNSTORED] += parts->archive->unstored_samples;
-    json_put_number(health, "budget", parts->config->overhead);
-    json_put_number(health, "overhead", ledger->recent_overhead_ns / MAX(ledger->recent_cpu_ns, 1));
-    json_put_count(health, "own_cpu_ns", own_cpu_ns());
-    json_put_number(health, "appetite", ledger->appetite);
-    json_put_count(health, "lost", counters_sum(sums.counters, COUNTER_GROUP_LOST));
-    json_object *lost = json_put_object(health, "lost_by");
+    Accounting sums = health->accounting;
+    sums.counters[COUNTER_LOST_UNSTORED] += health->unstored_samples;
+    json_put_number(json, "overhead", sums.recent_overhead_ns / MAX(sums.recent_cpu_ns, 1));
+    json_put_count(json, "own_cpu_ns", accounting_own_cpu_ns());
+    json_put_number(json, "appetite", sums.rate_scale);
+    json_put_count(json, "lost", counters_sum(sums.counters, COUNTER_GROUP_LOST));
+    json_object *lost = json_put_object(json, "lost_by");
     for (int i = 0; i < COUNTER_COUNT; i++)
         if (counter_info[i].group == COUNTER_GROUP_TOTAL)
-            json_put_count(health, counter_info[i].name, sums.counters[i]);
+            json_put_count(json, counter_info[i].name, sums.counters[i]);
         else if (counter_info[i].group == COUNTER_GROUP_LOST)
             json_put_count(lost, counter_info[i].name, sums.counters[i]);
 }
 
-json_object *health_document(const HealthParts *parts)
+json_object *health_to_json(const Health *health, const Config *config)
 {
-    json_object *health = json_object_new_object();
-    json_put_count(health, "pid", getpid());
-    json_put_count(health, "started_ns", parts->ledger->started_ns);
-    json_put_count(health, "updated_ns", clock_read(CLOCK_REALTIME));
-    json_put_count(health, "committed_ns", parts->archive->last_commit_ns);
-    json_put_text(health, "source", parts->shifts->source ?: "");
-    put_samples(health, parts);
-    json_put_count(health, "commits", parts->archive->commits);
-    json_put_count(health, "failed_commits", parts->archive->failed_commits);
-    json_put_count(health, "waiting_flushes", parts->archive->waiting);
-    json_put_count(health, "database_bytes", parts->archive->bytes);
-    json_put_count(health, "decoder_failures", parts->shifts->failures);
-    json_put_count(health, "skipped_files", parts->shifts->skipped_files);
-    json_put_count(health, "profiles", parts->publisher->written);
-    json_put_count(health, "failed_profiles", parts->publisher->failed);
+    json_object *json = json_object_new_object();
+    json_put_count(json, "pid", getpid());
+    json_put_count(json, "started_ns", health->started_ns);
+    json_put_count(json, "updated_ns", clock_read(CLOCK_REALTIME));
+    json_put_count(json, "committed_ns", health->committed_ns);
+    json_put_text(json, "source", health->source ?: "");
+    json_put_number(json, "budget", config->overhead);
+    put_samples(json, health);
+    json_put_count(json, "commits", health->commits);
+    json_put_count(json, "failed_commits", health->failed_commits);
+    json_put_count(json, "waiting_flushes", health->waiting_flushes);
+    json_put_count(json, "database_bytes", health->database_bytes);
+    json_put_count(json, "decoder_failures", health->decoder_failures);
+    json_put_count(json, "skipped_files", health->skipped_files);
+    json_put_count(json, "profiles", health->profiles);
+    json_put_count(json, "failed_profiles", health->failed_profiles);
 
-    json_object *problems = json_put_list(health, "problems");
-    add_problem(problems, parts->shifts->problem);
-    add_problem(problems, parts->archive->problem);
-    add_problem(problems, parts->publisher->problem);
-    for (size_t i = 0; i < parts->problem_count; i++)
-        add_problem(problems, parts->problems[i]);
-    put_targets(health, parts, problems);
-    json_put_flag(health, "healthy", json_object_array_length(problems) == 0);
-    return health;
+    json_object *problems = json_put_list(json, "problems");
+    for (ProblemKind kind = 0; kind < PROBLEM_KINDS; kind++)
+        if (health->problems[kind])
+            json_append_text(problems, health->problems[kind]);
+    put_targets(json, health, config, problems);
+    json_put_flag(json, "healthy", json_object_array_length(problems) == 0);
+    return json;
 }

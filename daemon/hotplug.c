@@ -1,7 +1,7 @@
 /*
- * A dead event reads like an idle one, and a suspend sends no uevent. But the kernel breaks up each
- * group as it takes it off the CPU. So each CPU gets a group of two events that are never enabled,
- * and the size of that group tells.
+ * An event that the kernel has taken off its CPU reads like an idle one, and a suspend sends no
+ * uevent. But the kernel also breaks up the groups of such events. So each CPU gets a group of two
+ * events that are never enabled. If reading the leader gives only one count, the CPU has been away.
  */
 #include "daemon/hotplug.h"
 

@@ -1,12 +1,13 @@
-/* The Prometheus text format. */
+#include "daemon/metrics.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/counter.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/json/read.h"
-#include "daemon/health.h"
 
 typedef struct {
     const char *key, *name, *help;
@@ -59,7 +60,7 @@ static void append_targets(GString *text, json_object *targets)
     }
 }
 
-bool health_write_metrics(json_object *health, const char *path, GError **error)
+bool metrics_write(json_object *health, const char *path, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     for (const Metric *metric = metrics; metric < metrics + G_N_ELEMENTS(metrics); metric++) {

@@ -13,7 +13,7 @@
 
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._+-"
 #define HEX_DIGITS G_CSET_DIGITS "abcdef"
-/* The last part is that of a file which a killed export left. */
+/* The optional suffix is that of a temporary file, which a killed export leaves behind. */
 #define OUR_FILES "^[\\w.+-]+\\.[0-9a-f]{16,64}\\.json(\\.\\w{6})?$"
 #define MAX_LEFTOVER_AGE_NS NS_PER_HOUR
 

@@ -1,9 +1,7 @@
-/* One thread finds targets, writes the database and reports; a recorder's threads sample. */
 #include "daemon/service.h"
 
 #include <poll.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
@@ -13,69 +11,47 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "daemon/health.h"
-#include "daemon/health_file.h"
+#include "daemon/discovery.h"
+#include "daemon/export_queue.h"
+#include "daemon/metrics.h"
+#include "daemon/storage.h"
+#include "db/health_file.h"
+#include "recorder/foreground.h"
+#include "recorder/record.h"
 
 #define SCAN_NS NS_PER_SECOND
-/* Beyond a flush: longer than the workers' own time limits, which deal with hostile files. */
-#define MAX_SILENCE_NS (900 * NS_PER_SECOND)
-#define STOP_PATIENCE_NS (5 * NS_PER_SECOND)
+#define STOP_TIMEOUT_NS (5 * NS_PER_SECOND)
 #define STOP_RETRY_US 100000
 
-typedef enum {
-    PROBLEM_RELOAD,
-    PROBLEM_METRICS,
-    PROBLEM_CLAIM,
-    PROBLEM_KINDS,
-} ProblemKind;
-
 typedef struct {
-    const ServiceOptions *options;
-    Config *config;
+    const DaemonOptions *options;
+    Config *config; /* the parts below keep pointers to this, to the health and to the targets */
+    Health health;
+    TargetSet *targets;
+    Discovery *discovery;
+    Rotation *rotation;
+    Storage *storage;
+    ExportQueue *exports;
     int signal_fd, health_fd, process_fd;
-    TargetSet *roster;
-    Finder *finder;
-    Shifts *shifts;
-    Archive *archive;
-    Publisher *publisher;
-    Ledger ledger;
-    char *problems[PROBLEM_KINDS];
-    char *told_of[MAX_ACCOUNTS]; /* what the log last said of each target */
     int64_t next_scan_ns, next_report_ns;
 } Service;
 
-void service_log_error(const GError *error)
+static void set_problem(Service *service, ProblemKind kind, const char *context,
+                        const GError *error)
 {
-    g_auto(GStrv) lines = g_strsplit(error->message, "\n", 0);
-    for (char **line = lines; *line; line++)
-        log_line("%s", *line);
+    if (health_set_problem(&service->health, kind, context, error))
+        log_line("%s", service->health.problems[kind]);
 }
 
-static void set_problem(Service *service, ProblemKind kind, const char *what, const GError *error)
-{
-    g_autofree char *before = service->problems[kind];
-    service->problems[kind] =
-        error
-            ? g_strdup_printf("%s: %.*s", what, (int)strcspn(error->message, "\n"), error->message)
-            : NULL;
-    if (error && g_strcmp0(before, service->problems[kind]) != 0)
-        log_line("%s", service->problems[kind]);
-}
-
-static bool has_targets(const Service *service)
-{
-    return service->options->pid || service->config->rules->len > 0;
-}
-
-/* `rm DATABASE*` takes the lock and the health with it. */
-static void renew_claim(Service *service)
+/* `rm DATABASE*` removes the health file too, and with it the lock against a second daemon. */
+static void restore_health_file(Service *service)
 {
     struct stat status;
     if (fstat(service->health_fd, &status) != 0 || status.st_nlink > 0)
         return;
     g_autoptr(GError) error = NULL;
     int fd = health_file_claim(service->config->database, &error);
-    set_problem(service, PROBLEM_CLAIM, "the lock file was removed", error);
+    set_problem(service, PROBLEM_LOCK_FILE, "the lock file was removed", error);
     if (fd < 0)
         return;
     fd_clear(&service->health_fd);
@@ -84,122 +60,96 @@ static void renew_claim(Service *service)
 
 static void report(Service *service)
 {
-    renew_claim(service);
-    HealthParts parts = {
-        service->config,
-        &service->ledger,
-        service->finder,
-        shifts_state(service->shifts),
-        archive_state(service->archive),
-        publisher_state(service->publisher),
-        (const char *const *)service->problems,
-        PROBLEM_KINDS,
-    };
-    g_autoptr(json_object) health = health_document(&parts);
+    const Config *config = service->config;
+    restore_health_file(service);
+    g_autoptr(json_object) health = health_to_json(&service->health, config);
     health_file_write(service->health_fd, health);
     g_autoptr(GError) error = NULL;
-    if (service->config->metrics_file)
-        health_write_metrics(health, service->config->metrics_file, &error);
+    if (config->metrics_file)
+        metrics_write(health, config->metrics_file, &error);
     set_problem(service, PROBLEM_METRICS, "there are no metrics", error);
     json_object *problem = json_object_array_get_idx(json_object_object_get(health, "problems"), 0);
     g_autofree char *status = text_printable(problem ? json_object_get_string(problem)
-                                             : has_targets(service) ? "Sampling"
-                                                                    : "No target is named");
+                                             : config_has_targets(config) ? "Sampling"
+                                                                          : "No target is named");
     sd_notifyf(false, "STATUS=%s", status);
-    service->next_report_ns = clock_now() + service->config->flush_ns + SCAN_NS;
+    service->next_report_ns = clock_now() + config->flush_ns + SCAN_NS;
 }
 
 static void scan(Service *service)
 {
-    finder_scan(service->finder);
-    for (guint i = 0; i < service->config->rules->len; i++) {
-        const Rule *rule = &g_array_index(service->config->rules, Rule, i);
-        Finding finding = finder_finding(service->finder, i);
-        const char *state = finding.problem ?: finding.matches ? "found" : "not running; waiting";
-        if (g_strcmp0(state, service->told_of[i]) == 0)
-            continue;
-        log_line("%s %s: %s", rule_kind_names[rule->kind], rule->pattern, state);
-        g_free(service->told_of[i]);
-        service->told_of[i] = g_strdup(state);
+    if (discovery_scan(service->discovery))
         service->next_report_ns = 0;
-    }
     service->next_scan_ns = clock_now() + MIN(SCAN_NS, service->config->flush_ns);
 }
 
-static void forget_targets(Service *service)
+static void restart_discovery(Service *service)
 {
-    g_clear_pointer(&service->finder, finder_free);
-    for (int i = 0; i < MAX_ACCOUNTS; i++)
-        g_clear_pointer(&service->told_of[i], g_free);
-}
-
-static void find_targets(Service *service)
-{
-    service->finder = finder_new(service->config->rules, service->roster);
-    if (!has_targets(service))
+    discovery_free(service->discovery);
+    service->discovery = discovery_new(service->config, service->targets, &service->health);
+    if (!config_has_targets(service->config))
         log_line("no target is named, so nothing is profiled; add a unit, cgroup or executable to "
                  "%s and reload, or use --pid",
                  service->options->config ?: DEFAULT_CONFIG);
     scan(service);
 }
 
-static void store_harvests(Service *service)
+static void store_flushes(Service *service)
 {
-    for (Harvest *harvest; (harvest = shifts_take(service->shifts)); harvest_free(harvest)) {
-        ledger_add(&service->ledger, harvest, service->config->overhead, own_cpu_ns());
-        shifts_set_appetite(service->shifts, service->ledger.appetite);
-        publisher_add(service->publisher, service->config, harvest);
-        archive_add(service->archive, service->config, harvest);
+    for (Flush *flush; (flush = rotation_take(service->rotation)); flush_free(flush)) {
+        accounting_add(&service->health.accounting, flush->batch->counters,
+                       flush->segment.end_ns - flush->segment.start_ns, service->config->overhead,
+                       accounting_own_cpu_ns());
+        export_queue_add(service->exports, flush);
+        storage_add(service->storage, g_steal_pointer(&flush->batch), flush->segment);
         service->next_report_ns = 0;
     }
-    if (archive_work(service->archive, service->config))
-        shifts_forget_locations(service->shifts);
+    if (storage_work(service->storage))
+        rotation_resend_locations(service->rotation);
 }
 
-/* Exchanges the service's configuration for `*other`, and samples by that. */
-static void swap_config(Service *service, Config **other)
+/* Exchanges the service's configuration for the other, and samples by that. */
+static void swap_config(Service *service, Config *other)
 {
-    shifts_stop(service->shifts);
-    store_harvests(service);
-    shifts_pardon_files(service->shifts);
-    forget_targets(service);
-    Config *old = service->config;
-    service->config = *other;
+    rotation_stop(service->rotation);
+    store_flushes(service);
+    rotation_forget_failures(service->rotation);
+    Config old = *service->config;
+    *service->config = *other;
     *other = old;
-    find_targets(service);
-    shifts_work(service->shifts, service->config);
+    restart_discovery(service);
+    rotation_work(service->rotation);
 }
 
 static void reload(Service *service)
 {
     sd_notify(false, "RELOADING=1");
+    const Health *health = &service->health;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Config) config = service_configure(service->options, &error);
+    g_autoptr(GPtrArray) more = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(Config) config = config_load(service->options, more, &error);
+    bool was_sampling = health->source != NULL;
     if (config && strcmp(config->database, service->config->database) != 0)
         fail(&error, "another database needs a restart");
-    const ShiftState *shift = shifts_state(service->shifts);
-    bool was_sampling = shift->source != NULL;
-    if (!error)
-        swap_config(service, &config);
+    else if (config)
+        swap_config(service, config);
     /* Only opening a source shows that the machine has it, and its event. */
-    if (!error && was_sampling && !shift->source && has_targets(service)) {
-        fail(&error, "with the new one, %s", shift->problem);
-        swap_config(service, &config);
+    if (config && !error && was_sampling && !health->source &&
+        config_has_targets(service->config)) {
+        fail(&error, "with the new one, %s", health->problems[PROBLEM_SAMPLING]);
+        swap_config(service, config);
     }
-    if (error && strchr(error->message, '\n'))
-        service_log_error(error);
-    set_problem(service, PROBLEM_RELOAD, "the old configuration stays", error);
-    if (!error)
-        log_line("reloaded the configuration");
+    health_set_problem(&service->health, PROBLEM_RELOAD, "the old configuration stays", error);
+    log_line("%s", health->problems[PROBLEM_RELOAD] ?: "reloaded the configuration");
+    for (guint i = 0; i < more->len; i++)
+        log_line("%s", (const char *)more->pdata[i]);
     report(service);
     sd_notify(false, "READY=1");
 }
 
 static int take_over_signals(void)
 {
-    sigset_t watched;
-    sigemptyset(&watched);
-    sigaddset(&watched, SIGHUP);
+    sigset_t watched = signals_only(SIGHUP);
     sigaddset(&watched, SIGINT);
     sigaddset(&watched, SIGTERM);
     signal(SIGCHLD, SIG_DFL);
@@ -208,30 +158,34 @@ static int take_over_signals(void)
 
 static bool start(Service *service, GError **error)
 {
-    pid_t pid = service->options->pid;
+    const Config *config = service->config;
+    Health *health = &service->health;
     umask(S_IWGRP | S_IRWXO);
+    foreground_guard_streams();
     fd_raise_limit();
     service->signal_fd = take_over_signals();
-    if (pid && (service->process_fd = pidfd_open(pid, 0)) < 0)
-        return fail(error, "there is no process %d; 'pgrep NAME' finds a process's id", pid);
-    if (strcmp(service->config->database, DAEMON_DATABASE) == 0 &&
-        mkdir(DAEMON_FOLDER, 0750) != 0 && errno != EEXIST)
+    if (config->pid && (service->process_fd = record_open_process(config->pid, error)) < 0)
+        return false;
+    if (strcmp(config->database, DAEMON_DATABASE) == 0 && mkdir(DAEMON_FOLDER, 0750) != 0 &&
+        errno != EEXIST)
         return fail(error,
                     "cannot create " DAEMON_FOLDER
                     ": %s; start the unit pathprofd, or choose another database with --db",
                     g_strerror(errno));
-    service->health_fd = health_file_claim(service->config->database, error);
-    if (service->health_fd < 0 ||
-        !(service->archive = archive_open(service->config->database, error)) ||
-        !health_file_narrow(service->config->database, error))
+    service->health_fd = health_file_claim(config->database, error);
+    if (service->health_fd < 0 || !(service->storage = storage_open(config, health, error)) ||
+        !health_file_narrow(config->database, error))
         return false;
-    service->roster = target_set_new();
-    service->shifts = shifts_new(pid, service->roster);
-    service->publisher = publisher_new();
-    find_targets(service);
-    if (!shifts_start(service->shifts, service->config, error))
+    service->targets = target_set_new();
+    service->rotation = rotation_new(config, service->targets, health);
+    service->exports = export_queue_new(config, health);
+    restart_discovery(service);
+    health->accounting.rate_scale = 1;
+    if (!rotation_start(service->rotation, error))
         return false;
-    service->ledger = ledger_start(own_cpu_ns());
+    /* What it cost to start is not held against the first samples. */
+    health->accounting.own_cpu_ns = accounting_own_cpu_ns();
+    health->started_ns = clock_read(CLOCK_REALTIME);
     report(service);
     sd_notify(false, "READY=1");
     return true;
@@ -241,15 +195,12 @@ static void work(Service *service)
 {
     if (clock_now() >= service->next_scan_ns)
         scan(service);
-    store_harvests(service);
-    shifts_work(service->shifts, service->config);
-    publisher_work(service->publisher, service->config,
-                   archive_state(service->archive)->waiting == 0);
+    store_flushes(service);
+    rotation_work(service->rotation);
+    export_queue_work(service->exports);
     if (clock_now() >= service->next_report_ns)
         report(service);
-    const ShiftState *shift = shifts_state(service->shifts);
-    if (!shift->source ||
-        clock_now() - shift->heard_ns < service->config->flush_ns + MAX_SILENCE_NS)
+    if (!rotation_is_stuck(service->rotation))
         sd_notify(false, "WATCHDOG=1");
 }
 
@@ -259,8 +210,8 @@ static void serve(Service *service)
         struct pollfd waits[] = {
             {service->signal_fd, POLLIN, 0},
             {service->process_fd, POLLIN, 0},
-            {shifts_fd(service->shifts), POLLIN, 0},
-            {publisher_fd(service->publisher), POLLIN, 0},
+            {rotation_fd(service->rotation), POLLIN, 0},
+            {export_queue_fd(service->exports), POLLIN, 0},
         };
         int64_t left_ns = service->next_scan_ns - clock_now();
         struct timespec timeout = clock_timespec(MAX(left_ns, 0));
@@ -271,7 +222,7 @@ static void serve(Service *service)
         else if (number)
             return;
         if (waits[1].revents) {
-            log_line("process %d has ended", service->options->pid);
+            log_line("process %d has ended", service->config->pid);
             return;
         }
         work(service);
@@ -281,25 +232,26 @@ static void serve(Service *service)
 static bool stop(Service *service)
 {
     sd_notify(false, "STOPPING=1");
-    shifts_stop(service->shifts);
-    const ArchiveState *archive = archive_state(service->archive);
+    rotation_stop(service->rotation);
+    const Health *health = &service->health;
     /* Another writer, such as `pathprof prune`, may be about to finish. */
-    int64_t end_ns = clock_now() + STOP_PATIENCE_NS;
-    store_harvests(service);
-    while (archive->waiting > 0 && (!archive->problem || clock_now() < end_ns)) {
-        if (archive->problem)
+    int64_t end_ns = clock_now() + STOP_TIMEOUT_NS;
+    store_flushes(service);
+    while (health->waiting_flushes > 0 &&
+           (!health->problems[PROBLEM_STORAGE] || clock_now() < end_ns)) {
+        if (health->problems[PROBLEM_STORAGE])
             g_usleep(STOP_RETRY_US);
-        store_harvests(service);
+        store_flushes(service);
     }
     report(service);
-    if (archive->waiting > 0)
+    if (health->waiting_flushes > 0)
         log_line("%" G_GUINT64_FORMAT
                  " flushes could not be stored; what was stored before is kept",
-                 archive->waiting);
-    return archive->waiting == 0;
+                 health->waiting_flushes);
+    return health->waiting_flushes == 0;
 }
 
-bool service_run(const ServiceOptions *options, Config *config)
+bool service_run(const DaemonOptions *options, Config *config)
 {
     Service service = {options, config, .signal_fd = -1, .health_fd = -1, .process_fd = -1};
     g_autoptr(GError) error = NULL;
@@ -308,16 +260,15 @@ bool service_run(const ServiceOptions *options, Config *config)
         serve(&service);
         is_well = stop(&service);
     } else {
-        service_log_error(error);
+        log_line("%s", error->message);
     }
-    publisher_free(service.publisher);
-    shifts_free(service.shifts);
-    forget_targets(&service);
-    target_set_free(service.roster);
-    archive_close(service.archive);
-    config_free(service.config);
+    export_queue_free(service.exports);
+    rotation_free(service.rotation);
+    discovery_free(service.discovery);
+    target_set_free(service.targets);
+    storage_close(service.storage);
     for (int i = 0; i < PROBLEM_KINDS; i++)
-        g_free(service.problems[i]);
+        g_free(service.health.problems[i]);
     fd_clear(&service.health_fd);
     fd_clear(&service.process_fd);
     fd_clear(&service.signal_fd);

@@ -9,17 +9,15 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/permission.h"
+#include "binary/x86/processor.h"
 #include "collector/import/reader.h"
 #include "estimator/simulate.h"
+#include "recorder/x86/address_space.h"
 
 enum {
     HARDWARE_DEPTH = 32,
-    PAGE_BYTES = 4096,
-    /* Linkers put a program that cannot be moved at least this high. */
-    LOWEST_FIXED_ADDRESS = 0x200000,
 };
 
-#define FIRST_FREE_ADDRESS UINT64_C(0x555555554000)
 #define MAPPING_FORMAT "PERF_RECORD_MMAP2 1/1: [%#" PRIx64 "(%#" PRIx64 ") @ %#" PRIx64 " %s]: %s "
 #define NO_IDENTITY "00:00 0 0"
 
@@ -28,10 +26,10 @@ struct Dump {
     FILE *file;
     GArray *biases; /* uint64_t for each module: its place in the process, less its ELF address */
     uint64_t free_address;
-    bool has_fixed_program, has_begun, has_stacks, weights_by_count;
+    bool has_fixed_program, has_begun, has_stacks;
     double weight; /* the last that was written */
     uint32_t seed;
-    const char *segment_id;
+    Segment segment; /* of the latest batch */
 };
 
 Dump *dump_open(const DumpOptions *options, GError **error)
@@ -46,7 +44,7 @@ Dump *dump_open(const DumpOptions *options, GError **error)
     }
     g_steal_fd(&fd);
     Dump *dump = g_new(Dump, 1);
-    *dump = (Dump){*options, file, g_array_new(FALSE, FALSE, sizeof(uint64_t)), FIRST_FREE_ADDRESS,
+    *dump = (Dump){*options, file, g_array_new(FALSE, FALSE, sizeof(uint64_t)), FIRST_PIE_ADDRESS,
                    .seed = g_random_int()};
     if (!options->depth)
         dump->options.depth = options->period ? HARDWARE_DEPTH : DUMP_MAX_DEPTH;
@@ -64,9 +62,10 @@ void dump_free(Dump *dump)
 
 static uint64_t page_start(uint64_t address)
 {
-    return address & -(uint64_t)PAGE_BYTES;
+    return address & -(uint64_t)BASE_PAGE_BYTES;
 }
 
+/* One module that was linked for a fixed address keeps it. The others follow one another. */
 static void write_mappings(Dump *dump, const Module *module, const GArray *segments)
 {
     const CodeSegment *first = &g_array_index(segments, CodeSegment, 0);
@@ -81,22 +80,28 @@ static void write_mappings(Dump *dump, const Module *module, const GArray *segme
     g_autofree char *path = g_strdelimit(g_strdup(module->path), "\r\n", '?');
     for (const CodeSegment *segment = first; segment < first + segments->len; segment++) {
         uint64_t start = page_start(segment->vaddr + bias);
-        uint64_t end = page_start(segment->vaddr + bias + segment->size + PAGE_BYTES - 1);
+        uint64_t end = page_start(segment->vaddr + bias + segment->size + BASE_PAGE_BYTES - 1);
         fprintf(dump->file, MAPPING_FORMAT "%s\n", start, end - start, page_start(segment->offset),
                 identity, "r-xp", path);
         dump->free_address = MAX(dump->free_address, end);
     }
 }
 
-/* The format has no place for weights, but every reader passes over a mapping that is no code. */
+/* The format has no comments, but every reader passes over a mapping that is not executable. */
+static void begin_annotation(Dump *dump)
+{
+    fprintf(dump->file, MAPPING_FORMAT, (uint64_t)BASE_PAGE_BYTES, (uint64_t)BASE_PAGE_BYTES,
+            (uint64_t)0, NO_IDENTITY, "---p");
+}
+
 static void write_weight(Dump *dump, double weight)
 {
     if (G_APPROX_VALUE(weight, dump->weight, weight * 1e-9))
         return;
     dump->weight = weight;
-    fprintf(dump->file, MAPPING_FORMAT DUMP_WEIGHT_PREFIX "%s:%.12g]\n", (uint64_t)PAGE_BYTES,
-            (uint64_t)PAGE_BYTES, (uint64_t)0, NO_IDENTITY, "---p",
-            dump->weights_by_count ? "count" : "time", weight);
+    begin_annotation(dump);
+    fprintf(dump->file, DUMP_WEIGHT_PREFIX "%s:%.12g]\n", weighting_name(dump->segment.weighting),
+            weight);
 }
 
 static uint64_t address_of(const Dump *dump, CodeAddress code)
@@ -119,21 +124,17 @@ static GPtrArray *format_entries(const Dump *dump, const GArray *transfers)
     return entries;
 }
 
-void dump_set_segment(Dump *dump, const char *id)
-{
-    dump->segment_id = id;
-}
-
+/* By the segment's id, `import` knows that the dump and its recording hold the same samples. */
 static void write_origin(Dump *dump, const char **first_stack, size_t count)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     while (count > 0)
         g_string_append(text, first_stack[--count]);
-    /* Samples are at least half a period apart. */
+    /* In how many stacks one branch can be, given that samples are half a period apart or more. */
     double depth = dump->options.depth, period = dump->options.period;
     unsigned overlap = period ? (unsigned)ceil(2 * depth / period) : 1;
-    fprintf(dump->file, MAPPING_FORMAT DUMP_ORIGIN_PREFIX "%s:%u:%x]\n", (uint64_t)PAGE_BYTES,
-            (uint64_t)PAGE_BYTES, (uint64_t)0, NO_IDENTITY, "---p", dump->segment_id, overlap,
+    begin_annotation(dump);
+    fprintf(dump->file, DUMP_ORIGIN_PREFIX "%s:%u:%x]\n", dump->segment.id, overlap,
             g_str_hash(g_strstrip(text->str)));
 }
 
@@ -170,6 +171,7 @@ static void write_paths(Dump *dump, const Batch *batch)
     }
 }
 
+/* The stacks that branch hardware would have sampled from these exact runs. */
 static Batch *sample_runs(Dump *dump, const Batch *batch)
 {
     Sampling sampling = {SAMPLING_BRANCHES, dump->options.depth, dump->options.period,
@@ -184,7 +186,7 @@ static Batch *sample_runs(Dump *dump, const Batch *batch)
     return simulator_take(simulator);
 }
 
-static bool begin(Dump *dump)
+static bool truncate_once(Dump *dump)
 {
     struct stat status;
     int fd = fileno(dump->file);
@@ -193,16 +195,16 @@ static bool begin(Dump *dump)
     return !is_old || ftruncate(fd, 0) == 0;
 }
 
-bool dump_add(Dump *dump, const Batch *batch, bool weights_by_count, Pipeline *pipeline,
-              ModuleFd module_fd, void *context, GError **error)
+bool dump_add(Dump *dump, const Segment *segment, const Batch *batch, Pipeline *pipeline,
+              GError **error)
 {
-    if (!begin(dump))
+    if (!truncate_once(dump))
         return fail_errno(error, errno, "cannot write the dump %s", dump->options.path);
-    dump->weights_by_count = weights_by_count;
+    dump->segment = *segment;
     for (guint i = dump->biases->len; i < batch->modules->len; i++) {
         const Module *module = batch->modules->pdata[i];
-        g_autoptr(FileFacts) facts = pipeline_examine(pipeline, module_fd(context, i), module->path,
-                                                      FIT_OFFSETS, NULL, error);
+        g_autoptr(FileFacts) facts = pipeline_examine(pipeline, pipeline_module_fd(pipeline, i),
+                                                      module->path, FIT_OFFSETS, NULL, error);
         if (!facts)
             return false;
         write_mappings(dump, module, facts->segments);

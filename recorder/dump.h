@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collector/pipeline.h"
-#include "recorder/locator.h"
+#include "db/store.h"
 
 enum {
     DUMP_MAX_DEPTH = 4096,
@@ -14,7 +14,7 @@ enum {
 typedef struct {
     const char *path;
     uint32_t depth; /* the most branches in a stack; 0 for the default */
-    double period;  /* taken branches from one sample of a complete run to the next; 0 takes all */
+    double period;  /* taken branches from one sample of an exact run to the next; 0 takes all */
 } DumpOptions;
 
 typedef struct Dump Dump;
@@ -23,12 +23,9 @@ typedef struct Dump Dump;
 Dump *dump_open(const DumpOptions *options, GError **error);
 void dump_free(Dump *dump);
 
-/* Before the first stack. By this id, import knows the dump and its recording for the same. */
-void dump_set_segment(Dump *dump, const char *id);
-
-/* The pipeline reads the modules, whose descriptors `module_fd` gives. */
-bool dump_add(Dump *dump, const Batch *batch, bool weights_by_count, Pipeline *pipeline,
-              ModuleFd module_fd, void *context, GError **error);
+/* `batch` is the last that was taken from the pipeline, which reads its modules' headers. */
+bool dump_add(Dump *dump, const Segment *segment, const Batch *batch, Pipeline *pipeline,
+              GError **error);
 
 /* Fails if no stack was written. */
 bool dump_finish(const Dump *dump, GError **error);

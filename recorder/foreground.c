@@ -2,24 +2,29 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/signals.h"
-#include "collector/process/procfs.h"
-#include "recorder/witness.h"
+#include "collector/stop/ptracer.h"
+#include "recorder/signal_probe.h"
 
 enum {
     STOP_CHECK_MS = 250,
 };
 
 struct Foreground {
-    Child *child;
-    Witness *witness;
+    pid_t pid;
+    Ptracer *tracer; /* its parent, or NULL if we are */
+    int socket;      /* the child's end closes at a successful exec */
     int process_fd;
+    SignalProbe probe;
+    bool has_started, is_reaped;
 };
 
 void foreground_guard_streams(void)
@@ -36,57 +41,94 @@ static bool check_command(const char *name, GError **error)
     if (found)
         return true;
     bool exists = strchr(name, '/') && access(name, F_OK) == 0;
-    g_set_error(error, PATHPROF_ERROR, exists ? EACCES : ENOENT, "cannot run '%s': %s", name,
-                exists ? "it is not an executable file; check its permissions"
-                       : "command not found; check its spelling and PATH");
-    return false;
+    return fail_code(error, exists ? EACCES : ENOENT, "cannot run '%s': %s", name,
+                     exists ? "it is not an executable file; check its permissions"
+                            : "command not found; check its spelling and PATH");
+}
+
+/* In the child: reads a count and that many words, then becomes the command or sends back errno. */
+static G_NORETURN void wait_then_exec(int socket)
+{
+    FILE *request = fdopen(socket, "r");
+    size_t count = 0;
+    if (!request || fread(&count, sizeof count, 1, request) != 1)
+        _exit(EXIT_FAILURE);
+    char **words = g_new0(char *, count + 1);
+    for (size_t i = 0; i < count; i++)
+        if (getdelim(&words[i], &(size_t){0}, '\0', request) < 0)
+            _exit(EXIT_FAILURE);
+    if (words[0])
+        execvp(words[0], words);
+    int number = errno;
+    send(socket, &number, sizeof number, MSG_NOSIGNAL);
+    _exit(EXIT_FAILURE);
 }
 
 Foreground *foreground_new(char **command, char **environment, bool may_be_stopped, GError **error)
 {
-    if (!check_command(command[0], error))
+    if (command && !check_command(command[0], error))
         return NULL;
-    g_autoptr(Foreground) foreground = g_new(Foreground, 1);
-    *foreground = (Foreground){.process_fd = -1};
-    char **ours = environ;
-    environ = environment;
-    foreground->child = child_fork(may_be_stopped, error);
-    environ = ours;
-    if (!foreground->child)
-        return NULL;
-    foreground->witness = witness_start(command[g_strv_length(command) - 1]);
-    if (foreground->witness)
-        foreground->process_fd = pidfd_open(child_pid(foreground->child), 0);
-    if (foreground->process_fd < 0) {
-        fail(error, "cannot start the command: %s", g_strerror(errno));
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+        fail_errno(error, errno, "cannot start the command");
         return NULL;
     }
-    return g_steal_pointer(&foreground);
+    AUTO_FD int ours = ends[0], theirs = ends[1];
+    Ptracer *tracer = NULL;
+    pid_t pid = may_be_stopped ? ptracer_fork(&tracer) : fork();
+    if (pid == 0) {
+        close(ours);
+        environ = environment;
+        wait_then_exec(theirs);
+    }
+    if (pid < 0) {
+        fail_errno(error, errno, "cannot start the command");
+        ptracer_free(tracer);
+        return NULL;
+    }
+    /* If our caller ignored it, the kernel would discard the exit status. */
+    signal(SIGCHLD, SIG_DFL);
+    Foreground *foreground = g_new(Foreground, 1);
+    *foreground = (Foreground){pid, tracer, g_steal_fd(&ours), .process_fd = -1};
+    return foreground;
 }
 
 void foreground_free(Foreground *foreground)
 {
     if (!foreground)
         return;
-    witness_free(foreground->witness);
-    child_free(foreground->child);
+    signal_probe_stop(&foreground->probe);
     fd_clear(&foreground->process_fd);
+    fd_clear(&foreground->socket);
+    if (!foreground->has_started && !foreground->is_reaped)
+        foreground_reap(foreground);
     g_free(foreground);
 }
 
-pid_t foreground_pid(const Foreground *foreground)
+Target foreground_target(const Foreground *foreground)
 {
-    return child_pid(foreground->child);
-}
-
-Ptracer *foreground_tracer(const Foreground *foreground)
-{
-    return child_tracer(foreground->child);
+    return (Target){.pid = foreground->pid, .before_exec = true, .tracer = foreground->tracer};
 }
 
 bool foreground_start(Foreground *foreground, char *const *words, GError **error)
 {
-    return child_exec(foreground->child, words, error);
+    foreground->process_fd = pidfd_open(foreground->pid, 0);
+    if (foreground->process_fd < 0)
+        return fail(error, "cannot start the command: %s", g_strerror(errno));
+    foreground->probe = signal_probe_start();
+
+    size_t count = g_strv_length((char **)words);
+    g_autoptr(GString) request = g_string_new_len((const char *)&count, sizeof count);
+    for (size_t i = 0; i < count; i++)
+        g_string_append_len(request, words[i], strlen(words[i]) + 1);
+    for (ssize_t sent = 0, more = 0; more >= 0 && (size_t)sent < request->len; sent += more)
+        more = TEMP_FAILURE_RETRY(
+            send(foreground->socket, request->str + sent, request->len - sent, MSG_NOSIGNAL));
+
+    int number = 0;
+    foreground->has_started =
+        TEMP_FAILURE_RETRY(recv(foreground->socket, &number, sizeof number, 0)) != sizeof number;
+    return foreground->has_started || fail_errno(error, number, "cannot run '%s'", words[0]);
 }
 
 void foreground_release_streams(void)
@@ -100,17 +142,16 @@ void foreground_release_streams(void)
 
 void foreground_pass_on(Foreground *foreground, int number)
 {
-    bool has_it_too = witness_saw(foreground->witness, number) &&
-                      getpgid(child_pid(foreground->child)) == getpgrp();
+    bool has_it_too =
+        signal_probe_received(&foreground->probe, number) && getpgid(foreground->pid) == getpgrp();
     if (!has_it_too)
         pidfd_send_signal(foreground->process_fd, number, NULL, 0);
 }
 
 void foreground_follow_stop(const Foreground *foreground)
 {
-    pid_t pid = child_pid(foreground->child);
     TaskStat stat;
-    if (!task_read_stat((TaskId){pid, pid}, &stat) || stat.state != 'T')
+    if (!task_read_stat((TaskId){foreground->pid, foreground->pid}, &stat) || stat.state != 'T')
         return;
     AUTO_FD int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
     if (terminal >= 0 && tcgetpgrp(terminal) == getpgrp())
@@ -119,7 +160,13 @@ void foreground_follow_stop(const Foreground *foreground)
 
 int foreground_reap(Foreground *foreground)
 {
-    return child_reap(foreground->child);
+    int status = 0;
+    if (foreground->tracer)
+        status = ptracer_reap(g_steal_pointer(&foreground->tracer));
+    else
+        TEMP_FAILURE_RETRY(waitpid(foreground->pid, &status, 0));
+    foreground->is_reaped = true;
+    return status;
 }
 
 int foreground_wait(Foreground *foreground, int signal_fd, bool *was_interrupted)

@@ -1,9 +1,20 @@
+/*
+ * An import adds all or nothing, and importing the same samples twice counts them once.
+ *
+ * The input may be far larger than memory, so its batches are committed one by one, to a draft
+ * segment that merges and roll-ups pass over. Only at the end are the drafts given their final ids.
+ * An id is a digest of the stacks, so the database can tell that it has them already. A draft's id
+ * is the digest of its first batch, so an import also finds, and removes, the draft of a killed
+ * one.
+ */
 #include "recorder/import.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <xxhash.h>
 
 #include "base/clock.h"
@@ -16,15 +27,14 @@
 #include "collector/import/inferred_mappings.h"
 #include "collector/import/reader.h"
 #include "db/segments.h"
-#include "recorder/import_lock.h"
-#include "recorder/locator.h"
-#include "recorder/outcome.h"
+#include "recorder/batch_writer.h"
+#include "recorder/summary.h"
 
 enum {
     /* The first stacks decide whether a file without a build id fits, so there are more of them. */
     FIRST_FLUSH_BYTES = 4 << 20,
     FLUSH_BYTES = 120 << 10,
-    BATCH_BYTES = 8 << 20, /* too few branches to fill the decoder */
+    BATCH_BYTES = 8 << 20, /* so few stacks that the decoder's tables cannot overflow */
     MAX_MISSING_SHOWN = 5,
     LOCK_RETRY_US = 50000,
 };
@@ -46,14 +56,13 @@ typedef struct {
     Input *input;
     Reading reading;
     bool is_pipe;
-    Store *store;
+    BatchWriter writer;
     Pipeline *pipeline;
     AddressSpaces *spaces;
     Binaries *binaries;
-    StackResolver *feed;
-    BatchLocator *locator;
+    StackResolver *resolver;
 
-    GThread *storing; /* it has the store and the locator, and returns a GError or NULL */
+    GThread *storing; /* while it runs it has the writer; it returns a GError or NULL */
     Batch *batch;     /* that it stores */
     Segment segment;
     Part part;
@@ -61,7 +70,6 @@ typedef struct {
     int lock_fd;
     size_t flushed_bytes, batch_bytes;
     bool has_gaps;
-    uint64_t totals[COUNTER_COUNT], unstored[COUNTER_COUNT];
 } Import;
 
 static volatile sig_atomic_t was_interrupted;
@@ -92,13 +100,12 @@ static void format_id(char *id, XXH128_hash_t digest, bool is_draft)
                (uint32_t)(digest.low64 >> 52), digest.low64 & ((UINT64_C(1) << 48) - 1));
 }
 
-static void *store_aside(void *data)
+static void *store_in_background(void *data)
 {
     Import *import = data;
     g_autoptr(Batch) batch = g_steal_pointer(&import->batch);
     GError *error = NULL;
-    locator_fill(import->locator, batch);
-    store_add(import->store, &import->segment, batch, &error);
+    batch_writer_store(&import->writer, &import->segment, batch, import->pipeline, &error);
     return error;
 }
 
@@ -110,16 +117,34 @@ static bool wait_until_stored(Import *import, GError **error)
     return !failure;
 }
 
+/*
+ * Keeps two imports on this host from writing to one draft, and fails only while another holds it.
+ * The lock is a socket's name in the abstract namespace, which leaves no file even after a kill. A
+ * lock on the database's own file would not do, because closing it would release SQLite's locks.
+ */
+static bool lock_draft(Import *import, const char *id)
+{
+    struct stat status = {0};
+    stat(import->options->database, &status);
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    g_snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "pathprof-import %jx %jx %s",
+               (uintmax_t)status.st_dev, (uintmax_t)status.st_ino, id);
+    AUTO_FD int lock = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (lock >= 0 && bind(lock, (const struct sockaddr *)&name, sizeof name) != 0 &&
+        errno == EADDRINUSE)
+        return false;
+    import->lock_fd = g_steal_fd(&lock);
+    return true;
+}
+
 static bool begin_draft(Import *import, GError **error)
 {
     XXH128_hash_t digest = import->part.digest;
     digest.low64 += import->parts->len;
     char id[UUID_SIZE];
     format_id(id, digest, true);
-    /* Another import of these stacks would write to the same draft. A pipe's writer may feed both.
-     */
-    while (import->lock_fd < 0 &&
-           !import_lock_take(import->options->database, id, &import->lock_fd)) {
+    while (import->lock_fd < 0 && !lock_draft(import, id)) {
+        /* One writer may feed the pipes of both imports, and then waiting would block both. */
         if (import->is_pipe || was_interrupted)
             return fail(error, "another import is adding the same samples to %s; let it finish",
                         import->options->database);
@@ -127,8 +152,7 @@ static bool begin_draft(Import *import, GError **error)
     }
     g_strlcpy(import->part.draft_id, id, sizeof id);
     import->segment.host = import->reading.host ?: g_get_host_name();
-    /* An import of this file that was killed left its draft under the same id. */
-    return store_remove_segment(import->store, id, error);
+    return store_remove_segment(import->writer.store, id, error);
 }
 
 /* The batch is stored while the next is read and decoded. */
@@ -139,26 +163,22 @@ static bool store_batch(Import *import, GError **error)
         wait_until_stored(import, error) ? pipeline_take(import->pipeline, error) : NULL;
     if (!batch)
         return false;
-    for (int i = 0; i < COUNTER_COUNT; i++) {
-        import->totals[i] += batch->counters[i];
-        import->unstored[i] += batch->counters[i];
-    }
-    log_progress("importing: %s samples", figure_count(import->totals[COUNTER_SAMPLES]).text);
+    batch_writer_count(&import->writer, batch);
+    log_progress("importing: %s samples",
+                 figure_count(import->writer.totals[COUNTER_SAMPLES]).text);
     import->part.has_branches |= batch->transfers->len > 0;
     if (!import->part.has_branches)
         return true;
     if (!import->part.draft_id[0] && !begin_draft(import, error))
         return false;
-    memcpy(batch->counters, import->unstored, sizeof batch->counters);
-    memset(import->unstored, 0, sizeof import->unstored);
     import->batch = g_steal_pointer(&batch);
-    import->storing = g_thread_new("storing", store_aside, import);
+    import->storing = g_thread_new("storing", store_in_background, import);
     return true;
 }
 
 static bool end_part(Import *import, GError **error)
 {
-    if (!stack_resolver_flush(import->feed, error) || !store_batch(import, error) ||
+    if (!stack_resolver_flush(import->resolver, error) || !store_batch(import, error) ||
         !wait_until_stored(import, error))
         return false;
     if (import->part.has_branches)
@@ -182,19 +202,19 @@ static bool add_event(const PerfEvent *event, void *context, GError **error)
             import->part.origin = event->stack.origin;
         }
         if (weighting != import->segment.weighting)
-            return stack_resolver_add(import->feed, &(PerfEvent){.kind = EVENT_OTHER_SAMPLE},
+            return stack_resolver_add(import->resolver, &(PerfEvent){.kind = EVENT_OTHER_SAMPLE},
                                       error);
         import->has_gaps |= event->stack.has_gaps;
         digest_stack(&import->part.digest, &event->stack);
     }
-    if (!stack_resolver_add(import->feed, event, error))
+    if (!stack_resolver_add(import->resolver, event, error))
         return false;
-    size_t pending = stack_resolver_pending(import->feed);
+    size_t pending = stack_resolver_pending(import->resolver);
     if (pending < (import->flushed_bytes ? FLUSH_BYTES : FIRST_FLUSH_BYTES))
         return true;
     import->flushed_bytes += pending;
     import->batch_bytes += pending;
-    return stack_resolver_flush(import->feed, error) &&
+    return stack_resolver_flush(import->resolver, error) &&
            (import->batch_bytes < BATCH_BYTES || store_batch(import, error));
 }
 
@@ -211,10 +231,10 @@ static bool read_all(Import *import, GError **error)
 
 static bool fail_empty(const Import *import, GError **error)
 {
-    const uint64_t *totals = import->totals;
+    const uint64_t *totals = import->writer.totals;
     const char *name = import->input->name;
     uint64_t samples = totals[COUNTER_SAMPLES], bare = totals[COUNTER_LOST_NO_STACK];
-    g_autofree char *dropped = outcome_dropped_branches(totals);
+    g_autofree char *dropped = summary_of_dropped_branches(totals);
     if (samples > 0)
         return fail(error,
                     "%s has %s sample%s, but no branch of a program that can be kept (%s); record "
@@ -243,7 +263,7 @@ static void summarize(const Import *import, const guint *settled)
     if (import->reading.cut_at)
         log_line("%s is truncated; its whole records, up to byte %s, were imported", name,
                  figure_count(import->reading.cut_at).text);
-    g_autofree char *summary = outcome_summary(import->totals, database);
+    g_autofree char *summary = summary_of_stored(import->writer.totals, database);
     log_line("%s%s%s", was_interrupted ? "interrupted; " : "", summary,
              settled[SETTLED_REPLACED] ? ", in place of an earlier import of them" : "");
     if (settled[SETTLED_DISCARDED])
@@ -251,7 +271,7 @@ static void summarize(const Import *import, const guint *settled)
                  import->parts->len, database, settled[SETTLED_DISCARDED]);
     if (import->reading.has_trace)
         log_line("left out a hardware trace, which gives no stacks by itself; " INJECT_ADVICE);
-    g_autofree char *dropped = outcome_dropped_branches(import->totals);
+    g_autofree char *dropped = summary_of_dropped_branches(import->writer.totals);
     if (*dropped)
         log_line("left out %s", dropped);
     if (import->has_gaps)
@@ -264,7 +284,7 @@ static void summarize(const Import *import, const guint *settled)
     if (missing->len > 0)
         log_line("kept %s taken branches of %u missing file%s, without paths; import again with "
                  "--binary FILE for those",
-                 figure_count(import->totals[COUNTER_CUT_UNREAD_BRANCH]).text, missing->len,
+                 figure_count(import->writer.totals[COUNTER_CUT_UNREAD_BRANCH]).text, missing->len,
                  plural(missing->len));
 }
 
@@ -274,9 +294,10 @@ static bool settle(Import *import, const Part *part, Settled *settled, GError **
     char id[UUID_SIZE];
     format_id(id, part->digest, false);
     const DumpOrigin *origin = &part->origin;
-    return (!origin->id ||
-            store_rank_below_recording(import->store, part->draft_id, origin->overlap, error)) &&
-           store_settle_segment(import->store, part->draft_id, origin->id ?: id, settled, error);
+    return (!origin->id || store_rank_below_recording(import->writer.store, part->draft_id,
+                                                      origin->overlap, error)) &&
+           store_settle_segment(import->writer.store, part->draft_id, origin->id ?: id, settled,
+                                error);
 }
 
 static bool import_all(Import *import, GError **error)
@@ -284,7 +305,7 @@ static bool import_all(Import *import, GError **error)
     if (!read_all(import, error))
         return false;
     pipeline_count(import->pipeline, COUNTER_CUT_TRUNCATED, import->reading.cut_at > 0);
-    if (!stack_resolver_flush(import->feed, error) ||
+    if (!stack_resolver_flush(import->resolver, error) ||
         (import->part.stack_count > 0 && !binaries_check_used(import->binaries, error)) ||
         !end_part(import, error))
         return false;
@@ -302,11 +323,6 @@ static bool import_all(Import *import, GError **error)
     return true;
 }
 
-static int module_fd(void *pipeline, uint32_t module)
-{
-    return pipeline_module_fd(pipeline, module);
-}
-
 static bool prepare(Import *import, int fd, GError **error)
 {
     struct stat status;
@@ -315,10 +331,10 @@ static bool prepare(Import *import, int fd, GError **error)
     if (isatty(fd))
         return fail(error, "the input is a terminal; name a file, or pipe perf's output in");
     import->is_pipe = !S_ISREG(status.st_mode);
-    int64_t now = clock_read(CLOCK_REALTIME);
-    int64_t made =
-        CLAMP(status.st_mtime, 0, now / NS_PER_SECOND - 1) * NS_PER_SECOND + status.st_mtim.tv_nsec;
-    made = import->is_pipe || status.st_mtime >= now / NS_PER_SECOND ? now : made;
+    /* The samples are dated by their file, but never in the future. */
+    int64_t made = clock_read(CLOCK_REALTIME);
+    if (!import->is_pipe && status.st_mtime < made / NS_PER_SECOND)
+        made = MAX(status.st_mtime, 0) * NS_PER_SECOND + status.st_mtim.tv_nsec;
     import->segment = (Segment){
         .id = import->part.draft_id, .source = "import", .start_ns = made, .end_ns = made};
 
@@ -327,11 +343,9 @@ static bool prepare(Import *import, int fd, GError **error)
         return false;
     import->binaries =
         binaries_new(import->options->binaries, import->pipeline, import->spaces, error);
-    import->feed = stack_resolver_new(import->spaces, import->pipeline, binaries_supply,
-                                      binaries_find_original, import->binaries);
-    import->locator = locator_new(module_fd, import->pipeline);
-    return import->binaries &&
-           (import->store = store_open(import->options->database, STORE_WRITE, error));
+    import->resolver = stack_resolver_new(import->spaces, import->pipeline, binaries_supply,
+                                          binaries_find_original, import->binaries);
+    return import->binaries && batch_writer_open(&import->writer, import->options->database, error);
 }
 
 bool import_run(const ImportOptions *options, GError **error)
@@ -357,11 +371,10 @@ bool import_run(const ImportOptions *options, GError **error)
     if (import.part.draft_id[0])
         g_array_append_val(parts, import.part);
     for (guint i = 0; !is_done && i < parts->len; i++)
-        store_remove_segment(import.store, g_array_index(parts, Part, i).draft_id, NULL);
+        store_remove_segment(import.writer.store, g_array_index(parts, Part, i).draft_id, NULL);
     fd_clear(&import.lock_fd);
-    store_close(import.store);
-    locator_free(import.locator);
-    stack_resolver_free(import.feed);
+    batch_writer_close(&import.writer);
+    stack_resolver_free(import.resolver);
     pipeline_free(import.pipeline);
     binaries_free(import.binaries);
     address_spaces_free(import.spaces);

@@ -2,140 +2,75 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
-#include "recorder/locator.h"
-
-enum {
-    FIRST_FLUSH_MS = 200, /* early, so that debug information is read while the program runs */
-    FLUSH_MS = 1000,
-    /* Bounds the memory of a flush on any number of cores. Some dozens still fill a segment. */
-    OUTLET_PATH_STEPS = 400000,
-};
 
 const SourceType *const recorder_sources[] = {&lbr_source, &lookahead_source, &stop_source,
                                               &bts_source, &exact_source,     NULL};
 
 struct Recorder {
+    RecorderOptions options;
     const SourceType *type;
     Source *source;
     Pipeline *pipeline;
-    BatchLocator *locator;
-    Store *store;
-    Dump *dump;
-    Outlet outlet; /* all zero with a store */
-    bool forgets_locations;
-    int64_t uptime_ns; /* at the last flush */
-    Segment segment;
-    char *segment_id;
     GString *passed_over;
     int stop_fd;
     GThread *sampling, *flushing;
-    uint64_t unstored[COUNTER_COUNT]; /* from batches before the first edge */
-    GError *error;
 
-    GMutex lock; /* over the totals */
-    uint64_t totals[COUNTER_COUNT];
+    /* These belong to the flushing thread until it is joined. */
+    int64_t flushed_ns; /* by CLOCK_BOOTTIME */
+    GError *error;
+    bool has_pipeline_failed;
 };
 
-static int module_fd(void *context, uint32_t module)
+static bool open_source(Recorder *recorder, const SourceType *type)
 {
-    Recorder *recorder = context;
-    return pipeline_module_fd(recorder->pipeline, module);
-}
-
-static bool open_source(Recorder *recorder, const SourceType *type, const Target *target,
-                        bool is_automatic)
-{
+    const RecorderOptions *options = &recorder->options;
     g_autoptr(GError) refusal = NULL;
     recorder->type = type;
-    if (target->set && !type->follows_target_sets)
+    if (options->target.set && !type->follows_target_sets)
         fail(&refusal, "it follows only one process; use --pid");
     else
-        recorder->source = type->open(target, recorder->pipeline, &refusal);
+        recorder->source = type->open(&options->target, recorder->pipeline, &refusal);
     if (recorder->source)
         return true;
-    /* Nobody wants to be told at every run to buy other hardware. */
-    if (is_automatic && refusal->code == ENODEV)
-        *strchrnul(refusal->message, ';') = '\0';
+    /* The remedy for missing hardware is another machine, which is not worth saying at each run. */
+    g_autofree char *reason = !options->source && refusal->code == ENODEV
+                                  ? error_cause(refusal)
+                                  : g_strdup(refusal->message);
     g_string_append_printf(recorder->passed_over, "%s%s does not work: %s",
-                           recorder->passed_over->len ? "; " : "", type->name, refusal->message);
+                           recorder->passed_over->len ? "; " : "", type->name, reason);
     return false;
 }
 
-/* Takes over `blank`, which says only where the batches go. */
-static Recorder *open_recorder(Recorder *blank, const SourceType *type, const Target *target,
-                               GError **error)
+static bool open_automatic_source(Recorder *recorder)
 {
-    g_autoptr(Recorder) recorder = blank;
-    g_mutex_init(&recorder->lock);
-    recorder->passed_over = g_string_new("");
+    for (int i = 0; i < AUTOMATIC_SOURCES; i++)
+        if ((recorder_sources[i] != &stop_source || recorder->options.may_stop_threads) &&
+            open_source(recorder, recorder_sources[i]))
+            return true;
+    return false;
+}
+
+Recorder *recorder_open(const RecorderOptions *options, Pipeline *pipeline, GError **error)
+{
+    g_autoptr(Recorder) recorder = g_new(Recorder, 1);
+    *recorder = (Recorder){*options, .pipeline = pipeline, .passed_over = g_string_new("")};
     recorder->stop_fd = eventfd(0, EFD_CLOEXEC);
     if (recorder->stop_fd < 0) {
         fail_errno(error, errno, "cannot start recording");
         return NULL;
     }
-    recorder->pipeline = pipeline_new(error);
-    if (!recorder->pipeline)
-        return NULL;
-    if (recorder->outlet.deliver) {
-        pipeline_skip_files(recorder->pipeline, recorder->outlet.skipped_files);
-        pipeline_limit_paths(recorder->pipeline, OUTLET_PATH_STEPS);
-    }
-    for (int i = 0; i < (type ? 1 : AUTOMATIC_SOURCES); i++) {
-        if (!type && recorder->outlet.deliver && recorder_sources[i] == &stop_source)
-            continue;
-        if (open_source(recorder, type ? type : recorder_sources[i], target, !type)) {
-            recorder->locator = locator_new(module_fd, recorder);
-            return g_steal_pointer(&recorder);
-        }
-    }
-    bool could_stop = !type && recorder->outlet.deliver && !target->set;
-    fail(error, "%s%s", recorder->passed_over->str,
-         could_stop ? "; or else use --source stop, which needs no rights" : "");
+    if (options->source ? open_source(recorder, options->source) : open_automatic_source(recorder))
+        return g_steal_pointer(&recorder);
+    fail(error, "%s", recorder->passed_over->str);
+    if (!options->source && !options->may_stop_threads && !options->target.set)
+        error_add_remedy(error, "or else use --source stop, which needs no rights");
     return NULL;
-}
-
-Recorder *recorder_open(const SourceType *type, const Target *target, Store *store, Dump *dump,
-                        GError **error)
-{
-    Recorder *blank = g_new0(Recorder, 1);
-    blank->store = store;
-    blank->dump = dump;
-    return open_recorder(blank, type, target, error);
-}
-
-Recorder *recorder_open_outlet(const SourceType *type, const Target *target, const Outlet *outlet,
-                               GError **error)
-{
-    Recorder *blank = g_new0(Recorder, 1);
-    blank->outlet = *outlet;
-    return open_recorder(blank, type, target, error);
-}
-
-void recorder_forget_locations(Recorder *recorder)
-{
-    __atomic_store_n(&recorder->forgets_locations, true, __ATOMIC_RELAXED);
-}
-
-void recorder_set_appetite(Recorder *recorder, double appetite)
-{
-    pipeline_set_rate_scale(recorder->pipeline, appetite);
-}
-
-unsigned recorder_file_count(const Recorder *recorder)
-{
-    return pipeline_file_count(recorder->pipeline);
-}
-
-char *recorder_culprit(const Recorder *recorder, char **path)
-{
-    return pipeline_failed_file(recorder->pipeline, path);
 }
 
 static void stop_threads(Recorder *recorder)
@@ -150,16 +85,13 @@ void recorder_free(Recorder *recorder)
     if (!recorder)
         return;
     stop_threads(recorder);
-    /* First, because its queue may hold descriptors that the source lent it. */
+    /* The pipeline goes first, because its queue may hold descriptors that the source owns. */
     pipeline_free(recorder->pipeline);
     if (recorder->source)
         recorder->type->close(recorder->source);
-    locator_free(recorder->locator);
     fd_clear(&recorder->stop_fd);
     g_string_free(recorder->passed_over, TRUE);
-    g_free(recorder->segment_id);
     g_clear_error(&recorder->error);
-    g_mutex_clear(&recorder->lock);
     g_free(recorder);
 }
 
@@ -184,80 +116,38 @@ int recorder_stopped_fd(const Recorder *recorder)
     return recorder->stop_fd;
 }
 
-void recorder_totals(Recorder *recorder, uint64_t *totals)
+static bool give_to_sink(Recorder *recorder, Batch *batch, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recorder->lock);
-    memcpy(totals, recorder->totals, sizeof recorder->totals);
-}
-
-/* Since the last call. The wall clock may have been set meanwhile. */
-static int64_t take_elapsed(Recorder *recorder)
-{
-    int64_t before = recorder->uptime_ns;
-    recorder->uptime_ns = clock_read(CLOCK_BOOTTIME);
-    return recorder->uptime_ns - before;
-}
-
-/* GLib remembers the first name, and DHCP or cloud-init may set another after the daemon starts. */
-static const char *host_name(void)
-{
+    /* g_get_host_name() remembers its first answer, but DHCP may set another name after we start.
+     */
     struct utsname system;
     uname(&system);
-    return g_intern_string(system.nodename);
-}
-
-static void deliver(Recorder *recorder, Batch *batch)
-{
-    if (__atomic_exchange_n(&recorder->forgets_locations, false, __ATOMIC_RELAXED))
-        locator_forget(recorder->locator);
-    Segment *segment = &recorder->segment;
-    segment->host = host_name();
-    segment->end_ns = clock_read(CLOCK_REALTIME);
-    segment->start_ns = segment->end_ns - take_elapsed(recorder);
-    segment->start_ns = MAX(segment->start_ns, 0);
-    locator_fill(recorder->locator, batch);
-    recorder->outlet.deliver(harvest_new(batch, *segment, module_fd, recorder),
-                             recorder->outlet.context);
+    /* The wall clock may have been set since the last flush, so it does not measure the length. */
+    int64_t before_ns = recorder->flushed_ns, end_ns = clock_read(CLOCK_REALTIME);
+    recorder->flushed_ns = clock_read(CLOCK_BOOTTIME);
+    Segment segment = {
+        .host = g_intern_string(system.nodename),
+        .source = recorder->type->name,
+        .weighting = recorder->source->weights_by_count ? WEIGHTING_COUNT : WEIGHTING_TIME,
+        .start_ns = MAX(end_ns - (recorder->flushed_ns - before_ns), 0),
+        .end_ns = end_ns,
+    };
+    return recorder->options.sink(recorder->options.sink_context, batch, segment, error);
 }
 
 static bool flush(Recorder *recorder)
 {
-    g_autoptr(Batch) batch = pipeline_take(recorder->pipeline, &recorder->error);
-    if (!batch)
-        return false;
-    if (recorder->outlet.deliver) {
-        deliver(recorder, g_steal_pointer(&batch));
-        return true;
-    }
-    g_mutex_lock(&recorder->lock);
-    for (int i = 0; i < COUNTER_COUNT; i++) {
-        recorder->totals[i] += batch->counters[i];
-        recorder->unstored[i] += batch->counters[i];
-    }
-    bool has_edges = recorder->totals[COUNTER_EDGES] > 0;
-    g_mutex_unlock(&recorder->lock);
-    if (!has_edges)
-        return true;
-
-    memcpy(batch->counters, recorder->unstored, sizeof batch->counters);
-    memset(recorder->unstored, 0, sizeof recorder->unstored);
-    locator_fill(recorder->locator, batch);
-    recorder->segment.end_ns += take_elapsed(recorder);
-    return store_add(recorder->store, &recorder->segment, batch, &recorder->error) &&
-           (!recorder->dump || dump_add(recorder->dump, batch, recorder->source->weights_by_count,
-                                        recorder->pipeline, module_fd, recorder, &recorder->error));
+    Batch *batch = pipeline_take(recorder->pipeline, &recorder->error);
+    recorder->has_pipeline_failed = batch == NULL;
+    return batch && give_to_sink(recorder, batch, &recorder->error);
 }
 
 static void *flush_regularly(void *data)
 {
     Recorder *recorder = data;
     struct pollfd stop = {.fd = recorder->stop_fd, .events = POLLIN};
-    /* A source that holds every branch has little room for them. */
-    int interval_ms = recorder->outlet.flush_ms
-                          ?: recorder->type == &exact_source ? FIRST_FLUSH_MS
-                                                             : FLUSH_MS;
-    for (int wait_ms = recorder->outlet.flush_ms ?: FIRST_FLUSH_MS; poll(&stop, 1, wait_ms) <= 0;
-         wait_ms = interval_ms)
+    for (int wait_ms = recorder->options.first_flush_ms; poll(&stop, 1, wait_ms) <= 0;
+         wait_ms = recorder->options.flush_ms)
         if (!flush(recorder))
             eventfd_write(recorder->stop_fd, 1);
     return NULL;
@@ -272,18 +162,7 @@ static void *sample(void *data)
 
 void recorder_start(Recorder *recorder)
 {
-    recorder->segment_id = g_uuid_string_random();
-    recorder->segment = (Segment){
-        .id = recorder->segment_id,
-        .host = host_name(),
-        .source = recorder->type->name,
-        .weighting = recorder->source->weights_by_count ? WEIGHTING_COUNT : WEIGHTING_TIME,
-        .start_ns = clock_read(CLOCK_REALTIME),
-    };
-    recorder->segment.end_ns = recorder->segment.start_ns;
-    take_elapsed(recorder);
-    if (recorder->dump)
-        dump_set_segment(recorder->dump, recorder->segment_id);
+    recorder->flushed_ns = clock_read(CLOCK_BOOTTIME);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -296,9 +175,9 @@ bool recorder_finish(Recorder *recorder, GError **error)
 {
     stop_threads(recorder);
     if (!recorder->error && flush(recorder))
-        return !recorder->dump || dump_finish(recorder->dump, error);
-    if (recorder->outlet.deliver)
-        deliver(recorder, pipeline_salvage(recorder->pipeline));
+        return true;
+    if (recorder->has_pipeline_failed)
+        give_to_sink(recorder, pipeline_salvage(recorder->pipeline), NULL);
     g_propagate_error(error, g_steal_pointer(&recorder->error));
     return false;
 }

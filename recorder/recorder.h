@@ -1,9 +1,13 @@
-/* The loop from a source to the store: one thread samples, and another commits what it found. */
+/*
+ * The loop from a source to a sink. One thread runs the source, which feeds the pipeline. Another
+ * flushes: at intervals it takes a batch from the pipeline and gives it to the sink. The sink of
+ * `pathprof record` writes the database, and that of the daemon queues the batch for its main
+ * thread.
+ */
 #pragma once
 
 #include "collector/source.h"
-#include "recorder/dump.h"
-#include "recorder/harvest.h"
+#include "db/store.h"
 
 typedef struct Recorder Recorder;
 
@@ -14,31 +18,22 @@ enum {
 };
 
 /*
- * With `type` NULL it takes the first automatic source that works. The store and the dump, which
- * may be NULL, stay the caller's.
+ * Takes over a batch. `segment` describes that batch alone, and has no id. Calls never overlap, and
+ * during one the pipeline can give the files of the batch's modules. A failure ends the recording.
  */
-Recorder *recorder_open(const SourceType *type, const Target *target, Store *store, Dump *dump,
-                        GError **error);
+typedef bool (*RecorderSink)(void *context, Batch *batch, Segment segment, GError **error);
 
-/* In place of a store, for an owner that outlives its recorders. */
 typedef struct {
-    int flush_ms;
-    GHashTable *skipped_files; /* as pipeline_skip_files() takes them */
-    /* Takes over the harvest of each flush, on any thread. */
-    void (*deliver)(Harvest *harvest, void *context);
-    void *context;
-} Outlet;
+    const SourceType *source; /* NULL for the first automatic source that works */
+    bool may_stop_threads;    /* whether `stop` is among the automatic sources */
+    Target target;
+    int first_flush_ms, flush_ms;
+    RecorderSink sink;
+    void *sink_context;
+} RecorderOptions;
 
-/* With `type` NULL it takes the first automatic source that works and never stops a thread. */
-Recorder *recorder_open_outlet(const SourceType *type, const Target *target, const Outlet *outlet,
-                               GError **error);
-/* The next batch describes its addresses again, as the store may have dropped them. */
-void recorder_forget_locations(Recorder *recorder);
-/* As the pipeline's functions of these names. */
-void recorder_set_appetite(Recorder *recorder, double appetite);
-unsigned recorder_file_count(const Recorder *recorder);
-char *recorder_culprit(const Recorder *recorder, char **path);
-
+/* Takes over the pipeline, even if it fails. The caller may use it while the recorder lives. */
+Recorder *recorder_open(const RecorderOptions *options, Pipeline *pipeline, GError **error);
 void recorder_free(Recorder *recorder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
 
@@ -49,11 +44,11 @@ const char *recorder_passed_over(const Recorder *recorder);
 char **recorder_wrap_command(Recorder *recorder, char *const *command);
 
 void recorder_start(Recorder *recorder);
-
-/* Readable once it has stopped, because it was told to or because it cannot store any more. */
+/* Readable once it has stopped, because it was told to or because a flush has failed. */
 int recorder_stopped_fd(const Recorder *recorder);
-/* Copies COUNTER_COUNT totals of what was found so far. */
-void recorder_totals(Recorder *recorder, uint64_t *totals);
 
-/* Stops sampling, and stores the rest. A recording without one edge stores nothing. */
+/*
+ * Stops sampling, and flushes the rest. Fails if any flush has failed. If it was the decoder that
+ * failed, the sink gets a last batch that only counts the samples which were lost with it.
+ */
 bool recorder_finish(Recorder *recorder, GError **error);

@@ -5,6 +5,7 @@
 #include "binary/symbolizer.h"
 #include "collector/decoder/decoder.h"
 #include "collector/stop/ptracer.h"
+#include "recorder/signal_probe.h"
 
 void subprocess_dispatch(int argc, char **argv)
 {
@@ -12,4 +13,6 @@ void subprocess_dispatch(int argc, char **argv)
         worker_main(strcmp(argv[2], DECODER_ROLE) == 0 ? decoder_serve : symbolizer_serve);
     if (argc == 2 && strcmp(argv[1], PTRACER_ARGUMENT) == 0)
         ptracer_main();
+    if (argc == 2 && strcmp(argv[1], SIGNAL_PROBE_ARGUMENT) == 0)
+        signal_probe_main();
 }

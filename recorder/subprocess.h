@@ -1,4 +1,4 @@
-/* pathprof and pathprofd run themselves again, as a worker or as the stop source's ptracer. */
+/* pathprof and pathprofd run themselves again, as a worker, a ptracer or a signal probe. */
 #pragma once
 
 /* If these are the arguments of such a process, does its work and exits. Otherwise it returns. */

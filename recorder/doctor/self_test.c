@@ -6,16 +6,17 @@
 #include "base/error.h"
 #include "base/scratch.h"
 #include "base/spawn.h"
-#include "collector/source.h"
 #include "db/snapshot.h"
 #include "estimator/accuracy.h"
 #include "estimator/model.h"
-#include "recorder/doctor/specimen.h"
+#include "recorder/doctor/known_program.h"
 
 enum {
     TRIAL_ROUNDS = 10000,
     SAMPLED_NS = 400000000,
     EXACT_ROUNDS = 200,
+    PATH_LENGTH = 10,
+    TOP_PATHS = 50,
 };
 
 #define MAX_FALSE_SHARE 0.01
@@ -24,7 +25,7 @@ enum {
 
 typedef struct {
     ExactCounter *truth;
-    uint32_t *edges; /* for each of the profile's transfers: the specimen's edge, or NEVER_RAN */
+    uint32_t *edges; /* for each of the profile's transfers: the program's edge, or NEVER_RAN */
     const GArray *transfers;
     Model *model;
     uint64_t paths, false_paths;
@@ -35,33 +36,35 @@ static bool write_for_sampling(const char *program, GError **error)
 {
     int64_t before_ns = clock_children_cpu();
     g_auto(SpawnResult) trial = {0};
-    if (!specimen_write(program, TRIAL_ROUNDS, error) ||
+    if (!known_program_write(program, TRIAL_ROUNDS, error) ||
         !spawn_run(&(SpawnCommand){.words = WORDS(program)}, &trial, error))
         return false;
     int64_t trial_ns = MAX(clock_children_cpu() - before_ns, NS_PER_MS);
-    return specimen_write(program, MAX((int64_t)TRIAL_ROUNDS * SAMPLED_NS / trial_ns, 1), error);
+    return known_program_write(program, MAX((int64_t)TRIAL_ROUNDS * SAMPLED_NS / trial_ns, 1),
+                               error);
 }
 
-static bool record(const char *source, const char *event, const char *program, const char *database,
-                   GError **error)
+static bool record(const SourceType *source, const char *event, const char *program,
+                   const char *database, GError **error)
 {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    g_strv_builder_add_many(words, "/proc/self/exe", "record", "--quiet", "--source", source,
+    g_strv_builder_add_many(words, "/proc/self/exe", "record", "--quiet", "--source", source->name,
                             "--db", database, NULL);
-    if (strcmp(source, exact_source.name) != 0)
+    if (source != &exact_source)
         g_strv_builder_add_many(words, "--overhead", "20", NULL);
     if (event)
         g_strv_builder_add_many(words, "--event", event, NULL);
     g_strv_builder_add_many(words, "--", program, NULL);
     g_auto(GStrv) command = g_strv_builder_end(words);
     g_auto(SpawnResult) record = {0};
-    return (strcmp(source, exact_source.name) == 0 ? specimen_write(program, EXACT_ROUNDS, error)
-                                                   : write_for_sampling(program, error)) &&
+    return (source == &exact_source ? known_program_write(program, EXACT_ROUNDS, error)
+                                    : write_for_sampling(program, error)) &&
            spawn_run(&(SpawnCommand){.words = (const char *const *)command}, &record, error) &&
            (record.wait_status == 0 ||
             fail(error, "recording failed: %s", g_strstrip(record.messages)));
 }
 
+/* For each recorded transfer, its index among the known edges. */
 static uint32_t *match_edges(const GArray *transfers, const GArray *known)
 {
     uint32_t *edges = g_new(uint32_t, transfers->len);
@@ -75,16 +78,17 @@ static uint32_t *match_edges(const GArray *transfers, const GArray *known)
     return edges;
 }
 
+/* Feeds the estimator, and also checks that each whole path in the sample has really run. */
 static void add_sample(const Sample *sample, void *context)
 {
     Scoring *scoring = context;
     model_add(sample, scoring->model);
-    uint32_t path[SELF_TEST_LENGTH], length = 0;
+    uint32_t path[PATH_LENGTH], length = 0;
     for (uint32_t i = 0; i < sample->step_count; i++) {
         if (!transfer_is_edge(&g_array_index(scoring->transfers, Transfer, sample->steps[i])))
             continue;
         path[length++] = scoring->edges[sample->steps[i]];
-        if (length == SELF_TEST_LENGTH) {
+        if (length == PATH_LENGTH) {
             scoring->paths += sample->count;
             scoring->false_paths += exact_counter_count(scoring->truth, path) ? 0 : sample->count;
             length = 0;
@@ -95,9 +99,9 @@ static void add_sample(const Sample *sample, void *context)
 static bool score_paths(Snapshot *snapshot, const Profile *profile, SelfTest *result,
                         GError **error)
 {
-    PathQuery query = {.length = SELF_TEST_LENGTH, .top = SELF_TEST_TOP};
-    g_autoptr(GArray) known = specimen_edges();
-    g_autoptr(GArray) run = specimen_run(EXACT_ROUNDS);
+    PathQuery query = {.length = PATH_LENGTH, .top = TOP_PATHS};
+    g_autoptr(GArray) known = known_program_edges();
+    g_autoptr(GArray) run = known_program_run(EXACT_ROUNDS);
     g_autoptr(ExactCounter) counter = exact_counter_new((const Transfer *)known->data, &query);
     exact_counter_add(1, (const uint32_t *)run->data, run->len, counter);
 
@@ -112,10 +116,10 @@ static bool score_paths(Snapshot *snapshot, const Profile *profile, SelfTest *re
     g_auto(HotPaths) estimate = model_top_paths(model, METHOD_CONTEXT, &query);
     for (guint i = 0; i < estimate.paths->len; i++) {
         uint32_t *path = g_array_index(estimate.paths, HotPath, i).edges;
-        for (int j = 0; j < SELF_TEST_LENGTH; j++)
+        for (int j = 0; j < PATH_LENGTH; j++)
             path[j] = edges[path[j]];
     }
-    Accuracy accuracy = accuracy_score(counter, &truth, &estimate, SELF_TEST_TOP);
+    Accuracy accuracy = accuracy_score(counter, &truth, &estimate, TOP_PATHS);
     result->false_share = (double)scoring.false_paths / (double)MAX(scoring.paths, 1);
     result->coverage = accuracy.coverage;
     result->overlap = accuracy.overlap;
@@ -141,12 +145,12 @@ static bool score(const char *database, SelfTest *result, GError **error)
     return true;
 }
 
-bool self_test_run(const char *source, const char *event, SelfTest *result, GError **error)
+bool self_test_run(const SourceType *source, const char *event, SelfTest *result, GError **error)
 {
     g_autoptr(Scratch) folder = scratch_new(error);
     if (!folder)
         return false;
-    g_autofree char *program = g_build_filename(folder, "specimen", NULL);
-    g_autofree char *database = g_build_filename(folder, "specimen.db", NULL);
+    g_autofree char *program = g_build_filename(folder, "known", NULL);
+    g_autofree char *database = g_build_filename(folder, "known.db", NULL);
     return record(source, event, program, database, error) && score(database, result, error);
 }

@@ -1,14 +1,7 @@
-/* Records the specimen through one source, as a user would, and scores that against the truth. */
+/* Records a known program through one source, as a user would, and scores the paths it gives. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-enum {
-    SELF_TEST_LENGTH = 10,
-    SELF_TEST_TOP = 50,
-};
+#include "collector/source.h"
 
 typedef struct {
     uint64_t samples, edges;
@@ -18,4 +11,4 @@ typedef struct {
     bool has_passed;
 } SelfTest;
 
-bool self_test_run(const char *source, const char *event, SelfTest *result, GError **error);
+bool self_test_run(const SourceType *source, const char *event, SelfTest *result, GError **error);

@@ -1,0 +1,77 @@
+#include "daemon/export_process.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "query/export.h"
+#include "query/selection.h"
+
+#define EXPORT_ARGUMENT "__export"
+
+typedef struct {
+    int code;
+    char message[1024];
+} Failure;
+
+bool export_process_start(ExportProcess *process, const Config *config, int module_fd,
+                          Weighting weighting, const char *output, GError **error)
+{
+    AUTO_FD int result_fd = memfd_create("export-result", MFD_CLOEXEC);
+    if (result_fd < 0)
+        return fail_errno(error, errno, "cannot start the export");
+    g_autofree char *span_ns = g_strdup_printf("%" G_GINT64_FORMAT, config->profile_span_ns);
+    SpawnCommand command = {
+        WORDS("/proc/self/exe", EXPORT_ARGUMENT, config->database, span_ns,
+              weighting_name(weighting), output),
+        .input = module_fd,
+        .output = result_fd,
+    };
+    if (!spawn_start(&process->group, &command, error))
+        return false;
+    process->result_fd = g_steal_fd(&result_fd);
+    return true;
+}
+
+bool export_process_end(ExportProcess *process, GError **error)
+{
+    int status = spawn_end(&process->group);
+    AUTO_FD int result_fd = process->result_fd;
+    Failure failure;
+    if (status == 0)
+        return true;
+    if (pread(result_fd, &failure, sizeof failure, 0) == sizeof failure)
+        return fail_code(error, failure.code, "%.*s", (int)sizeof failure.message, failure.message);
+    /* Only exit_out_of_memory() ends it with a status and no result. */
+    return fail(error,
+                WIFSIGNALED(status) ? "it was killed, or took too long" : "it ran out of memory");
+}
+
+void export_process_dispatch(int argc, char **argv)
+{
+    if (argc != 6 || strcmp(argv[1], EXPORT_ARGUMENT) != 0)
+        return;
+    prctl(PR_SET_NAME, "pathprof-export");
+    int64_t now_ns = clock_read(CLOCK_REALTIME), span_ns = g_ascii_strtoll(argv[3], NULL, 10);
+    Weighting weighting =
+        strcmp(argv[4], weighting_name(WEIGHTING_COUNT)) == 0 ? WEIGHTING_COUNT : WEIGHTING_TIME;
+    ExportOptions options = {
+        .query = {.db = argv[2], .binary = "/proc/self/fd/0"},
+        .format = EXPORT_JSON,
+        .low_memory = true,
+        .output = argv[5],
+    };
+    options.query.filter = query_time_filter(now_ns - span_ns, 0, now_ns);
+    options.query.filter.weighting = &weighting;
+    GError *error = NULL;
+    if (query_export(&options, &error))
+        exit(EXIT_SUCCESS);
+    Failure failure = {.code = error->domain == PATHPROF_ERROR ? error->code : ERROR_OTHER};
+    g_strlcpy(failure.message, error->message, sizeof failure.message);
+    G_GNUC_UNUSED ssize_t written = write(STDOUT_FILENO, &failure, sizeof failure);
+    _exit(EXIT_FAILURE);
+}
