@@ -26,8 +26,7 @@ Accuracy accuracy_score(const ExactCounter *counter, const HotPaths *truth,
 
 #define TRANSFER_NEVER_RAN UINT32_MAX
 
-/* How a sampled profile relates to an exact one. Modules match by identity, whatever their paths.
- */
+/* How a sampled profile relates to an exact one. Modules match by identity, not by path. */
 typedef struct {
     uint32_t *indices;    /* for each sampled transfer, the exact one or TRANSFER_NEVER_RAN */
     double foreign_share; /* of the sampled weight, in modules that the exact profile lacks */

@@ -1,9 +1,6 @@
 /*
- * Private to estimator/: the probability of each next step, given the steps before it.
- *
- * A context is a sequence of steps that the corpus holds, with the list of the places where it
- * does. Contexts are made only when a search reaches them, by splitting a shorter one's list, so
- * the cost follows the hot paths and not the millions that a program has.
+ * Private to estimator/: the probability of each next step, given the steps before it. This is a
+ * variable-order Markov model, and context_tree.c explains it.
  */
 #pragma once
 
@@ -12,22 +9,23 @@
 typedef struct {
     uint32_t step;
     float probability;
-    Noise noise; /* of its logarithm */
-} Outcome;
+    Sketch sketch; /* of its logarithm */
+} ContextOutcome;
 
 typedef struct Context Context;
-typedef struct Extension Extension;
+typedef struct ContextExtension ContextExtension;
 
+/* A sequence of steps that some sample holds, and what is likely to follow it. */
 struct Context {
-    const Outcome *outcomes; /* of the site, by step; they add up to 1 */
+    const ContextOutcome *outcomes; /* at least one, by step; they add up to 1 */
     uint32_t outcome_count;
-    uint32_t site;
-    uint16_t depth;      /* in steps */
-    uint16_t open_calls; /* the calls among them that have not returned */
-    Progress progress;   /* that they show */
+    uint32_t site;         /* the branch that comes next */
+    uint16_t depth;        /* in steps */
+    uint16_t open_calls;   /* the calls among them that have not returned */
+    TripProgress progress; /* that they show */
     uint32_t extension_count;
-    Extension *extensions; /* the steps that were seen to follow, in order */
-    Context *suffix;       /* without the first step; NULL at depth 0 */
+    ContextExtension *extensions; /* the outcomes that were seen to follow, by step */
+    Context *suffix;              /* without the first step; NULL at depth 0 */
 };
 
 typedef struct ContextTree ContextTree;
@@ -42,5 +40,5 @@ void context_tree_free(ContextTree *tree);
  */
 Context *context_tree_follow(ContextTree *tree, Context *context, uint32_t step);
 
-/* Whether the corpus holds the whole context followed by the step. */
+/* Whether a sample holds the context followed by the step. */
 bool context_was_followed_by(const Context *context, uint32_t step);

@@ -25,19 +25,19 @@ typedef struct {
 typedef struct {
     Position position;
     GArray *callers; /* Caller, outermost first */
-} Run;
+} ExactThread;
 
 struct ExactCounter {
     const Transfer *transfers;
     PathQuery query;
     Windows windows;
-    GHashTable *runs; /* thread → Run */
+    GHashTable *runs; /* thread → ExactThread */
     uint64_t total;
 };
 
-static void run_free(void *data)
+static void thread_free(void *data)
 {
-    Run *run = data;
+    ExactThread *run = data;
     g_array_unref(run->callers);
     g_free(run);
 }
@@ -48,7 +48,7 @@ ExactCounter *exact_counter_new(const Transfer *transfers, const PathQuery *quer
     *counter = (ExactCounter){
         .transfers = transfers,
         .query = *query,
-        .runs = g_hash_table_new_full(NULL, NULL, NULL, run_free),
+        .runs = g_hash_table_new_full(NULL, NULL, NULL, thread_free),
     };
     windows_init(&counter->windows, query->length);
     return counter;
@@ -77,7 +77,7 @@ static inline void count_edge(ExactCounter *counter, Position *position, uint32_
     windows_at(&counter->windows, position->window)->count++;
 }
 
-static void enter_callee(Run *run, const Transfer *call)
+static void enter_callee(ExactThread *run, const Transfer *call)
 {
     if (run->callers->len == MAX_CALLERS)
         g_array_remove_range(run->callers, 0, MAX_CALLERS / 2);
@@ -87,7 +87,7 @@ static void enter_callee(Run *run, const Transfer *call)
 }
 
 /* The callers that it passes were left by longjmp or an exception. */
-static void return_to(Run *run, CodeAddress target)
+static void return_to(ExactThread *run, CodeAddress target)
 {
     run->position = (Position){0};
     guint lowest = run->callers->len - MIN(run->callers->len, MAX_CALLERS_SEARCHED);
@@ -101,7 +101,7 @@ static void return_to(Run *run, CodeAddress target)
     }
 }
 
-static void count_in_function(ExactCounter *counter, Run *run, uint32_t step)
+static void count_in_function(ExactCounter *counter, ExactThread *run, uint32_t step)
 {
     const Transfer *transfer = &counter->transfers[step];
     if (counter->query.tail_calls && counter->query.tail_calls[step]) {
@@ -124,10 +124,10 @@ static bool is_over_the_limit(const ExactCounter *counter)
 void exact_counter_add(uint32_t thread, const uint32_t *steps, size_t step_count, void *context)
 {
     ExactCounter *counter = context;
-    Run *run = g_hash_table_lookup(counter->runs, GUINT_TO_POINTER(thread));
+    ExactThread *run = g_hash_table_lookup(counter->runs, GUINT_TO_POINTER(thread));
     if (!run) {
-        run = g_new(Run, 1);
-        *run = (Run){.callers = g_array_new(FALSE, FALSE, sizeof(Caller))};
+        run = g_new(ExactThread, 1);
+        *run = (ExactThread){.callers = g_array_new(FALSE, FALSE, sizeof(Caller))};
         g_hash_table_insert(counter->runs, GUINT_TO_POINTER(thread), run);
     }
     for (size_t i = 0; i < step_count && !is_over_the_limit(counter); i++) {
@@ -198,7 +198,7 @@ bool exact_counter_top(const ExactCounter *counter, HotPaths *result, GError **e
     for (guint i = 0; i < candidates->len; i++) {
         uint32_t window = g_array_index(candidates, uint32_t, i);
         HotPath path = {.count = windows_at(windows, window)->count};
-        windows_spell(windows, window, path.edges);
+        windows_edges(windows, window, path.edges);
         g_array_append_val(result->paths, path);
     }
     return true;

@@ -34,7 +34,7 @@ void windows_clear(Windows *windows)
     g_hash_table_unref(windows->by_hash);
 }
 
-void windows_spell(const Windows *windows, uint32_t window, uint32_t *edges)
+void windows_edges(const Windows *windows, uint32_t window, uint32_t *edges)
 {
     for (uint32_t i = windows->lengths->data[window]; i-- > 0;) {
         edges[i] = windows_at(windows, window)->edge;
@@ -52,7 +52,7 @@ static uint32_t look_up(const Windows *windows, const uint32_t *edges, gpointer 
         if (window == EMPTY_WINDOW)
             return window;
         uint32_t found[MAX_PATH_LENGTH];
-        windows_spell(windows, window, found);
+        windows_edges(windows, window, found);
         if (memcmp(found, edges, size) == 0)
             return window;
     }
@@ -71,7 +71,7 @@ static uint32_t find_or_add_successor(Windows *windows, uint32_t window, uint32_
         return add_window(windows, window, edge, length + 1);
 
     uint32_t edges[MAX_PATH_LENGTH + 1];
-    windows_spell(windows, window, edges);
+    windows_edges(windows, window, edges);
     edges[length] = edge;
     gpointer key = NULL;
     uint32_t next = look_up(windows, edges + length + 1 - windows->length, &key);

@@ -1,7 +1,7 @@
 /*
  * The distinct windows of up to `length` edges that a run passes through, as an automaton: a step
  * that was made before costs one look-up, whatever the length. A window stores only its last edge
- * and the window from which it was first reached, which together spell it out.
+ * and the window from which it was first reached, from which its edges can be read backwards.
  */
 #pragma once
 
@@ -55,7 +55,7 @@ static inline gboolean windows_is_full(const Windows *windows, uint32_t window)
 }
 
 /* Writes the window's edges, oldest first. */
-void windows_spell(const Windows *windows, uint32_t window, uint32_t *edges);
+void windows_edges(const Windows *windows, uint32_t window, uint32_t *edges);
 
 /* The full window with these edges, or EMPTY_WINDOW. */
 uint32_t windows_find(const Windows *windows, const uint32_t *edges);

@@ -2,7 +2,7 @@
 
 #include "base/compare.h"
 
-/* Finds the majority among a stream of sites, if it has one. */
+/* The Boyer-Moore vote, which finds the majority among a stream of sites if there is one. */
 typedef struct {
     uint32_t site, lead;
 } Vote;
@@ -17,24 +17,23 @@ static int compare_origins(const void *left, const void *right, void *context)
 
 static void find_sites(FlowGraph *graph)
 {
-    const Corpus *corpus = graph->corpus;
+    const SampleSet *set = graph->set;
     uint32_t count = 0;
-    for (uint32_t step = 0; step < corpus->transfer_count; step++) {
+    for (uint32_t step = 0; step < set->transfer_count; step++) {
         graph->site[step] = NO_SITE;
         if (graph->flow[step] > 0)
             graph->outcomes[count++] = step;
     }
     g_qsort_with_data(graph->outcomes, count, sizeof(uint32_t), compare_origins,
-                      (void *)corpus->transfers);
+                      (void *)set->transfers);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t step = graph->outcomes[i];
-        if (i == 0 ||
-            corpus->transfers[step].from != corpus->transfers[graph->outcomes[i - 1]].from)
-            graph->sites[graph->site_count++] = (Site){.first = i};
+        if (i == 0 || set->transfers[step].from != set->transfers[graph->outcomes[i - 1]].from)
+            graph->sites[graph->site_count++] = (BranchSite){.first = i};
         graph->site[step] = graph->site_count - 1;
         graph->sites[graph->site[step]].count++;
         graph->sites[graph->site[step]].flow += graph->flow[step];
-        if (corpus_step_counts(corpus, step))
+        if (sample_set_is_edge(set, step))
             graph->edge_flow += graph->flow[step];
     }
 }
@@ -56,87 +55,93 @@ static Vote *vote_at(GHashTable *votes, CodeAddress address)
     return vote;
 }
 
-/* One address always leads to the same branch, but a signal can come between: hence the vote. */
+/*
+ * Finds the branch that follows each step. The code at one address always runs on to the same
+ * branch, but a sample may show a signal handler in between, so the majority decides.
+ */
 static void link_sites(FlowGraph *graph, const GArray *samples)
 {
-    const Corpus *corpus = graph->corpus;
+    const SampleSet *set = graph->set;
     g_autoptr(GHashTable) votes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autofree Vote **after = g_new(Vote *, corpus->transfer_count + 1);
-    for (uint32_t step = 0; step < corpus->transfer_count; step++) {
-        after[step] = vote_at(votes, corpus->transfers[step].to);
+    g_autofree Vote **after = g_new(Vote *, set->transfer_count + 1);
+    for (uint32_t step = 0; step < set->transfer_count; step++) {
+        after[step] = vote_at(votes, set->transfers[step].to);
         if (graph->site[step] != NO_SITE)
-            cast_vote(vote_at(votes, corpus->transfers[step].from), graph->site[step]);
+            cast_vote(vote_at(votes, set->transfers[step].from), graph->site[step]);
     }
     for (guint i = 0; i < samples->len; i++) {
         const Sample *sample = &g_array_index(samples, Sample, i);
         for (uint32_t j = 1; j < sample->step_count; j++)
             cast_vote(after[sample->steps[j - 1]], graph->site[sample->steps[j]]);
     }
-    for (uint32_t step = 0; step < corpus->transfer_count; step++) {
-        const Transfer *transfer = &corpus->transfers[step];
+    for (uint32_t step = 0; step < set->transfer_count; step++) {
+        const Transfer *transfer = &set->transfers[step];
         CodeAddress next =
             transfer_is_call(transfer) ? transfer->from + transfer->length : transfer->to;
         graph->local_site[step] =
-            corpus_step_leaves_function(corpus, step) ? NO_SITE : vote_at(votes, next)->site;
+            sample_set_leaves_function(set, step) ? NO_SITE : vote_at(votes, next)->site;
         graph->next_site[step] =
-            corpus->query->scope == SCOPE_FUNCTION ? graph->local_site[step] : after[step]->site;
+            set->query->scope == SCOPE_FUNCTION ? graph->local_site[step] : after[step]->site;
     }
 }
 
 static void index_returns(FlowGraph *graph)
 {
-    const Corpus *corpus = graph->corpus;
-    for (uint32_t step = 0; step < corpus->transfer_count; step++) {
-        if (corpus->transfers[step].kind != TRANSFER_RETURN || graph->site[step] == NO_SITE)
+    const SampleSet *set = graph->set;
+    for (uint32_t step = 0; step < set->transfer_count; step++) {
+        if (set->transfers[step].kind != TRANSFER_RETURN || graph->site[step] == NO_SITE)
             continue;
-        void *address = GSIZE_TO_POINTER(corpus->transfers[step].to);
+        void *address = GSIZE_TO_POINTER(set->transfers[step].to);
         guint head = GPOINTER_TO_UINT(g_hash_table_lookup(graph->returns, address));
         graph->other_return[step] = head - 1;
         g_hash_table_insert(graph->returns, address, GUINT_TO_POINTER(step + 1));
     }
 }
 
-/* The noise of each flow as a share of the whole, whose size the sampling rate fixes. */
-static void measure_noise(FlowGraph *graph, double observed_steps)
+/*
+ * Sketches the error in the logarithm of each flow. The sampling rate fixes the total, so what
+ * varies is a flow's share of it. The flows may rest on more steps than the set has kept, and their
+ * errors are then smaller by the root of that ratio.
+ */
+static void sketch_flows(FlowGraph *graph, double observed_steps)
 {
-    const Corpus *corpus = graph->corpus;
-    g_autofree double *weights = g_new0(double, corpus->transfer_count + 1);
-    Noise whole = {0};
+    const SampleSet *set = graph->set;
+    g_autofree double *weights = g_new0(double, set->transfer_count + 1);
+    Sketch whole = {0};
     double whole_weight = 0;
-    for (guint i = 0; i < corpus->spans->len; i++) {
-        Span span = g_array_index(corpus->spans, Span, i);
+    for (guint i = 0; i < set->spans->len; i++) {
+        SampleSpan span = g_array_index(set->spans, SampleSpan, i);
         for (uint32_t at = span.start; at < span.end; at++) {
-            weights[corpus->steps[at]] += span.weight;
-            graph->noise[corpus->steps[at]].lanes[span.lane] += span.deviation;
+            weights[set->steps[at]] += span.weight;
+            graph->sketch[set->steps[at]].buckets[span.bucket] += span.deviation;
         }
         whole_weight += (double)span.weight * (span.end - span.start);
-        whole.lanes[span.lane] += span.deviation * (span.end - span.start);
+        whole.buckets[span.bucket] += span.deviation * (span.end - span.start);
     }
-    double gain =
-        sqrt(corpus->observed_steps / MAX(observed_steps, MAX(corpus->observed_steps, 1)));
-    for (uint32_t step = 0; step < corpus->transfer_count; step++) {
-        Noise relative = {0};
+    double scale = sqrt(set->observed_steps / MAX(observed_steps, MAX(set->observed_steps, 1)));
+    for (uint32_t step = 0; step < set->transfer_count; step++) {
+        Sketch relative = {0};
         if (weights[step] > 0) {
-            noise_add(&relative, &graph->noise[step], gain / weights[step]);
-            noise_add(&relative, &whole, -gain / whole_weight);
+            sketch_add(&relative, &graph->sketch[step], scale / weights[step]);
+            sketch_add(&relative, &whole, -scale / whole_weight);
         } else {
-            relative.lanes[step % NOISE_LANES] = 1; /* as if one sample had seen it */
+            relative.buckets[step % SKETCH_BUCKETS] = 1; /* as if one sample had seen it */
         }
-        graph->noise[step] = relative;
+        graph->sketch[step] = relative;
     }
 }
 
-FlowGraph *flow_graph_new(const Corpus *corpus, const GArray *samples, const double *flow,
+FlowGraph *flow_graph_new(const SampleSet *set, const GArray *samples, const double *flow,
                           double observed_steps)
 {
-    size_t count = corpus->transfer_count + 1;
+    size_t count = set->transfer_count + 1;
     FlowGraph *graph = g_new(FlowGraph, 1);
     *graph = (FlowGraph){
-        .corpus = corpus,
-        .sites = g_new0(Site, count),
+        .set = set,
+        .sites = g_new0(BranchSite, count),
         .outcomes = g_new0(uint32_t, count),
         .flow = flow,
-        .noise = g_new0(Noise, count),
+        .sketch = g_new0(Sketch, count),
         .site = g_new0(uint32_t, count),
         .next_site = g_new0(uint32_t, count),
         .local_site = g_new0(uint32_t, count),
@@ -146,7 +151,7 @@ FlowGraph *flow_graph_new(const Corpus *corpus, const GArray *samples, const dou
     find_sites(graph);
     link_sites(graph, samples);
     index_returns(graph);
-    measure_noise(graph, observed_steps);
+    sketch_flows(graph, observed_steps);
     return graph;
 }
 
@@ -156,7 +161,7 @@ void flow_graph_free(FlowGraph *graph)
         return;
     g_free(graph->sites);
     g_free(graph->outcomes);
-    g_free(graph->noise);
+    g_free(graph->sketch);
     g_free(graph->site);
     g_free(graph->next_site);
     g_free(graph->local_site);

@@ -7,18 +7,18 @@
  * longest overlap wins, a path that is found twice keeps its higher count, and the threshold of
  * each length is what keeps search_width() paths.
  */
-#include "estimator/search.h"
+#include "estimator/methods.h"
 
 #include "base/compare.h"
-#include "estimator/outlook.h"
+#include "estimator/heuristic.h"
+#include "estimator/markov_chain.h"
 #include "estimator/partial_paths.h"
-#include "estimator/walker.h"
 
 #define LEAST_SHARE_OF_PATH 1e-6
 
 /* Only its first `length` edges are stored. */
 typedef struct {
-    double promise;
+    double priority;
     HotPath path;
 } Entry;
 
@@ -26,8 +26,8 @@ typedef struct {
     const FlowGraph *graph;
     const PathQuery *query;
     const PartialPaths *partial;
-    const Outlook *outlook;
-    Walker *walker;
+    const PathHeuristic *heuristic;
+    MarkovChain *chain;
     uint32_t width;
     GArray *entries[MAX_PATH_LENGTH + 1]; /* by length */
     double thresholds[MAX_PATH_LENGTH + 1];
@@ -45,18 +45,18 @@ static Entry load_entry(const Joiner *joiner, uint32_t length, guint index)
     return entry;
 }
 
-static int compare_promise(const void *left, const void *right)
+static int compare_priorities(const void *left, const void *right)
 {
     double a = *(const double *)left, b = *(const double *)right;
     return COMPARE(b, a);
 }
 
 /* Sorts the paths of one length, and keeps the best `width` different ones. */
-static void narrow(Joiner *joiner, uint32_t length, uint32_t width)
+static void prune(Joiner *joiner, uint32_t length, uint32_t width)
 {
     GArray *entries = joiner->entries[length];
     size_t size = entry_size(length), edges_at = offsetof(Entry, path.edges);
-    g_array_sort(entries, compare_promise);
+    g_array_sort(entries, compare_priorities);
     g_autoptr(GHashTable) seen =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     guint kept = 0;
@@ -67,7 +67,7 @@ static void narrow(Joiner *joiner, uint32_t length, uint32_t width)
             kept += g_hash_table_add(seen, g_steal_pointer(&edges));
     }
     if (kept > width)
-        joiner->thresholds[length] = load_entry(joiner, length, width).promise;
+        joiner->thresholds[length] = load_entry(joiner, length, width).priority;
     g_array_set_size(entries, MIN(kept, width));
 }
 
@@ -83,14 +83,17 @@ static void offer(Joiner *joiner, Entry *entry, uint32_t length)
             return;
         has_wanted |= query->wanted && query->wanted[edges[i]];
     }
-    /* A join keeps its count however unlikely it is, so only "never" tells against a path. */
-    double chance = outlook_chance(joiner->outlook, length, edges[length - 1], has_wanted);
-    entry->promise = entry->path.count * (query->wanted && !has_wanted ? chance : chance > 0);
-    if (entry->promise <= joiner->thresholds[length])
+    /*
+     * A join keeps its count however unlikely the way on is. So the heuristic only rules out paths
+     * that cannot go on, and ranks those that still lack a wanted edge.
+     */
+    double chance = path_heuristic_chance(joiner->heuristic, length, edges[length - 1], has_wanted);
+    entry->priority = entry->path.count * (query->wanted && !has_wanted ? chance : chance > 0);
+    if (entry->priority <= joiner->thresholds[length])
         return;
     g_array_append_vals(joiner->entries[length], entry, 1);
     if (joiner->entries[length]->len == 2 * joiner->width)
-        narrow(joiner, length, joiner->width);
+        prune(joiner, length, joiner->width);
 }
 
 static bool join(Joiner *joiner, const Entry *entry, uint32_t length)
@@ -117,26 +120,26 @@ static bool join(Joiner *joiner, const Entry *entry, uint32_t length)
 
 static void extend(Joiner *joiner, const Entry *entry, uint32_t length)
 {
-    Route start = {.count = 1, .step = entry->path.edges[length - 1]};
-    const GArray *next = walker_extend(joiner->walker, &start, 1, LEAST_SHARE_OF_PATH);
+    ChainState start = {.count = 1, .step = entry->path.edges[length - 1]};
+    const GArray *next = markov_chain_extend(joiner->chain, &start, 1, LEAST_SHARE_OF_PATH);
     Entry longer = *entry;
     for (guint i = 0; i < next->len; i++) {
-        const Route *route = &g_array_index(next, Route, i);
-        longer.path.edges[length] = route->step;
-        longer.path.count = entry->path.count * route->count;
-        longer.path.error =
-            route->count * hypot(entry->path.error, entry->path.count * noise_size(&route->noise));
+        const ChainState *state = &g_array_index(next, ChainState, i);
+        longer.path.edges[length] = state->step;
+        longer.path.count = entry->path.count * state->count;
+        longer.path.error = state->count * hypot(entry->path.error,
+                                                 entry->path.count * sketch_error(&state->sketch));
         offer(joiner, &longer, length + 1);
     }
 }
 
 HotPaths search_join_min(const FlowGraph *graph)
 {
-    const PathQuery *query = graph->corpus->query;
-    g_autoptr(PartialPaths) partial = partial_paths_new(graph->corpus);
-    g_autoptr(Outlook) outlook = outlook_new(graph, query->allowed, query->wanted);
-    g_autoptr(Walker) walker = walker_new(graph, false);
-    Joiner joiner = {graph, query, partial, outlook, walker, .width = search_width(query)};
+    const PathQuery *query = graph->set->query;
+    g_autoptr(PartialPaths) partial = partial_paths_new(graph->set);
+    g_autoptr(PathHeuristic) heuristic = path_heuristic_new(graph, query->allowed, query->wanted);
+    g_autoptr(MarkovChain) chain = markov_chain_new(graph, false);
+    Joiner joiner = {graph, query, partial, heuristic, chain, .width = search_width(query)};
     for (uint32_t length = 1; length <= MAX_PATH_LENGTH; length++)
         joiner.entries[length] = g_array_new(FALSE, FALSE, entry_size(length));
 
@@ -147,7 +150,7 @@ HotPaths search_join_min(const FlowGraph *graph)
         offer(&joiner, &entry, partial->length);
     }
     for (uint32_t length = partial->length; length < query->length; length++) {
-        narrow(&joiner, length, joiner.width);
+        prune(&joiner, length, joiner.width);
         for (guint i = 0; i < joiner.entries[length]->len; i++) {
             Entry entry = load_entry(&joiner, length, i);
             if (!join(&joiner, &entry, length))
@@ -156,7 +159,7 @@ HotPaths search_join_min(const FlowGraph *graph)
         g_free(g_array_steal(joiner.entries[length], NULL));
     }
 
-    narrow(&joiner, query->length, joiner.width);
+    prune(&joiner, query->length, joiner.width);
     HotPaths result = {.paths = g_array_new(FALSE, FALSE, sizeof(HotPath))};
     double found = 0;
     for (guint i = 0; i < joiner.entries[query->length]->len; i++) {

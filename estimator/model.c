@@ -1,14 +1,13 @@
 #include "estimator/model.h"
 
+#include "estimator/methods.h"
 #include "estimator/reservoir.h"
-#include "estimator/search.h"
-#include "estimator/superblock_former.h"
 
 enum {
     /* Longer samples are cut, so that no single one is a large part of the capacity. */
     MAX_SAMPLE_STEPS = 16384,
     FRACTION_BITS = 40,
-    /* So many samples would have opened with a branch not taken, if any could. */
+    /* Samples are stacks if none opens with a branch not taken, though by chance so many would. */
     STACK_EVIDENCE = 20,
     LEAST_SAMPLES_TO_RANK = 30,
     PATHS_JUDGED = 20,
@@ -47,7 +46,7 @@ Model *model_new_bounded(GArray *transfers, size_t capacity_steps)
 {
     Model *model = g_new0(Model, 1);
     model->transfers = g_array_ref(transfers);
-    model->reservoir = reservoir_new(MIN(capacity_steps, MAX_CORPUS_STEPS));
+    model->reservoir = reservoir_new(MIN(capacity_steps, MAX_SAMPLE_SET_STEPS));
     model->totals = g_array_new(FALSE, TRUE, sizeof(Sum));
     return model;
 }
@@ -106,8 +105,9 @@ void model_set_totals(Model *model, const GArray *tallies)
 }
 
 /*
- * A stack of n taken branches shows only the n - 1 stretches between them, so it sees too few of
- * the branches that were not taken. Stacks are known by never opening with one.
+ * How often each transfer ran. A stack of n taken branches shows only the n - 1 ranges between
+ * them, so it sees too few of the branches that were not taken, and those are scaled by n / (n -
+ * 1).
  */
 static double *find_flow(const Model *model)
 {
@@ -130,15 +130,14 @@ static double *find_flow(const Model *model)
     return flow;
 }
 
-static bool has_too_few(const HotPaths *result, const Corpus *corpus)
+static bool has_too_few(const HotPaths *result, const SampleSet *set)
 {
     double counts = 0, errors = 0;
     for (guint i = 0; i < MIN(result->paths->len, PATHS_JUDGED); i++) {
         counts += g_array_index(result->paths, HotPath, i).count;
         errors += g_array_index(result->paths, HotPath, i).error;
     }
-    return corpus->effective_samples < LEAST_SAMPLES_TO_RANK ||
-           errors > MOST_ERROR_TO_RANK * counts;
+    return set->effective_samples < LEAST_SAMPLES_TO_RANK || errors > MOST_ERROR_TO_RANK * counts;
 }
 
 HotPaths model_top_paths(const Model *model, Method method, const PathQuery *query)
@@ -146,13 +145,14 @@ HotPaths model_top_paths(const Model *model, Method method, const PathQuery *que
     g_assert(query->length >= 1 && query->length <= MAX_PATH_LENGTH);
     g_assert(query->top >= 1 && query->top <= MAX_TOP_PATHS);
     g_autoptr(GArray) samples = reservoir_samples(model->reservoir);
-    g_autoptr(Corpus) corpus = corpus_new(model->transfers, samples, query);
+    g_autoptr(SampleSet) set = sample_set_new(model->transfers, samples, query);
     g_autofree double *flow = find_flow(model);
-    g_autoptr(FlowGraph) graph = flow_graph_new(corpus, samples, flow, model->observed_steps);
-    HotPaths result = method == METHOD_JOIN_MIN ? search_join_min(graph)
-                                                : search_chain(graph, method == METHOD_CONTEXT);
+    g_autoptr(FlowGraph) graph = flow_graph_new(set, samples, flow, model->observed_steps);
+    HotPaths result = method == METHOD_JOIN_MIN
+                          ? search_join_min(graph)
+                          : search_markov_chain(graph, method == METHOD_CONTEXT);
     result.samples = model->samples;
-    result.too_few = has_too_few(&result, corpus);
+    result.too_few = has_too_few(&result, set);
     return result;
 }
 
@@ -161,8 +161,8 @@ GArray *model_superblocks(const Model *model, const PathQuery *query, uint32_t m
 {
     PathQuery local = {MAX_PATH_LENGTH, 1, SCOPE_FUNCTION, .tail_calls = query->tail_calls};
     g_autoptr(GArray) samples = reservoir_samples(model->reservoir);
-    g_autoptr(Corpus) corpus = corpus_new(model->transfers, samples, &local);
+    g_autoptr(SampleSet) set = sample_set_new(model->transfers, samples, &local);
     g_autofree double *flow = find_flow(model);
-    g_autoptr(FlowGraph) graph = flow_graph_new(corpus, samples, flow, model->observed_steps);
+    g_autoptr(FlowGraph) graph = flow_graph_new(set, samples, flow, model->observed_steps);
     return superblocks_form(graph, module, growth_percent);
 }

@@ -1,6 +1,11 @@
 /*
  * Estimates hot paths from samples. A model is bounded, takes new samples at any time at a cost
  * that follows only them, and gives the same answer in whatever order they came.
+ *
+ * It holds only the total of each transfer and a reservoir of samples. A query builds the rest: it
+ * splits the samples by its scope (sample_set), links their branches (flow_graph), learns what
+ * follows each sequence of steps (context_tree, suffix_array, trip_counts), and grows paths from
+ * that (markov_chain, beam_search).
  */
 #pragma once
 

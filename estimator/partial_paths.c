@@ -3,32 +3,33 @@
 #include <math.h>
 #include <xxhash.h>
 
+#include "base/binary_search.h"
 #include "base/compare.h"
 
 enum {
     MAX_PARTIAL_PATHS = 1 << 18,
-    /* Windows are counted a share at a time, so that the table stays small. */
-    WINDOWS_IN_A_SHARE = 1 << 20,
+    /* Windows are counted in several passes, so that the table stays small. */
+    WINDOWS_IN_A_PASS = 1 << 20,
 };
 
 typedef struct {
     uint64_t hash; /* first, as the table's key; 64 bits tell a few million windows apart */
     uint32_t start, span;
     double weight, squares;
-    double in_span; /* the deviation of the sightings in `span`, which are not independent */
+    double in_span; /* the deviation of the occurrences in `span`, which are not independent */
 } Window;
 
-/* The corpus's spans, over its edges alone. */
-static GArray *keep_edges(const Corpus *corpus, uint32_t *edges)
+/* The set's spans, over its edges alone. */
+static GArray *keep_edges(const SampleSet *set, uint32_t *edges)
 {
-    GArray *spans = g_array_copy(corpus->spans);
+    GArray *spans = g_array_copy(set->spans);
     uint32_t count = 0;
     for (guint i = 0; i < spans->len; i++) {
-        Span *span = &g_array_index(spans, Span, i);
+        SampleSpan *span = &g_array_index(spans, SampleSpan, i);
         uint32_t start = count;
         for (uint32_t at = span->start; at < span->end; at++)
-            if (corpus_step_counts(corpus, corpus->steps[at]))
-                edges[count++] = corpus->steps[at];
+            if (sample_set_is_edge(set, set->steps[at]))
+                edges[count++] = set->steps[at];
         span->start = start;
         span->end = count;
     }
@@ -40,7 +41,7 @@ static uint32_t typical_length(const GArray *spans, uint32_t most)
 {
     double by_length[MAX_PATH_LENGTH + 1] = {0}, total = 0;
     for (guint i = 0; i < spans->len; i++) {
-        const Span *span = &g_array_index(spans, Span, i);
+        const SampleSpan *span = &g_array_index(spans, SampleSpan, i);
         double weight = (double)span->weight * (span->end - span->start);
         by_length[MIN(span->end - span->start, most)] += weight;
         total += weight;
@@ -51,7 +52,7 @@ static uint32_t typical_length(const GArray *spans, uint32_t most)
     return length;
 }
 
-static void count_window(GHashTable *table, Window *windows, Window key, const Span *span)
+static void count_window(GHashTable *table, Window *windows, Window key, const SampleSpan *span)
 {
     Window *window = g_hash_table_lookup(table, &key);
     if (!window) {
@@ -79,29 +80,28 @@ static bool is_candidate(const PathQuery *query, const uint32_t *edges, uint32_t
     return has_wanted;
 }
 
-/* Adds the windows whose hash leaves the remainder `share`. */
-static void add_share(PartialPaths *partial, const Corpus *corpus, const GArray *spans,
-                      uint32_t share, uint32_t shares)
+/* Adds the windows whose hash leaves the remainder `pass`. */
+static void count_pass(PartialPaths *partial, const SampleSet *set, const GArray *spans,
+                       uint32_t pass, uint32_t passes)
 {
-    g_autofree Window *windows = g_new0(Window, corpus->step_count + 1);
+    g_autofree Window *windows = g_new0(Window, set->step_count + 1);
     g_autoptr(GHashTable) table = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (guint i = 0; i < spans->len; i++) {
-        const Span *span = &g_array_index(spans, Span, i);
+        const SampleSpan *span = &g_array_index(spans, SampleSpan, i);
         for (uint32_t at = span->start; at + partial->length <= span->end; at++) {
             uint64_t hash = XXH3_64bits(partial->edges + at, partial->length * sizeof(uint32_t));
-            if ((uint32_t)(hash >> 32) % shares == share)
+            if ((uint32_t)(hash >> 32) % passes == pass)
                 count_window(table, windows, (Window){.hash = hash, .start = at, .span = i}, span);
         }
     }
     for (guint i = 0; i < g_hash_table_size(table); i++) {
         const Window *window = &windows[i];
-        CountedPath path = {partial->edges + window->start, window->weight * corpus->unit,
-                            sqrt(window->squares + window->in_span * window->in_span) *
-                                corpus->unit};
+        CountedPath path = {partial->edges + window->start, window->weight * set->unit,
+                            sqrt(window->squares + window->in_span * window->in_span) * set->unit};
         partial->total += path.count;
         /* Shorter ones stay, since they decide where a join is possible. */
-        if (partial->length < corpus->query->length ||
-            is_candidate(corpus->query, path.edges, partial->length))
+        if (partial->length < set->query->length ||
+            is_candidate(set->query, path.edges, partial->length))
             g_array_append_val(partial->paths, path);
     }
 }
@@ -118,16 +118,16 @@ static int compare_edges(const void *left, const void *right, void *length)
     return memcmp(a->edges, b->edges, GPOINTER_TO_UINT(length) * sizeof(uint32_t));
 }
 
-PartialPaths *partial_paths_new(const Corpus *corpus)
+PartialPaths *partial_paths_new(const SampleSet *set)
 {
     PartialPaths *partial = g_new0(PartialPaths, 1);
-    partial->edges = g_new0(uint32_t, corpus->step_count + 1);
+    partial->edges = g_new0(uint32_t, set->step_count + 1);
     partial->paths = g_array_new(FALSE, FALSE, sizeof(CountedPath));
-    g_autoptr(GArray) spans = keep_edges(corpus, partial->edges);
-    partial->length = typical_length(spans, corpus->query->length);
-    uint32_t shares = corpus->step_count / WINDOWS_IN_A_SHARE + 1;
-    for (uint32_t share = 0; share < shares; share++) {
-        add_share(partial, corpus, spans, share, shares);
+    g_autoptr(GArray) spans = keep_edges(set, partial->edges);
+    partial->length = typical_length(spans, set->query->length);
+    uint32_t passes = set->step_count / WINDOWS_IN_A_PASS + 1;
+    for (uint32_t pass = 0; pass < passes; pass++) {
+        count_pass(partial, set, spans, pass, passes);
         if (partial->paths->len > MAX_PARTIAL_PATHS) {
             g_array_sort(partial->paths, compare_counts);
             g_array_set_size(partial->paths, MAX_PARTIAL_PATHS);
@@ -150,16 +150,9 @@ void partial_paths_free(PartialPaths *partial)
 static size_t find_bound(const PartialPaths *partial, const uint32_t *head, uint32_t head_length,
                          int least)
 {
-    size_t low = 0, high = partial->paths->len;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        const CountedPath *path = &g_array_index(partial->paths, CountedPath, middle);
-        if (memcmp(path->edges, head, head_length * sizeof *head) < least)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const CountedPath *paths = (const CountedPath *)partial->paths->data;
+    return FIRST_INDEX(i, partial->paths->len,
+                       memcmp(paths[i].edges, head, head_length * sizeof *head) >= least);
 }
 
 size_t partial_paths_find(const PartialPaths *partial, const uint32_t *head, uint32_t head_length,

@@ -1,7 +1,7 @@
 /* Private to estimator/: the input of Pang and Sun's method, partial paths of one length. */
 #pragma once
 
-#include "estimator/corpus.h"
+#include "estimator/sample_set.h"
 
 typedef struct {
     const uint32_t *edges;
@@ -16,7 +16,7 @@ typedef struct {
     uint32_t *edges;
 } PartialPaths;
 
-PartialPaths *partial_paths_new(const Corpus *corpus);
+PartialPaths *partial_paths_new(const SampleSet *set);
 void partial_paths_free(PartialPaths *partial);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PartialPaths, partial_paths_free)
 

@@ -2,6 +2,9 @@
  * Private to estimator/: a bounded, weighted selection of samples, by priority sampling. It keeps
  * the samples of highest weight / u that fit, where u comes from a hash of the sample. So what it
  * holds depends on the set of samples and not on their order.
+ *
+ * The threshold is the highest priority that was dropped. A sample lighter than that was kept with
+ * probability weight / threshold, so raising its weight to the threshold keeps sums unbiased.
  */
 #pragma once
 

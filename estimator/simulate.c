@@ -15,7 +15,7 @@ typedef struct {
     GArray *steps; /* since the oldest open sample began */
     GArray *open;  /* OpenSample, oldest first */
     uint64_t units;
-} Run;
+} SampledThread;
 
 struct Simulator {
     const Transfer *transfers;
@@ -23,14 +23,14 @@ struct Simulator {
     Sampling sampling;
     GRand *random;
     double until_trigger; /* in units; all runs share it, so that short ones get their share */
-    GHashTable *runs;     /* thread → Run, while it has an open sample */
+    GHashTable *runs;     /* thread → SampledThread, while it has an open sample */
     Batch *batch;
     GHashTable *ranges; /* a set of RangeTally */
 };
 
-static void run_free(void *data)
+static void thread_free(void *data)
 {
-    Run *run = data;
+    SampledThread *run = data;
     g_array_unref(run->steps);
     g_array_unref(run->open);
     g_free(run);
@@ -72,7 +72,7 @@ Simulator *simulator_new(const Transfer *transfers, size_t transfer_count, const
         .transfer_count = transfer_count,
         .sampling = *sampling,
         .random = g_rand_new_with_seed(sampling->seed),
-        .runs = g_hash_table_new_full(NULL, NULL, NULL, run_free),
+        .runs = g_hash_table_new_full(NULL, NULL, NULL, thread_free),
         .ranges = g_hash_table_new_full(range_hash, range_equal, g_free, NULL),
     };
     simulator->until_trigger = g_rand_double(simulator->random) * sampling->period;
@@ -133,7 +133,7 @@ static void add_sample(Simulator *simulator, const uint32_t *steps, uint32_t cou
     }
 }
 
-static void close_oldest_sample(Simulator *simulator, Run *run)
+static void close_oldest_sample(Simulator *simulator, SampledThread *run)
 {
     add_sample(simulator, (const uint32_t *)run->steps->data, run->steps->len);
     g_array_remove_index(run->open, 0);
@@ -147,9 +147,9 @@ static void close_oldest_sample(Simulator *simulator, Run *run)
 void simulator_add(uint32_t thread, const uint32_t *steps, size_t step_count, void *context)
 {
     Simulator *simulator = context;
-    Run *run = g_hash_table_lookup(simulator->runs, GUINT_TO_POINTER(thread));
+    SampledThread *run = g_hash_table_lookup(simulator->runs, GUINT_TO_POINTER(thread));
     if (!run) {
-        run = g_new0(Run, 1);
+        run = g_new0(SampledThread, 1);
         run->steps = g_array_new(FALSE, FALSE, sizeof(uint32_t));
         run->open = g_array_new(FALSE, FALSE, sizeof(OpenSample));
         g_hash_table_insert(simulator->runs, GUINT_TO_POINTER(thread), run);

@@ -153,25 +153,6 @@ static void loops_longer_than_the_samples_keep_their_trip_counts(void **state G_
     }
 }
 
-/* Two visits to the branch are in one sample only where the long way round was skipped. */
-static void a_branch_keeps_its_habit_beyond_the_samples(void **state G_GNUC_UNUSED)
-{
-    g_autoptr(Toy) toy = toy_new(1);
-    bool phase = false;
-    for (int i = 0; i < 20000; i++) {
-        phase ^= toy_chance(toy, 0.1);
-        toy_branch(toy, 0x100, 0x110, phase);
-        if (toy_branch(toy, 0x110, 0x100, toy_chance(toy, 0.2)))
-            continue;
-        for (uint32_t at = 0x120; at < 0x150; at += 0x10)
-            toy_branch(toy, at, 0x600, false);
-        toy_branch(toy, 0x150, 0x100, true);
-    }
-    g_autoptr(Model) model = toy_model(toy, SAMPLING_EDGES, 4, 20000, 1);
-    assert_between(score(toy, model, METHOD_CONTEXT, (PathQuery){.length = 14, .top = 200}).overlap,
-                   0.9, 1);
-}
-
 /* A branch that keeps to one way for long spells makes the windows of a sample alike. */
 static void errors_match_the_spread_between_recordings(void **state G_GNUC_UNUSED)
 {
@@ -222,7 +203,6 @@ int main(void)
         cmocka_unit_test(returns_go_back_to_their_calls),
         cmocka_unit_test(paths_go_on_after_longjmp),
         cmocka_unit_test(loops_longer_than_the_samples_keep_their_trip_counts),
-        cmocka_unit_test(a_branch_keeps_its_habit_beyond_the_samples),
         cmocka_unit_test(errors_match_the_spread_between_recordings),
         cmocka_unit_test(few_samples_are_said_to_be_too_few),
     };

@@ -1,6 +1,6 @@
-#include "estimator/corpus.h"
+#include "estimator/sample_set.h"
 
-#include "estimator/noise.h"
+#include "estimator/sketch.h"
 
 enum {
     /* longjmp leaves callers that are never returned to. This bounds the search past them. */
@@ -15,20 +15,20 @@ typedef struct {
     uint32_t start; /* of the caller's steps among the pending ones */
 } Caller;
 
-static void add_span(Corpus *corpus, Span span, const uint32_t *steps, uint32_t count)
+static void add_span(SampleSet *set, SampleSpan span, const uint32_t *steps, uint32_t count)
 {
     if (count == 0)
         return;
-    memcpy(corpus->steps + corpus->step_count, steps, count * sizeof *steps);
-    span.start = corpus->step_count;
-    span.end = corpus->step_count += count;
-    g_array_append_val(corpus->spans, span);
+    memcpy(set->steps + set->step_count, steps, count * sizeof *steps);
+    span.start = set->step_count;
+    span.end = set->step_count += count;
+    g_array_append_val(set->spans, span);
 }
 
 /* The steps of the activations that are still open, outermost first. */
 typedef struct {
-    Corpus *corpus;
-    Span span;
+    SampleSet *set;
+    SampleSpan span;
     uint32_t *pending;
     uint32_t start, end; /* of the innermost one */
     Caller *callers;
@@ -37,7 +37,7 @@ typedef struct {
 
 static void close_activation(Splitter *splitter)
 {
-    add_span(splitter->corpus, splitter->span, splitter->pending + splitter->start,
+    add_span(splitter->set, splitter->span, splitter->pending + splitter->start,
              splitter->end - splitter->start);
     splitter->end = splitter->start;
 }
@@ -61,15 +61,19 @@ static void return_to(Splitter *splitter, CodeAddress target)
     }
 }
 
-static void add_activations(Corpus *corpus, Span span, const Sample *sample)
+/*
+ * Splits a sample into a span for each activation. A callee's steps are stacked on its caller's and
+ * taken off when it ends, so the caller's steps before and after the call come out in a row.
+ */
+static void add_activations(SampleSet *set, SampleSpan span, const Sample *sample)
 {
     g_autofree uint32_t *pending = g_new(uint32_t, sample->step_count);
     g_autofree Caller *callers = g_new(Caller, sample->step_count);
-    Splitter splitter = {.corpus = corpus, .span = span, .pending = pending, .callers = callers};
+    Splitter splitter = {.set = set, .span = span, .pending = pending, .callers = callers};
     for (uint32_t i = 0; i < sample->step_count; i++) {
-        const Transfer *transfer = &corpus->transfers[sample->steps[i]];
+        const Transfer *transfer = &set->transfers[sample->steps[i]];
         pending[splitter.end++] = sample->steps[i];
-        if (corpus_step_leaves(corpus, sample->steps[i])) {
+        if (sample_set_ends_path(set, sample->steps[i])) {
             close_activation(&splitter);
             if (transfer->kind == TRANSFER_RETURN)
                 return_to(&splitter, transfer->to);
@@ -82,49 +86,49 @@ static void add_activations(Corpus *corpus, Span span, const Sample *sample)
     close_activation(&splitter);
 }
 
-Corpus *corpus_new(const GArray *transfers, const GArray *samples, const PathQuery *query)
+SampleSet *sample_set_new(const GArray *transfers, const GArray *samples, const PathQuery *query)
 {
-    Corpus *corpus = g_new(Corpus, 1);
-    *corpus = (Corpus){
+    SampleSet *set = g_new(SampleSet, 1);
+    *set = (SampleSet){
         .transfers = (const Transfer *)transfers->data,
         .transfer_count = transfers->len,
         .query = query,
-        .spans = g_array_sized_new(FALSE, FALSE, sizeof(Span), samples->len),
+        .spans = g_array_sized_new(FALSE, FALSE, sizeof(SampleSpan), samples->len),
         .unit = samples->len ? 0 : 1,
     };
     const Sample *all = (const Sample *)samples->data;
     size_t step_count = 0;
     for (guint i = 0; i < samples->len; i++) {
         step_count += all[i].step_count;
-        corpus->unit = MAX(corpus->unit, all[i].weight);
+        set->unit = MAX(set->unit, all[i].weight);
     }
-    corpus->steps = g_new(uint32_t, step_count + 1);
+    set->steps = g_new(uint32_t, step_count + 1);
 
     double sum = 0, squares = 0;
     for (guint i = 0; i < samples->len; i++) {
         const Sample *sample = &all[i];
-        Span span = {
-            .weight = MAX(sample->weight / corpus->unit, LEAST_WEIGHT),
-            .lane = (sample->seed >> 1) % NOISE_LANES,
+        SampleSpan span = {
+            .weight = MAX(sample->weight / set->unit, LEAST_WEIGHT),
+            .bucket = (sample->seed >> 1) % SKETCH_BUCKETS,
         };
         span.deviation = span.weight / sqrt(sample->count) * (sample->seed & 1 ? 1 : -1);
         if (query->scope == SCOPE_FUNCTION)
-            add_activations(corpus, span, sample);
+            add_activations(set, span, sample);
         else
-            add_span(corpus, span, sample->steps, sample->step_count);
-        corpus->observed_steps += (double)sample->count * sample->step_count;
+            add_span(set, span, sample->steps, sample->step_count);
+        set->observed_steps += (double)sample->count * sample->step_count;
         sum += span.weight;
         squares += (double)span.deviation * span.deviation;
     }
-    corpus->effective_samples = squares > 0 ? sum * sum / squares : 0;
-    return corpus;
+    set->effective_samples = squares > 0 ? sum * sum / squares : 0;
+    return set;
 }
 
-void corpus_free(Corpus *corpus)
+void sample_set_free(SampleSet *set)
 {
-    if (!corpus)
+    if (!set)
         return;
-    g_free(corpus->steps);
-    g_array_unref(corpus->spans);
-    g_free(corpus);
+    g_free(set->steps);
+    g_array_unref(set->spans);
+    g_free(set);
 }

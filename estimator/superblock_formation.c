@@ -1,9 +1,20 @@
-/* docs/superblocks.md describes the method. */
-#include "estimator/superblock_former.h"
-
+/*
+ * Forms superblocks as Pang and Sun do, on blocks of machine code.
+ *
+ * Trace selection: the hottest block that is in no trace seeds one, which grows by the likeliest
+ * successor of the whole path so far. It stops at a block of another trace or at the head of a
+ * loop, so traces are disjoint. Enlargement: the superblock grows on in the same way, into other
+ * traces and round loops, while enough of its entries still follow it. Tail duplication: from the
+ * first block that has another way in, it needs copies.
+ *
+ * Counts only fall along a superblock. So when the coldest copies are dropped to meet the budget,
+ * each superblock loses a tail, and what is left still has a single entry.
+ */
 #include "base/compare.h"
-#include "estimator/superblock_graph.h"
-#include "estimator/walker.h"
+#include "estimator/block_flow.h"
+#include "estimator/markov_chain.h"
+#include "estimator/methods.h"
+#include "estimator/superblock.h"
 
 #define FREQUENT_SHARE (1.0 / 16) /* of a superblock's entries */
 #define LEAST_SEED_SHARE 1e-4     /* of the hottest block's count: GCC's own bound of hot code */
@@ -17,73 +28,75 @@ enum {
 
 typedef struct {
     BlockFlow graph;
-    Walker *walker;
+    MarkovChain *chain;
     bool *in_trace;
     uint8_t *rounds; /* of each block, in the superblock at hand */
-} Former;
+} Formation;
 
-/* A path as it grows. */
+/* The end of a growing superblock. */
 typedef struct {
     uint32_t block;
     double count;
-    bool has_route; /* else it has taken no branch yet */
-    Route route;
-} Tip;
+    bool has_state; /* else it has taken no branch yet */
+    ChainState state;
+} TraceEnd;
 
 /* The likeliest outcome of the site after the path so far, and its probability. */
-static double choose_edge(Former *former, Tip *tip, uint32_t site)
+static double choose_edge(Formation *formation, TraceEnd *end, uint32_t site)
 {
-    const FlowGraph *flow = former->graph.flow;
-    Route best = {0};
-    double whole = tip->has_route ? tip->route.count : flow->sites[site].flow;
-    const GArray *routes = tip->has_route ? walker_extend(former->walker, &tip->route, 1, 0) : NULL;
-    for (guint i = 0; i < (routes ? routes->len : flow->sites[site].count); i++) {
-        Route route = routes ? g_array_index(routes, Route, i)
-                             : route_start(flow, flow->outcomes[flow->sites[site].first + i]);
-        if (route.count > best.count && flow->site[route.step] == site)
-            best = route;
+    const FlowGraph *flow = formation->graph.flow;
+    ChainState best = {0};
+    double whole = end->has_state ? end->state.count : flow->sites[site].flow;
+    const GArray *states =
+        end->has_state ? markov_chain_extend(formation->chain, &end->state, 1, 0) : NULL;
+    for (guint i = 0; i < (states ? states->len : flow->sites[site].count); i++) {
+        ChainState state =
+            states ? g_array_index(states, ChainState, i)
+                   : chain_state_start(flow, flow->outcomes[flow->sites[site].first + i]);
+        if (state.count > best.count && flow->site[state.step] == site)
+            best = state;
     }
-    tip->route = best;
-    tip->route.count = 1;
-    tip->has_route = true;
+    end->state = best;
+    end->state.count = 1;
+    end->has_state = true;
     return MIN(best.count / whole, 1);
 }
 
-static bool advance(Former *former, Tip *tip)
+static bool take_likeliest_successor(Formation *formation, TraceEnd *end)
 {
-    const FlowGraph *flow = former->graph.flow;
-    uint32_t site = former->graph.blocks[tip->block].site;
+    const FlowGraph *flow = formation->graph.flow;
+    uint32_t site = formation->graph.blocks[end->block].site;
     if (site == NO_SITE) {
-        tip->block++;
+        end->block++;
         return true;
     }
     uint32_t step = flow->outcomes[flow->sites[site].first];
-    if (transfer_is_edge(&flow->corpus->transfers[step])) {
-        double probability = choose_edge(former, tip, site);
+    if (transfer_is_edge(&flow->set->transfers[step])) {
+        double probability = choose_edge(formation, end, site);
         if (probability <= 0)
             return false;
-        step = tip->route.step;
+        step = end->state.step;
         /* Whatever a call's target, the function goes on after it. */
-        tip->count *= transfer_is_call(&flow->corpus->transfers[step]) ? 1 : probability;
-    } else if (!tip->has_route) {
-        tip->route = route_start(flow, step);
-        tip->has_route = true;
+        end->count *= transfer_is_call(&flow->set->transfers[step]) ? 1 : probability;
+    } else if (!end->has_state) {
+        end->state = chain_state_start(flow, step);
+        end->has_state = true;
     }
-    tip->block = former->graph.after[step];
-    return tip->block != NO_BLOCK;
+    end->block = formation->graph.after[step];
+    return end->block != NO_BLOCK;
 }
 
 /*
- * The blocks of one round of a loop are equally hot but for the noise, which would seed the trace
- * anywhere in it. So it begins as far back as the code is still about as hot.
+ * The blocks of one round of a loop are equally hot but for sampling error, which would seed the
+ * trace anywhere in it. So it begins as far back as the code is still about as hot.
  */
-static uint32_t find_head(const Former *former, uint32_t seed)
+static uint32_t find_head(const Formation *formation, uint32_t seed)
 {
-    const BlockNode *blocks = former->graph.blocks;
+    const BlockNode *blocks = formation->graph.blocks;
     uint32_t head = seed;
     for (uint32_t at = seed, steps = 0; steps < MAX_STEPS && !blocks[at].heads_loop; steps++) {
         at = blocks[at].before;
-        if (at == NO_BLOCK || former->in_trace[at])
+        if (at == NO_BLOCK || formation->in_trace[at])
             break;
         if (blocks[at].count >= blocks[seed].count * SOLE_WAY_SHARE)
             head = at;
@@ -91,41 +104,42 @@ static uint32_t find_head(const Former *former, uint32_t seed)
     return head;
 }
 
-/* The way by which a block is nearly always entered tells something of what follows. */
-static Tip start_at(const Former *former, uint32_t head)
+/* If a block is nearly always entered by one step, that step is the first context of what follows.
+ */
+static TraceEnd start_at(const Formation *formation, uint32_t head)
 {
-    const FlowGraph *flow = former->graph.flow;
-    const BlockNode *block = &former->graph.blocks[head];
-    Tip tip = {.block = head, .count = block->count};
+    const FlowGraph *flow = formation->graph.flow;
+    const BlockNode *block = &formation->graph.blocks[head];
+    TraceEnd end = {.block = head, .count = block->count};
     if (block->step_before != NO_STEP && block->flow_before >= SOLE_WAY_SHARE * block->count) {
-        tip.route = route_start(flow, block->step_before);
-        tip.has_route = true;
+        end.state = chain_state_start(flow, block->step_before);
+        end.has_state = true;
     }
-    return tip;
+    return end;
 }
 
-static Superblock grow(Former *former, uint32_t head)
+static Superblock grow(Formation *formation, uint32_t head)
 {
     Superblock superblock = {g_array_new(FALSE, FALSE, sizeof(SuperblockStep)), 0};
     uint32_t visited[MAX_STEPS], length = 0;
-    Tip tip = start_at(former, head);
-    double frequent = tip.count * FREQUENT_SHARE;
+    TraceEnd end = start_at(formation, head);
+    double frequent = end.count * FREQUENT_SHARE;
     bool is_trace = true, copied = false;
     do {
-        const BlockNode *block = &former->graph.blocks[tip.block];
-        is_trace &= !former->in_trace[tip.block] && (length == 0 || !block->heads_loop);
-        if (!is_trace && (tip.count <= frequent || former->rounds[tip.block] == MAX_ROUNDS))
+        const BlockNode *block = &formation->graph.blocks[end.block];
+        is_trace &= !formation->in_trace[end.block] && (length == 0 || !block->heads_loop);
+        if (!is_trace && (end.count <= frequent || formation->rounds[end.block] == MAX_ROUNDS))
             break;
-        former->in_trace[tip.block] |= is_trace;
-        former->rounds[tip.block]++;
+        formation->in_trace[end.block] |= is_trace;
+        formation->rounds[end.block]++;
         superblock.trace_length += is_trace;
         copied |= length > 0 && (!is_trace || block->ways_in > 1);
-        SuperblockStep step = {block->start, block->end, tip.count, copied};
+        SuperblockStep step = {block->start, block->end, end.count, copied};
         g_array_append_val(superblock.steps, step);
-        visited[length++] = tip.block;
-    } while (length < MAX_STEPS && advance(former, &tip));
+        visited[length++] = end.block;
+    } while (length < MAX_STEPS && take_likeliest_successor(formation, &end));
     while (length > 0)
-        former->rounds[visited[--length]] = 0;
+        formation->rounds[visited[--length]] = 0;
     return superblock;
 }
 
@@ -156,7 +170,7 @@ static int hottest_step_first(const void *left, const void *right)
     return COMPARE(b, a);
 }
 
-/* The budget goes to the copies that would run most. Counts only fall along a superblock. */
+/* The budget goes to the copies that would run most. The others get a count of 0. */
 static void keep_within(GArray *superblocks, uint64_t budget)
 {
     g_autoptr(GPtrArray) copies = g_ptr_array_new();
@@ -201,10 +215,10 @@ static int most_entered_first(const void *left, const void *right)
 GArray *superblocks_form(const FlowGraph *flow, uint32_t module, uint32_t growth_percent)
 {
     g_auto(BlockFlow) graph = block_flow_build(flow);
-    g_autoptr(Walker) walker = walker_new(flow, true);
+    g_autoptr(MarkovChain) chain = markov_chain_new(flow, true);
     g_autofree bool *in_trace = g_new0(bool, graph.count + 1);
     g_autofree uint8_t *rounds = g_new0(uint8_t, graph.count + 1);
-    Former former = {graph, walker, in_trace, rounds};
+    Formation formation = {graph, chain, in_trace, rounds};
 
     uint64_t bytes = 0;
     g_autoptr(GArray) seeds = list_seeds(&graph, module, &bytes);
@@ -215,7 +229,7 @@ GArray *superblocks_form(const FlowGraph *flow, uint32_t module, uint32_t growth
             LEAST_SEED_SHARE * graph.blocks[g_array_index(seeds, uint32_t, 0)].count)
             break;
         while (!in_trace[seed]) {
-            Superblock superblock = grow(&former, find_head(&former, seed));
+            Superblock superblock = grow(&formation, find_head(&formation, seed));
             g_array_append_val(formed, superblock);
         }
     }

@@ -1,4 +1,4 @@
-/* Private to estimator/: the basic blocks of a flow graph in function scope. */
+/* Private to estimator/: the basic blocks of a flow graph in function scope, and their ways in. */
 #pragma once
 
 #include "estimator/flow_graph.h"

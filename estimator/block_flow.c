@@ -1,4 +1,4 @@
-#include "estimator/superblock_graph.h"
+#include "estimator/block_flow.h"
 
 #include "base/binary_search.h"
 #include "estimator/basic_blocks.h"
@@ -6,11 +6,11 @@
 typedef struct {
     uint32_t to, step;
     double flow;
-} Way;
+} Successor;
 
 static const Transfer *branch_of(const FlowGraph *flow, uint32_t site)
 {
-    return &flow->corpus->transfers[flow->outcomes[flow->sites[site].first]];
+    return &flow->set->transfers[flow->outcomes[flow->sites[site].first]];
 }
 
 static CodeAddress continuation(const Transfer *transfer)
@@ -42,13 +42,13 @@ static void find_blocks(BlockFlow *graph)
 {
     const FlowGraph *flow = graph->flow;
     BlockCutter *cutter = block_cutter_new();
-    for (uint32_t step = 0; step < flow->corpus->transfer_count; step++) {
-        const Transfer *transfer = &flow->corpus->transfers[step];
+    for (uint32_t step = 0; step < flow->set->transfer_count; step++) {
+        const Transfer *transfer = &flow->set->transfers[step];
         if (flow->site[step] == NO_SITE || transfer->kind == TRANSFER_RETURN)
             continue;
         if (flow->next_site[step] != NO_SITE)
             add_code(cutter, flow, continuation(transfer), flow->next_site[step]);
-        if (transfer_is_call(transfer) || corpus_step_leaves(flow->corpus, step))
+        if (transfer_is_call(transfer) || sample_set_ends_path(flow->set, step))
             add_code(cutter, flow, transfer->to, NO_SITE);
     }
     g_autoptr(GArray) cut = block_cutter_finish(cutter);
@@ -75,8 +75,8 @@ static uint32_t block_at(const BlockFlow *graph, CodeAddress address)
 static void count_blocks(BlockFlow *graph)
 {
     const FlowGraph *flow = graph->flow;
-    for (uint32_t step = 0; step < flow->corpus->transfer_count; step++) {
-        const Transfer *transfer = &flow->corpus->transfers[step];
+    for (uint32_t step = 0; step < flow->set->transfer_count; step++) {
+        const Transfer *transfer = &flow->set->transfers[step];
         graph->after[step] = NO_BLOCK;
         if (flow->site[step] == NO_SITE || transfer->kind == TRANSFER_RETURN)
             continue;
@@ -84,7 +84,7 @@ static void count_blocks(BlockFlow *graph)
             graph->after[step] = block_at(graph, continuation(transfer));
         if (graph->after[step] != NO_BLOCK)
             graph->blocks[graph->after[step]].count += flow->flow[step];
-        bool enters = transfer_is_call(transfer) || corpus_step_leaves(flow->corpus, step);
+        bool enters = transfer_is_call(transfer) || sample_set_ends_path(flow->set, step);
         uint32_t entry = enters ? block_at(graph, transfer->to) : NO_BLOCK;
         if (entry != NO_BLOCK) {
             graph->blocks[entry].count += flow->flow[step];
@@ -96,20 +96,22 @@ static void count_blocks(BlockFlow *graph)
             graph->blocks[i + 1].count += graph->blocks[i].count;
 }
 
-/* All the targets of an indirect call are one way on. */
-static bool find_way(const BlockFlow *graph, uint32_t from, uint32_t index, Way *way)
+/* All the targets of an indirect call are one successor. */
+static bool find_successor(const BlockFlow *graph, uint32_t from, uint32_t index,
+                           Successor *successor)
 {
     const BlockNode *block = &graph->blocks[from];
     if (block->site == NO_SITE) {
-        *way = (Way){from + 1, NO_STEP, block->count};
+        *successor = (Successor){from + 1, NO_STEP, block->count};
         return index == 0;
     }
-    const Site *site = &graph->flow->sites[block->site];
+    const BranchSite *site = &graph->flow->sites[block->site];
     bool calls = transfer_is_call(branch_of(graph->flow, block->site));
     if (index >= (calls ? 1 : site->count))
         return false;
     uint32_t step = graph->flow->outcomes[site->first + index];
-    *way = (Way){graph->after[step], step, calls ? site->flow : graph->flow->flow[step]};
+    *successor =
+        (Successor){graph->after[step], step, calls ? site->flow : graph->flow->flow[step]};
     return true;
 }
 
@@ -120,36 +122,38 @@ typedef enum {
 } Visit;
 
 typedef struct {
-    uint32_t block, next_way;
-} Descent;
+    uint32_t block, next_successor;
+} SearchFrame;
 
-static void search_from(BlockFlow *graph, uint32_t root, uint8_t *visits, Descent *stack)
+/* A depth-first search. An arc to a block on its stack is a back edge, and makes that a loop head.
+ */
+static void search_from(BlockFlow *graph, uint32_t root, uint8_t *visits, SearchFrame *stack)
 {
     uint32_t depth = 1;
-    stack[0] = (Descent){root, 0};
+    stack[0] = (SearchFrame){root, 0};
     visits[root] = ON_STACK;
     while (depth > 0) {
-        Descent *top = &stack[depth - 1];
-        Way way;
-        if (!find_way(graph, top->block, top->next_way++, &way)) {
+        SearchFrame *top = &stack[depth - 1];
+        Successor successor;
+        if (!find_successor(graph, top->block, top->next_successor++, &successor)) {
             visits[top->block] = FINISHED;
             depth--;
             continue;
         }
-        if (way.to == NO_BLOCK)
+        if (successor.to == NO_BLOCK)
             continue;
-        BlockNode *next = &graph->blocks[way.to];
+        BlockNode *next = &graph->blocks[successor.to];
         next->ways_in++;
-        if (visits[way.to] == ON_STACK) {
+        if (visits[successor.to] == ON_STACK) {
             next->heads_loop = true;
-        } else if (way.flow > next->flow_before) {
+        } else if (successor.flow > next->flow_before) {
             next->before = top->block;
-            next->step_before = way.step;
-            next->flow_before = way.flow;
+            next->step_before = successor.step;
+            next->flow_before = successor.flow;
         }
-        if (visits[way.to] == UNVISITED) {
-            visits[way.to] = ON_STACK;
-            stack[depth++] = (Descent){way.to, 0};
+        if (visits[successor.to] == UNVISITED) {
+            visits[successor.to] = ON_STACK;
+            stack[depth++] = (SearchFrame){successor.to, 0};
         }
     }
 }
@@ -161,7 +165,7 @@ static void search_from(BlockFlow *graph, uint32_t root, uint8_t *visits, Descen
 static void link_blocks(BlockFlow *graph)
 {
     g_autofree uint8_t *visits = g_new0(uint8_t, graph->count + 1);
-    g_autofree Descent *stack = g_new(Descent, graph->count + 1);
+    g_autofree SearchFrame *stack = g_new(SearchFrame, graph->count + 1);
     for (uint32_t root = 0; root < graph->count; root++)
         if (visits[root] == UNVISITED)
             search_from(graph, root, visits, stack);
@@ -169,7 +173,7 @@ static void link_blocks(BlockFlow *graph)
 
 BlockFlow block_flow_build(const FlowGraph *flow)
 {
-    BlockFlow graph = {flow, .after = g_new(uint32_t, flow->corpus->transfer_count + 1)};
+    BlockFlow graph = {flow, .after = g_new(uint32_t, flow->set->transfer_count + 1)};
     find_blocks(&graph);
     count_blocks(&graph);
     link_blocks(&graph);
