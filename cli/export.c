@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "cli/options.h"
 #include "compiler/formats/afdo.h"
-#include "compiler/gcc_versions.h"
+#include "compiler/profile/gcc_versions.h"
 #include "query/export.h"
 
 static QueryArguments selection;

@@ -102,13 +102,13 @@ static uint64_t count_of(double weight)
     return (uint64_t)fmin(fmax(round(weight), 1), 0x1p62);
 }
 
-void block_graph_count(const BlockGraph *graph, Feedback *feedback)
+void block_graph_count(const BlockGraph *graph, ModuleProfile *exported)
 {
-    feedback->scale = graph->unit;
+    exported->scale = graph->unit;
     const BasicBlock *blocks = (const BasicBlock *)graph->blocks->data;
     for (guint i = 0; i < graph->blocks->len; i++) {
         BlockCount block = {blocks[i].start, blocks[i].end, count_of(blocks[i].weight)};
-        g_array_append_val(feedback->blocks, block);
+        g_array_append_val(exported->blocks, block);
     }
     for (guint i = 0; i < graph->arcs->len; i++) {
         const Arc *arc = &g_array_index(graph->arcs, Arc, i);
@@ -116,7 +116,7 @@ void block_graph_count(const BlockGraph *graph, Feedback *feedback)
         TransferCount counted = {
             {arc->from, arc->to, arc->kind, 0}, count, llround((double)count * arc->mispredicted)};
         if (arc->kind < TRANSFER_KINDS)
-            g_array_append_val(feedback->transfers, counted);
+            g_array_append_val(exported->transfers, counted);
     }
-    feedback_sort(feedback);
+    module_profile_sort(exported);
 }

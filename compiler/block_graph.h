@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/profile.h"
-#include "compiler/feedback.h"
+#include "compiler/profile/module_profile.h"
 #include "estimator/basic_blocks.h"
 
 enum {
@@ -41,5 +41,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(BlockGraph, block_graph_free)
 /* The index of the first block that ends after the address. For OUTSIDE_MODULE, their number. */
 uint32_t block_graph_find(const BlockGraph *graph, uint64_t address);
 
-/* Sets the blocks and the observed transfers of `feedback`. Each counts at least 1. */
-void block_graph_count(const BlockGraph *graph, Feedback *feedback);
+/* Sets the blocks and the observed transfers of `exported`. Each counts at least 1. */
+void block_graph_count(const BlockGraph *graph, ModuleProfile *exported);

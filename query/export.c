@@ -3,17 +3,17 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/output.h"
-#include "compiler/cc/identify.h"
-#include "compiler/discriminators.h"
+#include "compiler/cc/toolchain.h"
 #include "compiler/formats/afdo.h"
 #include "compiler/formats/bolt.h"
 #include "compiler/formats/json_profile.h"
 #include "compiler/formats/llvm.h"
 #include "compiler/formats/pprof.h"
 #include "compiler/formats/propeller.h"
-#include "compiler/sources.h"
+#include "compiler/lines/discriminators.h"
+#include "compiler/module_file.h"
 #include "estimator/model.h"
-#include "query/feedback.h"
+#include "query/module_profile.h"
 
 #define GAP_WORTH_A_WARNING 0.1
 
@@ -26,7 +26,7 @@ typedef enum {
 /* What a format is written from. */
 typedef struct {
     const ExportOptions *options;
-    Feedback *feedback;
+    ModuleProfile *profile;
     ModuleFile *file; /* NULL if it is gone, or was not named beside a JSON profile */
 } Export;
 
@@ -39,24 +39,24 @@ typedef struct {
 
 static void export_clear(Export *export)
 {
-    feedback_free(export->feedback);
+    module_profile_free(export->profile);
     module_file_free(export->file);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Export, export_clear)
 
 static GBytes *as_json(const Export *export, GError **error G_GNUC_UNUSED)
 {
-    return json_profile_write(export->feedback);
+    return json_profile_write(export->profile);
 }
 
 static GBytes *as_gcc(const Export *export, GError **error)
 {
     if (export->options->gcc_version)
-        return afdo_write(export->feedback, export->options->gcc_version, error);
+        return afdo_write(export->profile, export->options->gcc_version, error);
     Compiler compiler;
     if (compiler_identify("gcc", &compiler, NULL) && compiler.family == COMPILER_GCC &&
         compiler.version >= OLDEST_GCC)
-        return afdo_write(export->feedback, compiler.version, error);
+        return afdo_write(export->profile, compiler.version, error);
     fail(error,
          "the layout depends on GCC's version, and no gcc of version %d or later is in PATH; name "
          "the version with --gcc-version",
@@ -66,17 +66,17 @@ static GBytes *as_gcc(const Export *export, GError **error)
 
 static GBytes *as_llvm(const Export *export, GError **error)
 {
-    return llvm_write(export->feedback, LLVM_CUT_NAMES, error);
+    return llvm_write(export->profile, LLVM_CUT_NAMES, error);
 }
 
 static GBytes *as_bolt(const Export *export, GError **error)
 {
-    return bolt_write(export->feedback, error);
+    return bolt_write(export->profile, error);
 }
 
 static GBytes *as_pprof(const Export *export, GError **error)
 {
-    return pprof_write(export->feedback, error);
+    return pprof_write(export->profile, error);
 }
 
 static GBytes *as_propeller(const Export *export, GError **error)
@@ -84,9 +84,9 @@ static GBytes *as_propeller(const Export *export, GError **error)
     g_auto(LlvmBlocks) map = llvm_blocks_new();
     if (!export->file)
         fail(error, "this format needs the list of blocks in %s; name that program with --binary",
-             export->feedback->module->path);
-    else if (module_file_llvm_blocks(export->file, export->feedback, &map, error))
-        return propeller_write(export->feedback, &map, error);
+             export->profile->module->path);
+    else if (module_file_llvm_blocks(export->file, export->profile, &map, error))
+        return propeller_write(export->profile, &map, error);
     return NULL;
 }
 
@@ -125,8 +125,8 @@ static bool add_sources(Export *export, GError **error)
     if (!export->file)
         fail(&problem,
              "%s is gone or was rebuilt; name a copy of it or its debug file with --binary",
-             export->feedback->module->path);
-    else if (module_file_annotate(export->file, export->feedback, &problem))
+             export->profile->module->path);
+    else if (module_file_annotate(export->file, export->profile, &problem))
         return true;
     if (use == SOURCES_NEEDED || export->options->from)
         return fail(error, "%s", problem->message);
@@ -136,9 +136,9 @@ static bool add_sources(Export *export, GError **error)
 
 static bool read_json(Export *export, GError **error)
 {
-    if (!(export->feedback = feedback_load(export->options->from, error)))
+    if (!(export->profile = json_profile_read_file(export->options->from, error)))
         return false;
-    const Module *module = export->feedback->module;
+    const Module *module = export->profile->module;
     const char *binary = export->options->query.binary;
     return !binary ||
            (module_file_check(module, binary, error) &&
@@ -152,40 +152,40 @@ static bool read_database(Export *export, GError **error)
     if (!query)
         return false;
     bool takes_loops = options->format == EXPORT_JSON;
-    export->feedback = takes_loops ? query_feedback_for_loops(query) : NULL;
-    if (!export->feedback) {
-        FeedbackOptions how = {.raw = options->raw};
+    export->profile = takes_loops ? query_module_profile_for_loops(query) : NULL;
+    if (!export->profile) {
+        ModuleProfileOptions how = {.raw = options->raw};
         if (formats[options->format].has_paths)
             how.model_steps = USUAL_MODEL_STEPS / (options->low_memory ? 4 : 1);
-        export->feedback = query_feedback(query, how, &export->file, error);
+        export->profile = query_module_profile(query, how, &export->file, error);
         /* The profile and the DWARF can both be large, so they are not in memory together. */
         g_clear_pointer(&query, query_free);
-        if (!export->feedback || !add_sources(export, error))
+        if (!export->profile || !add_sources(export, error))
             return false;
     }
-    return !takes_loops || query_add_loops(options->query.db, export->feedback, error);
+    return !takes_loops || query_add_loops(options->query.db, export->profile, error);
 }
 
-static void warn_of_shared_names(const Feedback *feedback)
+static void warn_of_shared_names(const ModuleProfile *profile)
 {
-    g_autoptr(GPtrArray) clashes = g_ptr_array_new();
-    g_ptr_array_unref(feedback_by_name(feedback, clashes));
-    if (clashes->len > 0)
+    g_autoptr(GTree) names = module_profile_namesakes(profile);
+    if (g_tree_nnodes(names) > 0)
         log_line("different static functions share a name (%s%s), and this format keeps only the "
                  "hottest; 'pathprof cc' gives each its own counts",
-                 (const char *)clashes->pdata[0], clashes->len > 1 ? ", and others" : "");
+                 (const char *)g_tree_node_key(g_tree_node_first(names)),
+                 g_tree_nnodes(names) > 1 ? ", and others" : "");
 }
 
-static bool fit_lines(Feedback *feedback, ExportFormat format, GError **error)
+static bool fit_lines(ModuleProfile *profile, ExportFormat format, GError **error)
 {
     Producer reader = format == EXPORT_GCC ? PRODUCER_GCC : PRODUCER_OTHER;
-    double share = feedback_share_of_other(feedback, reader);
+    double share = discriminators_share_of_other(profile, reader);
     if (share > GAP_WORTH_A_WARNING)
         log_line("%.0f%% of the counts are of code that %s did not build, so lines with several "
                  "blocks are left out; record a build by that compiler",
                  100 * share, reader == PRODUCER_GCC ? "GCC" : "Clang");
-    llvm_join_coroutines(feedback);
-    return feedback_fit_discriminators(feedback, reader, error);
+    llvm_join_coroutines(profile);
+    return discriminators_fit(profile, reader, error);
 }
 
 bool query_export(const ExportOptions *options, GError **error)
@@ -194,16 +194,16 @@ bool query_export(const ExportOptions *options, GError **error)
     g_auto(Export) export = {.options = options};
     if (!(options->from ? read_json : read_database)(&export, error))
         return false;
-    Feedback *feedback = export.feedback;
-    if (format->sources == SOURCES_NEEDED && !fit_lines(feedback, options->format, error))
+    ModuleProfile *profile = export.profile;
+    if (format->sources == SOURCES_NEEDED && !fit_lines(profile, options->format, error))
         return false;
     g_autoptr(GBytes) contents = format->write(&export, error);
     if (!contents)
         return false;
     if (format->sources == SOURCES_NEEDED)
-        warn_of_shared_names(feedback);
-    double lacking = feedback_share_without_lines(feedback);
-    if (format->sources != SOURCES_UNUSED && feedback->functions->len > 0 &&
+        warn_of_shared_names(profile);
+    double lacking = module_profile_share_without_lines(profile);
+    if (format->sources != SOURCES_UNUSED && profile->functions->len > 0 &&
         lacking > GAP_WORTH_A_WARNING)
         log_line("%.0f%% of the code that ran has no source lines, so a compiler cannot use its "
                  "counts; build every file with -g",

@@ -3,8 +3,8 @@
 #include <libiberty.h>
 #include <string.h>
 
+#include "base/spawn.h"
 #include "base/syntax.h"
-#include "compiler/cc/tool.h"
 
 static const char *const launchers[] = {"buildcache", "ccache", "distcc", "icecc", "sccache", NULL};
 
@@ -26,7 +26,7 @@ static const char *const options_with_value[] = {"--config",
                                                  "-J",
                                                  "-L",
                                                  "-MF",
-                                                 "-MJ",
+
                                                  "-MQ",
                                                  "-MT",
                                                  "-T",
@@ -146,6 +146,8 @@ static void read_option(CompilerCall *call, const char *option)
         call->level = option;
     else if (g_strv_contains(WORDS("-flto", "-fno-lto"), name))
         call->uses_lto = strcmp(name, "-flto") == 0;
+    else if (g_strv_contains(WORDS("-save-temps", "--save-temps"), name))
+        call->save_temps = value;
     else if (strcmp(name, "-fthinlto-index") == 0)
         call->is_thin_backend = true;
     else if (g_strv_contains(WORDS("-std", "--std", "-fcoroutines"), name))
@@ -168,10 +170,10 @@ static bool is_long_option(const char *word, const char *name)
 }
 
 /* Of an option such as -o, or its long form. If it is the next word, `*at` moves on to that. */
-static const char *take_value(char ***at)
+static const char *take_value(char ***at, const char *option)
 {
     const char *word = **at, *equals = strchr(word, '=');
-    const char *joined = word[1] != '-' ? word + 2 : equals ? equals + 1 : "";
+    const char *joined = word[1] != '-' ? word + strlen(option) : equals ? equals + 1 : "";
     return *joined || !(*at)[1] ? joined : *++*at;
 }
 
@@ -185,9 +187,11 @@ static void read_arguments(CompilerCall *call)
             has_input = true;
             add_input(call, word, language);
         } else if (names_language(word) || is_long_option(word, "--language")) {
-            language = take_value(&at);
+            language = take_value(&at, "-x");
         } else if (g_str_has_prefix(word, "-o") || is_long_option(word, "--output")) {
-            call->output = take_value(&at);
+            call->output = take_value(&at, "-o");
+        } else if (g_str_has_prefix(word, "-MJ")) {
+            call->database = take_value(&at, "-MJ");
         } else {
             add_option(call, word);
             if (at[1] && g_strv_contains(options_with_value, word))
@@ -262,6 +266,15 @@ GStrv compiler_call_with(const CompilerCall *call, const char *const *flags)
     g_strv_builder_addv(builder, (const char **)flags);
     g_strv_builder_addv(builder, (const char **)call->words + call->program_size);
     return g_strv_builder_end(builder);
+}
+
+void words_add(GStrvBuilder *words, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *word = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_strv_builder_add(words, word);
 }
 
 const char *compiler_call_program(const CompilerCall *call)

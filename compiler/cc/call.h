@@ -20,16 +20,18 @@ typedef struct {
     size_t program_size; /* how many of them name the compiler: more than 1 behind ccache */
     GStrv expanded; /* its arguments, with those of response files; the strings below are its */
     bool has_response_file;
-    GArray *arguments;       /* Argument, of all of those but -o and -x */
+    GArray *arguments;       /* Argument, of all of those but -o, -x and -MJ */
     GPtrArray *sources;      /* the C, C++ and Fortran files that it turns into code */
     const char *unsupported; /* a file in any other language but assembly, or NULL */
     bool makes_code;         /* from any language, or by linking */
     bool links;
     bool precompiles_header;
-    const char *output;   /* the value of -o, or NULL */
-    const char *level;    /* the last -O option, or NULL */
-    bool uses_lto;        /* for its sources, or in a link */
-    bool is_thin_backend; /* it compiles bitcode for a distributed ThinLTO link */
+    const char *output;     /* the value of -o, or NULL */
+    const char *database;   /* the value of -MJ, where Clang describes each compilation, or NULL */
+    const char *save_temps; /* the value of -save-temps, which may be "", or NULL */
+    const char *level;      /* the last -O option, or NULL */
+    bool uses_lto;          /* for its sources, or in a link */
+    bool is_thin_backend;   /* it compiles bitcode for a distributed ThinLTO link */
     bool may_have_coroutines;
     bool has_openmp, has_probes;
     const char *unique_names; /* the last option for or against Clang's unique names, or NULL */
@@ -50,6 +52,9 @@ GStrv compiler_call_with(const CompilerCall *call, const char *const *flags);
 
 /* The compiler itself, without any launcher. */
 const char *compiler_call_program(const CompilerCall *call);
+
+/* Appends one word to a command. */
+void words_add(GStrvBuilder *words, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 bool compiler_call_has(const CompilerCall *call, const char *option);
 

@@ -1,15 +1,97 @@
+/*
+ * A build runs this once for each file, so all that is costly is done once and cached. One run
+ *
+ * 1. parses the command line (call.c), and asks the compiler what it is (toolchain.c);
+ * 2. finds the profile's conversions in the cache, or makes them (cached_profile.c);
+ * 3. finds each source among the profile's files (source_match.c), and for counts by line works out
+ *    which functions must be renamed for it (remap.c);
+ * 4. divides the command if its sources need different options (split.c);
+ * 5. adds the options (flags.c), says what will get no counts (diagnostics.c), and runs the
+ *    compiler.
+ */
 #include "compiler/cc/cc.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/exit_status.h"
 #include "base/log.h"
 #include "compiler/cc/deps.h"
+#include "compiler/cc/diagnostics.h"
 #include "compiler/cc/flags.h"
-#include "compiler/cc/foreign.h"
 #include "compiler/cc/loops.h"
 #include "compiler/cc/notice.h"
-#include "compiler/cc/run.h"
 #include "compiler/cc/split.h"
-#include "compiler/cc/tool.h"
+
+/* GCC 12.2 divides by zero as it vectorizes a loop with a branch that has no count. */
+#define KNOWN_REMEDY "-fno-tree-loop-if-convert"
+
+enum {
+    GCC_CRASHED = 4,
+};
+
+static int report_not_run(const CompilerCall *call)
+{
+    int number = errno;
+    log_line("cannot run %s: %s", call->words[0], g_strerror(number));
+    return exit_status_not_run(number);
+}
+
+static int exec_compiler(const CompilerCall *call, char **flags)
+{
+    g_auto(GStrv) words = compiler_call_with(call, (const char *const *)flags);
+    execvp(words[0], words);
+    return report_not_run(call);
+}
+
+static int run_as_child(const CompilerCall *call, char **flags)
+{
+    signal(SIGCHLD, SIG_DFL);
+    pid_t parent = getpid(), child = fork();
+    if (child == 0) {
+        /* A build tool that ends us means to end the compiler. */
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        _exit(getppid() == parent ? exec_compiler(call, flags) : EXIT_CANNOT_RUN);
+    }
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        return report_not_run(call);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
+}
+
+/*
+ * Valid counts can crash GCC, and they change with every recording. That must not break a build, so
+ * a compilation that crashes is repeated with fewer options.
+ */
+static int compiler_run(const CompilerCall *call, char **flags, bool must_return)
+{
+    int (*last)(const CompilerCall *, char **) = must_return ? run_as_child : exec_compiler;
+    if (!g_strv_contains((const char *const *)flags, GCC_REPORTS_CRASHES) ||
+        !compiler_call_can_repeat(call))
+        return last(call, flags);
+    int status = run_as_child(call, flags);
+    if (status != GCC_CRASHED)
+        return status;
+
+    const char *remedy = g_strv_contains((const char *const *)flags, PLUGIN_MARKS)
+                             ? "-fplugin-arg-pathprof-growth=0"
+                             : KNOWN_REMEDY;
+    log_line("GCC crashed; compiling again with %s", remedy);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)flags);
+    g_strv_builder_add(builder, remedy);
+    g_auto(GStrv) careful = g_strv_builder_end(builder);
+    status = run_as_child(call, careful);
+    if (status != GCC_CRASHED)
+        return status;
+
+    log_line("GCC crashed again; compiling without the profile");
+    return last(call, (char *[]){NULL});
+}
 
 typedef struct {
     Compiler compiler;
@@ -33,7 +115,7 @@ static int run_with_profile(const CompilerCall *call, bool must_return, void *co
 
 static int optimize(const CompilerCall *call, Compiler compiler, const char *path, bool trusts)
 {
-    g_autoptr(CachedProfile) profile = profile_open(path);
+    g_autoptr(CachedProfile) profile = cached_profile_new(path);
     Optimization how = {compiler, profile, trusts};
     bool checks = compiler_call_links_program(call) && compiler_call_can_repeat(call) &&
                   !compiler_call_is_probe(call);
@@ -41,7 +123,7 @@ static int optimize(const CompilerCall *call, Compiler compiler, const char *pat
                      ? compiler_run_apart(call, compiler, run_with_profile, &how)
                      : run_with_profile(call, checks, &how);
     if (status == 0 && checks)
-        foreign_check_program(call, profile);
+        diagnose_program(call, profile);
     return status;
 }
 
@@ -50,7 +132,7 @@ int cc_run(const CcOptions *options, char **argv)
     g_autoptr(GError) error = NULL;
     g_autoptr(CompilerCall) call = compiler_call_new(argv);
     /* A nested run would wait for the plugin that it is helping to build. */
-    if (!call->makes_code || is_inside_tool())
+    if (!call->makes_code || toolchain_is_nested())
         return compiler_run(call, (char *[]){NULL}, false);
     Compiler compiler;
     if (!compiler_identify(compiler_call_program(call), &compiler, &error)) {

@@ -1,7 +1,6 @@
 #include "compiler/cc/deps.h"
 
 #include "base/error.h"
-#include "compiler/cc/companion.h"
 #include "compiler/cc/plugin.h"
 
 /* Our options come before the objects, where the linker would drop a library as unused. */
@@ -9,7 +8,7 @@ static bool add_runtime(const CompilerCall *call, Compiler gcc, GStrvBuilder *fl
 {
     bool is_static = compiler_call_has(call, "-static") || compiler_call_has(call, "-static-pie");
     g_autofree char *library =
-        companion_path(is_static ? "libpathprof-deps.a" : "libpathprof-deps.so", error);
+        support_file_path(is_static ? "libpathprof-deps.a" : "libpathprof-deps.so", error);
     if (!library)
         return false;
     g_autofree char *folder = g_path_get_dirname(library);

@@ -2,6 +2,6 @@
 #pragma once
 
 #include "compiler/cc/call.h"
-#include "compiler/cc/identify.h"
+#include "compiler/cc/toolchain.h"
 
 GStrv flags_for_dependences(const CompilerCall *call, Compiler compiler, GError **error);

@@ -1,7 +1,7 @@
 /* The options that each compiler needs. docs/speedups.md measures them. */
 #pragma once
 
-#include "compiler/cc/profile.h"
+#include "compiler/cc/cached_profile.h"
 
 /* With this option GCC's status tells its own crash from an error in the source. */
 #define GCC_REPORTS_CRASHES "-pass-exit-codes"
@@ -11,7 +11,7 @@
 GStrv flags_to_mark(const CompilerCall *call, Compiler compiler);
 
 /* Whether the call optimizes sources, or may do so as it links. */
-bool takes_counts(const CompilerCall *call, Compiler compiler);
+bool flags_take_counts(const CompilerCall *call, Compiler compiler);
 
 /* For the build that uses the profile. */
 GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfile *profile,

@@ -1,6 +1,7 @@
 /*
- * The first line names the program. Each other line is an entry, with tabs between its fields. A
- * profile's strings are printable, so they hold neither tabs nor ends of lines.
+ * The first line has the versions of GCC that marked the program, and its path. Each other line is
+ * an entry, with tabs between its fields. A profile's strings are printable, so they hold neither
+ * tabs nor ends of lines.
  */
 #include "compiler/cc/index.h"
 
@@ -19,18 +20,8 @@ char *stem_of(const char *path)
     return text_printable(name);
 }
 
-GHashTable *feedback_namesakes(const Feedback *feedback)
-{
-    g_autoptr(GPtrArray) clashes = g_ptr_array_new();
-    g_ptr_array_unref(feedback_by_name(feedback, clashes));
-    GHashTable *names = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < clashes->len; i++)
-        g_hash_table_add(names, clashes->pdata[i]);
-    return names;
-}
-
-static void put_entry(GString *text, const Instance *instance, const char *unit, uint64_t bytes,
-                      bool has_namesake, Producer producer)
+static void put_entry(GString *text, const FunctionInstance *instance, const char *unit,
+                      uint64_t bytes, bool has_namesake, Producer producer)
 {
     g_autofree char *identifier = identifier_of(instance->name);
     g_string_append_printf(text, "%" PRIu64 "\t%d\t%d\t%s\t%s\t%s\t%s\n", bytes, has_namesake,
@@ -38,18 +29,18 @@ static void put_entry(GString *text, const Instance *instance, const char *unit,
 }
 
 /* What it adds to the nearest entry: its bytes, and those that it inlines from headers. */
-static uint64_t gather_inlined(GHashTable *inlined, const Instance *instance)
+static uint64_t gather_inlined(GHashTable *inlined, const FunctionInstance *instance)
 {
     uint64_t bytes = instance->bytes;
     for (guint i = 0; i < instance->inlined->len; i++) {
-        const Instance *callee = instance->inlined->pdata[i];
+        const FunctionInstance *callee = instance->inlined->pdata[i];
         uint64_t within = gather_inlined(inlined, callee);
         if (!source_is_compiled_alone(callee->file)) {
             bytes = count_add(bytes, within);
             continue;
         }
         g_autofree char *key = g_strconcat(callee->name, "\t", callee->file, NULL);
-        Instance *sum = g_hash_table_lookup(inlined, key);
+        FunctionInstance *sum = g_hash_table_lookup(inlined, key);
         if (!sum) {
             sum = instance_new(callee->name, callee->file, callee->decl_line);
             g_hash_table_insert(inlined, g_steal_pointer(&key), sum);
@@ -59,22 +50,22 @@ static uint64_t gather_inlined(GHashTable *inlined, const Instance *instance)
     return bytes;
 }
 
-GBytes *profile_index_write(const Feedback *feedback)
+GBytes *profile_index_write(const ModuleProfile *profile)
 {
-    g_autoptr(GHashTable) namesakes = feedback_namesakes(feedback);
+    g_autoptr(GTree) namesakes = module_profile_namesakes(profile);
     g_autoptr(GHashTable) inlined =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)instance_free);
-    GString *text = g_string_new(feedback->module->path);
-    g_string_append_c(text, '\n');
-    for (guint i = 0; i < feedback->functions->len; i++) {
-        const Function *function = &g_array_index(feedback->functions, Function, i);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%" PRIu64 "\t%s\n", profile->marked_by, profile->module->path);
+    for (guint i = 0; i < profile->functions->len; i++) {
+        const ProfiledFunction *function = &g_array_index(profile->functions, ProfiledFunction, i);
         put_entry(text, function->body, function->unit, gather_inlined(inlined, function->body),
-                  g_hash_table_contains(namesakes, function->body->name),
-                  feedback_producer(feedback, function));
+                  g_tree_lookup(namesakes, function->body->name),
+                  module_profile_producer(profile, function));
     }
     GHashTableIter each;
     g_hash_table_iter_init(&each, inlined);
-    for (Instance *sum; g_hash_table_iter_next(&each, NULL, (void **)&sum);)
+    for (FunctionInstance *sum; g_hash_table_iter_next(&each, NULL, (void **)&sum);)
         put_entry(text, sum, "", sum->bytes, false, PRODUCER_UNKNOWN);
     return g_string_free_to_bytes(text);
 }
@@ -96,8 +87,9 @@ ProfileIndex *profile_index_new(char *text)
 {
     ProfileIndex *index = g_new(ProfileIndex, 1);
     char *rest = text;
+    GccVersions marked_by = g_ascii_strtoull(take_field(&rest), NULL, 10);
     *index = (ProfileIndex){
-        text, strsep(&rest, "\n"), g_array_new(FALSE, FALSE, sizeof(IndexEntry)),
+        text, strsep(&rest, "\n") ?: "", marked_by, g_array_new(FALSE, FALSE, sizeof(IndexEntry)),
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref)};
     double all = 0;
     for (char *line; (line = strsep(&rest, "\n")) && *line;) {

@@ -1,9 +1,10 @@
-/* Which functions a profile has from which source files: what each run of the compiler reads. */
+/*
+ * Which functions a profile has from which source files. Each run of the compiler reads this small
+ * file, so that it need not parse the JSON profile.
+ */
 #pragma once
 
-#include "compiler/feedback.h"
-
-#define UNIQUE_SUFFIX ".__uniq."
+#include "compiler/profile/module_profile.h"
 
 /* The strings are never NULL. */
 typedef struct {
@@ -19,19 +20,22 @@ typedef struct {
 typedef struct {
     char *text;
     const char *program; /* the path of the profiled one */
+    GccVersions marked_by;
     GArray *entries;     /* IndexEntry. Of inlined functions, only those that no header defines */
     GHashTable *sources; /* from each file that is no header, to a GPtrArray of its IndexEntry */
 } ProfileIndex;
 
-/* The set of interned names that different definitions share. */
-GHashTable *feedback_namesakes(const Feedback *feedback);
-
-GBytes *profile_index_write(const Feedback *feedback);
+GBytes *profile_index_write(const ModuleProfile *exported);
 
 /* Takes the text, which that function wrote. */
 ProfileIndex *profile_index_new(char *text);
 void profile_index_free(ProfileIndex *index);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileIndex, profile_index_free)
+
+#define FOR_EACH_PROFILED_SOURCE(path, index)                                                      \
+    GHashTableIter path##_iterator;                                                                \
+    g_hash_table_iter_init(&path##_iterator, (index)->sources);                                    \
+    for (const char *path; g_hash_table_iter_next(&path##_iterator, (void **)&(path), NULL);)
 
 /* The file's name up to its first dot, because a launcher may hand over a.c as a.i. */
 char *stem_of(const char *path);

@@ -1,4 +1,6 @@
-/* A build is known by its outermost build tool, and a file in the cache says what it has printed.
+/*
+ * A build is known by the process of its outermost build tool. An empty file in the cache stands
+ * for each message that it has printed.
  */
 #include "compiler/cc/notice.h"
 
@@ -21,8 +23,8 @@ enum {
 
 static const char *const build_tools[] = {"cargo", "cmake", "gmake", "make", "ninja",
                                           "samu",  "scons", "waf",   NULL};
-static const char *const go_betweens[] = {"ash",     "bash",     "ccache", "dash", "doltcompile",
-                                          "libtool", "pathprof", "sh",     "zsh",  NULL};
+static const char *const wrappers[] = {"ash",     "bash",     "ccache", "dash", "doltcompile",
+                                       "libtool", "pathprof", "sh",     "zsh",  NULL};
 
 typedef struct {
     char *name, *start_time;
@@ -72,7 +74,7 @@ static bool find_build(char **build)
         if (g_strv_contains(build_tools, process.name)) {
             g_free(*build);
             *build = g_strdup_printf("%d-%s", pid, process.start_time);
-        } else if (!g_strv_contains(go_betweens, process.name)) {
+        } else if (!g_strv_contains(wrappers, process.name)) {
             break;
         }
         pid = process.parent;

@@ -3,6 +3,5 @@
 
 #include "compiler/cc/call.h"
 
-/* Prints it, unless the call is a build system's test or this build has printed one with `format`.
- */
+/* Prints nothing for a build system's test, or if this build has had one with that `format`. */
 void notice_once(const CompilerCall *call, const char *format, ...) G_GNUC_PRINTF(2, 3);

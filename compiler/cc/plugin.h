@@ -1,8 +1,11 @@
-/* Finds the plugin for one GCC, and builds it on first use. Only that very GCC can load it. */
+/* Finds the plugin for one GCC, and builds it on first use. */
 #pragma once
 
 #include "compiler/cc/call.h"
-#include "compiler/cc/identify.h"
+#include "compiler/cc/toolchain.h"
+
+/* The absolute path of a file in lib/pathprof, of this installation or build folder. */
+char *support_file_path(const char *name, GError **error);
 
 /* Adds the option that loads it, or fails with the cause and the remedy. */
 bool plugin_require(GStrvBuilder *flags, const CompilerCall *call, Compiler gcc, GError **error);

@@ -1,3 +1,8 @@
+/*
+ * The steps must leave the files that the whole command would have left. Most side files are named
+ * after the object, so each object gets the name that the compiler would have used for that
+ * purpose.
+ */
 #include "compiler/cc/split.h"
 
 #include <fcntl.h>
@@ -9,6 +14,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "base/scratch.h"
 
 typedef struct {
@@ -17,6 +23,7 @@ typedef struct {
     CallRunner run;
     void *context;
     const Scratch *spare;
+    GString *database; /* what the steps have written for -MJ */
 } Splitter;
 
 /* A command that is being put together. */
@@ -60,12 +67,18 @@ static int step_run(const Splitter *splitter, Step *step, const char *output)
 {
     if (output)
         g_strv_builder_add_many(step->words, "-o", output, NULL);
+    g_autofree char *entries = g_strconcat(splitter->spare, "/entries.json", NULL), *text = NULL;
+    if (splitter->call->database)
+        g_strv_builder_add_many(step->words, "-MJ", entries, NULL);
     g_auto(GStrv) words = g_strv_builder_end(step->words);
     g_strv_builder_unref(step->words);
     if (splitter->call->has_response_file)
         move_to_response_file(words + splitter->call->program_size, splitter->spare);
     g_autoptr(CompilerCall) call = compiler_call_new(words);
-    return splitter->run(call, true, splitter->context);
+    int status = splitter->run(call, true, splitter->context);
+    if (g_file_get_contents(entries, &text, NULL, NULL) && unlink(entries) == 0)
+        g_string_append(splitter->database, text);
+    return status;
 }
 
 static char *without_suffix(const char *path)
@@ -74,21 +87,26 @@ static char *without_suffix(const char *path)
     return dot && !strchr(dot, '/') ? g_strndup(path, dot - path) : g_strdup(path);
 }
 
-/* Make must hear that the result depends on the headers, and not the object. A later -MF wins. */
-static void name_dependencies(Step *step, const CompilerCall *call)
+/* The rule for make must not name our object. A later -MF of the user's wins. */
+static void name_dependencies(Step *step, const Splitter *splitter, const char *stem)
 {
-    if (!call->output || (!compiler_call_has(call, "-MD") && !compiler_call_has(call, "-MMD")))
+    const CompilerCall *call = splitter->call;
+    if (!compiler_call_has(call, "-MD") && !compiler_call_has(call, "-MMD"))
         return;
-    g_autofree char *stem = without_suffix(call->output), *file = g_strconcat(stem, ".d", NULL);
-    g_strv_builder_add_many(step->words, "-MF", file, NULL);
+    g_autofree char *result = call->output ? without_suffix(call->output) : NULL;
+    g_autofree char *object = g_strconcat(stem, ".o", NULL);
+    if (result || splitter->compiler.family == COMPILER_CLANG)
+        words_add(step->words, "-MF%s.d", result ?: stem);
     if (!compiler_call_has(call, "-MT") && !compiler_call_has(call, "-MQ"))
-        g_strv_builder_add_many(step->words, "-MQ", call->output, NULL);
+        g_strv_builder_add_many(step->words, "-MQ", call->output ?: object, NULL);
 }
 
-static int compile(const Splitter *splitter, const Argument *source, const char *object)
+static int compile(const Splitter *splitter, const Argument *source, const char *stem,
+                   const char *object)
 {
     Step step = step_begin(splitter);
-    name_dependencies(&step, splitter->call);
+    if (object)
+        name_dependencies(&step, splitter, stem);
     const GArray *arguments = splitter->call->arguments;
     for (guint i = 0; i < arguments->len; i++) {
         const Argument *argument = &g_array_index(arguments, Argument, i);
@@ -120,22 +138,35 @@ static int finish(const Splitter *splitter, char **objects)
     return step_run(splitter, &step, call->output);
 }
 
-/*
- * Dumps and split debug information are named after the object, so it gets the name that the
- * compilers use for those: app-main.o. No file is replaced.
- */
-static char *make_object(const char *result, const char *source, const Scratch *spare, guint number)
+/* GCC and newer Clangs begin the names of side files with "app-". Clang's -save-temps does not. */
+static char *object_prefix(const Splitter *splitter)
 {
-    g_autofree char *name = g_path_get_basename(source), *stem = without_suffix(name);
-    g_autofree char *usual = g_strdup_printf("%s-%s.o", result, stem);
-    g_autofree char *numbered = g_strdup_printf("%s-%s-%u.o", result, stem, number);
-    const char *names[] = {usual, numbered};
-    for (size_t i = 0; i < G_N_ELEMENTS(names) && !g_str_has_prefix(result, "/dev/"); i++) {
-        AUTO_FD int fd = open(names[i], O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    const CompilerCall *call = splitter->call;
+    const char *result = compiler_call_result(call);
+    g_autofree char *folder = g_path_get_dirname(result), *name = g_path_get_basename(result);
+    if (call->save_temps && splitter->compiler.family == COMPILER_CLANG)
+        return strcmp(call->save_temps, "obj") == 0 ? g_strconcat(folder, "/", NULL) : g_strdup("");
+    const char *prefix = g_strcmp0(call->save_temps, "cwd") == 0 ? name : result;
+    size_t length = strlen(prefix) - (strcmp(name, "a.out") == 0 ? strlen(".out") : 0);
+    return g_strdup_printf("%.*s-", (int)length, prefix);
+}
+
+/* Only -save-temps may replace a file, and even that not the object of another source. */
+static char *make_object(const Splitter *splitter, GPtrArray *objects, const char *stem)
+{
+    g_autofree char *prefix = object_prefix(splitter);
+    g_autofree char *usual = g_strdup_printf("%s%s.o", prefix, stem);
+    g_autofree char *numbered = g_strdup_printf("%s%s-%u.o", prefix, stem, objects->len);
+    if (splitter->call->save_temps && !g_str_has_prefix(prefix, "/dev/") &&
+        !g_ptr_array_find_with_equal_func(objects, usual, g_str_equal, NULL))
+        return g_steal_pointer(&usual);
+    for (const char *const *name = WORDS(usual, numbered);
+         *name && !g_str_has_prefix(prefix, "/dev/"); name++) {
+        AUTO_FD int fd = open(*name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (fd >= 0)
-            return g_strdup(names[i]);
+            return g_strdup(*name);
     }
-    return g_strdup_printf("%s/%s-%u.o", spare, stem, number);
+    return g_strdup_printf("%s/%s-%u.o", splitter->spare, stem, objects->len);
 }
 
 static void remove_object(void *path)
@@ -152,19 +183,27 @@ int compiler_run_apart(const CompilerCall *call, Compiler compiler, CallRunner r
         log_line("%s", error->message);
         return EXIT_FAILURE;
     }
-    Splitter splitter = {call, compiler, run, context, spare};
-    g_autoptr(GPtrArray) objects = g_ptr_array_new_with_free_func(remove_object);
+    g_autoptr(GString) database = g_string_new(NULL);
+    Splitter splitter = {call, compiler, run, context, spare, database};
+    g_autoptr(GPtrArray) objects =
+        g_ptr_array_new_with_free_func(call->save_temps ? g_free : remove_object);
     int status = EXIT_SUCCESS;
     for (guint i = 0; i < call->arguments->len; i++) {
         const Argument *source = &g_array_index(call->arguments, Argument, i);
         if (source->kind != ARGUMENT_SOURCE)
             continue;
-        char *object =
-            call->links ? make_object(compiler_call_result(call), source->word, spare, i) : NULL;
+        g_autofree char *name = g_path_get_basename(source->word), *stem = without_suffix(name);
+        char *object = call->links ? make_object(&splitter, objects, stem) : NULL;
         if (object)
             g_ptr_array_add(objects, object);
-        int own = compile(&splitter, source, object);
+        int own = compile(&splitter, source, stem, object);
         status = status ?: own;
     }
-    return status ?: finish(&splitter, (char **)objects->pdata);
+    status = status ?: finish(&splitter, (char **)objects->pdata);
+    g_autoptr(GBytes) entries = g_bytes_new(database->str, database->len);
+    if (database->len > 0 && !output_write(call->database, entries, NULL, &error)) {
+        log_line("%s", error->message);
+        return EXIT_FAILURE;
+    }
+    return status;
 }

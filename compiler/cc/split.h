@@ -2,9 +2,9 @@
 #pragma once
 
 #include "compiler/cc/call.h"
-#include "compiler/cc/identify.h"
+#include "compiler/cc/toolchain.h"
 
-/* As compiler_run(). */
+/* Returns the status to exit with. Unless it `must_return`, it may become the compiler instead. */
 typedef int (*CallRunner)(const CompilerCall *call, bool must_return, void *context);
 
 /* Compiles each source by itself, then does the rest. Returns the status to exit with. */

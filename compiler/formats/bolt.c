@@ -9,39 +9,32 @@
 
 #include "base/error.h"
 
-static void put_run(GString *text, uint64_t first, uint64_t last, uint64_t count)
+static void put_fall_through(GString *text, uint64_t first, uint64_t last, uint64_t count)
 {
     if (count > 0 && first < last)
         g_string_append_printf(text, "F %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", first, last, count);
 }
 
 /* How often control went from the block's last instruction, *last, to the next in memory. */
-static uint64_t falls_through(const Feedback *feedback, guint index, uint64_t *last)
+static uint64_t falls_through(const ModuleProfile *profile, const BlockCount *block, uint64_t *last)
 {
-    const BlockCount *block = &g_array_index(feedback->blocks, BlockCount, index);
-    uint64_t leaving = 0;
+    bool jumps = false;
     *last = block->end - 1;
-    for (guint i = feedback_transfer_from(feedback, block->start); i < feedback->transfers->len;
-         i++) {
-        const TransferCount *counted = &g_array_index(feedback->transfers, TransferCount, i);
-        if (counted->transfer.from >= block->end)
-            break;
+    FOR_EACH_TRANSFER (counted, profile, block->start, block->end) {
         *last = counted->transfer.from;
         if (counted->transfer.kind == TRANSFER_NOT_TAKEN)
             return counted->count;
-        if (!transfer_is_call(&counted->transfer))
-            leaving = UINT64_MAX;
+        jumps |= !transfer_is_call(&counted->transfer);
     }
-    if (leaving || index + 1 == feedback->blocks->len || block[1].start != block->end)
-        return 0;
-    return MIN(block->count, block[1].count);
+    const BlockCount *next = module_profile_block_in(profile, block->end, block->end + 1);
+    return next && !jumps ? MIN(block->count, next->count) : 0;
 }
 
-GBytes *bolt_write(const Feedback *feedback, GError **error)
+GBytes *bolt_write(const ModuleProfile *profile, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    for (guint i = 0; i < feedback->transfers->len; i++) {
-        const TransferCount *counted = &g_array_index(feedback->transfers, TransferCount, i);
+    for (guint i = 0; i < profile->transfers->len; i++) {
+        const TransferCount *counted = &g_array_index(profile->transfers, TransferCount, i);
         const Transfer *transfer = &counted->transfer;
         if (transfer->kind == TRANSFER_NOT_TAKEN || transfer->kind == TRANSFER_RETURN)
             continue;
@@ -50,14 +43,14 @@ GBytes *bolt_write(const Feedback *feedback, GError **error)
                                transfer->to == OUTSIDE_MODULE ? 0 : transfer->to, counted->count,
                                counted->mispredicts);
     }
-    for (guint i = 0; i < feedback->blocks->len; i++) {
-        const BlockCount *block = &g_array_index(feedback->blocks, BlockCount, i);
-        uint64_t last = 0, onward = falls_through(feedback, i, &last);
-        put_run(text, block->start, last, block->count);
-        put_run(text, last, block->end, onward);
+    for (guint i = 0; i < profile->blocks->len; i++) {
+        const BlockCount *block = &g_array_index(profile->blocks, BlockCount, i);
+        uint64_t last = 0, onward = falls_through(profile, block, &last);
+        put_fall_through(text, block->start, last, block->count);
+        put_fall_through(text, last, block->end, onward);
     }
     if (text->len > 0)
         return g_string_free_to_bytes(g_steal_pointer(&text));
-    fail(error, "the profile of %s holds no branch; record it for longer", feedback->module->path);
+    fail(error, "the profile of %s holds no branch; record it for longer", profile->module->path);
     return NULL;
 }

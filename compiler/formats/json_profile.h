@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json/read.h"
-#include "compiler/feedback.h"
+#include "compiler/profile/module_profile.h"
 
 #define PROFILE_FORMAT "pathprof-profile"
 
@@ -10,12 +10,14 @@ enum {
     PROFILE_VERSION = 1,
 };
 
-GBytes *json_profile_write(const Feedback *feedback);
-Feedback *json_profile_read(const char *text, size_t size, GError **error);
+GBytes *json_profile_write(const ModuleProfile *profile);
 
-/* The same from a file. "-" is standard input. */
-Feedback *feedback_load(const char *path, GError **error);
+/* "-" is standard input. */
+ModuleProfile *json_profile_read_file(const char *path, GError **error);
 
-/* Lets `read` take what it needs from the file, of whatever version, and reports its mistakes. */
+/* Lets `read` take only what it needs from the file, and reports the mistakes in that. */
 typedef void (*ProfileReader)(const JsonNode *root, void *context);
 bool json_profile_load(const char *path, ProfileReader read, void *context, GError **error);
+
+/* Checks the member `loops`, which stays JSON. The caller releases it. NULL if there is none. */
+json_object *json_profile_read_loops(const JsonNode *document);

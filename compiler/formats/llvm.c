@@ -6,39 +6,23 @@
 
 #include "base/error.h"
 #include "binary/symbols/names.h"
-#include "compiler/discriminators.h"
+#include "compiler/lines/discriminators.h"
 
 enum {
     LINE_OFFSET_MASK = 0xffff,
 };
 
-static Position key_of(const Instance *instance, Position position, uint32_t *repeats)
+/* Clang looks a count up by the line's offset from the function, and the base discriminator. */
+static LineLocation key_of(const FunctionInstance *instance, LineLocation location,
+                           uint32_t *repeats)
 {
-    LlvmDiscriminator parts = llvm_discriminator_decode(position.discriminator);
+    LlvmDiscriminator parts = llvm_discriminator_decode(location.discriminator);
     *repeats = parts.repeats ?: 1;
-    return (Position){(position.line - instance->decl_line) & LINE_OFFSET_MASK, parts.base};
-}
-
-/* Fills `keyed` with the counts under the positions by which Clang looks them up. */
-static void rekey(Instance *keyed, const Instance *instance)
-{
-    uint32_t repeats = 0;
-    keyed->bytes = count_add(keyed->bytes, instance->bytes);
-    for (guint i = 0; i < instance->lines->len; i++) {
-        const LineCount *source = &g_array_index(instance->lines, LineCount, i);
-        LineCount *line = instance_line(keyed, key_of(instance, source->position, &repeats));
-        line->count = MAX(line->count, count_multiply(source->count, repeats));
-        line_add_targets(line, source);
-    }
-    for (guint i = 0; i < instance->inlined->len; i++) {
-        const Instance *callee = instance->inlined->pdata[i];
-        Position call = key_of(instance, callee->call, &repeats);
-        rekey(instance_inlined(keyed, call, callee->name, "", 0), callee);
-    }
+    return (LineLocation){(location.line - instance->decl_line) & LINE_OFFSET_MASK, parts.base};
 }
 
 /* Clang's thresholds are tuned to llvm-profgen's totals, which count each byte that ran. */
-static uint64_t total_bytes(Instance *keyed)
+static uint64_t total_bytes(FunctionInstance *keyed)
 {
     for (guint i = 0; i < keyed->inlined->len; i++)
         keyed->bytes = count_add(keyed->bytes, total_bytes(keyed->inlined->pdata[i]));
@@ -57,18 +41,18 @@ static uint64_t observations(uint64_t count, double scale)
     return count ? (uint64_t)fmin(fmax(round((double)count / scale), 1), 0x1p62) : 0;
 }
 
-static void put_position(GString *text, int depth, Position position)
+static void put_location(GString *text, int depth, LineLocation location)
 {
-    g_string_append_printf(text, "%*s%u", depth, "", position.line);
-    if (position.discriminator)
-        g_string_append_printf(text, ".%u", position.discriminator);
+    g_string_append_printf(text, "%*s%u", depth, "", location.line);
+    if (location.discriminator)
+        g_string_append_printf(text, ".%u", location.discriminator);
 }
 
-static void put_body(GString *text, const Instance *keyed, int depth, double scale)
+static void put_body(GString *text, const FunctionInstance *keyed, int depth, double scale)
 {
     for (guint i = 0; i < keyed->lines->len; i++) {
         const LineCount *line = &g_array_index(keyed->lines, LineCount, i);
-        put_position(text, depth, line->position);
+        put_location(text, depth, line->location);
         g_string_append_printf(text, ": %" PRIu64, observations(line->count, scale));
         for (guint j = 0; line->targets && j < line->targets->len; j++) {
             const CallTarget *target = &g_array_index(line->targets, CallTarget, j);
@@ -79,10 +63,10 @@ static void put_body(GString *text, const Instance *keyed, int depth, double sca
         g_string_append_c(text, '\n');
     }
     for (guint i = 0; i < keyed->inlined->len; i++) {
-        const Instance *callee = keyed->inlined->pdata[i];
+        const FunctionInstance *callee = keyed->inlined->pdata[i];
         if (!can_be_written(callee->name))
             continue;
-        put_position(text, depth, callee->call);
+        put_location(text, depth, callee->call);
         g_string_append_printf(text, ": %s:%" PRIu64 "\n", callee->name,
                                observations(callee->bytes, scale));
         put_body(text, callee, depth + 1, scale);
@@ -99,28 +83,28 @@ static bool resumes_coroutine(const char *name)
  * Each resumption enters the piece, and runs code with the lines of the declaration and of the
  * opening brace. Those would count as calls of the coroutine.
  */
-static void forget_entries(Instance *piece)
+static void forget_entries(FunctionInstance *piece)
 {
     piece->head = 0;
     unsigned forgotten = 0;
     for (guint i = 0; i < piece->lines->len && forgotten < 2;) {
-        Position position = g_array_index(piece->lines, LineCount, i).position;
-        if (position.line < piece->decl_line || position.discriminator) {
+        LineLocation location = g_array_index(piece->lines, LineCount, i).location;
+        if (location.line < piece->decl_line || location.discriminator) {
             i++;
         } else {
-            forgotten += position.line == piece->decl_line ? 1 : 2;
+            forgotten += location.line == piece->decl_line ? 1 : 2;
             g_array_remove_index(piece->lines, i);
         }
     }
 }
 
 /* A piece that was inlined becomes a function, because that inlining came after the split too. */
-static void join_coroutine(Instance *instance, Function holder, GArray *functions)
+static void join_coroutine(FunctionInstance *instance, ProfiledFunction holder, GArray *functions)
 {
     for (guint i = instance->inlined->len; i-- > 0;) {
-        Instance *callee = instance->inlined->pdata[i];
+        FunctionInstance *callee = instance->inlined->pdata[i];
         if (resumes_coroutine(instance->name) || name_is_of_coroutine_piece(callee->name)) {
-            Function piece = holder;
+            ProfiledFunction piece = holder;
             piece.body = g_ptr_array_steal_index(instance->inlined, i);
             g_array_append_val(functions, piece);
             if (!name_is_of_coroutine_piece(callee->name))
@@ -137,21 +121,22 @@ static void join_coroutine(Instance *instance, Function holder, GArray *function
         join_coroutine(instance->inlined->pdata[i], holder, functions);
 }
 
-void llvm_join_coroutines(Feedback *feedback)
+void llvm_join_coroutines(ModuleProfile *profile)
 {
-    for (guint i = 0; i < feedback->functions->len; i++) {
-        Function function = g_array_index(feedback->functions, Function, i);
-        join_coroutine(function.body, function, feedback->functions);
+    for (guint i = 0; i < profile->functions->len; i++) {
+        ProfiledFunction function = g_array_index(profile->functions, ProfiledFunction, i);
+        join_coroutine(function.body, function, profile->functions);
     }
-    feedback_sort(feedback);
+    module_profile_sort(profile);
 }
 
-static void put_function(GString *text, const char *name, const Instance *function, double scale)
+static void put_function(GString *text, const char *name, const FunctionInstance *function,
+                         double scale)
 {
     if (!can_be_written(name))
         return;
-    g_autoptr(Instance) keyed = instance_new(name, "", 0);
-    rekey(keyed, function);
+    g_autoptr(FunctionInstance) keyed = instance_copy(function);
+    instance_relocate(keyed, key_of, JOIN_MAX);
     g_string_append_printf(text, "%s:%" PRIu64 ":%" PRIu64 "\n", name,
                            observations(total_bytes(keyed), scale),
                            observations(function->head, scale));
@@ -168,10 +153,10 @@ static void put_cut_names(GString *text, const GPtrArray *functions, double scal
     g_autoptr(GHashTable) hottest = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (guint i = 0; i < functions->len; i++) {
-        const Instance *function = functions->pdata[i];
+        const FunctionInstance *function = functions->pdata[i];
         g_autofree char *cut = g_strndup(function->name, strcspn(function->name, "."));
         const char *name = g_intern_string(cut);
-        const Instance *rival = g_hash_table_lookup(hottest, name);
+        const FunctionInstance *rival = g_hash_table_lookup(hottest, name);
         if (strstr(function->name, ".omp_") || strstr(function->name, ".__uniq."))
             continue;
         if (!rival)
@@ -181,26 +166,26 @@ static void put_cut_names(GString *text, const GPtrArray *functions, double scal
             g_hash_table_insert(hottest, (void *)name, (void *)function);
     }
     for (guint i = 0; i < names->len; i++) {
-        const Instance *function = g_hash_table_lookup(hottest, names->pdata[i]);
+        const FunctionInstance *function = g_hash_table_lookup(hottest, names->pdata[i]);
         if (function->name != names->pdata[i])
             put_function(text, names->pdata[i], function, scale);
     }
 }
 
-GBytes *llvm_write(const Feedback *feedback, LlvmLookup lookup, GError **error)
+GBytes *llvm_write(const ModuleProfile *profile, LlvmLookup lookup, GError **error)
 {
-    if (!feedback_require_functions(feedback, error))
+    if (!module_profile_require_functions(profile, error))
         return NULL;
-    g_autoptr(GPtrArray) functions = feedback_by_name(feedback, NULL);
+    g_autoptr(GPtrArray) functions = module_profile_by_name(profile);
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < functions->len; i++) {
-        const Instance *function = functions->pdata[i];
-        put_function(text, function->name, function, feedback->scale);
+        const FunctionInstance *function = functions->pdata[i];
+        put_function(text, function->name, function, profile->scale);
     }
     if (lookup == LLVM_CUT_NAMES)
-        put_cut_names(text, functions, feedback->scale);
+        put_cut_names(text, functions, profile->scale);
     if (text->len > 0)
         return g_string_free_to_bytes(g_steal_pointer(&text));
-    fail(error, "no function of %s has a name that LLVM's format can hold", feedback->module->path);
+    fail(error, "no function of %s has a name that LLVM's format can hold", profile->module->path);
     return NULL;
 }

@@ -1,7 +1,7 @@
 /* The text form of LLVM's sample profile, for -fprofile-sample-use. */
 #pragma once
 
-#include "compiler/feedback.h"
+#include "compiler/profile/module_profile.h"
 
 /* How Clang looks up a name such as `work.avx2.0`. */
 typedef enum {
@@ -10,6 +10,6 @@ typedef enum {
 } LlvmLookup;
 
 /* Clang reads the counts before it splits a coroutine, so they must all have the one name. */
-void llvm_join_coroutines(Feedback *feedback);
+void llvm_join_coroutines(ModuleProfile *profile);
 
-GBytes *llvm_write(const Feedback *feedback, LlvmLookup lookup, GError **error);
+GBytes *llvm_write(const ModuleProfile *profile, LlvmLookup lookup, GError **error);

@@ -104,7 +104,7 @@ static void put_string(Writer *writer, GString *message, uint32_t field, const c
     put_number(message, field, GPOINTER_TO_UINT(index));
 }
 
-static void put_header(Writer *writer, const Feedback *feedback)
+static void put_header(Writer *writer, const ModuleProfile *exported)
 {
     g_hash_table_insert(writer->strings, "", NULL);
     put_message(writer->profile, PROFILE_STRING, g_string_new(""));
@@ -116,16 +116,16 @@ static void put_header(Writer *writer, const Feedback *feedback)
 
     GString *mapping = g_string_new(NULL);
     put_number(mapping, MAPPING_ID, THE_MAPPING);
-    g_autofree char *path = text_printable(feedback->module->path);
+    g_autofree char *path = text_printable(exported->module->path);
     put_string(writer, mapping, MAPPING_FILE, g_intern_string(path));
-    put_string(writer, mapping, MAPPING_BUILD_ID, feedback->module->build_id);
+    put_string(writer, mapping, MAPPING_BUILD_ID, exported->module->build_id);
     for (uint32_t field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINING; field++)
-        put_number(mapping, field, feedback->functions->len > 0);
+        put_number(mapping, field, exported->functions->len > 0);
     put_message(writer->profile, PROFILE_MAPPING, mapping);
 }
 
 /* pprof demangles a function whose two names are the same. */
-static uint64_t function_id(Writer *writer, const Instance *instance)
+static uint64_t function_id(Writer *writer, const FunctionInstance *instance)
 {
     g_autofree char *key = g_strconcat(instance->name, "\n", instance->file, NULL);
     guint id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->functions, key));
@@ -165,19 +165,19 @@ static void put_sample(Writer *writer, uint64_t address, const Caller *frames, u
     put_message(writer->profile, PROFILE_SAMPLE, sample);
 }
 
-static void put_instance(Writer *writer, const Instance *instance, const Caller *outer)
+static void put_instance(Writer *writer, const FunctionInstance *instance, const Caller *outer)
 {
     Caller frame = {function_id(writer, instance), 0, outer};
     const LineCount *lines = (const LineCount *)instance->lines->data;
     for (guint i = 0; i < instance->lines->len;) {
         uint64_t count = 0;
-        frame.line = lines[i].position.line;
-        for (; i < instance->lines->len && lines[i].position.line == frame.line; i++)
+        frame.line = lines[i].location.line;
+        for (; i < instance->lines->len && lines[i].location.line == frame.line; i++)
             count = MAX(count, lines[i].count);
         put_sample(writer, 0, &frame, count);
     }
     for (guint i = 0; i < instance->inlined->len; i++) {
-        const Instance *callee = instance->inlined->pdata[i];
+        const FunctionInstance *callee = instance->inlined->pdata[i];
         frame.line = callee->call.line;
         put_instance(writer, callee, &frame);
     }
@@ -197,22 +197,23 @@ static GBytes *gzip(const GString *plain, GError **error)
     return g_bytes_new_take(packed, size);
 }
 
-GBytes *pprof_write(const Feedback *feedback, GError **error)
+GBytes *pprof_write(const ModuleProfile *exported, GError **error)
 {
     g_autoptr(GString) profile = g_string_new(NULL);
     g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Writer writer = {profile, strings, functions, 0};
-    put_header(&writer, feedback);
-    for (guint i = 0; i < feedback->functions->len; i++)
-        if (!g_array_index(feedback->functions, Function, i).is_folded)
-            put_instance(&writer, g_array_index(feedback->functions, Function, i).body, NULL);
-    for (guint i = 0; feedback->functions->len == 0 && i < feedback->blocks->len; i++) {
-        const BlockCount *block = &g_array_index(feedback->blocks, BlockCount, i);
+    put_header(&writer, exported);
+    for (guint i = 0; i < exported->functions->len; i++)
+        if (!g_array_index(exported->functions, ProfiledFunction, i).is_folded)
+            put_instance(&writer, g_array_index(exported->functions, ProfiledFunction, i).body,
+                         NULL);
+    for (guint i = 0; exported->functions->len == 0 && i < exported->blocks->len; i++) {
+        const BlockCount *block = &g_array_index(exported->blocks, BlockCount, i);
         put_sample(&writer, block->start, NULL, block->count);
     }
     if (writer.locations > 0)
         return gzip(profile, error);
-    fail(error, "every count in the profile of %s is 0; record it again", feedback->module->path);
+    fail(error, "every count in the profile of %s is 0; record it again", exported->module->path);
     return NULL;
 }

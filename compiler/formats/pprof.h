@@ -1,6 +1,6 @@
 /* The gzipped protocol buffer that pprof and fleet profile stores read. */
 #pragma once
 
-#include "compiler/feedback.h"
+#include "compiler/profile/module_profile.h"
 
-GBytes *pprof_write(const Feedback *feedback, GError **error);
+GBytes *pprof_write(const ModuleProfile *profile, GError **error);

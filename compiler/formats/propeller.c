@@ -33,7 +33,7 @@ typedef struct {
 } Step;
 
 typedef struct {
-    const Feedback *feedback;
+    const ModuleProfile *profile;
     GArray *nodes;   /* Node, by address */
     GString **paths; /* the `p` lines of each function, or NULL */
     uint32_t visit;
@@ -135,10 +135,9 @@ static void clone_tail(Layout *layout, const GArray *steps)
 
 static uint64_t count_of(const Layout *layout, const LlvmBlock *block)
 {
-    const GArray *counts = layout->feedback->blocks;
-    guint at = feedback_block_from(layout->feedback, block->start);
-    const BlockCount *counted = at < counts->len ? &g_array_index(counts, BlockCount, at) : NULL;
-    return counted && counted->start < MAX(block->end, block->start + 1) ? counted->count : 0;
+    const BlockCount *counted =
+        module_profile_block_in(layout->profile, block->start, MAX(block->end, block->start + 1));
+    return counted ? counted->count : 0;
 }
 
 static void print_trace(Layout *layout, uint32_t first, GString *text)
@@ -209,13 +208,13 @@ static void node_clear(void *data)
         g_string_free(node->cloned_tail, TRUE);
 }
 
-GBytes *propeller_write(const Feedback *feedback, const LlvmBlocks *map, GError **error)
+GBytes *propeller_write(const ModuleProfile *profile, const LlvmBlocks *map, GError **error)
 {
     if (map->blocks->len == 0) {
         fail(error,
              "%s does not list the blocks of the code that ran; build it with Clang 19 or later "
              "and -fbasic-block-address-map, and record that build",
-             feedback->module->path);
+             profile->module->path);
         return NULL;
     }
     g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(Node));
@@ -226,11 +225,11 @@ GBytes *propeller_write(const Feedback *feedback, const LlvmBlocks *map, GError 
     }
     g_array_sort(nodes, by_start_and_end);
     g_autofree GString **paths = g_new0(GString *, map->names->len + 1);
-    Layout layout = {feedback, nodes, paths, 0};
+    Layout layout = {profile, nodes, paths, 0};
     g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(Step));
     for (int cloning = 0; cloning <= 1; cloning++) {
-        for (guint i = 0; i < feedback->superblocks->len; i++) {
-            list_steps(&layout, &g_array_index(feedback->superblocks, Superblock, i), steps);
+        for (guint i = 0; i < profile->superblocks->len; i++) {
+            list_steps(&layout, &g_array_index(profile->superblocks, Superblock, i), steps);
             (cloning ? clone_tail : link_trace)(&layout, steps);
         }
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/llvm_blocks.h"
-#include "compiler/feedback.h"
+#include "compiler/profile/module_profile.h"
 
 /* `map` has the functions that ran. */
-GBytes *propeller_write(const Feedback *feedback, const LlvmBlocks *map, GError **error);
+GBytes *propeller_write(const ModuleProfile *profile, const LlvmBlocks *map, GError **error);

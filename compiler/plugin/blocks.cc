@@ -31,9 +31,10 @@ static uint32_t name_hash_of(tree function, const char *file)
     return MAX(hash.end() & INT32_MAX, 1); /* as GCC's own identifiers of call targets */
 }
 
-static FactRange facts_of_hash(uint32_t hash)
+static MarkCounts mark_counts_of_hash(uint32_t hash)
 {
-    return facts_of_functions(all_facts(), function_key(hash, 0), function_key(hash, UINT32_MAX));
+    return mark_counts_of_functions(all_mark_counts(), function_key(hash, 0),
+                                    function_key(hash, UINT32_MAX));
 }
 
 /* The source may have had another name in the profiled build. */
@@ -48,6 +49,7 @@ uint32_t target_hash_of(tree function)
     return name_hash_of(function, profiled_unit() ?: main_input_filename);
 }
 
+/* The export adds the unit's hash only to names that several source files of one name define. */
 static uint32_t profiled_name_hash_of(tree function)
 {
     uint32_t hash = target_hash_of(function);
@@ -55,8 +57,8 @@ static uint32_t profiled_name_hash_of(tree function)
         return hash;
     uint32_t own =
         namesake_hash(hash, profiled_unit() ? unit_hash(profiled_unit()) : unit_of(function));
-    FactRange facts = facts_of_hash(own);
-    return facts.begin < facts.end ? own : hash;
+    MarkCounts counts = mark_counts_of_hash(own);
+    return counts.begin < counts.end ? own : hash;
 }
 
 /* A call's arguments are left out: one is often __LINE__, which any edit above it changes. */
@@ -76,7 +78,7 @@ static void add_statement(inchash::hash &hash, const gimple *statement)
     }
 }
 
-Numbering::Numbering()
+BlockNumbering::BlockNumbering()
 {
     auto_vec<int> order;
     order.safe_grow(n_basic_blocks_for_fn(cfun));
@@ -110,7 +112,7 @@ Numbering::Numbering()
     shape = without_callees.end();
 }
 
-void Numbering::list_edges(vec<FlowEdge> *edges) const
+void BlockNumbering::list_edges(vec<FlowEdge> *edges) const
 {
     for (basic_block block : blocks)
         for (edge way : block->succs)
@@ -141,7 +143,7 @@ double share_of(edge way)
                : 1.0 / EDGE_COUNT(way->src->succs);
 }
 
-static FactRange map_facts(const char *path)
+static MarkCounts map_file(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status = {};
@@ -151,14 +153,14 @@ static FactRange map_facts(const char *path)
     if (start == MAP_FAILED)
         fatal_error(UNKNOWN_LOCATION, "cannot read the counts in %qs: %m", path);
     close(fd);
-    const auto *facts = static_cast<const MarkFact *>(start);
-    return {facts, facts + status.st_size / sizeof *facts};
+    const auto *counts = static_cast<const MarkCount *>(start);
+    return {counts, counts + status.st_size / sizeof *counts};
 }
 
-static FactRange whole_file()
+static MarkCounts whole_file()
 {
-    static const FactRange facts = map_facts(plugin_option("counts"));
-    return facts;
+    static const MarkCounts counts = map_file(plugin_option("counts"));
+    return counts;
 }
 
 uint64_t profile_peak()
@@ -166,19 +168,19 @@ uint64_t profile_peak()
     return whole_file().begin->count;
 }
 
-FactRange all_facts()
+MarkCounts all_mark_counts()
 {
     return {whole_file().begin + 1, whole_file().end};
 }
 
-FactRange facts_of_body(FunctionKey key)
+MarkCounts mark_counts_of_body(FunctionKey key)
 {
-    return facts_of_functions(all_facts(), key, key);
+    return mark_counts_of_functions(all_mark_counts(), key, key);
 }
 
-FactRange facts_of_name(tree function)
+MarkCounts mark_counts_of_name(tree function)
 {
-    return facts_of_hash(profiled_name_hash_of(function));
+    return mark_counts_of_hash(profiled_name_hash_of(function));
 }
 
 namespace

@@ -23,13 +23,13 @@
 
 extern "C" {
 #include "base/compare.h"
-#include "compiler/plugin/mark_counts.h"
-#include "compiler/unit_hash.h"
+#include "compiler/plugin/mark_routing.h"
+#include "compiler/plugin/unit_hash.h"
 }
 
 /* The current function, numbered in a way that is the same in each build of the same source. */
-struct Numbering {
-    Numbering();
+struct BlockNumbering {
+    BlockNumbering();
     void list_edges(vec<FlowEdge> *edges) const; /* by number, and in the order of each block's */
 
     auto_vec<basic_block> blocks; /* by number */
@@ -55,9 +55,9 @@ double share_of(edge way);
 
 /* These read -fplugin-arg-pathprof-counts=FILE. */
 uint64_t profile_peak();
-FactRange all_facts();
-FactRange facts_of_body(FunctionKey key);
-FactRange facts_of_name(tree function); /* whatever its body was */
+MarkCounts all_mark_counts();
+MarkCounts mark_counts_of_body(FunctionKey key);
+MarkCounts mark_counts_of_name(tree function); /* whatever its body was */
 
 /* Adds a pass that calls `visit` with each function that has a body as the current one. */
 void add_pass_over_functions(const char *name, void (*visit)(), const char *neighbour,

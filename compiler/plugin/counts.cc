@@ -25,7 +25,7 @@ static bool calls_sampled_function(basic_block block)
 {
     for (auto at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at)) {
         tree callee = is_gimple_call(gsi_stmt(at)) ? gimple_call_fndecl(gsi_stmt(at)) : NULL_TREE;
-        if (callee && facts_show_a_run(facts_of_name(callee)))
+        if (callee && mark_counts_show_a_run(mark_counts_of_name(callee)))
             return true;
     }
     return false;
@@ -47,7 +47,7 @@ static bool leads_to_overflow(edge way)
                                     wi::to_wide(limit) == wi::max_value(precision, SIGNED));
 }
 
-static void set_counts(const Numbering &numbering, FactRange facts)
+static void set_counts(const BlockNumbering &numbering, MarkCounts observed)
 {
     auto_vec<FlowEdge> flows;
     numbering.list_edges(&flows);
@@ -57,7 +57,8 @@ static void set_counts(const Numbering &numbering, FactRange facts)
     auto_vec<double> counts;
     for (basic_block block : numbering.blocks)
         counts.safe_push(calls_sampled_function(block) ? LEAST_COUNT : 0);
-    mark_counts_solve(facts, counts.length(), flows.address(), flows.length(), counts.address());
+    mark_routing_solve(observed, counts.length(), flows.address(), flows.length(),
+                       counts.address());
 
     const FlowEdge *own = flows.address();
     for (unsigned number = 0; number < counts.length(); number++) {
@@ -70,16 +71,17 @@ static void set_counts(const Numbering &numbering, FactRange facts)
 
 static int hottest_first(const void *left, const void *right)
 {
-    const auto *a = static_cast<const MarkFact *>(left), *b = static_cast<const MarkFact *>(right);
+    const auto *a = static_cast<const MarkCount *>(left),
+               *b = static_cast<const MarkCount *>(right);
     return COMPARE(b->count, a->count) ?: COMPARE(a->to, b->to);
 }
 
 /* GCC's pass for whole-program profiles reads these, and calls the likely targets directly. */
-static void set_call_targets(gcall *call, FactRange targets)
+static void set_call_targets(gcall *call, MarkCounts targets)
 {
     size_t count = targets.end - targets.begin;
-    auto_vec<MarkFact> sorted;
-    for (const MarkFact *target = targets.begin; target < targets.end; target++)
+    auto_vec<MarkCount> sorted;
+    for (const MarkCount *target = targets.begin; target < targets.end; target++)
         sorted.safe_push(*target);
     sorted.qsort(hottest_first);
     histogram_value histogram =
@@ -94,7 +96,7 @@ static void set_call_targets(gcall *call, FactRange targets)
     gimple_add_histogram_value(cfun, call, histogram);
 }
 
-static void set_all_call_targets(const Numbering &numbering, FactRange all)
+static void set_all_call_targets(const BlockNumbering &numbering, MarkCounts all)
 {
     FOR_EACH_GROUP (some, all) {
         if (some.begin->from < numbering.indirect_calls.length())
@@ -137,7 +139,7 @@ static void enable_optimizations()
         build_optimization_node(&options, &global_options_set);
 }
 
-/* So a build prints at most a hundred such lines. */
+/* A file must have lost this share of the whole profile, so at most 100 files say so. */
 static const double SHARE_WORTH_A_NOTICE = 0.01;
 
 /* The functions that have changed since they were profiled. */
@@ -147,11 +149,11 @@ static struct {
     const char *heaviest;
 } changed;
 
-static double weight_of(FactRange facts)
+static double weight_of(MarkCounts observed)
 {
     double weight = 0;
-    for (const MarkFact *fact = facts.begin; fact < facts.end; fact++)
-        weight += fact->kind == FACT_BLOCK ? (double)fact->count : 0;
+    for (const MarkCount *each = observed.begin; each < observed.end; each++)
+        weight += each->kind == COUNT_OF_BLOCK ? (double)each->count : 0;
     return weight;
 }
 
@@ -160,7 +162,7 @@ static void note_change(const cgraph_node *node)
     /* An inline function may differ from file to file, by what was inlined into it. */
     if (DECL_COMDAT(node->decl) || DECL_EXTERNAL(node->decl))
         return;
-    double weight = weight_of(facts_of_name(node->decl));
+    double weight = weight_of(mark_counts_of_name(node->decl));
     changed.count++;
     changed.weight += weight;
     if (weight > changed.most_weight) {
@@ -175,7 +177,7 @@ static void report_changes()
     const char *unit = plugin_option("unit");
     if (changed.weight == 0 || (unit && !*unit))
         return;
-    double share = changed.weight / weight_of(all_facts());
+    double share = changed.weight / weight_of(all_mark_counts());
     if (share >= SHARE_WORTH_A_NOTICE)
         fnotice(
             stderr,
@@ -193,12 +195,12 @@ static std::vector<std::pair<uint32_t, tree>> unprofiled;
  * A function that GCC folded into another and then inlined left neither marks nor a symbol. GCC
  * folds it again, and so gives it the counts of the other, only if both have the same options.
  */
-static void let_twins_fold()
+static void allow_folding()
 {
     for (auto function : unprofiled) {
-        auto twin = optimizations_by_shape.find(function.first);
-        if (twin != optimizations_by_shape.end())
-            DECL_FUNCTION_SPECIFIC_OPTIMIZATION(function.second) = twin->second;
+        auto other = optimizations_by_shape.find(function.first);
+        if (other != optimizations_by_shape.end())
+            DECL_FUNCTION_SPECIFIC_OPTIMIZATION(function.second) = other->second;
     }
 }
 
@@ -206,18 +208,19 @@ static void apply_profile()
 {
     static gcov_summary summary = summary_of_one_run((gcov_type)profile_peak());
     profile_info = &summary;
-    Numbering numbering;
+    BlockNumbering numbering;
     cgraph_node *node = cgraph_node::get(current_function_decl);
     node->profile_id = (int)target_hash_of(current_function_decl);
 
-    FactRange facts = facts_of_body(numbering.profiled_key);
+    MarkCounts observed = mark_counts_of_body(numbering.profiled_key);
     auto place = dump_user_location_t::from_function_decl(current_function_decl);
     bool may_fold = flag_ipa_icf_functions && opts_for_fn(current_function_decl) ==
                                                   TREE_OPTIMIZATION(optimization_default_node);
-    if (may_fold && facts.begin == facts.end)
+    if (may_fold && observed.begin == observed.end)
         unprofiled.emplace_back(numbering.shape, current_function_decl);
-    if (!facts_show_a_run(facts)) {
-        if (facts.begin < facts.end || !facts_show_a_run(facts_of_name(current_function_decl)))
+    if (!mark_counts_show_a_run(observed)) {
+        if (observed.begin < observed.end ||
+            !mark_counts_show_a_run(mark_counts_of_name(current_function_decl)))
             return;
         note_change(node);
         if (dump_enabled_p())
@@ -226,10 +229,10 @@ static void apply_profile()
                             node->name());
         return;
     }
-    set_counts(numbering, facts);
+    set_counts(numbering, observed);
     profile_status_for_fn(cfun) = PROFILE_READ;
     update_max_bb_count();
-    set_all_call_targets(numbering, facts_of_kind(facts, FACT_CALL));
+    set_all_call_targets(numbering, mark_counts_of_kind(observed, COUNT_OF_CALL));
     estimate_trip_counts();
     compute_function_frequency();
     cgraph_edge::rebuild_edges();
@@ -268,13 +271,13 @@ static void match_entries_to_calls()
 static void finish()
 {
     match_entries_to_calls();
-    let_twins_fold();
+    allow_folding();
     report_changes();
 }
 
 /*
- * GCC trusts counts only under -fbranch-probabilities. But that would also read a file of its own,
- * and leave functions unsplit that the marked build split.
+ * GCC trusts counts only under -fbranch-probabilities. But that option would also read a profile of
+ * GCC's own, and would leave unsplit the functions that the marked build split. This undoes both.
  */
 static void keep_early_passes(void *gate, void * /*unused*/)
 {

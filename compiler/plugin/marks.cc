@@ -1,7 +1,17 @@
 /*
- * `cc --mark`. Each block gets a debug statement, which GCC carries through every optimization
- * without letting it change the code. Just before the assembly is written, each becomes a label and
- * a record in a section of its own, so that the line table has no row for it.
+ * `cc --mark`. A mark says where one of GCC's basic blocks ended up in the machine code. It gives
+ * the next build what instrumentation would, a count for each block, without adding an instruction.
+ *
+ * Marks are placed at the point of the pipeline where the next build will apply the counts. Both
+ * builds have then run the same early passes, so both number the same blocks alike, and a checksum
+ * proves it.
+ *
+ * Each block gets a debug statement. GCC takes these along as it inlines, copies and moves code,
+ * and it guarantees that they never change the code. A copied block so has a mark in each copy. But
+ * GCC may also drop one, so nothing relies on a mark being there: see mark_routing.c.
+ *
+ * Just before the assembly is written, each statement that is left becomes a label and a record in
+ * a section of its own, which binary/block_mark.h describes. The line table gets no row for it.
  */
 #include "compiler/plugin/blocks.h"
 
@@ -37,7 +47,7 @@ static void insert_marks()
 {
     if (!cfun->debug_nonbind_markers || ptr_mode != DImode)
         return;
-    Numbering numbering;
+    BlockNumbering numbering;
     /* Link-time optimization renames functions, but keeps this. */
     cgraph_node::get(current_function_decl)->profile_id = (int)key_name_hash(numbering.key);
     for (uint32_t number = EXIT_NUMBER + 1; number < numbering.blocks.length(); number++) {
@@ -54,7 +64,7 @@ static void insert_marks()
     }
 }
 
-/* A build with counts is marked only in passing, if it has the debug information for it. */
+/* A build with counts need not be profiled again, so it is no mistake if that cannot be marked. */
 static void explain_missing_marks()
 {
     if (optimize && !debug_nonbind_markers_p && !plugin_option("counts"))
@@ -64,7 +74,9 @@ static void explain_missing_marks()
                 main_input_filename);
 }
 
-/* A mark's unit, and the middle of its record in assembly; null if the location is not of a mark.
+/*
+ * The text that new_mark() stored: the unit, and then the middle of the record in assembly. Null if
+ * the location is not that of a mark.
  */
 static const char *record_at(location_t location)
 {
@@ -134,7 +146,7 @@ static int depth_of(location_t location)
 }
 
 /* In the function's group, so that the linker drops the marks with the copy that they describe. */
-static void open_run()
+static void open_table()
 {
     tree group = DECL_COMDAT_GROUP(current_function_decl);
     if (group)
@@ -159,7 +171,7 @@ static void write_marks()
         if (!record)
             continue;
         if (!opened)
-            open_run();
+            open_table();
         opened = true;
         char *middle = nullptr;
         unsigned long unit = strtoul(record, &middle, 10);

@@ -9,12 +9,12 @@ PLUGIN_LIBRARY := $(COMPANIONS)/libpathprof-plugin.so
 PLUGIN_DIGEST := $(COMPANIONS)/plugin-source/digest
 # GCC's headers take most of the time, so all files are compiled as one.
 PLUGIN_UNIT := $(BUILD)/generated/plugin_unit.cc
-PLUGIN_SOURCES := $(sort $(wildcard depprof/plugin/*.cc compiler/plugin/*.cc))
+PLUGIN_SOURCES := $(sort $(wildcard depprof/plugin/*.cc compiler/plugin/*.cc compiler/plugin/*/*.cc))
 # Whatever of ours the C++ includes. -MG passes over GCC's own headers, which may be missing.
 PLUGIN_FILES := $(PLUGIN_SOURCES) compiler/plugin/options base/gcc/include/gmp.h $(sort $(wildcard \
 	$(filter %.h,$(shell $(CC) -MM -MG -nostdinc -I. -xc $(PLUGIN_SOURCES)))))
-PLUGIN_LIBRARY_ROOTS := $(wildcard compiler/plugin/*.c) base/loop.c depprof/routines.c \
-	$(addprefix compiler/,independent.c mark_facts.c unit_hash.c)
+PLUGIN_LIBRARY_ROOTS := $(wildcard compiler/plugin/*.c compiler/plugin/*/*.c) base/loop.c depprof/routines.c \
+	$(addprefix compiler/,independent.c profile/mark_count.c)
 
 # The options with which the GCC in $(1) checks the source.
 plugin_check_flags = $(file <compiler/plugin/options) -I. -isystem base/gcc/include \
@@ -44,7 +44,7 @@ $(PLUGIN_UNIT): $(PLUGIN_SOURCES)
 	printf '#include "%s" // NOLINT(bugprone-suspicious-include)\n' $^ > $@
 
 # The digest is part of each plugin's name. It is taken here, because packaging strips the library.
-$(PLUGIN_DIGEST): $(PLUGIN_FILES) $(PLUGIN_UNIT) $(PLUGIN_LIBRARY) compiler/cc/plugin_build.c
+$(PLUGIN_DIGEST): $(PLUGIN_FILES) $(PLUGIN_UNIT) $(PLUGIN_LIBRARY) compiler/cc/plugin.c
 	cat $^ | sha256sum > $(BUILD)/generated/plugin_digest
 	cmp -s $(BUILD)/generated/plugin_digest $@ || $(RM) -r $(@D) $(COMPANIONS)/plugins
 	mkdir -p $(@D)

@@ -26,6 +26,13 @@ COMMANDS = {
     "piped-options": (["clang-19"], f"$CC @<(echo {ALL} -o app)"),
     "long-line": (["clang-19"], f"$CC {ALL} @long -o app"),
     "partial-link": (["gcc"], "echo -r >partial; $CC @partial a.c b.c -o ab.o && readelf -n ab.o"),
+    "dependencies": (BOTH, f"$CC -MD {ALL} && cat *.d"),
+    "saved-files": (BOTH, f"$CC -save-temps {ALL} && $CC -save-temps {ALL} -o app"),
+    "saved-elsewhere": (BOTH, f"mkdir out; $CC -save-temps=obj {ALL} -o out/app && ls out && "
+                              f"$CC -save-temps=cwd {ALL} -o out/app"),
+    "split-dwarf": (BOTH, f"$CC -g -gsplit-dwarf {ALL} && $CC -g -gsplit-dwarf {ALL} -o app"),
+    "database": (["clang-19"], f"$CC -MJ db {ALL} && $CC -c -MJ db {ALL} && $CC -MJmore {ALL} && "
+                               "cut -d, -f2 db more"),
     "probe": (BOTH, "$CC -O0 sink.c main.c a.c b.c -o /dev/null"),
 }
 

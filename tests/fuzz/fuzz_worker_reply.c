@@ -6,8 +6,8 @@
 #include "base/worker/channel.h"
 #include "binary/outline.h"
 #include "binary/symbols/debug_search.h"
-#include "compiler/annotate.h"
 #include "compiler/gaps.h"
+#include "compiler/lines/line_counts.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -37,12 +37,12 @@ static void read_as_want(const Message *reply)
 
 static void read_as_functions(const Message *reply)
 {
-    g_autoptr(Feedback) feedback = feedback_new();
-    g_array_append_vals(feedback->blocks, &(BlockCount){1, 200, 3}, 1);
+    g_autoptr(ModuleProfile) profile = module_profile_new();
+    g_array_append_vals(profile->blocks, &(BlockCount){1, 200, 3}, 1);
     g_autoptr(SourceMap) map = source_map_new();
     g_autofree char *problem = NULL;
     if (source_map_decode(reply, map, &problem))
-        feedback_annotate(feedback, map);
+        line_counts_set(profile, map);
 
     g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(BasicBlock));
     g_autoptr(GArray) arcs = g_array_new(FALSE, FALSE, sizeof(Arc));

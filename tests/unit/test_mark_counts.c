@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "compiler/mark_facts.h"
-#include "compiler/plugin/mark_path.h"
+#include "compiler/plugin/mark_routing.h"
+#include "compiler/profile/module_profile.h"
 
 enum {
     BLOCKS = 20,
@@ -19,12 +19,12 @@ typedef struct {
     size_t edge_count;
     double walked[EDGES], counts[BLOCKS];
     bool lost[BLOCKS];
-    GArray *facts;
+    GArray *observed;
 } Graph;
 
 static void graph_clear(Graph *graph)
 {
-    g_array_unref(graph->facts);
+    g_array_unref(graph->observed);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Graph, graph_clear)
 
@@ -33,23 +33,25 @@ static void add_edge(Graph *graph, uint32_t from, uint32_t to, double guess)
     graph->edges[graph->edge_count++] = (FlowEdge){from, to, guess, 0};
 }
 
-static void add_fact(Graph *graph, FactKind kind, uint32_t from, uint32_t to, uint64_t observations)
+static void add_count(Graph *graph, MarkCountKind kind, uint32_t from, uint32_t to,
+                      uint64_t observations)
 {
-    graph->facts = graph->facts ?: g_array_new(FALSE, FALSE, sizeof(MarkFact));
-    g_array_append_vals(graph->facts, &(MarkFact){1, kind, from, to, 0, observations * OBSERVATION},
-                        1);
+    graph->observed = graph->observed ?: g_array_new(FALSE, FALSE, sizeof(MarkCount));
+    g_array_append_vals(graph->observed,
+                        &(MarkCount){1, kind, from, to, 0, observations * OBSERVATION}, 1);
 }
 
-static FactRange facts_of(Graph *graph)
+static MarkCounts counts_of(Graph *graph)
 {
-    mark_facts_sort(graph->facts);
-    const MarkFact *first = (const MarkFact *)graph->facts->data;
-    return (FactRange){first, first + graph->facts->len};
+    mark_counts_sort(graph->observed);
+    const MarkCount *first = (const MarkCount *)graph->observed->data;
+    return (MarkCounts){first, first + graph->observed->len};
 }
 
 static void solve(Graph *graph, uint32_t block_count)
 {
-    mark_counts_solve(facts_of(graph), block_count, graph->edges, graph->edge_count, graph->counts);
+    mark_routing_solve(counts_of(graph), block_count, graph->edges, graph->edge_count,
+                       graph->counts);
 }
 
 /* Each block leads to the next, and some also further on or back. */
@@ -76,9 +78,9 @@ static void walk(GRand *random, Graph *graph)
         block = graph->edges[at].to;
         if (graph->lost[block])
             continue;
-        add_fact(graph, FACT_PASSAGE, last, block, 1);
+        add_count(graph, COUNT_OF_TRANSITION, last, block, 1);
         if (block != EXIT_NUMBER)
-            add_fact(graph, FACT_BLOCK, block, 0, 1);
+            add_count(graph, COUNT_OF_BLOCK, block, 0, 1);
         last = block;
     }
 }
@@ -131,16 +133,16 @@ static void make_diamond(Graph *graph, uint64_t calls)
     add_edge(graph, 3, 5, 1);
     add_edge(graph, 4, 5, 1);
     add_edge(graph, 5, EXIT_NUMBER, 1);
-    add_fact(graph, FACT_BLOCK, 2, 0, calls);
-    add_fact(graph, FACT_BLOCK, 5, 0, calls);
-    add_fact(graph, FACT_PASSAGE, ENTRY_NUMBER, 2, calls);
-    add_fact(graph, FACT_PASSAGE, 2, 5, calls);
-    add_fact(graph, FACT_PASSAGE, 5, EXIT_NUMBER, calls);
+    add_count(graph, COUNT_OF_BLOCK, 2, 0, calls);
+    add_count(graph, COUNT_OF_BLOCK, 5, 0, calls);
+    add_count(graph, COUNT_OF_TRANSITION, ENTRY_NUMBER, 2, calls);
+    add_count(graph, COUNT_OF_TRANSITION, 2, 5, calls);
+    add_count(graph, COUNT_OF_TRANSITION, 5, EXIT_NUMBER, calls);
 }
 
 static uint32_t route_through(Graph *graph, uint32_t *route)
 {
-    return mark_path_between(facts_of(graph), graph->edges, graph->edge_count, 2, 5, route);
+    return mark_routing_find_path(counts_of(graph), graph->edges, graph->edge_count, 2, 5, route);
 }
 
 static void a_conditional_move_keeps_the_guess_and_ends_a_path(void **state G_GNUC_UNUSED)
@@ -158,7 +160,7 @@ static void an_unseen_side_is_cold_only_after_many_observations(void **state G_G
     for (uint64_t calls = 2; calls <= CALLS; calls *= 1000) {
         g_auto(Graph) graph = {0};
         make_diamond(&graph, calls);
-        add_fact(&graph, FACT_BLOCK, 4, 0, 0);
+        add_count(&graph, COUNT_OF_BLOCK, 4, 0, 0);
         solve(&graph, 6);
         assert_int_equal(graph.counts[4] > 0, calls == 2);
         assert_float_equal(graph.counts[3] / graph.counts[2], 1, 1e-6);
@@ -172,7 +174,7 @@ static void a_block_that_must_have_run_gets_a_way_in(void **state G_GNUC_UNUSED)
 {
     g_auto(Graph) graph = {0};
     make_diamond(&graph, CALLS);
-    add_fact(&graph, FACT_BLOCK, 4, 0, 0);
+    add_count(&graph, COUNT_OF_BLOCK, 4, 0, 0);
     graph.counts[4] = LEAST_COUNT;
     solve(&graph, 6);
     assert_true(graph.edges[2].count > 0 && graph.edges[4].count > 0);
@@ -185,9 +187,9 @@ static void a_loop_that_became_a_call_is_not_taken_for_dead(void **state G_GNUC_
     add_edge(&graph, 2, 3, 0.5);
     add_edge(&graph, 2, EXIT_NUMBER, 0.5);
     add_edge(&graph, 3, 2, 1);
-    add_fact(&graph, FACT_BLOCK, 2, 0, CALLS);
-    add_fact(&graph, FACT_PASSAGE, ENTRY_NUMBER, 2, CALLS);
-    add_fact(&graph, FACT_PASSAGE, 2, EXIT_NUMBER, CALLS);
+    add_count(&graph, COUNT_OF_BLOCK, 2, 0, CALLS);
+    add_count(&graph, COUNT_OF_TRANSITION, ENTRY_NUMBER, 2, CALLS);
+    add_count(&graph, COUNT_OF_TRANSITION, 2, EXIT_NUMBER, CALLS);
     solve(&graph, 4);
     assert_float_equal(graph.counts[3] / graph.counts[ENTRY_NUMBER], 1, 0.01);
 }

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "compiler/plugin/guard.h"
-#include "compiler/plugin/superblock_plan.h"
+#include "compiler/plugin/superblocks/planner.h"
+#include "compiler/plugin/superblocks/precondition.h"
 
 enum {
     VALUES = 64,
@@ -42,7 +42,7 @@ static Integer compute(Operation operation, Integer operand, Integer constant, I
     }
 }
 
-static bool fits(Knowledge known, Integer value)
+static bool fits(AbstractValue known, Integer value)
 {
     return known.low <= value && value <= known.high &&
            ((uint64_t)value & known.mask) == known.bits &&
@@ -72,29 +72,29 @@ static PathValue random_step(GRand *random, IntegerType type, uint32_t operand)
 }
 
 /* Values near the limits of wide types, which no exhaustive test reaches. */
-static void knowledge_stays_true_through_any_operations(void **state G_GNUC_UNUSED)
+static void an_abstract_value_holds_through_any_operations(void **state G_GNUC_UNUSED)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int trial = 0; trial < 50000; trial++) {
         IntegerType type = random_type(random);
-        Knowledge all = knowledge_of_type(type);
+        AbstractValue all = abstract_top(type);
         Integer near = (Integer[]){all.low, 0, all.high}[g_rand_int_range(random, 0, 3)];
         Integer value = integer_wrap(near + g_rand_int_range(random, -20, 20), type);
-        uint64_t mask = g_rand_int(random) & type_mask(type) & 0xff;
+        uint64_t mask = g_rand_int(random) & integer_mask(type) & 0xff;
         uint32_t modulus = g_rand_int_range(random, 0, 7);
-        Knowledge said = {value - g_rand_int_range(random, 0, 30),
-                          value + g_rand_int_range(random, 0, 30),
-                          mask,
-                          (uint64_t)value & mask,
-                          modulus,
-                          modulus ? integer_residue(value, modulus) : 0};
-        Knowledge known = knowledge_meet(all, said, type);
+        AbstractValue said = {value - g_rand_int_range(random, 0, 30),
+                              value + g_rand_int_range(random, 0, 30),
+                              mask,
+                              (uint64_t)value & mask,
+                              modulus,
+                              modulus ? integer_residue(value, modulus) : 0};
+        AbstractValue known = abstract_meet(all, said, type);
         for (int i = 0; i < 4; i++) {
             assert_true(fits(known, value));
-            assert_true(knowledge_compare(known, knowledge_of_constant(value)) & ORDER_EQUAL);
+            assert_true(abstract_compare(known, abstract_constant(value)) & ORDER_EQUAL);
             PathValue step = random_step(random, type, 0);
             type = step.type;
-            known = knowledge_after(step.operation, known, step.constant, type);
+            known = abstract_apply(step.operation, known, step.constant, type);
             value = compute(step.operation, value, step.constant, type);
         }
     }
@@ -169,7 +169,7 @@ static void make_random_path(GRand *random, Made *made)
 }
 
 /* As the compiled guard would say, whose constants are cut to its width. */
-static bool passes(Knowledge guard, IntegerType type, Integer value)
+static bool passes(AbstractValue guard, IntegerType type, Integer value)
 {
     GuardTest tests[MAX_GUARD_TESTS];
     IntegerType width = {type.precision, false};
@@ -301,7 +301,7 @@ static void a_modulus_wider_than_its_value_is_not_cut_short(void **state G_GNUC_
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(knowledge_stays_true_through_any_operations),
+        cmocka_unit_test(an_abstract_value_holds_through_any_operations),
         cmocka_unit_test(a_removed_branch_would_have_stayed_on_the_path),
         cmocka_unit_test(tests_of_bits_become_one_mask),
         cmocka_unit_test(a_guard_answers_only_for_what_the_budget_lets_be_copied),

@@ -1,0 +1,10 @@
+/*
+ * The file from which the GCC plugin reads block counts: a sorted array of MarkCount, after one
+ * whose `count` is the highest of them. It only ever lies in the cache of the pathprof that wrote
+ * it.
+ */
+#pragma once
+
+#include "compiler/profile/module_profile.h"
+
+GBytes *plugin_counts_write(const ModuleProfile *profile);

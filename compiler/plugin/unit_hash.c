@@ -1,0 +1,18 @@
+#include "compiler/plugin/unit_hash.h"
+
+#include <glib.h>
+
+#include "base/text.h"
+#include "binary/symbols/names.h"
+
+uint32_t unit_hash(const char *unit)
+{
+    return g_str_hash(unit) ?: 1;
+}
+
+uint32_t unit_hash_of_source(const char *directory, const char *file)
+{
+    g_autofree char *path = name_of_file(directory, file);
+    g_autofree char *unit = text_printable(path);
+    return unit_hash(unit);
+}

@@ -1,0 +1,47 @@
+#include "compiler/profile/mark_count.h"
+
+#include "base/binary_search.h"
+#include "base/compare.h"
+
+int mark_count_order(const void *left, const void *right)
+{
+    const MarkCount *a = left, *b = right;
+    return COMPARE(a->function, b->function)
+               ?: COMPARE(a->kind, b->kind)
+               ?: COMPARE(a->from, b->from) ?: COMPARE(a->to, b->to) ?: COMPARE(a->block, b->block);
+}
+
+static const MarkCount *first_not_before(MarkCounts counts, FunctionKey function, uint32_t kind)
+{
+    MarkCount wanted = {.function = function, .kind = kind};
+    return counts.begin + FIRST_INDEX(i, counts.end - counts.begin,
+                                      mark_count_order(&counts.begin[i], &wanted) >= 0);
+}
+
+MarkCounts mark_counts_of_functions(MarkCounts counts, FunctionKey lowest, FunctionKey highest)
+{
+    return (MarkCounts){first_not_before(counts, lowest, 0),
+                        first_not_before(counts, highest, MARK_COUNT_KINDS)};
+}
+
+MarkCounts mark_counts_of_kind(MarkCounts counts, MarkCountKind kind)
+{
+    FunctionKey function = counts.begin < counts.end ? counts.begin->function : 0;
+    return (MarkCounts){first_not_before(counts, function, kind),
+                        first_not_before(counts, function, kind + 1)};
+}
+
+MarkCounts mark_counts_first_group(MarkCounts counts)
+{
+    MarkCounts group = {counts.begin, counts.begin};
+    while (group.end < counts.end && group.end->from == group.begin->from)
+        group.end++;
+    return group;
+}
+
+bool mark_counts_show_a_run(MarkCounts counts)
+{
+    while (counts.begin < counts.end && counts.begin->count == 0)
+        counts.begin++;
+    return counts.begin < counts.end;
+}

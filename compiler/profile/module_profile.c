@@ -1,0 +1,221 @@
+#include "compiler/profile/module_profile.h"
+
+#include <json.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/sorted.h"
+
+static void function_clear(void *data)
+{
+    ProfiledFunction *function = data;
+    g_clear_pointer(&function->body, instance_free);
+}
+
+static void path_clear(void *data)
+{
+    PathCount *path = data;
+    g_clear_pointer(&path->edges, g_array_unref);
+}
+
+ModuleProfile *module_profile_new(void)
+{
+    ModuleProfile *profile = g_new(ModuleProfile, 1);
+    *profile = (ModuleProfile){
+        .scale = 1,
+        .blocks = g_array_new(FALSE, FALSE, sizeof(BlockCount)),
+        .transfers =
+            g_array_sized_new(FALSE, FALSE, sizeof(TransferCount), 1), /* never NULL data */
+        .functions = g_array_new(FALSE, FALSE, sizeof(ProfiledFunction)),
+        .paths = g_array_new(FALSE, FALSE, sizeof(PathCount)),
+        .positions = g_ptr_array_new_with_free_func((GDestroyNotify)location_free),
+        .superblocks = superblocks_new(),
+        .mark_counts = g_array_new(FALSE, FALSE, sizeof(MarkCount)),
+    };
+    g_array_set_clear_func(profile->paths, path_clear);
+    g_array_set_clear_func(profile->functions, function_clear);
+    return profile;
+}
+
+void module_profile_free(ModuleProfile *profile)
+{
+    if (!profile)
+        return;
+    g_clear_pointer(&profile->module, module_free);
+    g_array_unref(profile->blocks);
+    g_array_unref(profile->transfers);
+    g_array_unref(profile->functions);
+    g_array_unref(profile->paths);
+    g_ptr_array_unref(profile->positions);
+    json_object_put(profile->loops);
+    g_array_unref(profile->superblocks);
+    g_array_unref(profile->mark_counts);
+    g_free(profile);
+}
+
+static int transfer_order(const void *left, const void *right)
+{
+    const Transfer *a = left, *b = right;
+    return COMPARE(a->from, b->from) ?: COMPARE(a->to, b->to) ?: COMPARE(a->kind, b->kind);
+}
+
+static int function_order(const void *left, const void *right)
+{
+    const ProfiledFunction *a = left, *b = right;
+    return strcmp(a->body->name, b->body->name)
+               ?: strcmp(a->body->file, b->body->file)
+               ?: COMPARE(a->body->decl_line, b->body->decl_line)
+               ?: strcmp(a->unit, b->unit);
+}
+
+/* Sorts the array. Of equal elements it keeps the first, and has `merge` add the others to that. */
+static void sort_and_merge(GArray *array, GCompareFunc order, void (*merge)(void *sum, void *other))
+{
+    g_array_sort(array, order);
+    size_t size = g_array_get_element_size(array), kept = 0;
+    for (guint i = 0; i < array->len; i++) {
+        char *element = array->data + i * size;
+        if (kept > 0 && order(array->data + (kept - 1) * size, element) == 0) {
+            merge(array->data + (kept - 1) * size, element);
+        } else if (kept++ < i) {
+            memcpy(array->data + (kept - 1) * size, element, size);
+            memset(element, 0, size); /* or the array would free what has moved */
+        }
+    }
+    g_array_set_size(array, kept);
+}
+
+static void add_transfer(void *sum, void *other)
+{
+    TransferCount *a = sum, *b = other;
+    a->count = count_add(a->count, b->count);
+    a->mispredicts = count_add(a->mispredicts, b->mispredicts);
+}
+
+static void add_mark_count(void *sum, void *other)
+{
+    ((MarkCount *)sum)->count = count_add(((MarkCount *)sum)->count, ((MarkCount *)other)->count);
+}
+
+static void add_clone(void *sum, void *other)
+{
+    instance_merge(((ProfiledFunction *)sum)->body, ((ProfiledFunction *)other)->body, JOIN_SUM);
+    function_clear(other);
+}
+
+static void add_part(void *sum, void *other)
+{
+    instance_merge(((ProfiledFunction *)sum)->body, ((ProfiledFunction *)other)->body, JOIN_MAX);
+    function_clear(other);
+}
+
+void mark_counts_sort(GArray *counts)
+{
+    sort_and_merge(counts, mark_count_order, add_mark_count);
+}
+
+void module_profile_sort(ModuleProfile *profile)
+{
+    sort_and_merge(profile->transfers, transfer_order, add_transfer);
+    sort_and_merge(profile->functions, function_order, add_clone);
+    mark_counts_sort(profile->mark_counts);
+}
+
+void module_profile_add_parts(ModuleProfile *profile, ModuleProfile *parts)
+{
+    module_profile_sort(profile);
+    module_profile_sort(parts);
+    gsize count = 0;
+    g_autofree ProfiledFunction *taken = g_array_steal(parts->functions, &count);
+    g_array_append_vals(profile->functions, taken, count);
+    sort_and_merge(profile->functions, function_order, add_part);
+}
+
+const BlockCount *module_profile_block_in(const ModuleProfile *profile, uint64_t start,
+                                          uint64_t end)
+{
+    const BlockCount *blocks = (const BlockCount *)profile->blocks->data;
+    guint at = FIRST_INDEX(i, profile->blocks->len, blocks[i].end > start);
+    return at < profile->blocks->len && blocks[at].start < end ? &blocks[at] : NULL;
+}
+
+const TransferCount *module_profile_transfer_from(const ModuleProfile *profile, uint64_t address)
+{
+    guint at = first_at_least(profile->transfers, offsetof(TransferCount, transfer.from), address);
+    return &g_array_index(profile->transfers, TransferCount, at);
+}
+
+Producer module_profile_producer(const ModuleProfile *profile, const ProfiledFunction *function)
+{
+    return function->producer == PRODUCER_UNKNOWN && profile->marked_by ? PRODUCER_GCC
+                                                                        : function->producer;
+}
+
+static double bytes_within(const FunctionInstance *instance)
+{
+    double bytes = (double)instance->bytes;
+    for (guint i = 0; i < instance->inlined->len; i++)
+        bytes += bytes_within(instance->inlined->pdata[i]);
+    return bytes;
+}
+
+double module_profile_share_without_lines(const ModuleProfile *profile)
+{
+    double all = 0, with_lines = 0;
+    for (guint i = 0; i < profile->blocks->len; i++) {
+        const BlockCount *block = &g_array_index(profile->blocks, BlockCount, i);
+        all += (double)block->count * (double)(block->end - block->start);
+    }
+    for (guint i = 0; i < profile->functions->len; i++) {
+        const ProfiledFunction *function = &g_array_index(profile->functions, ProfiledFunction, i);
+        with_lines += function->is_folded ? 0 : bytes_within(function->body);
+    }
+    return with_lines < all ? 1 - with_lines / all : 0;
+}
+
+bool module_profile_require_functions(const ModuleProfile *profile, GError **error)
+{
+    return profile->functions->len > 0 ||
+           fail(error,
+                "the profile of %s has no source lines, because no debug information was found; "
+                "build it with -g, or add them with `pathprof export --from PROFILE.json --binary "
+                "DEBUGFILE`",
+                profile->module->path);
+}
+
+static bool same_definition(const FunctionInstance *a, const FunctionInstance *b)
+{
+    return a->name == b->name && a->file == b->file && a->decl_line == b->decl_line;
+}
+
+/* Copies of one definition are next to each other, and so are definitions of one name. */
+GPtrArray *module_profile_by_name(const ModuleProfile *profile)
+{
+    GPtrArray *result = g_ptr_array_new_with_free_func((GDestroyNotify)instance_free);
+    const ProfiledFunction *functions = (const ProfiledFunction *)profile->functions->data;
+    for (guint i = 0; i < profile->functions->len;) {
+        g_autoptr(FunctionInstance) sum = instance_copy(functions[i++].body);
+        for (; i < profile->functions->len && same_definition(functions[i].body, sum); i++)
+            instance_merge(sum, functions[i].body, JOIN_SUM);
+        const FunctionInstance *last = result->len ? result->pdata[result->len - 1] : NULL;
+        if (last && last->name == sum->name) {
+            if (instance_total(last) >= instance_total(sum))
+                continue;
+            g_ptr_array_remove_index(result, result->len - 1);
+        }
+        g_ptr_array_add(result, g_steal_pointer(&sum));
+    }
+    return result;
+}
+
+GTree *module_profile_namesakes(const ModuleProfile *profile)
+{
+    GTree *names = g_tree_new((GCompareFunc)strcmp);
+    const ProfiledFunction *functions = (const ProfiledFunction *)profile->functions->data;
+    for (guint i = 1; i < profile->functions->len; i++) {
+        const FunctionInstance *body = functions[i].body, *before = functions[i - 1].body;
+        if (body->name == before->name && !same_definition(body, before))
+            g_tree_insert(names, (void *)body->name, (void *)body->name);
+    }
+    return names;
+}

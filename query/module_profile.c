@@ -1,0 +1,199 @@
+#include "query/module_profile.h"
+
+#include <math.h>
+
+#include "base/error.h"
+#include "binary/identify.h"
+#include "compiler/balance.h"
+#include "compiler/gaps.h"
+#include "query/loops.h"
+#include "query/module.h"
+#include "query/paths.h"
+#include "report/loops.h"
+
+enum {
+    EXPORTED_PATHS = 100,
+    /* A compiler makes only the few copies that pay, so it needs more to choose from. */
+    EXPORTED_GROWTH_PERCENT = 500,
+};
+
+static void keep_paths(const Query *query, const HotPaths *hot, uint32_t length,
+                       ModuleProfile *profile)
+{
+    for (guint i = 0; i < hot->paths->len; i++) {
+        const HotPath *found = &g_array_index(hot->paths, HotPath, i);
+        PathCount path = {found->count, MIN(found->count / hot->total, 1), found->error,
+                          g_array_new(FALSE, FALSE, sizeof(Transfer))};
+        for (uint32_t step = 0; step < length; step++) {
+            const Transfer *edge = symbolized_transfer(query->symbols, found->edges[step]);
+            Transfer plain = {code_vaddr(edge->from), code_vaddr(edge->to), edge->kind, 0};
+            g_array_append_val(path.edges, plain);
+        }
+        g_array_append_val(profile->paths, path);
+    }
+}
+
+static void keep_superblocks(GArray *superblocks, ModuleProfile *profile)
+{
+    g_array_unref(profile->superblocks);
+    profile->superblocks = superblocks;
+    for (guint i = 0; i < superblocks->len; i++) {
+        GArray *steps = g_array_index(superblocks, Superblock, i).steps;
+        for (guint j = 0; j < steps->len; j++) {
+            SuperblockStep *step = &g_array_index(steps, SuperblockStep, j);
+            step->start = code_vaddr(step->start);
+            step->end = code_vaddr(step->end);
+            step->count = round(step->count); /* as JSON has it, so that --from gives the same */
+        }
+    }
+}
+
+/* Halves the length until the samples are enough to tell the order of the hottest paths. */
+static bool add_paths(Query *query, size_t model_steps, ModuleProfile *profile, GError **error)
+{
+    PathQuery paths;
+    if (!query_bind_paths(query, &(PathOptions){.top = EXPORTED_PATHS}, &paths, error))
+        return false;
+    g_autoptr(Model) model = query_model(query, paths.allowed, model_steps, error);
+    if (!model)
+        return false;
+    for (uint32_t length = MAX_PATH_LENGTH; length > 0 && profile->paths->len == 0; length /= 2) {
+        paths.length = length;
+        g_auto(HotPaths) hot = model_top_paths(model, METHOD_CONTEXT, &paths);
+        if (!hot.too_few || length == 1)
+            keep_paths(query, &hot, length, profile);
+    }
+    GArray *superblocks = query_form_superblocks(query, model, EXPORTED_GROWTH_PERCENT, error);
+    if (!superblocks)
+        return false;
+    keep_superblocks(superblocks, profile);
+
+    g_autoptr(GArray) addresses = module_profile_path_addresses(profile);
+    for (guint i = 0; i < addresses->len; i++) {
+        CodeAddress address = code_address(query->module, g_array_index(addresses, uint64_t, i));
+        Location *location = snapshot_location(query->snapshot, address, error);
+        if (!location)
+            return false;
+        g_ptr_array_add(profile->positions, location);
+    }
+    return true;
+}
+
+static ModuleFile *recorded_file(const Module *module)
+{
+    return module_file_check(module, module->path, NULL)
+               ? module_file_open(module, module->path, NULL)
+               : NULL;
+}
+
+static ModuleFile *find_file(const Module *module, const char *name)
+{
+    if (query_name_is_file(name))
+        return module_file_open(module, name, NULL);
+    return recorded_file(module);
+}
+
+/* A debug file holds no code, but the program may still be where it ran. */
+static GArray *find_outline(const Module *module, ModuleFile *file, const BlockGraph *observed)
+{
+    g_autoptr(GArray) outline = file ? module_file_outline(file, observed, NULL) : NULL;
+    if (!file || (outline && outline->len > 0))
+        return g_steal_pointer(&outline);
+    g_autoptr(ModuleFile) program = recorded_file(module);
+    return program ? module_file_outline(program, observed, NULL) : NULL;
+}
+
+/* Without the code, the observed flow is still balanced. */
+static BlockGraph *repaired(const Query *query, const GArray *ranges, const BlockGraph *observed,
+                            ModuleFile *file)
+{
+    const Module *module = query_module(query);
+    g_autoptr(GArray) outline = find_outline(module, file, observed);
+    g_auto(Inferences) inferences = outline ? gaps_find(observed, outline) : (Inferences){0};
+    BlockGraph *graph =
+        block_graph_new(query->profile, ranges, query->module, outline ? &inferences : NULL);
+    balance_flow(graph);
+    return graph;
+}
+
+ModuleProfile *query_module_profile(Query *query, ModuleProfileOptions options, ModuleFile **file,
+                              GError **error)
+{
+    g_autoptr(GArray) ranges =
+        query_read_profile(query, error) ? snapshot_ranges(query->snapshot, error) : NULL;
+    if (!ranges)
+        return NULL;
+    const Module *module = query_module(query);
+    if (module_is_missing(module)) {
+        fail(error, "%s was imported without its code; import it again with --binary",
+             module->path);
+        return NULL;
+    }
+    g_autoptr(ModuleProfile) profile = module_profile_new();
+    profile->module = module_copy(module);
+    profile->weighting = weighting_name(query->weighting);
+    profile->samples = query->counters[COUNTER_SAMPLES];
+    *file = find_file(module, query->options.binary);
+
+    g_autoptr(BlockGraph) graph = block_graph_new(query->profile, ranges, query->module, NULL);
+    if (graph->arcs->len == 0) {
+        fail_code(error, ERROR_NOT_SAMPLED,
+                  "no branch of %s was sampled; record it for longer, under its usual load",
+                  module->path);
+        return NULL;
+    }
+    g_autoptr(BlockGraph) whole =
+        options.raw || query_is_exact(query) ? NULL : repaired(query, ranges, graph, *file);
+    block_graph_count(whole ?: graph, profile);
+    if (options.model_steps > 0 && !add_paths(query, options.model_steps, profile, error))
+        return NULL;
+    return g_steal_pointer(&profile);
+}
+
+ModuleProfile *query_module_profile_for_loops(const Query *query)
+{
+    if (query->segments->len > 0 || !query_has_loops(query))
+        return NULL;
+    Module *module = identify_file(query->options.binary, NULL);
+    if (!module)
+        return NULL;
+    ModuleProfile *profile = module_profile_new();
+    profile->module = module;
+    profile->weighting = weighting_name(WEIGHTING_COUNT);
+    profile->scale = 1;
+    return profile;
+}
+
+static void add_files(GHashTable *set, GPtrArray *files, const char *file, const Instance *instance)
+{
+    const char *names[] = {file, instance->file};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (*names[i] && g_hash_table_add(set, (void *)names[i]))
+            g_ptr_array_add(files, (void *)names[i]);
+    for (guint i = 0; i < instance->inlined->len; i++)
+        add_files(set, files, "", instance->inlined->pdata[i]);
+}
+
+bool query_add_loops(const char *db, ModuleProfile *profile, GError **error)
+{
+    g_autoptr(GHashTable) set = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    for (guint i = 0; i < profile->functions->len; i++) {
+        const Function *function = &g_array_index(profile->functions, Function, i);
+        add_files(set, files, function->unit, function->body);
+    }
+    bool takes_all = profile->blocks->len == 0;
+    if (files->len == 0 && !takes_all)
+        return true;
+    g_autoptr(Query) query = query_open(&(QueryOptions){db, .quiet = true}, error);
+    g_autoptr(Findings) findings = query ? snapshot_findings(query->snapshot, files, error) : NULL;
+    if (!findings)
+        return false;
+    profile->loops = json_object_new_array();
+    for (guint i = 0; i < findings->ranked->len; i++) {
+        const Finding *finding = finding_at(findings, i);
+        if (takes_all || g_hash_table_contains(set, finding->loop->id.place.file))
+            json_object_array_add(profile->loops, finding_to_json(finding, LOOP_FOR_PROFILE));
+    }
+    return true;
+}
