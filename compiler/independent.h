@@ -11,7 +11,8 @@
 
 struct json_object;
 
-/* A line of text for each loop, parallel or not. `loops` is from loop_list_read(), or NULL. */
+/* A line of text for each loop, parallel or not. `loops` is from json_profile_read_loops(), or
+ * NULL. */
 char *independent_list(struct json_object *loops);
 
 typedef struct {

@@ -117,7 +117,7 @@ static BlockGraph *repaired(const Query *query, const GArray *ranges, const Bloc
 }
 
 ModuleProfile *query_module_profile(Query *query, ModuleProfileOptions options, ModuleFile **file,
-                              GError **error)
+                                    GError **error)
 {
     g_autoptr(GArray) ranges =
         query_read_profile(query, error) ? snapshot_ranges(query->snapshot, error) : NULL;
@@ -164,7 +164,8 @@ ModuleProfile *query_module_profile_for_loops(const Query *query)
     return profile;
 }
 
-static void add_files(GHashTable *set, GPtrArray *files, const char *file, const Instance *instance)
+static void add_files(GHashTable *set, GPtrArray *files, const char *file,
+                      const FunctionInstance *instance)
 {
     const char *names[] = {file, instance->file};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
@@ -179,7 +180,7 @@ bool query_add_loops(const char *db, ModuleProfile *profile, GError **error)
     g_autoptr(GHashTable) set = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     for (guint i = 0; i < profile->functions->len; i++) {
-        const Function *function = &g_array_index(profile->functions, Function, i);
+        const ProfiledFunction *function = &g_array_index(profile->functions, ProfiledFunction, i);
         add_files(set, files, function->unit, function->body);
     }
     bool takes_all = profile->blocks->len == 0;

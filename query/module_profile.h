@@ -14,7 +14,7 @@ typedef struct {
  * module's file, or NULL if that is gone.
  */
 ModuleProfile *query_module_profile(Query *query, ModuleProfileOptions options, ModuleFile **file,
-                              GError **error);
+                                    GError **error);
 
 /* One without counts, if the database holds loops and no samples; else NULL. */
 ModuleProfile *query_module_profile_for_loops(const Query *query);

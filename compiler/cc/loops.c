@@ -5,7 +5,6 @@
 #include "compiler/cc/notice.h"
 #include "compiler/cc/plugin.h"
 #include "compiler/formats/json_profile.h"
-#include "compiler/formats/loop_list.h"
 #include "compiler/independent.h"
 
 /* The first line of the cached list is one of these. The plugin passes over it. */
@@ -14,7 +13,7 @@
 
 static void read_loops(const JsonNode *root, void *text)
 {
-    json_object *loops = loop_list_read(root);
+    json_object *loops = json_profile_read_loops(root);
     bool has_counts = !loops || json_field_has_items(root, "ranges");
     g_autofree char *list = independent_list(loops);
     g_string_printf(text, "%s%s", has_counts ? WITH_COUNTS : ONLY_LOOPS, list);
@@ -50,9 +49,10 @@ static bool add_plugin(GStrvBuilder *flags, const CompilerCall *call, Compiler c
 GStrv flags_with_loops(const CompilerCall *call, Compiler compiler, CachedProfile *profile,
                        bool trusts, GError **error)
 {
-    if (call->own_profile || !takes_counts(call, compiler))
+    if (call->own_profile || !flags_take_counts(call, compiler))
         return flags_to_optimize(call, compiler, profile, error);
-    g_autofree char *path = profile_convert(profile, "loops", list_loops, error), *list = NULL;
+    g_autofree char *path = cached_profile_convert(profile, "loops", list_loops, error),
+                    *list = NULL;
     if (!path || !g_file_get_contents(path, &list, NULL, error))
         return NULL;
     bool has_counts = g_str_has_prefix(list, WITH_COUNTS);
@@ -68,10 +68,10 @@ GStrv flags_with_loops(const CompilerCall *call, Compiler compiler, CachedProfil
         notice_once(call,
                     "%s has only loops, which are of use only to GCC; record samples of the "
                     "program, and export it again",
-                    profile_path(profile));
+                    cached_profile_path(profile));
     if (trusts && !has_loops) {
         fail(error, "%s has no loops to trust; run 'pathprof deps' and export it again",
-             profile_path(profile));
+             cached_profile_path(profile));
         return NULL;
     }
     if (call->sources->len > 0 && has_loops &&

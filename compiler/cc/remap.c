@@ -14,7 +14,8 @@ enum {
 
 bool name_clashes(const IndexEntry *entry, const Definitions *definitions)
 {
-    if (!definitions_have_local(definitions, entry->identifier) || !source_is_compiled_alone(entry->file))
+    if (!definitions_have_local(definitions, entry->identifier) ||
+        !source_is_compiled_alone(entry->file))
         return false;
     /* This is how a static function's identifier is mangled. */
     g_autofree char *internal =

@@ -96,13 +96,13 @@ BlockNumbering::BlockNumbering()
         for (edge way : block->succs)
             checksum.add_int(2 * numbers[way->dest->index] + !!(way->flags & EDGE_TRUE_VALUE));
         without_callees.add_int(EDGE_COUNT(block->succs));
-        for (auto at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at)) {
-            add_statement(checksum, gsi_stmt(at));
-            gcall *call = dyn_cast<gcall *>(gsi_stmt(at));
+        for (gimple *statement : statements_of(block)) {
+            add_statement(checksum, statement);
+            gcall *call = dyn_cast<gcall *>(statement);
             if (call)
                 without_callees.add_int(gimple_call_num_args(call));
             else
-                add_statement(without_callees, gsi_stmt(at));
+                add_statement(without_callees, statement);
             if (call && !gimple_call_fndecl(call) && !gimple_call_internal_p(call))
                 indirect_calls.safe_push(call);
         }

@@ -4,19 +4,14 @@
  */
 #pragma once
 
-#include "base/gcc/plugin.h"
+#include "base/gcc/ssa_values.h"
 
 /* GCC's headers must come in this order. */
 /* clang-format off */
-#include <tree.h>
-#include <gimple.h>
 #include <tree-pass.h>
 #include <context.h>
-#include <ssa.h>
 #include <cgraph.h>
-#include <cfgloop.h>
 #include <cfganal.h>
-#include <gimple-iterator.h>
 #include <tree-cfg.h>
 #include <diagnostic-core.h>
 /* clang-format on */

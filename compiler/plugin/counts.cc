@@ -23,8 +23,8 @@ static void set_probabilities(basic_block block, const FlowEdge *flows)
 /* A sample inside a long call does not show its caller, which must not be taken for dead. */
 static bool calls_sampled_function(basic_block block)
 {
-    for (auto at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at)) {
-        tree callee = is_gimple_call(gsi_stmt(at)) ? gimple_call_fndecl(gsi_stmt(at)) : NULL_TREE;
+    for (gimple *statement : statements_of(block)) {
+        tree callee = is_gimple_call(statement) ? gimple_call_fndecl(statement) : NULL_TREE;
         if (callee && mark_counts_show_a_run(mark_counts_of_name(callee)))
             return true;
     }

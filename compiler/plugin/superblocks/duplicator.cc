@@ -38,8 +38,8 @@ bool can_copy(basic_block block)
     if (last && (gimple_code(last) == GIMPLE_EH_DISPATCH || gimple_code(last) == GIMPLE_RESX))
         return false;
     /* Each copy could find its own constant, and then lead to code that needs a single one. */
-    for (auto at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at))
-        if (gimple_call_builtin_p(gsi_stmt(at), BUILT_IN_CONSTANT_P))
+    for (gimple *statement : statements_of(block))
+        if (gimple_call_builtin_p(statement, BUILT_IN_CONSTANT_P))
             return false;
     const class loop *loop = block->loop_father;
     return block->index >= NUM_FIXED_BLOCKS && can_duplicate_block_p(block) && !loop->simduid &&
@@ -217,12 +217,10 @@ static bool forget_clique(gimple * /*unused*/, tree access, tree /*unused*/, voi
  */
 static void forget_restrict_within(class loop *loop)
 {
-    basic_block *body = get_loop_body(loop);
-    for (unsigned i = 0; i < loop->num_nodes; i++)
-        for (auto at = gsi_start_bb(body[i]); !gsi_end_p(at); gsi_next(&at))
-            walk_stmt_load_store_addr_ops(gsi_stmt(at), loop, forget_clique, forget_clique,
+    for (basic_block block : blocks_of(loop))
+        for (gimple *statement : statements_of(block))
+            walk_stmt_load_store_addr_ops(statement, loop, forget_clique, forget_clique,
                                           forget_clique);
-    free(body);
 }
 
 /* Copying a call goes wrong unless it is up to date with what was learnt of its callee. */

@@ -1,8 +1,6 @@
 /* Describes a path to the planner. Whatever is not understood is opaque, and so decides nothing. */
 #include "compiler/plugin/superblocks/duplicator.h"
 
-#include "base/gcc/ssa_values.h"
-
 #include <fold-const.h>
 #include <tree-inline.h>
 
@@ -167,8 +165,8 @@ void GimplePath::describe_branch(edge way, PathBlock *block)
 void GimplePath::enter(edge way)
 {
     auto_vec<std::pair<tree, uint32_t>> merges;
-    for (gphi_iterator at = gsi_start_phis(way->dest); !gsi_end_p(at); gsi_next(&at)) {
-        tree result = gimple_phi_result(at.phi()), argument = PHI_ARG_DEF_FROM_EDGE(at.phi(), way);
+    for (gphi *phi : phis_of(way->dest)) {
+        tree result = gimple_phi_result(phi), argument = PHI_ARG_DEF_FROM_EDGE(phi, way);
         bool is_known = is_integer(result) && is_integer(argument);
         merges.safe_push({result, is_known ? value_of(argument) : UINT32_MAX});
     }
@@ -178,20 +176,17 @@ void GimplePath::enter(edge way)
             add_value(result,
                       {VALUE_PHI, type_of(result), OPERATION_CAST, argument, blocks.length(), 0});
     }
-    for (auto at = gsi_start_bb(way->dest); !gsi_end_p(at); gsi_next(&at)) {
-        ssa_op_iter operands;
-        tree defined = NULL_TREE;
-        FOR_EACH_SSA_TREE_OPERAND (defined, gsi_stmt(at), operands, SSA_OP_DEF)
+    for (gimple *statement : statements_of(way->dest))
+        for (tree defined : operands_of(statement, SSA_OP_DEF))
             current.remove(defined);
-    }
 }
 
 uint32_t size_of(basic_block block)
 {
     uint32_t size = 0;
-    for (auto at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at))
-        if (gimple_code(gsi_stmt(at)) != GIMPLE_SWITCH)
-            size += estimate_num_insns(gsi_stmt(at), &eni_size_weights);
+    for (gimple *statement : statements_of(block))
+        if (gimple_code(statement) != GIMPLE_SWITCH)
+            size += estimate_num_insns(statement, &eni_size_weights);
     return size;
 }
 

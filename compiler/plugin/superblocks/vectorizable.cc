@@ -2,7 +2,6 @@
  * Guesses whether a loop will be vectorized. That gains more than a superblock, which would prevent
  * it.
  */
-#include "base/gcc/ssa_values.h"
 #include "compiler/plugin/superblocks/duplicator.h"
 
 enum {
@@ -67,9 +66,9 @@ static bool is_counter_or_reduction(class loop *loop, gphi *phi)
     recurrence.reaches(handed_on(loop, phi));
     if (!recurrence.is_reduction || is_counter(loop, phi))
         return recurrence.is_reduction;
-    for (gphi_iterator at = gsi_start_phis(loop->header); !gsi_end_p(at); gsi_next(&at))
-        if (at.phi() != phi && !virtual_operand_p(gimple_phi_result(at.phi())) &&
-            recurrence.reaches(handed_on(loop, at.phi())))
+    for (gphi *other : phis_of(loop->header))
+        if (other != phi && !virtual_operand_p(gimple_phi_result(other)) &&
+            recurrence.reaches(handed_on(loop, other)))
             return false;
     return true;
 }
@@ -80,13 +79,10 @@ bool may_be_vectorized(class loop *loop)
         get_loop_exit_edges(loop).length() != 1)
         return false;
     bool possible = true;
-    basic_block *body = get_loop_body(loop);
-    for (unsigned i = 0; i < loop->num_nodes; i++)
-        for (auto at = gsi_start_bb(body[i]); !gsi_end_p(at); gsi_next(&at))
-            possible &= !gimple_has_side_effects(gsi_stmt(at));
-    free(body);
-    for (gphi_iterator at = gsi_start_phis(loop->header); !gsi_end_p(at); gsi_next(&at))
-        possible &= virtual_operand_p(gimple_phi_result(at.phi())) ||
-                    is_counter_or_reduction(loop, at.phi());
+    for (basic_block block : blocks_of(loop))
+        for (gimple *statement : statements_of(block))
+            possible &= !gimple_has_side_effects(statement);
+    for (gphi *phi : phis_of(loop->header))
+        possible &= virtual_operand_p(gimple_phi_result(phi)) || is_counter_or_reduction(loop, phi);
     return possible;
 }
