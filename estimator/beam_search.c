@@ -222,9 +222,9 @@ HotPaths search_markov_chain(const FlowGraph *graph, bool uses_context)
 {
     const PathQuery *query = graph->set->query;
     g_autoptr(MarkovChain) chain = markov_chain_new(graph, uses_context);
-    g_autoptr(PathHeuristic) heuristic = path_heuristic_new(graph, query->allowed, query->wanted);
+    const PathHeuristic *heuristic = path_heuristic_new(graph, query->allowed, query->wanted);
     bool paths_end = query->scope == SCOPE_FUNCTION;
-    g_autoptr(PathHeuristic) unfiltered =
+    const PathHeuristic *unfiltered =
         paths_end && query->allowed ? path_heuristic_new(graph, NULL, NULL) : NULL;
     Search search = {
         .graph = graph,

@@ -52,7 +52,7 @@ static void find_blocks(BlockFlow *graph)
             add_code(cutter, flow, transfer->to, NO_SITE);
     }
     g_autoptr(GArray) cut = block_cutter_finish(cutter);
-    graph->blocks = g_new(BlockNode, cut->len + 1);
+    graph->blocks = SAMPLE_SET_ALLOCATE(flow->set, BlockNode, cut->len);
     for (guint i = 0; i < cut->len; i++) {
         BasicBlock code = g_array_index(cut, BasicBlock, i);
         uint32_t site = site_after(flow, code.start);
@@ -173,15 +173,10 @@ static void link_blocks(BlockFlow *graph)
 
 BlockFlow block_flow_build(const FlowGraph *flow)
 {
-    BlockFlow graph = {flow, .after = g_new(uint32_t, flow->set->transfer_count + 1)};
+    BlockFlow graph = {
+        flow, .after = SAMPLE_SET_ALLOCATE(flow->set, uint32_t, flow->set->transfer_count)};
     find_blocks(&graph);
     count_blocks(&graph);
     link_blocks(&graph);
     return graph;
-}
-
-void block_flow_clear(BlockFlow *graph)
-{
-    g_free(graph->blocks);
-    g_free(graph->after);
 }

@@ -23,6 +23,5 @@ typedef struct {
     uint32_t *after; /* for each step: the block that it leads to in its function, or NO_BLOCK */
 } BlockFlow;
 
+/* The flow graph's set owns its arrays. */
 BlockFlow block_flow_build(const FlowGraph *flow);
-void block_flow_clear(BlockFlow *graph);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BlockFlow, block_flow_clear)

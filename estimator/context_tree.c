@@ -70,8 +70,7 @@ struct ContextTree {
     Context *roots;        /* one for each site */
     SuffixArray *suffixes; /* NULL if every context has depth 0 */
 
-    /* An arena, which is freed as a whole. */
-    GPtrArray *chunks;
+    /* Contexts are small and many, so they are cut from chunks. */
     char *free_bytes;
     size_t free_size, used_bytes;
 
@@ -85,8 +84,7 @@ static void *allocate(ContextTree *tree, size_t size)
     size = (size + sizeof(void *) - 1) & -sizeof(void *);
     if (size > tree->free_size) {
         tree->free_size = MAX(size, CHUNK_BYTES);
-        tree->free_bytes = g_malloc0(tree->free_size);
-        g_ptr_array_add(tree->chunks, tree->free_bytes);
+        tree->free_bytes = SAMPLE_SET_ALLOCATE(tree->graph->set, char, tree->free_size);
     }
     tree->free_size -= size;
     tree->used_bytes += size;
@@ -123,12 +121,11 @@ static void make_root(ContextTree *tree, uint32_t index)
 
 ContextTree *context_tree_new(const FlowGraph *graph, const TripCounts *trips)
 {
-    ContextTree *tree = g_new(ContextTree, 1);
+    ContextTree *tree = sample_set_own(graph->set, g_new(ContextTree, 1));
     *tree = (ContextTree){
         .graph = graph,
         .trips = trips,
-        .roots = g_new(Context, graph->site_count + 1),
-        .chunks = g_ptr_array_new_with_free_func(g_free),
+        .roots = SAMPLE_SET_ALLOCATE(graph->set, Context, graph->site_count),
         .suffixes = trips ? suffix_array_new(graph) : NULL,
     };
     uint32_t widest = 0;
@@ -137,21 +134,9 @@ ContextTree *context_tree_new(const FlowGraph *graph, const TripCounts *trips)
         widest = MAX(widest, graph->sites[site].count);
     }
     tree->used_bytes = 0;
-    tree->occurrences = g_new(Occurrences, widest + 1);
-    tree->evidence = g_new(Evidence, widest + 1);
+    tree->occurrences = SAMPLE_SET_ALLOCATE(graph->set, Occurrences, widest);
+    tree->evidence = SAMPLE_SET_ALLOCATE(graph->set, Evidence, widest);
     return tree;
-}
-
-void context_tree_free(ContextTree *tree)
-{
-    if (!tree)
-        return;
-    g_free(tree->roots);
-    suffix_array_free(tree->suffixes);
-    g_ptr_array_unref(tree->chunks);
-    g_free(tree->occurrences);
-    g_free(tree->evidence);
-    g_free(tree);
 }
 
 /* Fills in the occurrences of the suffix's outcomes, and makes an extension of each that was seen.

@@ -30,9 +30,8 @@ struct Context {
 
 typedef struct ContextTree ContextTree;
 
-/* Without `trips`, every context has depth 0: branches are independent. */
+/* The graph's set owns it. Without `trips`, every context has depth 0. */
 ContextTree *context_tree_new(const FlowGraph *graph, const TripCounts *trips);
-void context_tree_free(ContextTree *tree);
 
 /*
  * The longest known suffix of `context`, which may be NULL, followed by `step`. NULL if nothing is

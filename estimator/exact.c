@@ -1,14 +1,150 @@
+/*
+ * The distinct windows of up to `length` edges that a run passes through are the states of an
+ * automaton, which is built as the run goes. A step that was made before costs one look-up,
+ * whatever the length. A window stores only its last edge and the window from which it was first
+ * reached, from which its edges can be read backwards. Only a new step reads them, to look for an
+ * equal window.
+ */
 #include "estimator/exact.h"
+
+#include <xxhash.h>
 
 #include "base/compare.h"
 #include "base/error.h"
-#include "estimator/exact_windows.h"
+#include "base/hash.h"
 
 enum {
     /* longjmp and coroutines leave callers that are never returned to. These bound the cost. */
     MAX_CALLERS = 1 << 20,
     MAX_CALLERS_SEARCHED = 1 << 12,
 };
+
+enum {
+    EMPTY_WINDOW = 0,
+    NEAR_SUCCESSORS = 2, /* enough for every window that a conditional branch follows */
+};
+
+typedef struct {
+    uint64_t count;
+    uint32_t edge, previous;
+    struct {
+        uint32_t edge, window; /* unused while the window is EMPTY_WINDOW */
+    } near[NEAR_SUCCESSORS];
+} Window;
+
+typedef struct {
+    uint32_t length;
+    GArray *windows;     /* Window, in the order of their first appearance */
+    GByteArray *lengths; /* of each window */
+    GHashTable *far;     /* window << 32 | edge → window, for the other successors */
+    GHashTable *by_hash; /* the hash of its edges → window, for those of full length */
+} Windows;
+
+static inline Window *windows_at(const Windows *windows, uint32_t window)
+{
+    return &g_array_index(windows->windows, Window, window);
+}
+
+static uint32_t add_window(Windows *windows, uint32_t previous, uint32_t edge, uint8_t length)
+{
+    Window window = {.edge = edge, .previous = previous};
+    g_array_append_val(windows->windows, window);
+    g_byte_array_append(windows->lengths, &length, 1);
+    return windows->windows->len - 1;
+}
+
+static void windows_init(Windows *windows, uint32_t length)
+{
+    *windows = (Windows){
+        .length = length,
+        .windows = g_array_new(FALSE, FALSE, sizeof(Window)),
+        .lengths = g_byte_array_new(),
+        .far = g_hash_table_new(hash_word, NULL),
+        .by_hash = g_hash_table_new(hash_word, NULL),
+    };
+    add_window(windows, EMPTY_WINDOW, 0, 0);
+}
+
+static void windows_clear(Windows *windows)
+{
+    g_array_unref(windows->windows);
+    g_byte_array_unref(windows->lengths);
+    g_hash_table_unref(windows->far);
+    g_hash_table_unref(windows->by_hash);
+}
+
+/* Writes the window's edges, oldest first. */
+static void windows_edges(const Windows *windows, uint32_t window, uint32_t *edges)
+{
+    for (uint32_t i = windows->lengths->data[window]; i-- > 0;) {
+        edges[i] = windows_at(windows, window)->edge;
+        window = windows_at(windows, window)->previous;
+    }
+}
+
+/* Sets *key to where the window is, or to where it belongs. A collision moves to the next seed. */
+static uint32_t look_up(const Windows *windows, const uint32_t *edges, gpointer *key)
+{
+    size_t size = windows->length * sizeof *edges;
+    for (uint64_t seed = 0;; seed++) {
+        *key = GUINT_TO_POINTER((uint32_t)XXH3_64bits_withSeed(edges, size, seed));
+        uint32_t window = GPOINTER_TO_UINT(g_hash_table_lookup(windows->by_hash, *key));
+        if (window == EMPTY_WINDOW)
+            return window;
+        uint32_t found[MAX_PATH_LENGTH];
+        windows_edges(windows, window, found);
+        if (memcmp(found, edges, size) == 0)
+            return window;
+    }
+}
+
+static uint32_t find_or_add_successor(Windows *windows, uint32_t window, uint32_t edge)
+{
+    uint32_t length = windows->lengths->data[window];
+    if (length + 1 < windows->length)
+        return add_window(windows, window, edge, length + 1);
+
+    uint32_t edges[MAX_PATH_LENGTH + 1];
+    windows_edges(windows, window, edges);
+    edges[length] = edge;
+    gpointer key = NULL;
+    uint32_t next = look_up(windows, edges + length + 1 - windows->length, &key);
+    if (next == EMPTY_WINDOW) {
+        next = add_window(windows, window, edge, windows->length);
+        g_hash_table_insert(windows->by_hash, key, GUINT_TO_POINTER(next));
+    }
+    return next;
+}
+
+static G_GNUC_NO_INLINE uint32_t windows_follow_far(Windows *windows, uint32_t window,
+                                                    uint32_t edge)
+{
+    for (int i = 0; i < NEAR_SUCCESSORS; i++) {
+        if (windows_at(windows, window)->near[i].window != EMPTY_WINDOW)
+            continue;
+        uint32_t next = find_or_add_successor(windows, window, edge);
+        windows_at(windows, window)->near[i].edge = edge;
+        windows_at(windows, window)->near[i].window = next;
+        return next;
+    }
+    gpointer key = GSIZE_TO_POINTER((uint64_t)window << 32 | edge);
+    uint32_t next = GPOINTER_TO_UINT(g_hash_table_lookup(windows->far, key));
+    if (next == EMPTY_WINDOW) {
+        next = find_or_add_successor(windows, window, edge);
+        g_hash_table_insert(windows->far, key, GUINT_TO_POINTER(next));
+    }
+    return next;
+}
+
+/* The window after one more edge, which is made if it is new. */
+static inline uint32_t windows_follow(Windows *windows, uint32_t window, uint32_t edge)
+{
+    const Window *from = windows_at(windows, window);
+    for (int i = 0; i < NEAR_SUCCESSORS; i++)
+        if (from->near[i].edge == edge && from->near[i].window != EMPTY_WINDOW)
+            return from->near[i].window;
+    return windows_follow_far(windows, window, edge);
+}
 
 /* The end of the path that an activation, or in program scope a thread, has run so far. */
 typedef struct {
@@ -177,7 +313,7 @@ bool exact_counter_top(const ExactCounter *counter, HotPaths *result, GError **e
     g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     uint64_t count_to_beat = 0;
     for (uint32_t window = 0; window < windows->windows->len; window++) {
-        if (!windows_is_full(windows, window))
+        if (windows->lengths->data[window] < windows->length)
             continue;
         uint64_t count = windows_at(windows, window)->count;
         if (count <= count_to_beat || !is_wanted(counter, window))
@@ -206,7 +342,8 @@ bool exact_counter_top(const ExactCounter *counter, HotPaths *result, GError **e
 
 uint64_t exact_counter_count(const ExactCounter *counter, const uint32_t *edges)
 {
-    return windows_at(&counter->windows, windows_find(&counter->windows, edges))->count;
+    gpointer key = NULL;
+    return windows_at(&counter->windows, look_up(&counter->windows, edges, &key))->count;
 }
 
 size_t exact_counter_distinct(const ExactCounter *counter)

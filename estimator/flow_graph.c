@@ -88,13 +88,20 @@ static void link_sites(FlowGraph *graph, const GArray *samples)
 static void index_returns(FlowGraph *graph)
 {
     const SampleSet *set = graph->set;
+    /* By address, the head of its list plus 1. So an address without one gives NO_STEP. */
+    g_autoptr(GHashTable) heads = g_hash_table_new(NULL, NULL);
     for (uint32_t step = 0; step < set->transfer_count; step++) {
         if (set->transfers[step].kind != TRANSFER_RETURN || graph->site[step] == NO_SITE)
             continue;
         void *address = GSIZE_TO_POINTER(set->transfers[step].to);
-        guint head = GPOINTER_TO_UINT(g_hash_table_lookup(graph->returns, address));
-        graph->other_return[step] = head - 1;
-        g_hash_table_insert(graph->returns, address, GUINT_TO_POINTER(step + 1));
+        graph->next_return[step] = GPOINTER_TO_UINT(g_hash_table_lookup(heads, address)) - 1;
+        g_hash_table_insert(heads, address, GUINT_TO_POINTER(step + 1));
+    }
+    for (uint32_t step = 0; step < set->transfer_count; step++) {
+        const Transfer *call = &set->transfers[step];
+        void *address = GSIZE_TO_POINTER(call->from + call->length);
+        if (transfer_is_call(call))
+            graph->next_return[step] = GPOINTER_TO_UINT(g_hash_table_lookup(heads, address)) - 1;
     }
 }
 
@@ -131,51 +138,25 @@ static void sketch_flows(FlowGraph *graph, double observed_steps)
     }
 }
 
-FlowGraph *flow_graph_new(const SampleSet *set, const GArray *samples, const double *flow,
+FlowGraph *flow_graph_new(SampleSet *set, const GArray *samples, const double *flow,
                           double observed_steps)
 {
-    size_t count = set->transfer_count + 1;
-    FlowGraph *graph = g_new(FlowGraph, 1);
+    size_t count = set->transfer_count;
+    FlowGraph *graph = sample_set_own(set, g_new(FlowGraph, 1));
     *graph = (FlowGraph){
         .set = set,
-        .sites = g_new0(BranchSite, count),
-        .outcomes = g_new0(uint32_t, count),
+        .sites = SAMPLE_SET_ALLOCATE(set, BranchSite, count),
+        .outcomes = SAMPLE_SET_ALLOCATE(set, uint32_t, count),
         .flow = flow,
-        .sketch = g_new0(Sketch, count),
-        .site = g_new0(uint32_t, count),
-        .next_site = g_new0(uint32_t, count),
-        .local_site = g_new0(uint32_t, count),
-        .other_return = g_new0(uint32_t, count),
-        .returns = g_hash_table_new(NULL, NULL),
+        .sketch = SAMPLE_SET_ALLOCATE(set, Sketch, count),
+        .site = SAMPLE_SET_ALLOCATE(set, uint32_t, count),
+        .next_site = SAMPLE_SET_ALLOCATE(set, uint32_t, count),
+        .local_site = SAMPLE_SET_ALLOCATE(set, uint32_t, count),
+        .next_return = SAMPLE_SET_ALLOCATE(set, uint32_t, count),
     };
     find_sites(graph);
     link_sites(graph, samples);
     index_returns(graph);
     sketch_flows(graph, observed_steps);
     return graph;
-}
-
-void flow_graph_free(FlowGraph *graph)
-{
-    if (!graph)
-        return;
-    g_free(graph->sites);
-    g_free(graph->outcomes);
-    g_free(graph->sketch);
-    g_free(graph->site);
-    g_free(graph->next_site);
-    g_free(graph->local_site);
-    g_free(graph->other_return);
-    g_hash_table_unref(graph->returns);
-    g_free(graph);
-}
-
-uint32_t flow_graph_return(const FlowGraph *graph, uint32_t site, CodeAddress address)
-{
-    uint32_t first =
-        GPOINTER_TO_UINT(g_hash_table_lookup(graph->returns, GSIZE_TO_POINTER(address))) - 1;
-    for (uint32_t step = first; step != NO_STEP; step = graph->other_return[step])
-        if (graph->site[step] == site)
-            return step;
-    return first;
 }

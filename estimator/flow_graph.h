@@ -18,31 +18,26 @@ typedef struct {
 } BranchSite;
 
 typedef struct {
-    const SampleSet *set;
+    SampleSet *set;
     BranchSite *sites;
     uint32_t site_count;
     uint32_t *outcomes;
     double edge_flow; /* of all edges together */
 
     /* One of each for every transfer. */
-    const double *flow;     /* how often it ran */
-    Sketch *sketch;         /* of the logarithm of the flow */
-    uint32_t *site;         /* that it leaves; NO_SITE if its flow is 0 */
-    uint32_t *next_site;    /* that follows it in the scope; NO_SITE if none is known */
-    uint32_t *local_site;   /* the same in function scope, whatever the query's */
-    uint32_t *other_return; /* the next in a list of the returns to one address */
-
-    GHashTable *returns; /* by address, the head of that list plus 1 */
+    const double *flow;   /* how often it ran */
+    Sketch *sketch;       /* of the logarithm of the flow */
+    uint32_t *site;       /* that it leaves; NO_SITE if its flow is 0 */
+    uint32_t *next_site;  /* that follows it in the scope; NO_SITE if none is known */
+    uint32_t *local_site; /* the same in function scope, whatever the query's */
+    /* A list of the returns to one address, which ends with NO_STEP. A call leads to that of its
+     * own. */
+    uint32_t *next_return;
 } FlowGraph;
 
 /*
- * `samples` are those of the set. `flow` must outlive the graph; it rests on `observed_steps`,
- * of which the set may hold only some.
+ * The set owns the graph. `samples` are those of the set. `flow` must outlive the graph. It rests
+ * on `observed_steps`, of which the set may hold only some.
  */
-FlowGraph *flow_graph_new(const SampleSet *set, const GArray *samples, const double *flow,
+FlowGraph *flow_graph_new(SampleSet *set, const GArray *samples, const double *flow,
                           double observed_steps);
-void flow_graph_free(FlowGraph *graph);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FlowGraph, flow_graph_free)
-
-/* The return from `site` to `address`, else one from another site, else NO_STEP. */
-uint32_t flow_graph_return(const FlowGraph *graph, uint32_t site, CodeAddress address);

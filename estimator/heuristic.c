@@ -87,13 +87,14 @@ static uint32_t *order_sites(const FlowGraph *graph, bool *has_cycle)
 PathHeuristic *path_heuristic_new(const FlowGraph *graph, const uint8_t *allowed,
                                   const uint8_t *wanted)
 {
-    PathHeuristic *heuristic = g_new(PathHeuristic, 1);
+    PathHeuristic *heuristic = sample_set_own(graph->set, g_new(PathHeuristic, 1));
     *heuristic = (PathHeuristic){.graph = graph, .allowed = allowed, .wanted = wanted};
     bool has_cycle = false;
     g_autofree uint32_t *order = order_sites(graph, &has_cycle);
     uint32_t length = graph->set->query->length;
     for (int has_wanted = 1; has_wanted >= (wanted ? 0 : 1); has_wanted--) {
-        float *row = g_new0(float, (size_t)(length - 1) * graph->site_count + 1);
+        float *row =
+            SAMPLE_SET_ALLOCATE(graph->set, float, (size_t)(length - 1) * graph->site_count);
         heuristic->chances[has_wanted] = row;
         for (uint32_t to_go = 1; to_go < length; to_go++, row += graph->site_count)
             for (int sweep = 0; sweep < (has_cycle ? SWEEPS : 1); sweep++)
@@ -101,15 +102,6 @@ PathHeuristic *path_heuristic_new(const FlowGraph *graph, const uint8_t *allowed
                     row[order[i]] = compute_chance(heuristic, has_wanted, to_go, order[i]);
     }
     return heuristic;
-}
-
-void path_heuristic_free(PathHeuristic *heuristic)
-{
-    if (!heuristic)
-        return;
-    g_free(heuristic->chances[0]);
-    g_free(heuristic->chances[1]);
-    g_free(heuristic);
 }
 
 double path_heuristic_chance(const PathHeuristic *heuristic, uint32_t length, uint32_t edge,

@@ -15,11 +15,9 @@
 
 typedef struct PathHeuristic PathHeuristic;
 
-/* The paths that count are those of the query's length with these flags, which may be NULL. */
+/* The graph's set owns it. The flags are as in PathQuery, and may be NULL. */
 PathHeuristic *path_heuristic_new(const FlowGraph *graph, const uint8_t *allowed,
                                   const uint8_t *wanted);
-void path_heuristic_free(PathHeuristic *heuristic);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PathHeuristic, path_heuristic_free)
 
 /* For a path of `length` edges that ends in `edge`. */
 double path_heuristic_chance(const PathHeuristic *heuristic, uint32_t length, uint32_t edge,

@@ -136,15 +136,16 @@ static void extend(Joiner *joiner, const Entry *entry, uint32_t length)
 HotPaths search_join_min(const FlowGraph *graph)
 {
     const PathQuery *query = graph->set->query;
-    g_autoptr(PartialPaths) partial = partial_paths_new(graph->set);
-    g_autoptr(PathHeuristic) heuristic = path_heuristic_new(graph, query->allowed, query->wanted);
+    const PartialPaths *partial = partial_paths_new(graph->set);
+    g_autoptr(GArray) partial_paths = partial->paths;
+    const PathHeuristic *heuristic = path_heuristic_new(graph, query->allowed, query->wanted);
     g_autoptr(MarkovChain) chain = markov_chain_new(graph, false);
     Joiner joiner = {graph, query, partial, heuristic, chain, .width = search_width(query)};
     for (uint32_t length = 1; length <= MAX_PATH_LENGTH; length++)
         joiner.entries[length] = g_array_new(FALSE, FALSE, entry_size(length));
 
-    for (guint i = 0; i < partial->paths->len; i++) {
-        const CountedPath *path = &g_array_index(partial->paths, CountedPath, i);
+    for (guint i = 0; i < partial_paths->len; i++) {
+        const CountedPath *path = &g_array_index(partial_paths, CountedPath, i);
         Entry entry = {.path = {.count = path->count, .error = path->error}};
         memcpy(entry.path.edges, path->edges, partial->length * sizeof(uint32_t));
         offer(&joiner, &entry, partial->length);

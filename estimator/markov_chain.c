@@ -46,8 +46,6 @@ void markov_chain_free(MarkovChain *chain)
 {
     if (!chain)
         return;
-    context_tree_free(chain->tree);
-    trip_counts_free(chain->trips);
     g_array_unref(chain->stacks);
     g_hash_table_unref(chain->stack_indices);
     g_array_unref(chain->pending);
@@ -77,17 +75,23 @@ void chain_state_merge(ChainState *state, const ChainState *other)
     state->count = count;
 }
 
-/* Queues the return that matches the state's innermost call, if one was ever seen. */
+/*
+ * Queues the return to the state's innermost call, if one was ever seen. It is that of the next
+ * site if there is one, and else that of another.
+ */
 static bool take_matching_return(MarkovChain *chain, ChainState state)
 {
     const FlowGraph *graph = chain->graph;
     StackEntry top = g_array_index(chain->stacks, StackEntry, state.stack);
-    const Transfer *call = &graph->set->transfers[top.call];
-    state.step = flow_graph_return(graph, state.context->site, call->from + call->length);
+    uint32_t first = graph->next_return[top.call], step = first;
+    if (first == NO_STEP)
+        return false;
+    while (step != NO_STEP && graph->site[step] != state.context->site)
+        step = graph->next_return[step];
+    state.step = step == NO_STEP ? first : step;
     state.stack = top.below;
-    if (state.step != NO_STEP)
-        g_array_append_val(chain->pending, state);
-    return state.step != NO_STEP;
+    g_array_append_val(chain->pending, state);
+    return true;
 }
 
 /* Corrects a two-way branch for the rounds that the path has counted and its context has not. */

@@ -140,19 +140,26 @@ static bool has_too_few(const HotPaths *result, const SampleSet *set)
     return set->effective_samples < LEAST_SAMPLES_TO_RANK || errors > MOST_ERROR_TO_RANK * counts;
 }
 
+/* The caller frees the graph's set, which owns the graph. */
+static const FlowGraph *build_graph(const Model *model, const PathQuery *query)
+{
+    g_autoptr(GArray) samples = reservoir_samples(model->reservoir);
+    SampleSet *set = sample_set_new(model->transfers, samples, query);
+    return flow_graph_new(set, samples, sample_set_own(set, find_flow(model)),
+                          model->observed_steps);
+}
+
 HotPaths model_top_paths(const Model *model, Method method, const PathQuery *query)
 {
     g_assert(query->length >= 1 && query->length <= MAX_PATH_LENGTH);
     g_assert(query->top >= 1 && query->top <= MAX_TOP_PATHS);
-    g_autoptr(GArray) samples = reservoir_samples(model->reservoir);
-    g_autoptr(SampleSet) set = sample_set_new(model->transfers, samples, query);
-    g_autofree double *flow = find_flow(model);
-    g_autoptr(FlowGraph) graph = flow_graph_new(set, samples, flow, model->observed_steps);
+    const FlowGraph *graph = build_graph(model, query);
     HotPaths result = method == METHOD_JOIN_MIN
                           ? search_join_min(graph)
                           : search_markov_chain(graph, method == METHOD_CONTEXT);
     result.samples = model->samples;
-    result.too_few = has_too_few(&result, set);
+    result.too_few = has_too_few(&result, graph->set);
+    sample_set_free(graph->set);
     return result;
 }
 
@@ -160,9 +167,8 @@ GArray *model_superblocks(const Model *model, const PathQuery *query, uint32_t m
                           uint32_t growth_percent)
 {
     PathQuery local = {MAX_PATH_LENGTH, 1, SCOPE_FUNCTION, .tail_calls = query->tail_calls};
-    g_autoptr(GArray) samples = reservoir_samples(model->reservoir);
-    g_autoptr(SampleSet) set = sample_set_new(model->transfers, samples, &local);
-    g_autofree double *flow = find_flow(model);
-    g_autoptr(FlowGraph) graph = flow_graph_new(set, samples, flow, model->observed_steps);
-    return superblocks_form(graph, module, growth_percent);
+    const FlowGraph *graph = build_graph(model, &local);
+    GArray *superblocks = superblocks_form(graph, module, growth_percent);
+    sample_set_free(graph->set);
+    return superblocks;
 }

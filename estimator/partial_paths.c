@@ -120,8 +120,8 @@ static int compare_edges(const void *left, const void *right, void *length)
 
 PartialPaths *partial_paths_new(const SampleSet *set)
 {
-    PartialPaths *partial = g_new0(PartialPaths, 1);
-    partial->edges = g_new0(uint32_t, set->step_count + 1);
+    PartialPaths *partial = sample_set_own(set, g_new0(PartialPaths, 1));
+    partial->edges = SAMPLE_SET_ALLOCATE(set, uint32_t, set->step_count);
     partial->paths = g_array_new(FALSE, FALSE, sizeof(CountedPath));
     g_autoptr(GArray) spans = keep_edges(set, partial->edges);
     partial->length = typical_length(spans, set->query->length);
@@ -135,15 +135,6 @@ PartialPaths *partial_paths_new(const SampleSet *set)
     }
     g_array_sort_with_data(partial->paths, compare_edges, GUINT_TO_POINTER(partial->length));
     return partial;
-}
-
-void partial_paths_free(PartialPaths *partial)
-{
-    if (!partial)
-        return;
-    g_array_unref(partial->paths);
-    g_free(partial->edges);
-    g_free(partial);
 }
 
 /* The first path whose head compares at least `least` with this one. */

@@ -16,9 +16,8 @@ typedef struct {
     uint32_t *edges;
 } PartialPaths;
 
+/* The set owns it, but for `paths`, which the caller frees. */
 PartialPaths *partial_paths_new(const SampleSet *set);
-void partial_paths_free(PartialPaths *partial);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PartialPaths, partial_paths_free)
 
 /* Those that begin with `head`, which is not empty. They are in a row; returns their number. */
 size_t partial_paths_find(const PartialPaths *partial, const uint32_t *head, uint32_t head_length,

@@ -86,6 +86,12 @@ static void add_activations(SampleSet *set, SampleSpan span, const Sample *sampl
     close_activation(&splitter);
 }
 
+void *sample_set_own(const SampleSet *set, void *memory)
+{
+    g_ptr_array_add(set->memory, memory);
+    return memory;
+}
+
 SampleSet *sample_set_new(const GArray *transfers, const GArray *samples, const PathQuery *query)
 {
     SampleSet *set = g_new(SampleSet, 1);
@@ -94,6 +100,7 @@ SampleSet *sample_set_new(const GArray *transfers, const GArray *samples, const 
         .transfer_count = transfers->len,
         .query = query,
         .spans = g_array_sized_new(FALSE, FALSE, sizeof(SampleSpan), samples->len),
+        .memory = g_ptr_array_new_with_free_func(g_free),
         .unit = samples->len ? 0 : 1,
     };
     const Sample *all = (const Sample *)samples->data;
@@ -102,7 +109,7 @@ SampleSet *sample_set_new(const GArray *transfers, const GArray *samples, const 
         step_count += all[i].step_count;
         set->unit = MAX(set->unit, all[i].weight);
     }
-    set->steps = g_new(uint32_t, step_count + 1);
+    set->steps = SAMPLE_SET_ALLOCATE(set, uint32_t, step_count);
 
     double sum = 0, squares = 0;
     for (guint i = 0; i < samples->len; i++) {
@@ -126,9 +133,7 @@ SampleSet *sample_set_new(const GArray *transfers, const GArray *samples, const 
 
 void sample_set_free(SampleSet *set)
 {
-    if (!set)
-        return;
-    g_free(set->steps);
+    g_ptr_array_unref(set->memory);
     g_array_unref(set->spans);
     g_free(set);
 }

@@ -26,6 +26,7 @@ typedef struct {
     uint32_t *steps;
     uint32_t step_count;
     GArray *spans;
+    GPtrArray *memory;        /* what is freed with the set */
     double unit;              /* the largest weight of a sample */
     double observed_steps;    /* with identical samples counted each time */
     double effective_samples; /* Kish's: so many of equal weight would have the same variance */
@@ -34,7 +35,14 @@ typedef struct {
 /* `samples` holds Sample, with seeds that look random and at most MAX_SAMPLE_SET_STEPS in all. */
 SampleSet *sample_set_new(const GArray *transfers, const GArray *samples, const PathQuery *query);
 void sample_set_free(SampleSet *set);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(SampleSet, sample_set_free)
+
+/*
+ * The tables that a query builds from the set all live as long as it does, so it owns their memory.
+ * The macro gives a zeroed array, with one element to spare so that it is never NULL.
+ */
+void *sample_set_own(const SampleSet *set, void *memory);
+#define SAMPLE_SET_ALLOCATE(set, Type, count)                                                      \
+    ((Type *)sample_set_own(set, g_new0(Type, (size_t)(count) + 1)))
 
 static inline bool sample_set_leaves_function(const SampleSet *set, uint32_t step)
 {

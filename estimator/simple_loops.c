@@ -76,8 +76,8 @@ static void find_entries(const FlowGraph *graph, const GArray *bodies, StepLoops
         /* The return from a call may enter a loop too. Its origin is then the call. */
         if (!transfer_is_call(transfer))
             continue;
-        for (uint32_t back = flow_graph_return(graph, NO_SITE, transfer->from + transfer->length);
-             back != NO_STEP; back = graph->other_return[back])
+        for (uint32_t back = graph->next_return[step]; back != NO_STEP;
+             back = graph->next_return[back])
             note_entries(bodies, loops_at, origin, graph->next_site[back], &effects[back]);
     }
     for (uint32_t site = 0; site < graph->site_count; site++)

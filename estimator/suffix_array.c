@@ -55,51 +55,35 @@ static void list_span(SuffixArray *suffixes, uint32_t index)
 SuffixArray *suffix_array_new(const FlowGraph *graph)
 {
     const SampleSet *set = graph->set;
-    size_t transfers = set->transfer_count + 1;
-    SuffixArray *suffixes = g_new(SuffixArray, 1);
+    size_t transfers = set->transfer_count;
+    SuffixArray *suffixes = sample_set_own(set, g_new(SuffixArray, 1));
     *suffixes = (SuffixArray){
         .graph = graph,
-        .all = g_new(Suffix, set->step_count + 1),
-        .ranks = g_new0(uint8_t, set->step_count + MAX_SUFFIX_DEPTH + 1),
-        .rank_of_step = g_new0(uint32_t, transfers),
-        .of_step = g_new0(SuffixInterval, transfers),
-        .preceded = g_new0(double, transfers),
-        .slot_of_rank = g_new0(uint32_t, transfers + HIGH_RANK),
-        .cursors = g_new0(uint32_t, transfers),
+        .all = SAMPLE_SET_ALLOCATE(set, Suffix, set->step_count),
+        .ranks = SAMPLE_SET_ALLOCATE(set, uint8_t, set->step_count + MAX_SUFFIX_DEPTH),
+        .rank_of_step = SAMPLE_SET_ALLOCATE(set, uint32_t, transfers),
+        .of_step = SAMPLE_SET_ALLOCATE(set, SuffixInterval, transfers),
+        .preceded = SAMPLE_SET_ALLOCATE(set, double, transfers),
+        .slot_of_rank = SAMPLE_SET_ALLOCATE(set, uint32_t, transfers + HIGH_RANK),
+        .cursors = SAMPLE_SET_ALLOCATE(set, uint32_t, transfers),
     };
     for (uint32_t site = 0; site < graph->site_count; site++)
         for (uint32_t rank = 0; rank < graph->sites[site].count; rank++)
             suffixes->rank_of_step[graph->outcomes[graph->sites[site].first + rank]] = rank;
     for (uint32_t at = 0; at < set->step_count; at++)
         suffixes->of_step[set->steps[at]].count++;
-    uint32_t longest = 1;
+    uint32_t longest = 0;
     for (uint32_t step = 0, first = 0; step < set->transfer_count; step++) {
         uint32_t count = suffixes->of_step[step].count;
         suffixes->of_step[step] = (SuffixInterval){first, 0};
         longest = MAX(longest, count);
         first += count;
     }
-    suffixes->moved = g_new(Suffix, longest);
-    suffixes->slot_of_suffix = g_new(uint32_t, longest);
+    suffixes->moved = SAMPLE_SET_ALLOCATE(set, Suffix, longest);
+    suffixes->slot_of_suffix = SAMPLE_SET_ALLOCATE(set, uint32_t, longest);
     for (uint32_t i = 0; i < set->spans->len; i++)
         list_span(suffixes, i);
     return suffixes;
-}
-
-void suffix_array_free(SuffixArray *suffixes)
-{
-    if (!suffixes)
-        return;
-    g_free(suffixes->all);
-    g_free(suffixes->ranks);
-    g_free(suffixes->rank_of_step);
-    g_free(suffixes->of_step);
-    g_free(suffixes->preceded);
-    g_free(suffixes->slot_of_rank);
-    g_free(suffixes->slot_of_suffix);
-    g_free(suffixes->cursors);
-    g_free(suffixes->moved);
-    g_free(suffixes);
 }
 
 SuffixInterval suffix_array_of_step(const SuffixArray *suffixes, uint32_t step, double *preceded)

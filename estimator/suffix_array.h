@@ -35,8 +35,8 @@ typedef struct {
 
 typedef struct SuffixArray SuffixArray;
 
+/* The graph's set owns it. */
 SuffixArray *suffix_array_new(const FlowGraph *graph);
-void suffix_array_free(SuffixArray *suffixes);
 
 /* The interval of a sequence of one step. `*preceded` is as in Occurrences. */
 SuffixInterval suffix_array_of_step(const SuffixArray *suffixes, uint32_t step, double *preceded);

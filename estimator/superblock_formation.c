@@ -214,7 +214,7 @@ static int most_entered_first(const void *left, const void *right)
 
 GArray *superblocks_form(const FlowGraph *flow, uint32_t module, uint32_t growth_percent)
 {
-    g_auto(BlockFlow) graph = block_flow_build(flow);
+    BlockFlow graph = block_flow_build(flow);
     g_autoptr(MarkovChain) chain = markov_chain_new(flow, true);
     g_autofree bool *in_trace = g_new0(bool, graph.count + 1);
     g_autofree uint8_t *rounds = g_new0(uint8_t, graph.count + 1);

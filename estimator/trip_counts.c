@@ -24,9 +24,6 @@ enum {
 
 /* Even a regular loop is allowed other counts now and then. */
 #define REGULAR_SHARE 0.95
-/* Short samples cannot tell one count from a few different ones with the same mean. */
-#define LOOSE_SHARE 0.4
-#define LOOSE_SPREAD 0.4  /* of the mean */
 #define LEAST_SPREAD 0.15 /* in rounds */
 #define LEAST_CHANCE 1e-6 /* of leaving, and of staying: the ratios divide by both */
 #define MOST_ERRORS_FROM_WHOLE 3
@@ -40,7 +37,8 @@ typedef struct {
 } ExitCounts;
 
 struct TripCounts {
-    GArray *loops;
+    const SimpleLoop *loops;
+    guint loop_count;
     StepLoops *effects;
     ByRounds *hazard; /* for each loop */
 };
@@ -75,7 +73,7 @@ static void make_innermost(TripProgress *progress, LoopRounds innermost)
 void trip_counts_advance(const TripCounts *trips, TripProgress *progress, uint32_t step)
 {
     const StepLoops *effect = &trips->effects[step];
-    if (effect->tests && g_array_index(trips->loops, SimpleLoop, effect->tests).leave == step) {
+    if (effect->tests && trips->loops[effect->tests].leave == step) {
         drop_loop(progress, effect->tests);
     } else if (effect->tests) {
         LoopRounds next = progress_in(progress, effect->tests);
@@ -91,7 +89,7 @@ void trip_counts_advance(const TripCounts *trips, TripProgress *progress, uint32
 
 static ExitCounts *count_exits(const TripCounts *trips, const SampleSet *set)
 {
-    ExitCounts *all = g_new0(ExitCounts, trips->loops->len);
+    ExitCounts *all = g_new0(ExitCounts, trips->loop_count);
     for (guint i = 0; i < set->spans->len; i++) {
         const SampleSpan *span = &g_array_index(set->spans, SampleSpan, i);
         /* How many identical samples the span stands for. */
@@ -101,7 +99,7 @@ static ExitCounts *count_exits(const TripCounts *trips, const SampleSet *set)
             uint32_t step = set->steps[at];
             const StepLoops *effect = &trips->effects[step];
             if (effect->tests) {
-                bool leaves = g_array_index(trips->loops, SimpleLoop, effect->tests).leave == step;
+                bool leaves = trips->loops[effect->tests].leave == step;
                 LoopRounds now = progress_in(&progress, effect->tests);
                 all[effect->tests].tested[now.from_entry][now.rounds] += samples;
                 all[effect->tests].left[now.from_entry][now.rounds] += leaves ? samples : 0;
@@ -113,44 +111,29 @@ static ExitCounts *count_exits(const TripCounts *trips, const SampleSet *set)
     return all;
 }
 
-/*
- * The distribution of N. With probability `regular` it is normal: either as close to the
- * mean as that is known, or loosely spread round it. Else it is geometric.
- */
+/* The distribution of N. With probability `regular` it is normal, and else it is geometric. */
 typedef struct {
     double mean, spread, regular;
 } TripDistribution;
 
-static double normal_survival(double mean, double spread, int tests)
+static double mix(TripDistribution model, double normal, double geometric)
 {
-    return tests < 1 ? 1 : erfc((tests + 0.5 - mean) / (spread * M_SQRT2)) / 2;
-}
-
-static double normal_tail_sum(double mean, double spread, int tests)
-{
-    double z = (mean - tests) / spread;
-    return spread * (z * erfc(-z / M_SQRT2) / 2 + exp(-z * z / 2) / sqrt(2 * M_PI));
-}
-
-static double mix(TripDistribution model, double (*normal)(double, double, int), int tests,
-                  double geometric)
-{
-    double tight = normal(model.mean, model.spread, tests);
-    double loose = normal(model.mean, hypot(model.spread, LOOSE_SPREAD * model.mean), tests);
-    return model.regular * (tight + LOOSE_SHARE * (loose - tight)) +
-           (1 - model.regular) * geometric;
+    return model.regular * normal + (1 - model.regular) * geometric;
 }
 
 /* S(tests). */
 static double survival(TripDistribution model, int tests)
 {
-    return mix(model, normal_survival, tests, pow(1 - 1 / model.mean, tests));
+    double normal = tests < 1 ? 1 : erfc((tests + 0.5 - model.mean) / (model.spread * M_SQRT2)) / 2;
+    return mix(model, normal, pow(1 - 1 / model.mean, tests));
 }
 
 /* The sum of S(j) from j = `tests` on, which is the mean number of tests after those. */
 static double tail_sum(TripDistribution model, int tests)
 {
-    return mix(model, normal_tail_sum, tests, model.mean * pow(1 - 1 / model.mean, tests));
+    double z = (model.mean - tests) / model.spread;
+    double normal = model.spread * (z * erfc(-z / M_SQRT2) / 2 + exp(-z * z / 2) / sqrt(2 * M_PI));
+    return mix(model, normal, model.mean * pow(1 - 1 / model.mean, tests));
 }
 
 static float clamped_ratio(double part, double whole)
@@ -208,15 +191,16 @@ static bool fit(const FlowGraph *graph, SimpleLoop loop, const ExitCounts *seen,
 
 TripCounts *trip_counts_new(const FlowGraph *graph)
 {
-    TripCounts *trips = g_new0(TripCounts, 1);
-    trips->effects = g_new0(StepLoops, graph->set->transfer_count + 1);
-    trips->loops = simple_loops_find(graph, trips->effects);
-    trips->hazard = g_new0(ByRounds, trips->loops->len);
+    TripCounts *trips = sample_set_own(graph->set, g_new(TripCounts, 1));
+    trips->effects = SAMPLE_SET_ALLOCATE(graph->set, StepLoops, graph->set->transfer_count);
+    GArray *loops = simple_loops_find(graph, trips->effects);
+    trips->loop_count = loops->len;
+    trips->loops = sample_set_own(graph->set, g_array_free(loops, FALSE));
+    trips->hazard = SAMPLE_SET_ALLOCATE(graph->set, ByRounds, trips->loop_count);
     g_autofree ExitCounts *exits = count_exits(trips, graph->set);
-    g_autofree bool *regular = g_new0(bool, trips->loops->len);
-    for (guint i = 1; i < trips->loops->len; i++)
-        regular[i] =
-            fit(graph, g_array_index(trips->loops, SimpleLoop, i), &exits[i], trips->hazard[i]);
+    g_autofree bool *regular = g_new0(bool, trips->loop_count);
+    for (guint i = 1; i < trips->loop_count; i++)
+        regular[i] = fit(graph, trips->loops[i], &exits[i], trips->hazard[i]);
     /* Only the regular loops are tracked from now on. */
     for (uint32_t step = 0; step < graph->set->transfer_count; step++) {
         StepLoops all = trips->effects[step], *kept = &trips->effects[step];
@@ -228,16 +212,6 @@ TripCounts *trip_counts_new(const FlowGraph *graph)
     return trips;
 }
 
-void trip_counts_free(TripCounts *trips)
-{
-    if (!trips)
-        return;
-    g_array_unref(trips->loops);
-    g_free(trips->effects);
-    g_free(trips->hazard);
-    g_free(trips);
-}
-
 double trip_counts_factor(const TripCounts *trips, const TripProgress *path,
                           const TripProgress *context, uint32_t step)
 {
@@ -247,6 +221,5 @@ double trip_counts_factor(const TripCounts *trips, const TripProgress *path,
     LoopRounds more = progress_in(path, loop), less = progress_in(context, loop);
     double now = trips->hazard[loop][more.from_entry][more.rounds];
     double before = trips->hazard[loop][less.from_entry][less.rounds];
-    return g_array_index(trips->loops, SimpleLoop, loop).leave == step ? now / before
-                                                                       : (1 - now) / (1 - before);
+    return trips->loops[loop].leave == step ? now / before : (1 - now) / (1 - before);
 }

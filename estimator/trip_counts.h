@@ -27,8 +27,8 @@ typedef struct {
 
 typedef struct TripCounts TripCounts;
 
+/* The graph's set owns it. */
 TripCounts *trip_counts_new(const FlowGraph *graph);
-void trip_counts_free(TripCounts *trips);
 
 /* Updates the progress for one more step. */
 void trip_counts_advance(const TripCounts *trips, TripProgress *progress, uint32_t step);
