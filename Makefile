@@ -9,6 +9,8 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O1 -g1
 CLANG ?= clang
+# Debian keeps it where only root's PATH looks.
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 20
 TEST_JOBS ?= 3
@@ -35,16 +37,14 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -D__TARGET_ARCH_x86 \
 
 sources_in = $(sort $(wildcard $(foreach d,$(1),$(d)/*.c $(d)/*/*.c $(d)/*/*/*.c)))
 FOLDERS := base binary collector estimator depprof db compiler report query recorder daemon
-BPF_SOURCES := $(filter %.bpf.c,$(call sources_in,$(FOLDERS)))
 CORE_SOURCES := $(filter-out %.bpf.c %.main.c %.valgrind.c depprof/runtime/%,\
 	$(call sources_in,$(FOLDERS)))
 CLI_SOURCES := $(call sources_in,cli)
-SUPPORT_SOURCES := $(call sources_in,tests/support)
+SUPPORT_SOURCES := $(filter-out %.bpf.c,$(call sources_in,tests/support))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 FUZZ_SOURCES := $(wildcard tests/fuzz/fuzz_*.c)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-BPF_OBJECTS := $(patsubst %.c,$(BUILD)/generated/%.o,$(BPF_SOURCES))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(UNIT_SOURCES))
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(FUZZ_SOURCES))
 MAN_PAGES := $(patsubst man/%.scd,$(BUILD)/man/%,$(wildcard man/*.scd))
@@ -65,6 +65,14 @@ $(BUILD)/generated/%.bpf.o: %.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -Wall -Wextra $(WERROR) -MMD -MP -c $< -o $@
 	llvm-strip -g $@
+
+$(BUILD)/generated/%.skel.h: $(BUILD)/generated/%.bpf.o
+	$(BPFTOOL) gen skeleton $< > $@
+
+# Generated headers count as system ones, which the compiler's dependency files leave out.
+readers_of = $(call objects,$(1)) tidy/$(1) analyze/$(1)
+$(call readers_of,collector/lookahead/sampler.c): $(BUILD)/generated/collector/lookahead/sampler.skel.h
+$(call readers_of,tests/support/test_bed.c): $(BUILD)/generated/tests/support/replay.skel.h
 
 # From an archive, a linker would silently take either of two functions with one name.
 $(BUILD)/libpathprof.a: $(call objects,$(CORE_SOURCES))
@@ -89,10 +97,6 @@ $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/libpathprof.a
 $(BUILD)/man/%: man/%.scd
 	@mkdir -p $(@D)
 	scdoc < $< > $@
-
-# The loader embeds the BPF objects with .incbin, which the compiler's dependency files miss.
-$(BUILD)/obj/collector/lookahead/program.o: $(BPF_OBJECTS)
-$(BUILD)/obj/collector/lookahead/program.o: CPPFLAGS += -DGENERATED='"$(BUILD)/generated"'
 
 sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g1 $(SANITIZERS)' programs units

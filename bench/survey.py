@@ -14,7 +14,7 @@ from bench.speedup_programs import fetch_sources, write_records
 from bench.workloads import COMMANDS, write_inputs
 
 SECONDS = 10
-BOUNDED_LOOP = ["env", "PATHPROF_BPF_LOOP=1"]
+BOUNDED_LOOP = ["setarch", "--uname-2.6"]  # the kernel's release chooses the loop
 Command = Callable[[int], list[str]]  # of the number of rounds
 
 

@@ -21,7 +21,6 @@
 #include "base/batch.h"
 #include "collector/decoder/branch_fit.h"
 #include "collector/interpreter/trace.h"
-#include "collector/interpreter/uop.h"
 
 typedef struct Pipeline Pipeline;
 

@@ -109,11 +109,6 @@ then 1. A command's success is still passed on, and it is the queries that fail.
 
 # ENVIRONMENT
 
-*PATHPROF_BPF_LOOP*
-	If 1, *lookahead* uses the bounded loop that every kernel accepts. If
-	*may_goto*, it first tries that faster loop, as it does by itself from Linux
-	7.0 on, and in 6.18 from 6.18.44 on.
-
 *PATHPROF_BPF_LOG*
 	If 1, the messages of libbpf and the verifier about a refused BPF program
 	are shown.

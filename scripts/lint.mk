@@ -5,7 +5,7 @@ C_FILES := $(shell find $(wildcard $(FOLDERS) cli tests bench) -name '*.[ch]') \
 TIDY_CHECKS := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 ANALYZER_CHECKS := $(addprefix analyze/,$(CORE_SOURCES) $(CLI_SOURCES) \
 	$(wildcard depprof/runtime/*.c))
-LINT_FLAGS := $(LANGUAGE) -DGENERATED='"$(BUILD)/generated"'
+LINT_FLAGS := $(LANGUAGE)
 # The default of 225,000 would alone take most of the time that CI has.
 ANALYZER_EFFORT := -Xclang -analyzer-config -Xclang max-nodes=15000
 

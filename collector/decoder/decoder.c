@@ -10,11 +10,6 @@
 #include "collector/decoder/files.h"
 #include "collector/interpreter/code_writer.h"
 #include "collector/interpreter/duration.h"
-#include "collector/interpreter/mapping.h"
-
-enum {
-    STEPS_WORTH_A_REWIND = 200, /* a later end is seldom due to how it began */
-};
 
 typedef struct {
     PathBuilder *builder;
@@ -133,12 +128,11 @@ static void add_stack(Decoder *decoder, const Trace *trace, TraceWorth worth)
 {
     const CodeWriter *writer = decoder->writer;
     for (uint32_t i = 0; i < trace->jump_count; i++)
-        decoder->branches[i] =
-            (Branch){code_writer_address(writer, trace->jumps[i].from, NO_CODE_ADDRESS),
-                     code_writer_address(writer, trace->jumps[i].to, NO_CODE_ADDRESS)};
+        decoder->branches[i] = (Branch){code_writer_address(writer, trace->jumps[i].from),
+                                        code_writer_address(writer, trace->jumps[i].to)};
     BranchStack stack = {
-        .start = code_writer_address(writer, trace->first_uop, NO_CODE_ADDRESS),
-        .end = code_writer_address(writer, trace->last_uop, NO_CODE_ADDRESS),
+        .start = code_writer_address(writer, trace->first_uop),
+        .end = code_writer_address(writer, trace->last_uop),
         .branches = decoder->branches,
         .branch_count = trace->jump_count,
         .weight =
@@ -167,10 +161,7 @@ static void add_trace(Decoder *decoder, const Message *message)
         add_stack(decoder, trace, worth);
         code_writer_note_trace(decoder->writer, trace);
         endings_count(decoder->endings, end, code_writer_image(decoder->writer, trace->last_uop),
-                      code_writer_address(decoder->writer, trace->last_uop, NO_CODE_ADDRESS));
-        if ((end == COUNTER_ENDED_UNKNOWN_BRANCH || end == COUNTER_ENDED_UNKNOWN_STORE) &&
-            trace->steps < STEPS_WORTH_A_REWIND)
-            code_writer_rewind(decoder->writer, trace->first_uop);
+                      code_writer_address(decoder->writer, trace->last_uop));
         if (end == COUNTER_ENDED_NOT_DECODED && !decode_wanted(decoder, trace))
             end = COUNTER_ENDED_FOREIGN_CODE;
     }

@@ -2,16 +2,11 @@
 
 #include <string.h>
 
-#include "binary/flow.h"
-#include "collector/interpreter/mapping.h"
-#include "collector/interpreter/x86/rewind.h"
-#include "collector/interpreter/x86/vdso.h"
-
 /* How much to decode around a miss. Code after a jump is often a case or the next hot function. */
 typedef struct {
     int instructions;
     uint32_t sweep_bytes, sweep_bytes_at_targets;
-} Appetite;
+} DecodeExtent;
 
 enum {
     SMALL_SEGMENT_BYTES = 512 << 10,
@@ -35,17 +30,17 @@ typedef struct {
 struct CodeWriter {
     CodeCache *cache;
     uint32_t uop_count, entry_count;
-    bool is_full, is_crowded;
+    bool is_full;
+    bool has_overflowed;   /* it has been full before, so we decode less around a miss */
     bool has_large_module; /* that is busy, and needs the room that a sweep would take */
-    GHashTable
-        *waiting; /* entry_key() of an undecoded target to the first micro-op that wants it */
-    Rewinder *rewinder;
+    /* From the entry_key() of an undecoded target to the first micro-op that branches to it. */
+    GHashTable *waiting;
     GQueue to_sweep; /* indices of segments */
     SegmentSource segments[MAX_SEGMENTS];
     UopSource *sources, *own_sources; /* MAX_UOPS of them */
     unsigned copy_count;
     uint64_t reached[MAX_UOPS / 64]; /* a bit for each micro-op to which a trace has jumped */
-    Block block;
+    UopBlock block;
 };
 
 #define PUBLISH(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)
@@ -57,7 +52,6 @@ CodeWriter *code_writer_new(CodeCache *cache)
     writer->sources = writer->own_sources = g_new0(UopSource, MAX_UOPS);
     writer->uop_count = NO_UOP + 1;
     writer->waiting = g_hash_table_new(NULL, NULL);
-    writer->rewinder = rewinder_new();
     return writer;
 }
 
@@ -66,7 +60,6 @@ void code_writer_free(CodeWriter *writer)
     if (!writer)
         return;
     g_hash_table_unref(writer->waiting);
-    rewinder_free(writer->rewinder);
     g_queue_clear(&writer->to_sweep);
     g_free(writer->own_sources);
     g_free(writer);
@@ -89,7 +82,7 @@ void code_writer_add_copy(CodeWriter *writer, CopiedText copy)
     PUBLISH(writer->cache->has_copies, true);
 }
 
-/* A look-ahead that overlaps this carries one of the two older generations. */
+/* By rule 3 of code_cache.h. */
 static void empty_cache(CodeWriter *writer, bool keeps_segments)
 {
     CodeCache *cache = writer->cache;
@@ -126,6 +119,7 @@ static uint32_t find_uop(CodeWriter *writer, uint32_t segment, uint32_t offset)
     return entry ? *entry % MAX_UOPS : NO_UOP;
 }
 
+/* Makes it reachable: by its entry, and from each branch that has been waiting for it. */
 static void publish_instruction(CodeWriter *writer, uint32_t uop)
 {
     uint64_t key = entry_key(writer->sources[uop].segment, writer->sources[uop].origin.offset);
@@ -136,15 +130,18 @@ static void publish_instruction(CodeWriter *writer, uint32_t uop)
     writer->entry_count++;
     gpointer first = NULL;
     g_hash_table_steal_extended(writer->waiting, GSIZE_TO_POINTER(key), NULL, &first);
-    for (uint32_t site = GPOINTER_TO_UINT(first); site != NO_UOP;
-         site = writer->sources[site].next_waiting)
-        PUBLISH(writer->cache->uops[site].target, uop);
+    for (uint32_t from = GPOINTER_TO_UINT(first); from != NO_UOP;
+         from = writer->sources[from].next_waiting) {
+        g_assert(writer->cache->uops[from].target == NO_UOP);
+        PUBLISH(writer->cache->uops[from].target, uop);
+    }
 }
 
-static void append_uop(CodeWriter *writer, uint32_t segment, Uop uop, Origin origin,
+static void append_uop(CodeWriter *writer, uint32_t segment, Uop uop, UopOrigin origin,
                        GQueue *targets)
 {
     uint32_t index = writer->uop_count++;
+    g_assert(index < MAX_UOPS);
     if (origin.target >= writer->segments[segment].code.size)
         origin.target = NO_OFFSET;
     writer->sources[index] = (UopSource){origin, segment, NO_UOP};
@@ -163,7 +160,7 @@ static void append_uop(CodeWriter *writer, uint32_t segment, Uop uop, Origin ori
 
 static void append_block(CodeWriter *writer, uint32_t segment, GQueue *targets)
 {
-    const Block *block = &writer->block;
+    const UopBlock *block = &writer->block;
     uint32_t first = writer->uop_count;
     for (uint32_t i = 0; i < block->count; i++) {
         Uop uop = block->uops[i];
@@ -181,10 +178,10 @@ static bool has_room(CodeWriter *writer)
     return !writer->is_full;
 }
 
-static bool translate_at(const SegmentSource *source, uint32_t offset, Block *block)
+static bool translate_at(const SegmentSource *source, uint32_t offset, UopBlock *block)
 {
     if (!source->image)
-        return vdso_summarize(offset, block);
+        return translate_vdso(offset, block);
     uint8_t code[MAX_BLOCK_BYTES];
     size_t size = image_read(source->image, source->code.vaddr + offset, code, sizeof code);
     translate_block(code, size, offset, block);
@@ -193,23 +190,23 @@ static bool translate_at(const SegmentSource *source, uint32_t offset, Block *bl
 
 /* Decodes onwards from `offset` into consecutive micro-ops, and only then makes them reachable. */
 static void decode_run(CodeWriter *writer, uint32_t segment, uint32_t offset, uint32_t sweep,
-                       int *allowance, GQueue *targets)
+                       int *budget, GQueue *targets)
 {
     const SegmentSource *source = &writer->segments[segment];
-    Block *block = &writer->block;
+    UopBlock *block = &writer->block;
     uint32_t first = writer->uop_count, sweep_end = offset + sweep;
     bool falls_through = false;
-    while (*allowance > 0 && offset < source->code.size && (falls_through || offset < sweep_end) &&
+    while (*budget > 0 && offset < source->code.size && (falls_through || offset < sweep_end) &&
            find_uop(writer, segment, offset) == NO_UOP && has_room(writer) &&
            translate_at(source, offset, block)) {
         append_block(writer, segment, targets);
-        *allowance -= block->instruction_count;
+        *budget -= block->instruction_count;
         offset = block->end;
         falls_through = block->falls_through;
     }
     uint32_t end = writer->uop_count;
     if (falls_through)
-        append_uop(writer, segment, (Uop){.operation = UOP_GOTO}, (Origin){offset, offset},
+        append_uop(writer, segment, (Uop){.operation = UOP_GOTO}, (UopOrigin){offset, offset},
                    targets);
     for (uint32_t uop = first; uop < end; uop++)
         if (uop == first ||
@@ -218,16 +215,16 @@ static void decode_run(CodeWriter *writer, uint32_t segment, uint32_t offset, ui
 }
 
 /* `targets` holds the entry_key() of each place, and grows by the places that those lead to. */
-static void decode_nearest_first(CodeWriter *writer, GQueue *targets, uint32_t sweep, int allowance)
+static void decode_nearest_first(CodeWriter *writer, GQueue *targets, uint32_t sweep, int budget)
 {
-    while (allowance > 0 && !g_queue_is_empty(targets)) {
+    while (budget > 0 && !g_queue_is_empty(targets)) {
         uint64_t key = GPOINTER_TO_SIZE(g_queue_pop_head(targets));
-        decode_run(writer, key % MAX_SEGMENTS, key >> SEGMENT_BITS, sweep, &allowance, targets);
+        decode_run(writer, key % MAX_SEGMENTS, key >> SEGMENT_BITS, sweep, &budget, targets);
     }
 }
 
-/* Most of a full cache is guesses. What is kept lies closer together, too. */
-static void keep_what_ran(CodeWriter *writer)
+/* Most of a full cache has never run. What is kept also comes to lie closer together. */
+static void evict_unreached(CodeWriter *writer)
 {
     g_auto(GQueue) targets = G_QUEUE_INIT;
     for (uint32_t uop = NO_UOP + 1; uop < writer->uop_count; uop++) {
@@ -237,35 +234,35 @@ static void keep_what_ran(CodeWriter *writer)
                               GSIZE_TO_POINTER(entry_key(source->segment, source->origin.offset)));
     }
     empty_cache(writer, true);
-    writer->is_crowded = true;
+    writer->has_overflowed = true;
     decode_nearest_first(writer, &targets, 1, MAX_KEPT_INSTRUCTIONS);
     if (writer->is_full)
         empty_cache(writer, false);
 }
 
 /* A module that fits is soon decoded whole. In a large one, cold code would crowd out the hot. */
-static Appetite appetite_at_miss(const CodeWriter *writer, SegmentSource *segment)
+static DecodeExtent extent_at_miss(const CodeWriter *writer, SegmentSource *segment)
 {
-    bool is_busy = ++segment->misses > MISSES_OF_A_BUSY_SEGMENT && !writer->is_crowded;
+    bool is_busy = ++segment->misses > MISSES_OF_A_BUSY_SEGMENT && !writer->has_overflowed;
     if (segment->code.size <= (is_busy ? MEDIUM_SEGMENT_BYTES : SMALL_SEGMENT_BYTES))
-        return (Appetite){12000, 2048, 2048};
-    return writer->is_crowded ? (Appetite){400, 128, 1} : (Appetite){2500, 2048, 128};
+        return (DecodeExtent){12000, 2048, 2048};
+    return writer->has_overflowed ? (DecodeExtent){400, 128, 1} : (DecodeExtent){2500, 2048, 128};
 }
 
 static void decode_around(CodeWriter *writer, uint32_t segment, uint32_t offset)
 {
     g_auto(GQueue) targets = G_QUEUE_INIT;
     /* A place that has been decoded meanwhile is a miss too, and has cost a sample. */
-    Appetite appetite = appetite_at_miss(writer, &writer->segments[segment]);
-    decode_run(writer, segment, offset, appetite.sweep_bytes, &appetite.instructions, &targets);
-    decode_nearest_first(writer, &targets, appetite.sweep_bytes_at_targets, appetite.instructions);
+    DecodeExtent extent = extent_at_miss(writer, &writer->segments[segment]);
+    decode_run(writer, segment, offset, extent.sweep_bytes, &extent.instructions, &targets);
+    decode_nearest_first(writer, &targets, extent.sweep_bytes_at_targets, extent.instructions);
     const SegmentSource *source = &writer->segments[segment];
     bool turns_busy = source->misses == MISSES_OF_A_BUSY_SEGMENT && source->image;
     writer->has_large_module |= turns_busy && source->code.size > MEDIUM_SEGMENT_BYTES;
     if (turns_busy)
         g_queue_push_tail(&writer->to_sweep, GUINT_TO_POINTER(segment));
     if (writer->is_full)
-        keep_what_ran(writer);
+        evict_unreached(writer);
 }
 
 static void decode_in_file(CodeWriter *writer, uint64_t file, SegmentSource source, uint64_t offset)
@@ -300,8 +297,8 @@ bool code_writer_decode(CodeWriter *writer, uint64_t file, Image *image, uint32_
 
 bool code_writer_decode_vdso(CodeWriter *writer, uint64_t offset)
 {
-    SegmentSource vdso = {.code.size = vdso_summarized_size()};
-    if (offset >= vdso.code.size || !vdso_summarize(offset, &writer->block))
+    SegmentSource vdso = {.code.size = translate_vdso_size()};
+    if (offset >= vdso.code.size || !translate_vdso(offset, &writer->block))
         return false;
     decode_in_file(writer, VDSO_FILE, vdso, offset);
     return true;
@@ -310,7 +307,7 @@ bool code_writer_decode_vdso(CodeWriter *writer, uint64_t offset)
 uint64_t code_writer_file_to_sweep(CodeWriter *writer)
 {
     if (g_queue_is_empty(&writer->to_sweep) || writer->uop_count > MAX_SWEPT_UOPS ||
-        writer->is_crowded || writer->has_large_module)
+        writer->has_overflowed || writer->has_large_module)
         return 0;
     return writer->cache->segments[GPOINTER_TO_UINT(g_queue_peek_head(&writer->to_sweep))].file;
 }
@@ -320,9 +317,9 @@ void code_writer_sweep(CodeWriter *writer)
     uint32_t segment = GPOINTER_TO_UINT(g_queue_peek_head(&writer->to_sweep));
     SegmentSource *source = &writer->segments[segment];
     g_auto(GQueue) later = G_QUEUE_INIT;
-    for (int allowance = SWEEP_INSTRUCTIONS; allowance > 0 && source->swept < source->code.size;
-         allowance--) {
-        decode_run(writer, segment, source->swept, 1, &allowance, &later);
+    for (int budget = SWEEP_INSTRUCTIONS; budget > 0 && source->swept < source->code.size;
+         budget--) {
+        decode_run(writer, segment, source->swept, 1, &budget, &later);
         uint8_t code[MAX_INSTRUCTION_BYTES];
         size_t size =
             image_read(source->image, source->code.vaddr + source->swept, code, sizeof code);
@@ -346,40 +343,6 @@ bool code_writer_follow(CodeWriter *writer, uint32_t uop)
     return true;
 }
 
-static void append_rewind(CodeWriter *writer, uint32_t segment, uint32_t offset,
-                          const Rewind *rewind)
-{
-    const SegmentSource *source = &writer->segments[segment];
-    Block *block = &writer->block;
-    for (size_t i = rewind->count; i-- > 0;) {
-        uint8_t code[MAX_BLOCK_BYTES];
-        size_t size = image_read(source->image, rewind->vaddrs[i], code, rewind->lengths[i]);
-        translate_block(code, size, rewind->vaddrs[i] - source->code.vaddr, block);
-        for (uint32_t j = 0; j < block->count; j++)
-            append_uop(writer, segment, block->uops[j], (Origin){offset, NO_OFFSET}, NULL);
-    }
-}
-
-void code_writer_rewind(CodeWriter *writer, uint32_t uop)
-{
-    const UopSource *source = source_of(writer, uop);
-    if (!code_writer_image(writer, uop) || !has_room(writer))
-        return;
-    uint32_t segment = source->segment, offset = source->origin.offset, first = writer->uop_count;
-    uint64_t key = rewound_key(entry_key(segment, offset));
-    __u64 *entry = find_entry(writer, key);
-    if (!entry || *entry)
-        return;
-    const SegmentSource *code = &writer->segments[segment];
-    Rewind rewind = rewinder_find(writer->rewinder, code->image, code->code.vaddr + offset);
-    append_rewind(writer, segment, offset, &rewind);
-    if (rewind.count > 0)
-        append_uop(writer, segment, (Uop){.operation = UOP_GOTO, .target = uop},
-                   (Origin){offset, NO_OFFSET}, NULL);
-    PUBLISH(*entry, key << UOP_BITS | (rewind.count > 0 ? first : uop));
-    writer->entry_count++;
-}
-
 void code_writer_note_trace(CodeWriter *writer, const Trace *trace)
 {
     for (uint32_t i = 0; i <= trace->jump_count; i++) {
@@ -393,11 +356,11 @@ bool code_writer_is_current(const CodeWriter *writer, uint32_t generation)
     return writer->cache->generation == generation;
 }
 
-CodeAddress code_writer_address(const CodeWriter *writer, uint32_t uop, CodeAddress otherwise)
+CodeAddress code_writer_address(const CodeWriter *writer, uint32_t uop)
 {
     const UopSource *source = source_of(writer, uop);
     if (!code_writer_image(writer, uop))
-        return otherwise;
+        return NO_CODE_ADDRESS;
     const SegmentSource *segment = &writer->segments[source->segment];
     return code_address(segment->module, segment->code.vaddr + source->origin.offset);
 }

@@ -1,15 +1,22 @@
 /*
- * Fills a CodeCache on demand, and maps its micro-ops back to addresses. Each request decodes much
- * of the code around it too, since a miss costs a sample. A full cache keeps only what ran.
+ * The code cache's only writer, which runs in the decoder. It translates code on demand, and maps
+ * micro-ops back to addresses.
+ *
+ * Each miss costs a sample, so a request translates much of the code around it too: onwards from
+ * the miss, and then breadth first along direct branches. A module that keeps missing is swept from
+ * end to end in idle moments. When the cache is full it is emptied, and the code that traces have
+ * really reached is translated again.
  */
 #pragma once
 
 #include "binary/image.h"
+#include "binary/path_builder.h"
 #include "collector/interpreter/trace.h"
 #include "collector/interpreter/translate.h"
 
+/* Where a micro-op came from. */
 typedef struct {
-    Origin origin;
+    UopOrigin origin;
     uint32_t segment : SEGMENT_BITS;
     uint32_t next_waiting : UOP_BITS; /* another micro-op with the same undecoded target */
 } UopSource;
@@ -32,7 +39,7 @@ void code_writer_add_copy(CodeWriter *writer, CopiedText copy);
 bool code_writer_decode(CodeWriter *writer, uint64_t file, Image *image, uint32_t module,
                         uint64_t offset);
 
-/* Fails if no routine that vdso.h knows begins at `offset`. */
+/* Fails where translate_vdso() does. */
 bool code_writer_decode_vdso(CodeWriter *writer, uint64_t offset);
 
 /* Decodes the target of a direct branch. Fails if that lies outside the branch's segment. */
@@ -47,17 +54,13 @@ uint64_t code_writer_file_to_sweep(CodeWriter *writer);
  */
 void code_writer_sweep(CodeWriter *writer);
 
-/* Lets later look-aheads that begin at this micro-op know more of the vector registers, if it can.
- */
-void code_writer_rewind(CodeWriter *writer, uint32_t uop);
-
-/* Marks the code of a current trace as worth keeping. */
+/* Notes that a current trace has reached its code, which is then kept when the cache fills. */
 void code_writer_note_trace(CodeWriter *writer, const Trace *trace);
 
 /* Whether a trace of that generation still means what it did. */
 bool code_writer_is_current(const CodeWriter *writer, uint32_t generation);
 
-/* The instruction that the micro-op belongs to, or `otherwise` if it has no image. */
-CodeAddress code_writer_address(const CodeWriter *writer, uint32_t uop, CodeAddress otherwise);
+/* The instruction that the micro-op belongs to, or NO_CODE_ADDRESS if it has no image. */
+CodeAddress code_writer_address(const CodeWriter *writer, uint32_t uop);
 /* NULL in the vDSO, or if there is no such micro-op. */
 Image *code_writer_image(const CodeWriter *writer, uint32_t uop);

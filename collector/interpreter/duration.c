@@ -4,12 +4,11 @@
 #include <stdbool.h>
 
 #include "base/counter.h"
-#include "collector/interpreter/uop.h"
 
-/* Only their ratios matter. Those were fitted to the programs of the `survey` benchmark. */
+/* Only their ratios matter. They were fitted to the programs of the `survey` benchmark. */
 #define STEP_NS 0.06
 #define JUMP_NS (8 * STEP_NS)
-#define SURPRISE_NS (140 * STEP_NS)
+#define MISPREDICTION_NS (140 * STEP_NS)
 #define LINE_NS (24 * STEP_NS)
 #define DIVISION_NS (50 * STEP_NS)
 
@@ -18,34 +17,35 @@
 #define LARGEST_SHORTFALL (15.0 / 16) /* so that no trace weighs without bound */
 
 enum {
-    UOPS_PER_START = 16,
+    UOPS_PER_START = 16, /* traces that begin this close together began at the same place */
 };
 
-static uint32_t count_surprises(DurationModel *model, const Trace *trace)
+static uint32_t count_mispredictions(DurationModel *model, const Trace *trace)
 {
     /* The tables look back by 1, 4 and 16 jumps. */
-    static const int ageing[PREDICTOR_TABLES] = {48, 12, 3};
-    uint64_t histories[PREDICTOR_TABLES] = {0};
-    uint32_t surprises = 0;
+    static const int ageing[DURATION_PREDICTORS] = {48, 12, 3};
+    uint64_t histories[DURATION_PREDICTORS] = {0};
+    uint32_t misses = 0;
     for (uint32_t i = 0; i < trace->jump_count; i++) {
         uint64_t jump = hash_bits(trace->jumps[i].from, 16);
-        bool is_foreseen = false;
-        for (int table = 0; table < PREDICTOR_TABLES; table++) {
-            uint16_t *guess = &model->next_jump[table][hash_bits(histories[table], PREDICTOR_BITS)];
-            is_foreseen |= *guess == jump;
-            *guess = jump;
+        bool is_predicted = false;
+        for (int table = 0; table < DURATION_PREDICTORS; table++) {
+            uint16_t *prediction =
+                &model->next_jump[table][hash_bits(histories[table], DURATION_PREDICTOR_BITS)];
+            is_predicted |= *prediction == jump;
+            *prediction = jump;
             histories[table] = histories[table] << ageing[table] ^ jump << 16;
         }
-        surprises += !is_foreseen;
+        misses += !is_predicted;
     }
-    return surprises;
+    return misses;
 }
 
 double duration_estimate_ns(DurationModel *model, const Trace *trace)
 {
     double ns = (trace->steps + 1.0) * STEP_NS + trace->jump_count * JUMP_NS +
                 trace->lines * LINE_NS + trace->divisions * DIVISION_NS +
-                count_surprises(model, trace) * SURPRISE_NS;
+                count_mispredictions(model, trace) * MISPREDICTION_NS;
     if (model->usual_ns == 0) {
         model->usual_steps = FIRST_USUAL_STEPS;
         model->usual_ns = FIRST_USUAL_NS;
@@ -57,7 +57,8 @@ double duration_estimate_ns(DurationModel *model, const Trace *trace)
     } else {
         shortfall = fmax(1 - trace->steps / model->usual_steps, 0);
     }
-    float *expected = &model->shortfalls[hash_bits(trace->first_uop / UOPS_PER_START, START_BITS)];
+    float *expected =
+        &model->shortfalls[hash_bits(trace->first_uop / UOPS_PER_START, DURATION_START_BITS)];
     double usual_part = 1 - fmin(*expected, LARGEST_SHORTFALL);
     *expected += (float)(shortfall - *expected) / 3;
     return (ns + shortfall * model->usual_ns) * usual_part;

@@ -1,6 +1,5 @@
 #include "collector/interpreter/emulator.h"
 
-#include <cpuid.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -14,7 +13,6 @@ struct Emulator {
     const TargetAccess *access;
     const CodeCache *cache;
     int cache_fd;
-    LaterPlaces standard_places;
 };
 
 INLINE bool platform_find_mapping(Machine *machine, __u64 address)
@@ -39,16 +37,6 @@ INLINE const CodeCache *platform_code_cache(const Machine *machine)
     return ((const Emulator *)machine)->cache;
 }
 
-static __u32 standard_place(unsigned part)
-{
-    enum {
-        XSAVE_LEAF = 0xd
-    };
-    unsigned size = 0, offset = 0, unused = 0;
-    __get_cpuid_count(XSAVE_LEAF, __builtin_ctz(part), &size, &offset, &unused, &unused);
-    return (offset - offsetof(SavedVectors, later)) / sizeof(__u64);
-}
-
 Emulator *emulator_new(GError **error)
 {
     AUTO_FD int fd = memfd_create("pathprof-code", MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -63,9 +51,6 @@ Emulator *emulator_new(GError **error)
     }
     Emulator *emulator = g_new0(Emulator, 1);
     emulator->cache = cache;
-    if (__builtin_cpu_supports("avx512f"))
-        emulator->standard_places =
-            (LaterPlaces){standard_place(PART_MASKS), standard_place(PART_WIDE_ZMM)};
     emulator->cache_fd = g_steal_fd(&fd);
     return emulator;
 }
@@ -84,25 +69,19 @@ int emulator_code_cache_fd(const Emulator *emulator)
     return emulator->cache_fd;
 }
 
-const Trace *emulator_run(Emulator *emulator, const struct user_regs_struct *registers,
+const Trace *emulator_run(Emulator *emulator, const Registers *registers,
                           const SavedVectors *vectors, const TargetAccess *access, uint32_t budget)
 {
     Machine *machine = &emulator->machine;
     emulator->access = access;
-    machine_reset(machine, registers->eflags, registers->fs_base, budget);
-    MACHINE_SET_REGISTERS(machine, registers);
+    machine_reset(machine, registers, budget);
     if (vectors)
-        machine_set_vectors(machine, vectors, emulator->standard_places);
-    if (machine_enter(machine, emulator->cache, registers->cs, registers->rip)) {
+        arch_load_vectors(machine, vectors);
+    if (machine_enter(machine, emulator->cache, registers)) {
         Position position = machine_resume(machine);
         while (machine_advance(machine, emulator->cache, &position))
             continue;
         machine_suspend(machine, position);
     }
     return &machine->trace;
-}
-
-const Machine *emulator_machine(const Emulator *emulator)
-{
-    return &emulator->machine;
 }

@@ -4,9 +4,9 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/user.h>
 
-#include "collector/interpreter/x86/saved_vectors.h"
+#include "collector/interpreter/registers.h"
+#include "collector/interpreter/trace.h"
 
 /* How to see the thread's address space. */
 typedef struct {
@@ -25,10 +25,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Emulator, emulator_free)
 /* For pipeline_share_code_cache(). */
 int emulator_code_cache_fd(const Emulator *emulator);
 
-/* Looks ahead by about `budget` micro-ops. `vectors` may be NULL. The trace is valid until the next
- * run. */
-const Trace *emulator_run(Emulator *emulator, const struct user_regs_struct *registers,
+/* Runs about `budget` micro-ops. `vectors` may be NULL. The trace lasts until the next run. */
+const Trace *emulator_run(Emulator *emulator, const Registers *registers,
                           const SavedVectors *vectors, const TargetAccess *access, uint32_t budget);
-
-/* The state in which the last run ended, for comparison with the CPU. */
-const Machine *emulator_machine(const Emulator *emulator);

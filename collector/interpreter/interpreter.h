@@ -1,16 +1,36 @@
 /*
- * Runs micro-ops. The same code is compiled for BPF and for user space. It never guesses: what
- * it cannot know ends the look-ahead. Calls are dear in the kernel, so common work is inlined.
+ * The look-ahead interpreter. From a thread's registers it works out the branches that the thread
+ * is about to take, without changing or stopping the thread.
+ *
+ * It cannot know everything: BPF cannot read the vector registers, some pages are not resident, and
+ * many instructions are not modelled. So it computes with partly unknown values (value.h), and it
+ * keeps one invariant:
+ *
+ *     Each bit of a slot or of the private memory (memory.h) that is marked as known has the value
+ *     that it will have in the thread when the thread reaches the same instruction.
+ *
+ * That holds at the start, when all that was not read from the thread is marked unknown. Each
+ * micro-op keeps it, because it calls a bit of its result known only if no unknown bit can change
+ * it. An instruction that is not modelled makes all that it writes unknown. If we cannot tell what
+ * it writes, as for a system call, the look-ahead ends.
+ *
+ * A branch is followed only if its condition and its target are known, and otherwise the look-ahead
+ * ends. So by induction each branch of a trace is one that the thread takes. It never guesses,
+ * because a short trace only loses some yield, while a wrong one would teach a compiler a path that
+ * does not exist. The one assumption is that nothing else intervenes in those few microseconds. If
+ * a signal or another thread's store does, the trace is what the thread would have run without it.
+ *
+ * A platform calls machine_reset(), arch_load_vectors() if it has them, and machine_enter(). It
+ * then calls machine_advance() until that returns false.
  */
 #pragma once
 
-#include "collector/interpreter/exact_floating.h"
-#include "collector/interpreter/straight.h"
+#include "collector/interpreter/fast_path.h"
+#include "collector/interpreter/floating.h"
+#include "collector/interpreter/packed.h"
 #include "collector/interpreter/targets.h"
 
 enum {
-    COST_OF_RARE_OPERATION = 4,
-    COST_OF_FLOAT = 8,
     SLOWEST_STEP_NS = 32,
     MIN_STEPS_BETWEEN_CHECKS = 32,
     MAX_STEPS_BETWEEN_CHECKS = 512,
@@ -42,31 +62,12 @@ INLINE __u32 branch(Machine *machine, const Uop *uop, __u32 index, Value flags)
     return take_branch(machine, index, direct_target(machine, uop));
 }
 
-INLINE bool push(Machine *machine, Value value)
-{
-    machine->slots[SLOT_RSP].bits -= 8;
-    return memory_store(machine, slot_value(machine, SLOT_RSP), 0, value);
-}
-
-INLINE bool pop(Machine *machine, Value *value)
-{
-    Value top = slot_value(machine, SLOT_RSP);
-    machine->slots[SLOT_RSP].bits = top.bits + 8;
-    return memory_load(machine, top, 0, value);
-}
-
-/* No flags are computed for a call or a return to pass on, so it must not pass on stale ones. */
-INLINE void forget_flags(Machine *machine)
-{
-    machine->slots[SLOT_FLAGS].unknown = ALL_FLAGS | FLAG_PARITY;
-}
-
-INLINE bool push_return(Machine *machine, const Uop *uop, __u32 index)
+/* The micro-op after a call is where it returns to, so the return needs no search. */
+INLINE bool call(Machine *machine, const Uop *uop, __u32 index)
 {
     __u64 address = machine->slots[SLOT_BASE].bits + uop->imm;
     remember_target(machine, address, index + 1);
-    forget_flags(machine);
-    return push(machine, (Value){address, 0});
+    return arch_call(machine, address);
 }
 
 /* Returns its cost, or STOP. */
@@ -78,12 +79,8 @@ OUT_OF_LINE int machine_run_rare(Machine *machine, const Uop *uop)
     __u64 shift = size_shift(uop);
     switch (uop->operation) {
     case UOP_FLAGS_FLOAT:
-        machine->slots[SLOT_FLAGS] = flags_of_floats(a, b, shift & 32);
+        machine->slots[SLOT_FLAGS] = flags_of_order(float_order(a, b, shift & 32));
         return COST_OF_RARE_OPERATION;
-    case UOP_MATCH_STRINGS:
-        machine->slots[SLOT_RCX] = match_strings(&machine->slots[uop->a], &machine->slots[uop->b],
-                                                 uop->aux, &machine->slots[SLOT_FLAGS]);
-        return COST_OF_FLOAT;
     case UOP_SPREAD_BITS:
         a = value_right(a, uop->aux & 63);
         result = (Value){spread_bits(a.bits, shift), spread_bits(a.unknown, shift)};
@@ -92,28 +89,9 @@ OUT_OF_LINE int machine_run_rare(Machine *machine, const Uop *uop)
     case UOP_ELEMENTS:
         machine->slots[uop->dst] = each_element(uop->aux, a, b, shift);
         return COST_OF_FLOAT;
-    case UOP_TERNARY:
-        result = ternary_logic(a, b, slot_value(machine, (__u8)uop->condition), uop->aux);
-        break;
-    case UOP_SHUFFLE_BYTES:
-        result = shuffled_bytes(&machine->slots[uop->a], b);
-        break;
-    case UOP_CLEAR_UPPER:
-        for (int slot = SLOT_VECTOR + 2; slot < SLOT_WIDE_VECTOR; slot += NARROW_LANES)
-            machine->slots[slot] = machine->slots[slot + 1] = (Value){0, 0};
-        return COST_OF_RARE_OPERATION;
-    case UOP_LOW_BITS:
-        result = value_and(a, (Value){(__u8)b.bits < 64 ? ~(ALL_BITS << (b.bits & 63)) : ALL_BITS,
-                                      (__u8)b.unknown ? ALL_BITS : 0});
-        break;
     case UOP_MULTIPLY_HIGH:
         result = multiply_high(a, b, shift, uop->aux);
         break;
-    case UOP_DIVIDE:
-        machine->trace.divisions++;
-        if (!divide(&machine->slots[SLOT_RAX], &machine->slots[SLOT_RDX], a, shift, uop->aux))
-            return machine_stop(machine, COUNTER_ENDED_FAULT);
-        return COST_OF_RARE_OPERATION;
     case UOP_SWAP_BYTES:
         result =
             value_right((Value){__builtin_bswap64(a.bits), __builtin_bswap64(a.unknown)}, shift);
@@ -131,100 +109,70 @@ OUT_OF_LINE int machine_run_rare(Machine *machine, const Uop *uop)
         result = (Value){count_ones(a.bits << shift), a.unknown << shift ? ALL_BITS : 0};
         break;
     default:
-        return machine_stop(machine, COUNTER_ENDED_INSTRUCTION);
+        return arch_run_operation(machine, uop, a, b, shift);
     }
     machine->slots[uop->dst] = value_cut(result, shift);
     return COST_OF_RARE_OPERATION;
 }
 
-/* The range of the result, from machine->operands into machine->transfer. */
-OUT_OF_LINE int machine_bound_float(Machine *machine, __u32 operation, __u64 shift,
-                                    __u64 from_shift)
+INLINE Rounding machine_rounding(const Machine *machine)
 {
-    if (!machine)
-        return STOP;
-    Value result = float_result(operation, value_at(&machine->operands[0]),
-                                value_at(&machine->operands[1]), shift & 32, from_shift & 32);
-    machine->transfer = value_cut(result, shift & 32);
-    charge(machine, COST_OF_FLOAT);
-    return 0;
+    return arch_rounds_to_nearest(machine) ? ROUNDING_NEAREST : ROUNDING_UNKNOWN;
 }
 
-INLINE Value bounded(Machine *machine, __u32 operation, Value a, Value b, __u64 shift,
-                     __u64 from_shift)
-{
-    /* Doubt in the exponent is common, and not worth a call. */
-    if ((a.unknown | b.unknown) << from_shift >> 61 & 1)
-        return value_cut(UNKNOWN_VALUE, shift);
-    machine->operands[0] = a;
-    machine->operands[1] = b;
-    machine_bound_float(machine, operation, shift, from_shift);
-    return value_at(&machine->transfer);
-}
-
-/* Of the elements that begin at `bit`, into machine->transfer. */
-OUT_OF_LINE int machine_run_exact(Machine *machine, const Uop *uop, __u64 bit)
+/* Computes the element that begins at `bit`, into machine->transfer. */
+OUT_OF_LINE int machine_run_float(Machine *machine, const Uop *uop, __u64 bit)
 {
     if (!machine || !uop)
         return STOP;
-    Value result = exact_result(uop, value_right(operand_a(machine, uop), bit & 32),
+    Value result = float_result(uop, value_right(operand_a(machine, uop), bit & 32),
                                 value_right(operand_b(machine, uop), bit & 32), uop->shift & 32,
-                                uop->condition & 32);
+                                uop->condition & 32, machine_rounding(machine));
     machine->transfer = value_cut(result, uop->shift & 32);
-    charge(machine, COST_OF_FLOAT);
+    machine_charge(machine, COST_OF_FLOAT);
     return 0;
+}
+
+/* Unknown operands are common, and are not worth a call. */
+INLINE Value float_element(Machine *machine, const Uop *uop, __u64 bit)
+{
+    __u64 unknown = operand_a(machine, uop).unknown | operand_b(machine, uop).unknown;
+    if (unknown >> bit << (uop->condition & 32))
+        return value_cut(UNKNOWN_VALUE, uop->shift & 32);
+    machine_run_float(machine, uop, bit);
+    return value_at(&machine->transfer);
 }
 
 INLINE Value run_float(Machine *machine, const Uop *uop)
 {
     machine->trace.divisions += (1 << FLOAT_DIVIDE | 1 << FLOAT_ROOT) >> uop->aux % 32 & 1;
-    bool is_packed = uop->aux & FLOAT_PACKED;
-    if (rounds_to_nearest(machine)) {
-        machine_run_exact(machine, uop, 0);
-        Value low = value_at(&machine->transfer);
-        if (is_packed && uop->shift) {
-            machine_run_exact(machine, uop, 32);
-            return value_or(low, value_left(value_at(&machine->transfer), 32));
-        }
-        if (!low.unknown)
-            return low;
-    }
-    /* The ranges of a whole vector would take long, and seldom decide a branch. */
-    if (is_packed)
-        return UNKNOWN_VALUE;
-    return bounded(machine, uop->aux, operand_a(machine, uop), operand_b(machine, uop),
-                   uop->shift & 32, uop->condition & 32);
+    Value low = float_element(machine, uop, 0);
+    if (!(uop->aux & FLOAT_PACKED) || !uop->shift)
+        return low;
+    return value_or(low, value_left(float_element(machine, uop, 32), 32));
 }
 
 OUT_OF_LINE int machine_run_fused(Machine *machine, const Uop *uop)
 {
     if (!machine || !uop)
         return STOP;
-    __u64 shift = uop->shift & 32;
-    Value a = operand_a(machine, uop), b = operand_b(machine, uop), result = UNKNOWN_VALUE;
-    Value c = slot_value(machine, (__u8)uop->condition);
-    if (rounds_to_nearest(machine))
-        result = exact_fused_result(uop->aux, a, b, c, shift);
-    if (result.unknown) {
-        /* The range from two roundings holds the result of one. */
-        a.bits ^= uop->aux & FUSED_NEGATES_PRODUCT ? SIGN_BIT >> shift : 0;
-        result = bounded(machine, uop->aux & FUSED_NEGATES_ADDEND ? FLOAT_SUBTRACT : FLOAT_ADD,
-                         bounded(machine, FLOAT_MULTIPLY, a, b, shift, shift), c, shift, shift);
-    }
-    machine->slots[uop->dst] = value_cut(result, shift);
+    Value result = fused_result(uop->aux, operand_a(machine, uop), operand_b(machine, uop),
+                                slot_value(machine, (__u8)uop->condition), uop->shift & 32,
+                                machine_rounding(machine));
+    machine->slots[uop->dst] = value_cut(result, uop->shift & 32);
     return COST_OF_FLOAT;
 }
 
-/* No carry spreads doubt in what is only a move or a shift. */
-INLINE Value doubtful_sum(const Machine *machine, const Uop *uop)
+/* A UOP_ADDRESS with unknown bits. If it is only a move or a shift, no carry can spread them. */
+INLINE Value partly_known_sum(const Machine *machine, const Uop *uop)
 {
     __u64 bits = operand_sum(machine, uop), unknown = slot_value(machine, uop->b).unknown;
     if (uop->a == SLOT_ZERO && !uop->imm && !(uop->target & (uop->target - 1)))
         return (Value){bits, unknown * (__s32)uop->target};
-    return carried(bits, unknown | operand_a(machine, uop).unknown);
+    return value_with_carries(bits, unknown | operand_a(machine, uop).unknown);
 }
 
-INLINE __u64 likeliest_leaving(__u64 operation)
+INLINE __u64 slow_dispatch_order(__u64 operation)
 {
     TRY_FIRST(operation, BRANCH);
     TRY_FIRST(operation, JUMP);
@@ -240,31 +188,28 @@ INLINE __u64 likeliest_leaving(__u64 operation)
 #define A operand_a(machine, uop)
 #define B operand_b(machine, uop)
 
-/* Runs what the inner loop has left. Returns the next micro-op, or NO_UOP with the reason in the
- * trace. */
-INLINE __u32 run_leaving(Machine *machine, const Uop *uop, __u32 index)
+/* The slow path. Returns the next micro-op, or NO_UOP with the reason in the trace. */
+INLINE __u32 run_slow(Machine *machine, const Uop *uop, __u32 index)
 {
     Value value;
-    switch (likeliest_leaving(uop->operation)) {
+    switch (slow_dispatch_order(uop->operation)) {
     case UOP_BRANCH:
         return branch(machine, uop, index, slot_value(machine, SLOT_FLAGS));
     case UOP_CALL:
-        if (!push_return(machine, uop, index))
+        if (!call(machine, uop, index))
             return NO_UOP;
         __attribute__((fallthrough));
     case UOP_JUMP:
         return take_branch(machine, index, direct_target(machine, uop));
     case UOP_CALL_INDIRECT:
-        if (!push_return(machine, uop, index))
+        if (!call(machine, uop, index))
             return NO_UOP;
         __attribute__((fallthrough));
     case UOP_JUMP_INDIRECT:
         return take_branch(machine, index, find_target(machine, A));
     case UOP_RETURN:
-        if (!pop(machine, &value))
+        if (!arch_return(machine, uop, &value))
             return NO_UOP;
-        machine->slots[SLOT_RSP].bits += uop->imm;
-        forget_flags(machine);
         return take_branch(machine, index, find_target(machine, value));
     case UOP_LOAD:
         if (!memory_load(machine, operand_address(machine, uop), size_shift(uop), &value))
@@ -276,16 +221,16 @@ INLINE __u32 run_leaving(Machine *machine, const Uop *uop, __u32 index)
                    ? index + 1
                    : NO_UOP;
     case UOP_PUSH:
-        return push(machine, B) ? index + 1 : NO_UOP;
+        return stack_push(machine, B) ? index + 1 : NO_UOP;
     case UOP_POP:
-        if (!pop(machine, &value))
+        if (!stack_pop(machine, &value))
             return NO_UOP;
         break;
     case UOP_COMPARE:
-        machine->slots[SLOT_FLAGS] = flags_of_doubtful_comparison(A, B, size_shift(uop));
+        machine->slots[SLOT_FLAGS] = flags_of_comparison(A, B, size_shift(uop));
         return index + 1;
     case UOP_ADDRESS:
-        value = value_cut(doubtful_sum(machine, uop), size_shift(uop));
+        value = value_cut(partly_known_sum(machine, uop), size_shift(uop));
         break;
     case UOP_END:
         return machine_end(machine, uop->aux);
@@ -295,14 +240,13 @@ INLINE __u32 run_leaving(Machine *machine, const Uop *uop, __u32 index)
         return A.bits ? index + 1 : direct_target(machine, uop);
     case UOP_GOTO:
         return direct_target(machine, uop);
-    case UOP_BRANCH_ON_COUNT:
-        value = slot_value(machine, SLOT_RCX);
-        return branch(machine, uop, index, flags_of_and(value, value, 0));
+    case UOP_BRANCH_ON_VALUE:
+        return branch(machine, uop, index, flags_of_and(A, A, 0));
     case UOP_FLOAT:
         value = run_float(machine, uop);
         break;
     case UOP_FUSED:
-        return charge(machine, machine_run_fused(machine, uop)) ? index + 1 : NO_UOP;
+        return machine_charge(machine, machine_run_fused(machine, uop)) ? index + 1 : NO_UOP;
     case UOP_PACKED_EQUAL ... UOP_PACKED_SUBTRACT:
         value = packed(uop->operation, A, B, size_shift(uop), uop->aux);
         break;
@@ -310,7 +254,7 @@ INLINE __u32 run_leaving(Machine *machine, const Uop *uop, __u32 index)
         value = value_or(A, value_left(gathered_signs(B, size_shift(uop)), uop->aux & 63));
         break;
     default:
-        return charge(machine, machine_run_rare(machine, uop)) ? index + 1 : NO_UOP;
+        return machine_charge(machine, machine_run_rare(machine, uop)) ? index + 1 : NO_UOP;
     }
     machine->slots[uop->dst] = value;
     return index + 1;
@@ -319,13 +263,39 @@ INLINE __u32 run_leaving(Machine *machine, const Uop *uop, __u32 index)
 #undef A
 #undef B
 
+INLINE void machine_reset(Machine *machine, const Registers *registers, __u32 budget)
+{
+    arch_load_registers(machine, registers);
+    memory_reset(machine);
+    machine->serial++;
+    machine->checkpoint = 0;
+    machine->budget = budget;
+    Trace *trace = &machine->trace;
+    trace->wanted_file = trace->wanted_offset = trace->wanted_address = trace->wanted_page = 0;
+    trace->steps = trace->lines = trace->divisions = 0;
+    trace->end = COUNTER_ENDED_BUDGET;
+    trace->first_uop = trace->last_uop = NO_UOP;
+    trace->jump_count = trace->cpu_to_preempt = trace->unproven_count = 0;
+}
+
+/* Finds the first micro-op, and says whether there is one. */
+INLINE bool machine_enter(Machine *machine, const CodeCache *cache, const Registers *registers)
+{
+    if (!arch_runs_64_bit_code(registers))
+        return machine_end(machine, COUNTER_LOST_NOT_64_BIT);
+    machine->trace.generation = *(const volatile __u32 *)&cache->generation;
+    machine->trace.first_uop = machine->trace.last_uop =
+        machine_resolve(machine, arch_next_instruction(registers), true);
+    return machine->trace.first_uop != NO_UOP;
+}
+
 /* What the loop keeps in registers. */
 typedef struct {
     __u32 uop; /* the next to run */
     __s32 steps;
 } Position;
 
-/* Read from memory, so that the verifier takes it for any position and need not follow the loop. */
+/* It is read from memory, so that the verifier checks the loop's body once for all positions. */
 INLINE Position machine_resume(const Machine *machine)
 {
     return (Position){*(const volatile __u32 *)&machine->trace.last_uop,
@@ -347,14 +317,14 @@ INLINE bool machine_has_time(Machine *machine, __s32 steps)
 /* Runs a few micro-ops, and says whether to go on. */
 INLINE bool machine_advance(Machine *machine, const CodeCache *cache, Position *position)
 {
-    int count = run_straight_on(machine, &cache->uops[position->uop % MAX_UOPS]);
-    count = unbounded(machine, count);
+    int count = run_fast_path(machine, &cache->uops[position->uop % MAX_UOPS]);
+    count = machine_unbounded(machine, count);
     position->uop += count;
     position->steps += count;
-    if (count != MAX_STRAIGHT_UOPS) {
+    if (count != MAX_FAST_UOPS) {
         const Uop *uop = &cache->uops[position->uop % MAX_UOPS];
         OPAQUE(uop);
-        __u32 next = run_leaving(machine, uop, position->uop);
+        __u32 next = run_slow(machine, uop, position->uop);
         if (next == NO_UOP)
             return false;
         position->uop = next;

@@ -10,7 +10,7 @@ enum {
     MAPPING_SHARED = 8,
     MAPPING_DEVICE = 32,   /* reading it may have side effects */
     MAPPING_MODIFIED = 16, /* executable, and may differ from its file */
-    MAPPING_UNPROVEN = 64, /* executable, and its file's only if the bytes are found to be */
+    MAPPING_UNPROVEN = 64, /* executable, and only believed to be a copy of its file */
 };
 
 /* The key of the vDSO, which no file has. */
@@ -22,6 +22,7 @@ typedef struct {
     __u64 file;   /* the file's key; 0 for no file. Needed only if executable */
     __u64 flags;
     __u64 object; /* the same for all mappings of one file; 0 for private memory */
-    /* Tells its address space from others. The interpreter then makes it name the mapping. */
+    /* Any number that is likely to differ between address spaces. For an executable mapping the
+     * interpreter mixes in its start and file, so that the tag names that one mapping. */
     __u64 tag;
 } Mapping;

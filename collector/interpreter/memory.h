@@ -1,32 +1,50 @@
 /*
- * The interpreter's view of memory: lines copied from the thread on first touch. Stores change only
- * the copy. Slow paths charge what they cost in micro-ops, and fail with the reason in the trace.
+ * The look-ahead's private memory. The first access to a line of 256 bytes copies it from the
+ * thread. Later loads read the copy, and stores change only the copy, so the look-ahead sees its
+ * own stores and the thread never does. Each byte has a mask of unknown bits beside it.
+ *
+ * The copy agrees with what the thread will see as long as each byte has one address, and a load
+ * has no effect of its own. So the look-ahead ends at a second mapping of shared memory that it has
+ * already touched, at a device's mapping, and at an access that the mapping does not permit. It
+ * also ends at a store to an unknown address, which might have changed any byte. A load from an
+ * unknown address, or from a page that is not resident, only gives an unknown value.
+ *
+ * An access first tries the direct-mapped table of recent lines, then the hash chains of all the
+ * lines, and only then reads the thread's memory.
  */
 #pragma once
 
 #include "collector/interpreter/machine.h"
 
 enum {
-    STOP = -1,
-    COST_OF_SLOW_ACCESS = 4,
-    COST_OF_LINE = 32,
-    COST_OF_FAILED_READ = 80,
-    COST_OF_MAPPING = 80,
     MAX_LINE_PROBES = 12,
 };
 
-/* The file that includes the interpreter defines these. */
+/* The platform, which is BPF or user space, defines these in the file that runs the interpreter. */
 INLINE bool platform_find_mapping(Machine *machine, __u64 address); /* into machine->found */
 INLINE bool platform_read(Machine *machine, __u64 address, void *bytes, __u32 size);
 INLINE __s64 platform_ns_left(const Machine *machine);
 INLINE const CodeCache *platform_code_cache(const Machine *machine);
 
-#ifdef __bpf__
-/* The verifier allows this on x86, but a compiler that knew would go byte by byte. */
-typedef __u64 __attribute__((may_alias)) UnalignedWord;
-#else
-typedef __u64 __attribute__((aligned(1), may_alias)) UnalignedWord;
-#endif
+/* Each access waits for this index, so it is not hashed. */
+INLINE RecentLine *recent_line(Machine *machine, __u64 address)
+{
+    return &machine->recent_lines[address / LINE_SIZE % LINE_TABLE_SIZE];
+}
+
+INLINE __u16 *line_chain(Machine *machine, __u64 address)
+{
+    return &machine->line_chains[hash_bits(address / LINE_SIZE, LINE_TABLE_BITS)];
+}
+
+INLINE void memory_reset(Machine *machine)
+{
+    for (__u32 i = 0; i < MAX_LINES && i < machine->line_count; i++) {
+        recent_line(machine, machine->lines[i].address)->tag = 0;
+        *line_chain(machine, machine->lines[i].address) = 0;
+    }
+    machine->line_count = machine->mapping_count = 0;
+}
 
 INLINE UnalignedWord *word_at(const __u8 *bytes)
 {
@@ -35,28 +53,7 @@ INLINE UnalignedWord *word_at(const __u8 *bytes)
     return word;
 }
 
-INLINE bool charge(Machine *machine, int cost)
-{
-    machine->budget -= cost;
-    machine->checkpoint -= cost;
-    return cost >= 0;
-}
-
-/* The same number, of which the verifier knows nothing: so the turns of a loop lead to one state.
- */
-INLINE int unbounded(Machine *machine, int number)
-{
-    *(volatile int *)&machine->laundered = number;
-    return *(volatile int *)&machine->laundered;
-}
-
-INLINE int machine_stop(Machine *machine, Counter reason)
-{
-    machine_end(machine, reason);
-    return STOP;
-}
-
-/* Lines are known by their address, so a store through one would be missed through the other. */
+/* Whether the two share part of a file, and a store through one would be seen through the other. */
 INLINE bool may_alias(const Mapping *a, const Mapping *b)
 {
     const __u64 stores_through = MAPPING_SHARED | MAPPING_WRITE;
@@ -66,7 +63,8 @@ INLINE bool may_alias(const Mapping *a, const Mapping *b)
            b->offset < a->offset + (a->end - a->start);
 }
 
-/* Makes the executable mapping that was just found look like the file that it is a copy of. */
+/* If the executable mapping that was just found is a copy of a file's text, it becomes that file's.
+ */
 OUT_OF_LINE int machine_find_original(Machine *machine)
 {
     const CodeCache *cache = machine ? platform_code_cache(machine) : 0;
@@ -107,7 +105,7 @@ OUT_OF_LINE int machine_learn_mapping(Machine *machine, __u64 address)
     OPAQUE(count);
     machine->mappings[count % KNOWN_MAPPINGS] = machine->found;
     machine->mapping_count = count + 1;
-    charge(machine, COST_OF_MAPPING);
+    machine_charge(machine, COST_OF_MAPPING);
     return count;
 }
 
@@ -117,17 +115,18 @@ INLINE int machine_find_mapping(Machine *machine, __u64 address)
     __u32 count = machine->mapping_count;
     for (__u32 i = 0; i < KNOWN_MAPPINGS && i < count; i++)
         if (address >= machine->mappings[i].start && address < machine->mappings[i].end)
-            return unbounded(machine, i);
+            return machine_unbounded(machine, i);
     return machine_learn_mapping(machine, address);
 }
 
-OUT_OF_LINE int machine_start_doubt(Machine *machine, __u32 slot, __u64 unknown)
+/* Gives a line its masks of unknown bits, each of which starts as `unknown`. */
+OUT_OF_LINE int machine_start_unknown(Machine *machine, __u32 line_index, __u64 unknown)
 {
     if (!machine)
         return STOP;
-    slot %= MAX_LINES;
-    machine->lines[slot].has_doubt = true;
-    volatile __u64 *words = (__u64 *)&machine->unknown_bytes[(__u64)slot * LINE_SIZE];
+    line_index %= MAX_LINES;
+    machine->lines[line_index].has_unknown = true;
+    volatile __u64 *words = (__u64 *)&machine->unknown_bytes[(__u64)line_index * LINE_SIZE];
     for (int i = 0; i < LINE_SIZE / 8; i++)
         words[i] = unknown;
     return 0;
@@ -143,23 +142,23 @@ INLINE int fill_line(Machine *machine, __u64 address)
         return machine_stop(machine, COUNTER_ENDED_DEVICE);
     if (!(flags & MAPPING_READ))
         return machine_stop(machine, COUNTER_ENDED_FAULT);
-    __u64 slot = machine->line_count;
-    if (slot >= MAX_LINES)
+    __u64 line_index = machine->line_count;
+    if (line_index >= MAX_LINES)
         return machine_stop(machine, COUNTER_ENDED_MEMORY_FULL);
 
-    OPAQUE(slot);
-    slot %= MAX_LINES;
+    OPAQUE(line_index);
+    line_index %= MAX_LINES;
     __u16 *chain = line_chain(machine, address);
-    machine->lines[slot] = (Line){address, *chain, !(flags & MAPPING_WRITE), false};
-    *chain = machine->line_count = slot + 1;
+    machine->lines[line_index] = (Line){address, *chain, !(flags & MAPPING_WRITE), false};
+    *chain = machine->line_count = line_index + 1;
     machine->trace.lines++;
-    charge(machine, COST_OF_LINE);
+    machine_charge(machine, COST_OF_LINE);
     /* A page that is not resident is no fault to the program, but we cannot see into it. */
-    if (!platform_read(machine, address, &machine->bytes[slot * LINE_SIZE], LINE_SIZE)) {
-        machine_start_doubt(machine, slot, ALL_BITS);
-        charge(machine, COST_OF_FAILED_READ);
+    if (!platform_read(machine, address, &machine->bytes[line_index * LINE_SIZE], LINE_SIZE)) {
+        machine_start_unknown(machine, line_index, ALL_BITS);
+        machine_charge(machine, COST_OF_FAILED_READ);
     }
-    return slot;
+    return line_index;
 }
 
 /* The index of the line that holds the address, or STOP. */
@@ -171,10 +170,10 @@ INLINE int machine_find_line(Machine *machine, __u64 address)
     for (int probe = 0; link; probe++) {
         if (probe == MAX_LINE_PROBES)
             return machine_stop(machine, COUNTER_ENDED_MEMORY_FULL);
-        __u32 slot = (link - 1) % MAX_LINES;
-        if (machine->lines[slot].address == address)
-            return unbounded(machine, slot);
-        link = machine->lines[slot].next;
+        __u32 line_index = (link - 1) % MAX_LINES;
+        if (machine->lines[line_index].address == address)
+            return machine_unbounded(machine, line_index);
+        link = machine->lines[line_index].next;
     }
     return fill_line(machine, address);
 }
@@ -187,34 +186,34 @@ INLINE void merge_word(__u8 *bytes, __u64 bits, __u64 mask)
 
 /*
  * Loads into machine->transfer or stores from it, as much as lies in the line of `address`, and
- * puts that line in its place. Returns 0 or STOP.
+ * enters that line in the table of recent ones. Returns 0 or STOP.
  */
 OUT_OF_LINE int machine_access_line(Machine *machine, __u64 address, __u64 mask, int is_store)
 {
-    int slot = machine ? machine_find_line(machine, address) : STOP;
-    if (slot < 0)
+    int line_index = machine ? machine_find_line(machine, address) : STOP;
+    if (line_index < 0)
         return STOP;
-    slot &= MAX_LINES - 1;
-    Line *line = &machine->lines[slot];
-    __u64 index = (__u64)slot * LINE_SIZE + address % LINE_SIZE;
+    line_index &= MAX_LINES - 1;
+    Line *line = &machine->lines[line_index];
+    __u64 index = (__u64)line_index * LINE_SIZE + address % LINE_SIZE;
     OPAQUE(index);
     index %= LINE_BYTES;
     Value *value = &machine->transfer;
     if (!is_store) {
         value->bits = *word_at(&machine->bytes[index]) & mask;
-        value->unknown = line->has_doubt ? *word_at(&machine->unknown_bytes[index]) & mask : 0;
+        value->unknown = line->has_unknown ? *word_at(&machine->unknown_bytes[index]) & mask : 0;
     } else if (!line->is_read_only) {
-        if (value->unknown & mask && !line->has_doubt)
-            machine_start_doubt(machine, slot, 0);
+        if (value->unknown & mask && !line->has_unknown)
+            machine_start_unknown(machine, line_index, 0);
         merge_word(&machine->bytes[index], value->bits, mask);
-        if (line->has_doubt)
+        if (line->has_unknown)
             merge_word(&machine->unknown_bytes[index], value->unknown, mask);
     } else {
         return machine_stop(machine, COUNTER_ENDED_FAULT);
     }
-    *line_place(machine, address) = (LinePlace){(address | (LINE_SIZE - 1)) - line->has_doubt,
-                                                index - address, line->is_read_only};
-    charge(machine, COST_OF_SLOW_ACCESS);
+    *recent_line(machine, address) = (RecentLine){(address | (LINE_SIZE - 1)) - line->has_unknown,
+                                                  index - address, line->is_read_only};
+    machine_charge(machine, COST_OF_SLOW_ACCESS);
     return 0;
 }
 
@@ -247,50 +246,54 @@ INLINE bool access_slowly(Machine *machine, __u64 address, __u64 shift, bool is_
     return machine_access_two_lines(machine, address, ALL_BITS >> shift, is_store) >= 0;
 }
 
-/* 0 if the place's line holds the whole access, 1 if that has doubt, or else more. */
-INLINE __u64 tag_difference(const LinePlace *place, __u64 address, __u64 shift)
+/*
+ * 0 if the line holds the whole access and is all known, 1 if it holds it but has unknown bits, or
+ * else more. The entry was chosen by the first byte and is compared with the last, so an access
+ * that crosses two lines never matches.
+ */
+INLINE __u64 tag_difference(const RecentLine *recent, __u64 address, __u64 shift)
 {
-    return place->tag ^ (last_byte(address, shift) | (LINE_SIZE - 1));
+    return recent->tag ^ (last_byte(address, shift) | (LINE_SIZE - 1));
 }
 
-INLINE __u64 byte_index(const LinePlace *place, __u64 address)
+INLINE __u64 byte_index(const RecentLine *recent, __u64 address)
 {
-    return (address + place->to_bytes) % LINE_BYTES;
+    return (address + recent->to_bytes) % LINE_BYTES;
 }
 
 INLINE bool memory_load(Machine *machine, Value address, __u64 shift, Value *value)
 {
-    if (SELDOM(address.unknown)) {
+    if (UNLIKELY(address.unknown)) {
         *value = (Value){0, ALL_BITS >> shift};
         return true;
     }
-    const LinePlace *place = line_place(machine, address.bits);
-    __u64 difference = tag_difference(place, address.bits, shift);
-    if (SELDOM(difference > 1)) {
+    const RecentLine *recent = recent_line(machine, address.bits);
+    __u64 difference = tag_difference(recent, address.bits, shift);
+    if (UNLIKELY(difference > 1)) {
         bool is_done = access_slowly(machine, address.bits, shift, false);
         *value = value_at(&machine->transfer);
         return is_done;
     }
-    __u64 index = byte_index(place, address.bits), mask = ALL_BITS >> shift;
+    __u64 index = byte_index(recent, address.bits), mask = ALL_BITS >> shift;
     *value = (Value){*word_at(&machine->bytes[index]) & mask, 0};
-    if (SELDOM(difference))
+    if (UNLIKELY(difference))
         value->unknown = *word_at(&machine->unknown_bytes[index]) & mask;
     return true;
 }
 
 INLINE bool memory_store(Machine *machine, Value address, __u64 shift, Value value)
 {
-    if (SELDOM(address.unknown))
+    if (UNLIKELY(address.unknown))
         return machine_end(machine, COUNTER_ENDED_UNKNOWN_STORE);
-    const LinePlace *place = line_place(machine, address.bits);
-    __u64 difference = tag_difference(place, address.bits, shift);
-    if (SELDOM(place->is_read_only || ((difference | value.unknown) && difference != 1))) {
+    const RecentLine *recent = recent_line(machine, address.bits);
+    __u64 difference = tag_difference(recent, address.bits, shift);
+    if (UNLIKELY(recent->is_read_only || ((difference | value.unknown) && difference != 1))) {
         machine->transfer = value;
         return access_slowly(machine, address.bits, shift, true);
     }
-    __u64 index = byte_index(place, address.bits);
+    __u64 index = byte_index(recent, address.bits);
     merge_word(&machine->bytes[index], value.bits, ALL_BITS >> shift);
-    if (SELDOM(difference))
+    if (UNLIKELY(difference))
         merge_word(&machine->unknown_bytes[index], value.unknown, ALL_BITS >> shift);
     return true;
 }

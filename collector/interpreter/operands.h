@@ -1,7 +1,8 @@
-/* What the parts of the interpreter share: operands, and the order in which to test operations. */
+/* Fetches a micro-op's operands from the machine, as uop.h defines them. */
 #pragma once
 
-#include "collector/interpreter/arithmetic.h"
+#include "collector/interpreter/memory.h"
+#include "collector/interpreter/registers.h"
 
 INLINE Value operand_a(const Machine *machine, const Uop *uop)
 {
@@ -45,21 +46,18 @@ INLINE __u64 size_shift(const Uop *uop)
 
 INLINE bool condition_holds(const Uop *uop, Value flags)
 {
-    return uop->condition >> (flags.bits & ALL_FLAGS) & 1;
+    return uop->condition >> (flags.bits % 16) & 1;
 }
 
-/*
- * BPF has no jump tables. A function that returns its argument through a row of these leads a
- * switch through a row of tests, of which at most one is mispredicted. In the compiler's own tree
- * of tests, any may be.
- */
-#ifdef __bpf__
-#define TRY_FIRST(operation, name)                                                                 \
-    do {                                                                                           \
-        if ((operation) == UOP_##name)                                                             \
-            return UOP_##name;                                                                     \
-        OPAQUE(operation);                                                                         \
-    } while (0)
-#else
-#define TRY_FIRST(operation, name) (void)0
-#endif
+INLINE bool stack_push(Machine *machine, Value value)
+{
+    machine->slots[SLOT_STACK_POINTER].bits -= 8;
+    return memory_store(machine, slot_value(machine, SLOT_STACK_POINTER), 0, value);
+}
+
+INLINE bool stack_pop(Machine *machine, Value *value)
+{
+    Value top = slot_value(machine, SLOT_STACK_POINTER);
+    machine->slots[SLOT_STACK_POINTER].bits = top.bits + 8;
+    return memory_load(machine, top, 0, value);
+}

@@ -1,10 +1,12 @@
 /*
- * Arithmetic on all the elements of a 64-bit lane at once. `shift` is 64 less an element's size in
- * bits. One unknown bit makes its element of the result unknown.
+ * Integer vector arithmetic, on one 64-bit lane of a register at a time. Where it can, it works on
+ * all the lane's elements at once (SWAR). `shift` is 64 less an element's size in bits. One unknown
+ * bit in an operand's element makes that whole element of the result unknown.
  */
 #pragma once
 
-#include "collector/interpreter/arithmetic.h"
+#include "collector/interpreter/uop.h"
+#include "collector/interpreter/value.h"
 
 /* The top bit of each element. */
 INLINE __u64 top_bits(__u64 shift)
@@ -15,6 +17,7 @@ INLINE __u64 top_bits(__u64 shift)
                          : 0x8000000000000000;
 }
 
+/* All ones in each element whose top bit is set in `tops`, which has no other bits. */
 INLINE __u64 fill_from_top(__u64 tops, __u64 shift)
 {
     return tops | (tops - (tops >> (63 - shift)));
@@ -57,7 +60,7 @@ INLINE Value packed(Operation operation, Value a, Value b, __u64 shift, __u8 kin
     return (Value){bits, unknown ? nonzero_elements(unknown, shift) : 0};
 }
 
-/* Of small signed numbers. The verifier would follow both ways of a branch, for each element. */
+/* The minimum of small signed numbers, without a branch for the verifier to follow both ways. */
 INLINE __u64 lesser(__u64 a, __u64 b)
 {
     __u64 difference = a - b, is_less = (__s64)difference >> 63;
@@ -106,7 +109,7 @@ INLINE Value each_element(__u8 kind, Value a, Value b, __u64 shift)
     return (Value){bits, nonzero_elements(a.unknown | b.unknown, shift)};
 }
 
-/* A multiplication moves each element's top bit to a place of its own at the top. */
+/* The top bits of the elements, side by side. One multiplication moves each to its place. */
 INLINE Value gathered_signs(Value a, __u64 shift)
 {
     __u64 top = top_bits(shift);
@@ -118,7 +121,7 @@ INLINE Value gathered_signs(Value a, __u64 shift)
     return value_right((Value){(a.bits & top) * steps, (a.unknown & top) * steps}, rest);
 }
 
-/* All ones in each element whose bit is set. */
+/* The reverse: all ones in element i if bit i is set. */
 INLINE __u64 spread_bits(__u64 bits, __u64 shift)
 {
     __u64 own_bit = shift == 56   ? 0x8040201008040201
@@ -126,65 +129,4 @@ INLINE __u64 spread_bits(__u64 bits, __u64 shift)
                     : shift == 48 ? 0x0008000400020001
                                   : 1;
     return nonzero_elements((bits & 0xff) * (top_bits(shift) >> (63 - shift)) & own_bit, shift);
-}
-
-INLINE Value ternary_logic(Value a, Value b, Value c, __u8 table)
-{
-    __u64 bits = 0;
-    for (int row = 0; row < 8; row++)
-        bits |= -(__u64)(table >> row & 1) & (row & 4 ? a.bits : ~a.bits) &
-                (row & 2 ? b.bits : ~b.bits) & (row & 1 ? c.bits : ~c.bits);
-    return (Value){bits, a.unknown | b.unknown | c.unknown};
-}
-
-/* Each byte of `choices` picks one of the 16 in `pair`, or gives 0 if its top bit is set. */
-INLINE Value shuffled_bytes(const Value pair[2], Value choices)
-{
-    Value result = {0, 0};
-    for (int bit = 0; bit < 64; bit += 8) {
-        __u64 choice = choices.bits >> bit;
-        Value byte = value_cut(value_right(value_at(&pair[choice >> 3 & 1]), choice % 8 * 8), 56);
-        result.bits |= byte.bits << bit;
-        result.unknown |= byte.unknown << bit;
-    }
-    __u64 kept = ~fill_from_top(choices.bits & top_bits(56), 56);
-    return (Value){result.bits & kept,
-                   (result.unknown & kept) | nonzero_elements(choices.unknown, 56)};
-}
-
-INLINE __u64 equal_bytes(__u64 low, __u64 high)
-{
-    return gathered_signs((Value){~nonzero_elements(low, 56), 0}, 56).bits |
-           gathered_signs((Value){~nonzero_elements(high, 56), 0}, 56).bits << 8;
-}
-
-/* A bit for each byte before the first 0. */
-INLINE __u64 string_bytes(const Value pair[2])
-{
-    __u64 zeros = equal_bytes(pair[0].bits, pair[1].bits);
-    return ~zeros & (zeros - 1) & 0xffff;
-}
-
-/* pcmpistri: returns the index, and sets the flags. */
-INLINE Value match_strings(const Value a[2], const Value b[2], __u8 mode, Value *flags)
-{
-    __u64 in_a = string_bytes(a), in_b = string_bytes(b), matches = 0;
-    if (mode & MATCH_EACH) {
-        matches = equal_bytes(a[0].bits ^ b[0].bits, a[1].bits ^ b[1].bits) | ~(in_a | in_b);
-        matches &= ~(in_a ^ in_b);
-    } else {
-        for (int i = 0; i < 16 && in_a >> i; i++) {
-            __u64 wanted = (a[i / 8 & 1].bits >> i % 8 * 8 & 0xff) * 0x0101010101010101;
-            matches |= equal_bytes(b[0].bits ^ wanted, b[1].bits ^ wanted) & in_b;
-        }
-    }
-
-    if (mode & MATCH_NEGATED)
-        matches ^= mode & MATCH_NEGATES_ONLY_VALID ? in_b : 0xffff;
-    __u64 any = ((matches & 0xffff) + 0xffff) >> 16;
-    __u64 doubt = a[0].unknown | a[1].unknown | b[0].unknown | b[1].unknown ? ALL_BITS : 0;
-    *flags = (Value){any * FLAG_CARRY | (~in_b >> 15 & 1) * FLAG_ZERO |
-                         (~in_a >> 15 & 1) * FLAG_SIGN | (matches & 1) * FLAG_OVERFLOW,
-                     FLAG_PARITY | (doubt & ALL_FLAGS)};
-    return (Value){trailing_zeros((Value){matches, 0}, 48).bits, doubt & 31};
 }

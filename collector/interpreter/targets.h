@@ -1,12 +1,15 @@
-/* From an address in the process to its micro-op: for the entry, returns and indirect branches. */
+/*
+ * Finds the micro-op for an address of the process, at the start of a look-ahead and for returns
+ * and indirect branches. The address leads to a mapping, that to a file and an offset, those to a
+ * segment of the code cache, and that to an entry. Two small tables keep recent answers.
+ */
 #pragma once
 
 #include "collector/interpreter/memory.h"
+#include "collector/interpreter/registers.h"
 
 enum {
-    COST_OF_TARGET = 24,
-    CODE_PAGE_BYTES = 4096,
-    USER_CODE_SELECTOR_64 = 0x33,
+    WANTED_PAGE_BYTES = 4096, /* no machine has smaller pages */
 };
 
 OUT_OF_LINE int cache_find_segment(Machine *machine, __u64 file, __u64 offset)
@@ -40,7 +43,7 @@ OUT_OF_LINE int cache_find_uop(Machine *machine, __u64 key)
     return NO_UOP;
 }
 
-INLINE __u32 find_uop_quickly(Machine *machine, __u64 key)
+INLINE __u32 find_entry(Machine *machine, __u64 key)
 {
     KnownEntry *known = &machine->entries[hash_bits(key, KNOWN_ENTRY_BITS)];
     if (known->key != key || known->generation != machine->trace.generation || !known->uop)
@@ -59,7 +62,7 @@ INLINE void remember_target(Machine *machine, __u64 address, __u32 uop)
         (KnownTarget){address, machine->slots[SLOT_BASE].bits, machine->serial, uop};
 }
 
-/* Leaves it to the reader of the trace to compare the code that ran with the file. */
+/* Asks the reader of the trace to compare the code that ran in this segment with the file. */
 OUT_OF_LINE int machine_note_unproven(Machine *machine, __u32 index, __u64 base, __u64 tag)
 {
     const CodeCache *cache = machine ? platform_code_cache(machine) : 0;
@@ -82,7 +85,7 @@ OUT_OF_LINE int machine_note_unproven(Machine *machine, __u32 index, __u64 base,
 
 INLINE __u32 want_code(Machine *machine, const Mapping *mapping, __u64 address, Counter reason)
 {
-    machine->trace.wanted_page = address & -(__u64)CODE_PAGE_BYTES;
+    machine->trace.wanted_page = address & -(__u64)WANTED_PAGE_BYTES;
     machine->trace.wanted_tag = mapping->tag;
     return machine_end(machine, reason);
 }
@@ -116,13 +119,11 @@ OUT_OF_LINE int machine_resolve(Machine *machine, __u64 address, int is_start)
             machine_note_unproven(machine, index, base, mapping->tag) < 0)
             return machine_end(machine, COUNTER_LOST_MODIFIED);
         __u64 key = entry_key(index, address - base);
-        __u32 uop = find_uop_quickly(machine, key);
+        __u32 uop = find_entry(machine, key);
         if (uop != NO_UOP) {
             machine->slots[SLOT_BASE].bits = base;
             remember_target(machine, address, uop);
-            bool rewinds = is_start && !machine->knows_vectors;
-            __u32 rewound = rewinds ? cache_find_uop(machine, rewound_key(key)) : NO_UOP;
-            return rewound ?: uop;
+            return uop;
         }
     }
     machine->trace.wanted_file = mapping->file;
@@ -140,20 +141,10 @@ INLINE __u32 find_target(Machine *machine, Value address)
         machine->slots[SLOT_BASE].bits = known->base;
         return known->uop;
     }
-    charge(machine, COST_OF_TARGET);
+    machine_charge(machine, COST_OF_TARGET);
     __u32 uop = machine_resolve(machine, address.bits, false);
     if (uop != NO_UOP)
         return uop;
     return machine_end(machine, machine->trace.wanted_file ? COUNTER_ENDED_NOT_DECODED
                                                            : COUNTER_ENDED_FOREIGN_CODE);
-}
-
-/* Whether there is anything to run. */
-INLINE bool machine_enter(Machine *machine, const CodeCache *cache, __u16 selector, __u64 address)
-{
-    if (selector != USER_CODE_SELECTOR_64)
-        return machine_end(machine, COUNTER_LOST_NOT_64_BIT);
-    machine->trace.generation = *(const volatile __u32 *)&cache->generation;
-    machine->trace.first_uop = machine->trace.last_uop = machine_resolve(machine, address, true);
-    return machine->trace.first_uop != NO_UOP;
 }

@@ -3,12 +3,12 @@
 
 #include <stdbool.h>
 
+#include "collector/interpreter/code_cache.h"
 #include "collector/interpreter/mapping.h"
 
 enum {
     TRACE_MAX_JUMPS = 8192,
     TRACE_MAX_UNPROVEN = 8,
-    NO_UOP = 0,
 };
 
 /* A taken branch. Micro-op indices stand for addresses, so no data can leave as a branch target. */
@@ -16,7 +16,7 @@ typedef struct {
     __u32 from, to;
 } TraceJump;
 
-/* A segment that was entered where no single mapping of its file vouches for all of it. */
+/* A segment that is not one mapping of its file, so that its bytes may differ from the file's. */
 typedef struct {
     __u64 file, tag;
     __u64 base, bias; /* its address, and that less its offset in the file */
@@ -26,9 +26,9 @@ typedef struct {
 typedef struct {
     __u64 wanted_file;    /* the key of the file that holds undecoded code, or 0 */
     __u64 wanted_offset;  /* where in the file */
-    __u64 wanted_address; /* where in the process; also of a start in code that is no file's */
-    __u64 wanted_page;    /* of that, or of any such code that a branch led to */
-    __u64 wanted_tag;     /* of its mapping */
+    __u64 wanted_address; /* where in the process; also set for a start in code without a file */
+    __u64 wanted_page;    /* the page of any code that could not be entered, or 0 */
+    __u64 wanted_tag;     /* of the mapping that holds that page */
     __u64 period_ns;
     __u32 pid, tid;
     __u32 generation; /* of the code cache */
@@ -36,8 +36,8 @@ typedef struct {
     __u32 end;        /* the Counter that says why: an ENDED one, or a LOST one if nothing ran */
     __u32 first_uop;  /* NO_UOP if nothing ran */
     __u32 last_uop;   /* belongs to the first instruction that did not run */
-    __u32 lines, divisions; /* read and made: the processor is slow at these too */
-    __u32 cpu_to_nudge;     /* 1 more than its number, if the next samples want a nudger; or 0 */
+    __u32 lines, divisions; /* how many it read and made, for the estimate of its duration */
+    __u32 cpu_to_preempt;   /* 1 more than the number of a CPU that lacked a preemptor, or 0 */
     __u32 jump_count;
     __u32 unproven_count;
     UnprovenSegment unproven[TRACE_MAX_UNPROVEN];

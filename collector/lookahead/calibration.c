@@ -59,49 +59,50 @@ bool calibrate_tick(double *tick_ns, GError **error)
     return true;
 }
 
+/* Two threads on one CPU wake each other in turn, first without a timer and then with one. */
 typedef struct {
     sem_t ping, pong;
     struct perf_event_attr clock;
     double switch_ns;
     GError **error;
     bool is_measured;
-} Rally;
+} PingPong;
 
 static void *answer(void *data)
 {
-    Rally *rally = data;
+    PingPong *test = data;
     for (int round = 0; round < 2 * SWITCH_ROUNDS; round++) {
-        sem_wait(&rally->ping);
-        sem_post(&rally->pong);
+        sem_wait(&test->ping);
+        sem_post(&test->pong);
     }
     return NULL;
 }
 
-static double round_trip_ns(Rally *rally)
+static double round_trip_ns(PingPong *test)
 {
     int64_t times[SWITCH_ROUNDS];
     for (int round = 0; round < SWITCH_ROUNDS; round++) {
         int64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        sem_post(&rally->ping);
-        sem_wait(&rally->pong);
+        sem_post(&test->ping);
+        sem_wait(&test->pong);
         times[round] = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
     }
     return median(times, SWITCH_ROUNDS);
 }
 
 /* On a thread of its own, because it binds itself and its partner to one CPU. */
-static void *serve(void *data)
+static void *measure_switch(void *data)
 {
-    Rally *rally = data;
+    PingPong *test = data;
     kernel_bind_to_cpu(sched_getcpu());
 
-    GThread *partner = g_thread_new("calibration", answer, rally);
-    double without = round_trip_ns(rally);
+    GThread *partner = g_thread_new("calibration", answer, test);
+    double without = round_trip_ns(test);
     Timer timer;
-    rally->is_measured = timer_open(&timer, THIS_THREAD, rally->clock, rally->error);
+    test->is_measured = timer_open(&timer, THIS_THREAD, test->clock, test->error);
     timer_run(&timer, true);
-    double with = round_trip_ns(rally);
-    rally->switch_ns = MAX(with - without, 0);
+    double with = round_trip_ns(test);
+    test->switch_ns = MAX(with - without, 0);
     timer_close(&timer);
     g_thread_join(partner);
     return NULL;
@@ -109,12 +110,12 @@ static void *serve(void *data)
 
 bool calibrate_switch(struct perf_event_attr clock, double *switch_ns, GError **error)
 {
-    Rally rally = {.clock = clock, .error = error};
-    sem_init(&rally.ping, 0, 0);
-    sem_init(&rally.pong, 0, 0);
-    g_thread_join(g_thread_new("calibration", serve, &rally));
-    *switch_ns = rally.switch_ns;
-    return rally.is_measured;
+    PingPong test = {.clock = clock, .error = error};
+    sem_init(&test.ping, 0, 0);
+    sem_init(&test.pong, 0, 0);
+    g_thread_join(g_thread_new("calibration", measure_switch, &test));
+    *switch_ns = test.switch_ns;
+    return test.is_measured;
 }
 
 bool calibrate_clock_switch(ClockSwitch *costs, GError **error)

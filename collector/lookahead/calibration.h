@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collector/controller.h"
+#include "collector/lookahead/controller.h"
 #include "collector/perf/kernel.h"
 
 bool calibrate_tick(double *tick_ns, GError **error);

@@ -1,78 +1,52 @@
 /*
- * BPF can read the vector registers only where a context switch has saved them. So a tick may put
- * its sample off: it rings for this CPU's nudger (nudgers.h), which displaces the thread and sets a
- * breakpoint on its next instruction. When that is hit, what was saved is still true.
+ * Deferral: taking a sample again with the vector registers known.
+ *
+ * At a tick those registers are still in the CPU, where BPF cannot read them, so a look-ahead
+ * starts with them unknown. If it soon ends at an unknown value, we throw it away and have the
+ * kernel save the registers, which it does only at a context switch:
+ *
+ * 1. The tick fills in a Deferral and wakes the preemptor of its CPU (preemptors.h). That thread
+ *    takes the CPU from the sampled one before it has returned to user code.
+ * 2. The preemptor sets a hardware breakpoint on the thread's next instruction, has
+ *    deferral_confirm() check that the thread still stands there, and sleeps again.
+ * 3. The thread comes back and hits the breakpoint, which runs the same BPF program as a tick.
+ *
+ * The saved registers are the thread's present ones if it has run no instruction since they were
+ * saved. Step 2 shows that: the thread was off the CPU, and the next thing that it would do was to
+ * hit the breakpoint. Only a signal can come in between, and its handler might reach the same
+ * address. So step 3 also requires that there has been no further context switch, and that the
+ * general registers are the same. If any check fails, the sample is taken without the vectors. If
+ * the breakpoint is never hit, the sample is counted as lost.
  */
 #pragma once
 
-#include "collector/interpreter/x86/saved_vectors.h"
 #include "collector/lookahead/control.h"
-#include "collector/lookahead/kernel.bpf.h"
+#include "collector/lookahead/mappings.bpf.h"
 
-enum {
-    RESUME_FLAG = 1 << 16, /* with which an instruction passes its breakpoint */
-};
+typedef struct {
+    __u64 task, registers; /* addresses in the kernel; `task` is 0 once the sample is taken */
+    __u64 address, period, deferred_ns;
+    __u64 switches;    /* the thread's count of them when its breakpoint was confirmed, or 0 */
+    __u64 fingerprint; /* of its general registers then */
+} Deferral;
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct fpstate {
-    unsigned int size;
-    union fpregs_state {
-        __u8 first;
-    } regs;
-};
-struct fpu {
-    struct fpstate *fpstate;
-};
-struct thread_struct___before_6_16 {
-    struct fpu fpu;
-};
-#pragma clang attribute pop
+/* By the thread's id. A thread that takes the place of another makes that one's sample lost. */
+static Deferral deferrals[DEFERRALS];
+
+INLINE Deferral *deferral_at(__u64 index)
+{
+    OPAQUE(index);
+    return &deferrals[index % DEFERRALS];
+}
 
 INLINE __u64 switches_of(struct task_struct *task)
 {
     return BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
 }
 
-INLINE struct fpu *current_fpu(void)
+INLINE __u64 fingerprint(const Registers *registers)
 {
-    struct task_struct *task = (void *)bpf_get_current_task();
-    struct thread_struct___before_6_16 *thread = (void *)&task->thread;
-    if (bpf_core_field_exists(thread->fpu))
-        return &thread->fpu;
-    return (void *)task + bpf_core_type_size(struct task_struct);
-}
-
-/* After machine_reset(), when the room for lines of memory is still free to hold a copy. */
-OUT_OF_LINE int load_saved_vectors(Machine *machine)
-{
-    struct fpu *fpu = current_fpu();
-    struct fpstate *state = BPF_CORE_READ(fpu, fpstate);
-    __u64 size = BPF_CORE_READ(state, size);
-    if (!machine || size < __builtin_offsetof(SavedVectors, later))
-        return 0;
-    SavedVectors *saved = (SavedVectors *)machine->bytes;
-    if (bpf_probe_read_kernel(saved, size < sizeof *saved ? size : sizeof *saved, &state->regs))
-        return 0;
-    machine_set_vectors(machine, saved, (LaterPlaces){0});
-    return 0;
-}
-
-INLINE void deferral_begin(Deferral *deferral, __u64 address, __u64 period, __u64 tick_ns)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    *deferral = (Deferral){
-        .task = (__u64)task,
-        .registers = bpf_task_pt_regs(task),
-        .address = address,
-        .period = period,
-        .tick_ns = tick_ns,
-    };
-}
-
-INLINE __u64 fingerprint(const struct pt_regs *r)
-{
-    const __u64 words[] = {r->rip, r->rax, r->rcx, r->rdx, r->rbx, r->rsp, r->rbp, r->rsi, r->rdi,
-                           r->r8,  r->r9,  r->r10, r->r11, r->r12, r->r13, r->r14, r->r15};
+    const __u64 words[] = {arch_next_instruction(registers), GENERAL_REGISTERS_OF(registers)};
     __u64 hash = 0;
 #pragma unroll
     for (unsigned i = 0; i < sizeof words / sizeof *words; i++)
@@ -80,27 +54,36 @@ INLINE __u64 fingerprint(const struct pt_regs *r)
     return hash;
 }
 
-/*
- * Run once the breakpoint is set. If the thread is off the CPU and stands at it, no instruction can
- * run between the last saving of its registers and the hit. Switches are counted on both sides of
- * the look, so that it cannot have run meanwhile.
+INLINE void deferral_begin(const PreemptRequest *request, __u64 period)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    *deferral_at(request->deferral) = (Deferral){
+        .task = (__u64)task,
+        .registers = bpf_task_pt_regs(task),
+        .address = request->address,
+        .period = period,
+        .deferred_ns = request->deferred_ns,
+    };
+}
+
+/* Switches are counted before and after the rest is read, so the thread cannot have run meanwhile.
  */
 INLINE void deferral_confirm(Deferral *deferral)
 {
     struct task_struct *task = (void *)deferral->task;
     __u64 switches = switches_of(task);
-    struct pt_regs registers;
+    Registers registers;
     bpf_probe_read_kernel(&registers, sizeof registers, (void *)deferral->registers);
     __u8 is_on_cpu = true;
     bpf_core_read(&is_on_cpu, sizeof is_on_cpu, &task->on_cpu);
-    if (!is_on_cpu && switches_of(task) == switches && registers.rip == deferral->address &&
-        (long)registers.orig_rax == -1 && !(registers.eflags & RESUME_FLAG)) {
+    if (!is_on_cpu && switches_of(task) == switches &&
+        arch_next_instruction(&registers) == deferral->address &&
+        would_hit_breakpoint(&registers)) {
         deferral->fingerprint = fingerprint(&registers);
         deferral->switches = switches;
     }
 }
 
-/* A signal's handler may reach the same address, or be what a further switch has saved. */
 INLINE bool deferral_has_vectors(const Deferral *deferral, __u64 fingerprint_now)
 {
     return deferral->switches && deferral->fingerprint == fingerprint_now &&

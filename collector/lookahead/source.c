@@ -1,4 +1,7 @@
-/* The lookahead source: timers on the targets run the BPF program, and we read its ring. */
+/*
+ * The lookahead source. Timers on the targets run the BPF program (sampler.bpf.c). This thread
+ * reads the traces from its ring, and starts and stops the timers to hold the overhead.
+ */
 #include "collector/source.h"
 
 #include <bpf/libbpf.h>
@@ -9,14 +12,14 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "collector/lookahead/calibration.h"
-#include "collector/lookahead/nudgers.h"
-#include "collector/lookahead/tenant.h"
+#include "collector/lookahead/preemptors.h"
+#include "collector/lookahead/sampling_group.h"
 #include "collector/perf/pmu.h"
 #include "collector/process/procfs.h"
 #include "collector/process/tree.h"
 #include "collector/trace_resolver.h"
 
-#define ROSTER_CHECK_NS (500 * NS_PER_MS)
+#define TARGETS_CHECK_NS (500 * NS_PER_MS)
 /* The kernel keeps a thread's empty list of events, and still visits it at each switch. */
 #define COST_LEFT_BY_CLOSED_TIMER 0.25
 
@@ -24,45 +27,43 @@ G_STATIC_ASSERT((int)MAX_ACCOUNTS == (int)ACCOUNTS);
 
 typedef struct {
     Source base;
-    Terms terms;
+    GroupConfig config;
     struct ring_buffer *ring;
     TraceResolver *resolver;
-    Tenant *tenants[ACCOUNTS]; /* NULL until the account is used */
-    Nudgers *nudgers;          /* NULL until one is wanted */
-    pid_t root;                /* where there is no roster */
-    uint64_t child_faults;     /* of its tree, at the start */
+    SamplingGroup *groups[ACCOUNTS]; /* NULL until the account is used */
+    Preemptors *preemptors;
+    pid_t root;            /* of the process tree that is sampled, if there is no target set */
+    uint64_t child_faults; /* the page faults of that tree's ended children, at the start */
     bool starts_at_exec, has_complained;
-    TargetSet *roster;
-    GPtrArray *subjects;      /* as last followed */
-    GHashTable *sampled_pids; /* of its family, until there are too many for bursts */
+    TargetSet *targets;
+    GPtrArray *members;       /* of the target set, as last followed */
+    GHashTable *sampled_pids; /* in that tree, until there are too many for bursts */
 } Lookahead;
 
 static int take_trace(void *context, void *data, size_t size G_GNUC_UNUSED)
 {
     Lookahead *source = context;
-    const Terms *terms = &source->terms;
+    const GroupConfig *config = &source->config;
     const Trace *trace = data;
-    Tenant *tenant = source->tenants[account_of_period(trace->period_ns, terms->is_shared)];
-    if (tenant && tenant_wants_anchors(tenant)) {
-        anchors_add(terms->means.anchors, trace->pid); /* the likeliest to start others */
-        anchors_add(terms->means.anchors, trace->tid);
+    SamplingGroup *group = source->groups[account_of_period(trace->period_ns, config->is_shared)];
+    if (group && sampling_group_wants_dummies(group)) {
+        dummy_events_add(config->context.dummies, trace->pid); /* the likeliest to start others */
+        dummy_events_add(config->context.dummies, trace->tid);
     }
-    if (!source->roster && g_hash_table_size(source->sampled_pids) <= MAX_CLOSED_THREADS)
+    if (!source->targets && g_hash_table_size(source->sampled_pids) <= MAX_CLOSED_THREADS)
         g_hash_table_add(source->sampled_pids, GUINT_TO_POINTER(trace->pid));
-    if (trace->cpu_to_nudge && !terms->has_counter) {
-        source->nudgers = source->nudgers ?: nudgers_new(terms->program);
-        nudgers_add(source->nudgers, trace->cpu_to_nudge - 1);
-    }
-    if (!tenant)
-        pipeline_count(terms->pipeline, COUNTER_LOST_OTHER_EVENT, 1);
+    if (trace->cpu_to_preempt && !config->has_counter)
+        preemptors_start(source->preemptors, trace->cpu_to_preempt - 1);
+    if (!group)
+        pipeline_count(config->pipeline, COUNTER_LOST_OTHER_EVENT, 1);
     else
-        trace_resolver_add(source->resolver, trace, tenant_weigh(tenant, trace));
+        trace_resolver_add(source->resolver, trace, sampling_group_weigh(group, trace));
     return 0;
 }
 
-static uint64_t key_file(void *program, int fd)
+static uint64_t key_file(void *sampler, int fd)
 {
-    return program_file_key(program, fd);
+    return sampler_file_key(sampler, fd);
 }
 
 static void lookahead_close(Source *base)
@@ -71,69 +72,70 @@ static void lookahead_close(Source *base)
     if (!source)
         return;
     for (int i = 0; i < ACCOUNTS; i++)
-        tenant_free(source->tenants[i]);
-    anchors_free(source->terms.means.anchors);
-    nudgers_free(source->nudgers);
-    g_ptr_array_unref(source->subjects);
+        sampling_group_free(source->groups[i]);
+    dummy_events_free(source->config.context.dummies);
+    preemptors_free(source->preemptors);
+    g_ptr_array_unref(source->members);
     g_hash_table_unref(source->sampled_pids);
     ring_buffer__free(source->ring);
     trace_resolver_free(source->resolver);
-    program_free(source->terms.program);
+    sampler_free(source->config.context.sampler);
     g_free(source);
 }
 
-/* A counter's interrupt is an NMI, and long ones make the kernel lower a limit of the whole host.
- */
-static bool choose_trigger(Terms *terms, const char *event, GError **error)
+/* A counter is never the default: its NMIs, if long, make the kernel lower a host-wide limit. */
+static bool choose_trigger(GroupConfig *config, const char *event, GError **error)
 {
-    terms->has_counter = event && g_ascii_strcasecmp(event, TIMER_EVENT) != 0;
-    return !terms->has_counter || hardware_counter_find(event, &terms->counter, error);
+    config->has_counter = event && g_ascii_strcasecmp(event, TIMER_EVENT) != 0;
+    return !config->has_counter || hardware_counter_find(event, &config->counter, error);
 }
 
-static bool start_controller(Terms *terms, double overhead, GError **error)
+static bool start_controller(GroupConfig *config, double overhead, GError **error)
 {
-    TimerCosts costs = {.tick_ns = terms->counter.tick_ns};
-    if (!terms->has_counter && !calibrate_tick(&costs.tick_ns, error))
+    TimerCosts costs = {.tick_ns = config->counter.tick_ns};
+    if (!config->has_counter && !calibrate_tick(&costs.tick_ns, error))
         return false;
     /* No round number, so that it cannot keep in step with a program that follows the clock. */
     double period_ns =
         controller_period_ns(overhead, costs.tick_ns) * g_random_double_range(1, 1.02);
-    hardware_counter_aim(&terms->counter, period_ns, 0, 0);
+    hardware_counter_aim(&config->counter, period_ns, 0, 0);
     ClockSwitch measured = {0};
-    if (terms->has_counter ? !calibrate_switch(terms->counter.event, &costs.switch_ns, error)
-                           : !calibrate_clock_switch(&measured, error))
+    if (config->has_counter ? !calibrate_switch(config->counter.event, &costs.switch_ns, error)
+                            : !calibrate_clock_switch(&measured, error))
         return false;
-    if (!terms->has_counter)
+    if (!config->has_counter)
         costs = clock_costs(measured, costs.tick_ns, period_ns);
-    terms->steady = controller_start(overhead, period_ns, costs);
+    config->steady = controller_start(overhead, period_ns, costs);
     period_ns = controller_burst_period_ns(period_ns);
     costs = clock_costs(measured, costs.tick_ns, period_ns);
     costs.paused_switch_ns *= COST_LEFT_BY_CLOSED_TIMER;
-    terms->bursts = controller_start(overhead, period_ns, costs);
-    program_control(terms->program)->time_limit_ns = SAMPLE_TIME_LIMIT_NS;
-    program_control(terms->program)->is_shared = terms->is_shared;
+    config->bursts = controller_start(overhead, period_ns, costs);
     return true;
 }
 
-static void add_family_sites(const GArray *threads, GArray *sites)
+static void add_tree_points(const GArray *threads, GArray *points)
 {
     for (guint i = 0; i < threads->len; i++)
-        g_array_append_vals(sites,
+        g_array_append_vals(points,
                             &(AttachPoint){ATTACH_TREE, g_array_index(threads, pid_t, i), -1}, 1);
 }
 
-static bool list_sites(void *context, const void *owner, GArray *sites)
+static bool list_points(void *context, const void *owner, GArray *points)
 {
     const Lookahead *source = context;
-    if (source->roster) {
+    if (source->targets) {
         g_autoptr(GArray) own = attach_points_of_member(owner);
-        g_array_append_vals(sites, own->data, own->len);
+        g_array_append_vals(points, own->data, own->len);
         return true;
     }
     uint64_t child_faults = 0;
     g_autoptr(GArray) threads = process_tree_survey(source->root, &child_faults);
-    add_family_sites(threads, sites);
-    /* A parent that ignores its children counts no faults of theirs. */
+    add_tree_points(threads, points);
+    /*
+     * A process that has ended may have left orphans, which the tree no longer reaches. It shows in
+     * its parent's count of children's faults. With SIGCHLD ignored that count stays 0, so we also
+     * check that each process that was sampled is still there.
+     */
     guint found = 0;
     for (guint i = 0; i < threads->len; i++)
         found += g_hash_table_contains(source->sampled_pids,
@@ -144,62 +146,64 @@ static bool list_sites(void *context, const void *owner, GArray *sites)
 static void report_failure(void *context, const void *owner, const GError *error)
 {
     Lookahead *source = context;
-    pipeline_count(source->terms.pipeline, COUNTER_CUT_NO_EVENT, 1);
-    if (source->roster)
+    pipeline_count(source->config.pipeline, COUNTER_CUT_NO_EVENT, 1);
+    if (source->targets)
         target_member_refuse((TargetMember *)owner, error);
     else if (!source->has_complained)
         log_line("some threads are not sampled: %s", error->message);
     source->has_complained = true;
 }
 
-static bool watch_family(Lookahead *source, const Target *target, GError **error)
+static bool watch_tree(Lookahead *source, const Target *target, GError **error)
 {
     /* Listed before any timer exists, or a thread that inherited one would get a second. */
     g_autoptr(GArray) threads = target->before_exec
                                     ? process_list_threads(target->pid)
                                     : process_tree_survey(target->pid, &source->child_faults);
-    g_autoptr(GArray) sites = g_array_new(FALSE, FALSE, sizeof(AttachPoint));
-    add_family_sites(threads, sites);
+    g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(AttachPoint));
+    add_tree_points(threads, points);
     source->root = target->pid;
-    Tenant *tenant = source->tenants[0] = tenant_new(&source->terms, 0);
-    return tenant_add(tenant, NULL, sites, target->before_exec, error) &&
-           (tenant_timer_count(tenant) > 0 || fail(error, "process %d has ended", target->pid));
+    SamplingGroup *group = source->groups[0] = sampling_group_new(&source->config, 0);
+    return sampling_group_add(group, NULL, points, target->before_exec, error) &&
+           (timer_set_size(sampling_group_timers(group)) > 0 ||
+            fail(error, "process %d has ended", target->pid));
 }
 
-static void describe(Source *base, const Terms *terms)
+static void describe(Source *base, const GroupConfig *config)
 {
-    const TimerCosts *costs = &terms->steady.costs;
+    const TimerCosts *costs = &config->steady.costs;
     g_autofree char *event =
-        terms->has_counter ? pmu_describe_event(&terms->counter.event) : g_strdup("a timer");
-    base->weights_by_count = terms->has_counter && terms->counter.counts_branches;
-    base->verified_instructions = program_verified_instructions(terms->program);
+        config->has_counter ? pmu_describe_event(&config->counter.event) : g_strdup("a timer");
+    base->weights_by_count = config->has_counter && config->counter.counts_branches;
+    base->verified_instructions = config->context.sampler->verified_instructions;
     g_snprintf(base->description, sizeof base->description,
                "on %s, with the %s; a tick costs %.1f us, and a context switch %.1f us more", event,
-               program_loop(terms->program) == LOOP_MAY_GOTO ? "may_goto loop" : "bounded loop",
+               config->context.sampler->loop == LOOP_MAY_GOTO ? "may_goto loop" : "bounded loop",
                costs->tick_ns / NS_PER_US, costs->switch_ns / NS_PER_US);
 }
 
 static Source *lookahead_open(const Target *target, Pipeline *pipeline, GError **error)
 {
     Lookahead *source = g_new0(Lookahead, 1);
-    Terms *terms = &source->terms;
-    terms->pipeline = pipeline;
-    terms->is_shared = target->set != NULL;
+    GroupConfig *config = &source->config;
+    config->pipeline = pipeline;
+    config->is_shared = target->set != NULL;
     source->starts_at_exec = target->before_exec;
-    source->roster = target->set;
-    source->subjects = g_ptr_array_new();
+    source->targets = target->set;
+    source->members = g_ptr_array_new();
     source->sampled_pids = g_hash_table_new(NULL, NULL);
-    terms->program = program_load(program_best_loop(), PURPOSE_SAMPLE, error);
-    terms->means = (TimerMeans){terms->program, anchors_new(), list_sites, report_failure, source};
-    if (terms->program && choose_trigger(terms, target->event, error) &&
-        start_controller(terms, target->overhead, error) &&
-        (target->set || watch_family(source, target, error))) {
-        source->ring =
-            ring_buffer__new(program_traces_fd(terms->program), take_trace, source, NULL);
+    Sampler *sampler = sampler_load(config->is_shared, error);
+    config->context =
+        (TimerContext){sampler, dummy_events_new(), list_points, report_failure, source};
+    source->preemptors = preemptors_new(sampler);
+    if (sampler && choose_trigger(config, target->event, error) &&
+        start_controller(config, target->overhead, error) &&
+        (target->set || watch_tree(source, target, error))) {
+        source->ring = ring_buffer__new(sampler->traces_fd, take_trace, source, NULL);
         if (source->ring) {
-            source->resolver = trace_resolver_new(pipeline, program_code_cache_fd(terms->program),
-                                                  key_file, terms->program);
-            describe(&source->base, terms);
+            source->resolver =
+                trace_resolver_new(pipeline, sampler->code_cache_fd, key_file, sampler);
+            describe(&source->base, config);
             return &source->base;
         }
         fail_errno(error, errno, "cannot map the ring of samples");
@@ -208,60 +212,60 @@ static Source *lookahead_open(const Target *target, Pipeline *pipeline, GError *
     return NULL;
 }
 
-static void admit(Lookahead *source, TargetMember *subject)
+static void admit(Lookahead *source, TargetMember *member)
 {
-    Tenant **tenant = &source->tenants[subject->account];
-    if (!*tenant) {
-        *tenant = tenant_new(&source->terms, subject->account);
-        tenant_start(*tenant, false);
+    SamplingGroup **group = &source->groups[member->account];
+    if (!*group) {
+        *group = sampling_group_new(&source->config, member->account);
+        sampling_group_start(*group, false);
     }
-    g_autoptr(GArray) sites = attach_points_of_member(subject);
+    g_autoptr(GArray) points = attach_points_of_member(member);
     g_autoptr(GError) error = NULL;
-    if (!tenant_add(*tenant, subject, sites, false, &error))
-        target_member_refuse(subject, error);
+    if (!sampling_group_add(*group, member, points, false, &error))
+        target_member_refuse(member, error);
 }
 
-static void follow_roster(Lookahead *source)
+static void follow_targets(Lookahead *source)
 {
-    g_autoptr(GPtrArray) before = source->subjects;
-    source->subjects = target_set_members(source->roster);
-    if (source->subjects == before)
+    g_autoptr(GPtrArray) before = source->members;
+    source->members = target_set_members(source->targets);
+    if (source->members == before)
         return;
     g_autoptr(GHashTable) arrivals = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < source->subjects->len; i++)
-        g_hash_table_add(arrivals, source->subjects->pdata[i]);
+    for (guint i = 0; i < source->members->len; i++)
+        g_hash_table_add(arrivals, source->members->pdata[i]);
     for (guint i = 0; i < before->len; i++) {
-        const TargetMember *subject = before->pdata[i];
-        if (!g_hash_table_remove(arrivals, subject))
-            tenant_remove(source->tenants[subject->account], subject);
+        const TargetMember *member = before->pdata[i];
+        if (!g_hash_table_remove(arrivals, member))
+            timer_set_remove(sampling_group_timers(source->groups[member->account]), member);
     }
-    for (guint i = 0; i < source->subjects->len; i++)
-        if (g_hash_table_contains(arrivals, source->subjects->pdata[i]))
-            admit(source, source->subjects->pdata[i]);
+    for (guint i = 0; i < source->members->len; i++)
+        if (g_hash_table_contains(arrivals, source->members->pdata[i]))
+            admit(source, source->members->pdata[i]);
 }
 
 /* Returns when there is next something to do. */
 static int64_t pace(Lookahead *source)
 {
-    if (source->roster)
-        follow_roster(source);
-    else if (tenant_wants_anchors(source->tenants[0]))
-        anchors_survey(source->terms.means.anchors, source->root);
-    int64_t next_ns = clock_now() + ROSTER_CHECK_NS;
+    if (source->targets)
+        follow_targets(source);
+    else if (sampling_group_wants_dummies(source->groups[0]))
+        dummy_events_survey(source->config.context.dummies, source->root);
+    int64_t next_ns = clock_now() + TARGETS_CHECK_NS;
     for (int i = 0; i < ACCOUNTS; i++) {
-        int64_t due_ns = source->tenants[i] ? tenant_pace(source->tenants[i]) : next_ns;
+        int64_t due_ns = source->groups[i] ? sampling_group_pace(source->groups[i]) : next_ns;
         next_ns = MIN(next_ns, due_ns);
     }
-    return nudgers_tidy(source->nudgers, next_ns);
+    return preemptors_close_expired(source->preemptors, next_ns);
 }
 
 static void lookahead_run(Source *base, int stop_fd)
 {
     Lookahead *source = (Lookahead *)base;
     struct pollfd waits[] = {{stop_fd, POLLIN, 0},
-                             {program_traces_fd(source->terms.program), POLLIN, 0}};
-    if (!source->roster)
-        tenant_start(source->tenants[0], source->starts_at_exec);
+                             {source->config.context.sampler->traces_fd, POLLIN, 0}};
+    if (!source->targets)
+        sampling_group_start(source->groups[0], source->starts_at_exec);
     while (!waits[0].revents) {
         int64_t left_ns = pace(source) - clock_now();
         struct timespec timeout = clock_timespec(MAX(left_ns, 0));
@@ -269,8 +273,8 @@ static void lookahead_run(Source *base, int stop_fd)
         ring_buffer__consume(source->ring);
     }
     for (int i = 0; i < ACCOUNTS; i++)
-        if (source->tenants[i])
-            tenant_stop(source->tenants[i]);
+        if (source->groups[i])
+            sampling_group_stop(source->groups[i]);
     ring_buffer__consume(source->ring);
 }
 

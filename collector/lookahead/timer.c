@@ -19,7 +19,7 @@ struct perf_event_attr timer_clock(uint64_t period_ns)
     };
 }
 
-bool timer_open(Timer *timer, AttachPoint site, struct perf_event_attr clock, GError **error)
+bool timer_open(Timer *timer, AttachPoint point, struct perf_event_attr clock, GError **error)
 {
     clock.disabled = 1;
     struct perf_event_attr switches = {
@@ -28,9 +28,9 @@ bool timer_open(Timer *timer, AttachPoint site, struct perf_event_attr clock, GE
         .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
     };
     timer->early_fd = -1;
-    timer->clock_fd = attach_point_open(clock, site, -1, error);
+    timer->clock_fd = attach_point_open(clock, point, -1, error);
     timer->switches_fd =
-        timer->clock_fd < 0 ? -1 : attach_point_open(switches, site, timer->clock_fd, error);
+        timer->clock_fd < 0 ? -1 : attach_point_open(switches, point, timer->clock_fd, error);
     if (timer->switches_fd >= 0)
         return true;
     fd_clear(&timer->clock_fd);

@@ -1,4 +1,4 @@
-/* A tick on the CPU clock of a site, or on a hardware counter. */
+/* The perf events at one attach point: a clock or counter that ticks, and a count of switches. */
 #pragma once
 
 #include "collector/perf/attach_point.h"
@@ -13,14 +13,14 @@ typedef struct {
 struct perf_event_attr timer_clock(uint64_t period_ns);
 
 /* Opens it stopped. The error's code is an errno. */
-bool timer_open(Timer *timer, AttachPoint site, struct perf_event_attr clock, GError **error);
+bool timer_open(Timer *timer, AttachPoint point, struct perf_event_attr clock, GError **error);
 void timer_close(Timer *timer);
 
 bool timer_attach(const Timer *timer, int bpf_program_fd, GError **error);
 /*
  * A new timer runs for a whole period before it ticks, which a light thread may not in a burst.
- * This adds a second timer, with a random part of the period. It is not inherited, so it is an
- * anchor too.
+ * This adds a second timer, with a random part of the period. It is not inherited, so it also does
+ * the job of a dummy event (dummy_events.h).
  *
  * The BPF program ignores all its ticks but the first. The kernel must never be asked to stop a
  * clock after one tick: Linux 6.16 to 6.17.7 then cancel its hrtimer from that timer's own handler,

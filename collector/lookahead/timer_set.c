@@ -12,7 +12,7 @@ enum {
 typedef struct {
     Timer timer;
     const void *owner;
-    AttachPoint site;
+    AttachPoint point;
     bool is_counter;
     TimerTotals totals; /* at the last reading */
 } OwnedTimer;
@@ -29,24 +29,24 @@ typedef struct {
 } BurstThread;
 
 struct TimerSet {
-    TimerMeans means;
+    TimerContext context;
     GArray *timers;
     GPtrArray *owners;
-    GArray *sites;       /* of all owners, when they were last listed */
+    GArray *points;      /* of all owners, when they were last listed */
     GHashTable *threads; /* BurstThread by id, for the burst under way or the next */
     uint64_t period;
     bool is_running, is_inherited;
     TimerTotals unclaimed;
 };
 
-TimerSet *timer_set_new(TimerMeans means)
+TimerSet *timer_set_new(TimerContext context)
 {
     TimerSet *set = g_new0(TimerSet, 1);
-    set->means = means;
+    set->context = context;
     set->timers = g_array_new(FALSE, FALSE, sizeof(OwnedTimer));
     g_array_set_clear_func(set->timers, (GDestroyNotify)timer_close);
     set->owners = g_ptr_array_new();
-    set->sites = g_array_new(FALSE, FALSE, sizeof(AttachPoint));
+    set->points = g_array_new(FALSE, FALSE, sizeof(AttachPoint));
     set->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return set;
 }
@@ -57,7 +57,7 @@ void timer_set_free(TimerSet *set)
         return;
     g_array_unref(set->timers);
     g_ptr_array_unref(set->owners);
-    g_array_unref(set->sites);
+    g_array_unref(set->points);
     g_hash_table_unref(set->threads);
     g_free(set);
 }
@@ -67,13 +67,13 @@ static OwnedTimer *timer_at(const TimerSet *set, guint index)
     return &g_array_index(set->timers, OwnedTimer, index);
 }
 
-static bool add_timer(TimerSet *set, const void *owner, AttachPoint site,
+static bool add_timer(TimerSet *set, const void *owner, AttachPoint point,
                       struct perf_event_attr trigger, GError **error)
 {
     OwnedTimer added = {
-        .owner = owner, .site = site, .is_counter = trigger.type != PERF_TYPE_SOFTWARE};
+        .owner = owner, .point = point, .is_counter = trigger.type != PERF_TYPE_SOFTWARE};
     g_autoptr(GError) refusal = NULL;
-    if (!timer_open(&added.timer, site, trigger, &refusal)) {
+    if (!timer_open(&added.timer, point, trigger, &refusal)) {
         if (refusal->code == ESRCH || refusal->code == ENODEV)
             return true; /* the thread has ended, or the CPU is offline */
         g_propagate_error(error, g_steal_pointer(&refusal));
@@ -81,20 +81,20 @@ static bool add_timer(TimerSet *set, const void *owner, AttachPoint site,
     }
     g_array_append_val(set->timers, added);
     set->period = trigger.sample_period;
-    set->is_inherited |= site.kind != ATTACH_CGROUP;
-    if (!timer_attach(&added.timer, program_fd(set->means.program), error))
+    set->is_inherited |= point.kind != ATTACH_CGROUP;
+    if (!timer_attach(&added.timer, set->context.sampler->program_fd, error))
         return false;
     if (set->is_running)
         timer_run(&added.timer, true);
     return true;
 }
 
-bool timer_set_add(TimerSet *set, const void *owner, const GArray *sites,
+bool timer_set_add(TimerSet *set, const void *owner, const GArray *points,
                    struct perf_event_attr trigger, GError **error)
 {
     g_ptr_array_add(set->owners, (void *)owner);
-    for (guint i = 0; i < sites->len; i++)
-        if (!add_timer(set, owner, g_array_index(sites, AttachPoint, i), trigger, error)) {
+    for (guint i = 0; i < points->len; i++)
+        if (!add_timer(set, owner, g_array_index(points, AttachPoint, i), trigger, error)) {
             timer_set_remove(set, owner);
             return false;
         }
@@ -162,21 +162,21 @@ TimerTotals timer_set_take_totals(TimerSet *set)
 
 bool timer_set_can_close(TimerSet *set)
 {
-    g_array_set_size(set->sites, 0);
+    g_array_set_size(set->points, 0);
     for (guint i = 0; i < set->owners->len; i++)
-        if (!set->means.list_sites(set->means.context, set->owners->pdata[i], set->sites) ||
-            set->sites->len > MAX_CLOSED_THREADS)
+        if (!set->context.list_points(set->context.data, set->owners->pdata[i], set->points) ||
+            set->points->len > MAX_CLOSED_THREADS)
             return false;
-    for (guint i = 0; i < set->sites->len; i++)
-        if (g_array_index(set->sites, AttachPoint, i).kind == ATTACH_CGROUP)
+    for (guint i = 0; i < set->points->len; i++)
+        if (g_array_index(set->points, AttachPoint, i).kind == ATTACH_CGROUP)
             return false;
     return true;
 }
 
 static void close_timers(TimerSet *set)
 {
-    for (guint i = 0; i < set->sites->len; i++)
-        anchors_drop(set->means.anchors, g_array_index(set->sites, AttachPoint, i).id);
+    for (guint i = 0; i < set->points->len; i++)
+        dummy_events_drop(set->context.dummies, g_array_index(set->points, AttachPoint, i).id);
     g_array_set_size(set->timers, 0);
 }
 
@@ -196,7 +196,7 @@ void timer_set_close(TimerSet *set)
 {
     GHashTable *threads = g_hash_table_new_similar(set->threads);
     for (guint i = 0; i < set->timers->len; i++) {
-        pid_t id = timer_at(set, i)->site.id;
+        pid_t id = timer_at(set, i)->point.id;
         double periods = (double)timer_at(set, i)->totals.cpu_ns / (double)set->period;
         double ticks = floor(periods);
         if (periods >= PERIODS_OF_BUSY_THREAD)
@@ -214,35 +214,36 @@ void timer_set_close(TimerSet *set)
 /* A busy thread would pay for many ignored ticks, and its own timer finds it. */
 static bool prepare_for_burst(TimerSet *set, OwnedTimer *each)
 {
-    pid_t thread = each->site.id;
+    pid_t thread = each->point.id;
     const BurstThread *known = g_hash_table_lookup(set->threads, GINT_TO_POINTER(thread));
     if (known && known->is_busy) {
-        anchors_add(set->means.anchors, thread);
+        dummy_events_add(set->context.dummies, thread);
         return true;
     }
     note_thread(set->threads, thread, light_thread(set, thread));
-    program_allow_early_tick(set->means.program, thread);
-    return timer_add_early_tick(&each->timer, thread, set->period, program_fd(set->means.program));
+    sampler_allow_early_tick(set->context.sampler, thread);
+    return timer_add_early_tick(&each->timer, thread, set->period,
+                                set->context.sampler->program_fd);
 }
 
 bool timer_set_open_again(TimerSet *set, struct perf_event_attr trigger, bool is_burst)
 {
     close_timers(set); /* those of owners that came meanwhile */
-    g_array_set_size(set->sites, 0);
+    g_array_set_size(set->points, 0);
     if (!is_burst)
         g_hash_table_remove_all(set->threads);
     bool is_whole = true;
     for (guint owner = 0, i = 0; owner < set->owners->len; owner++) {
-        set->means.list_sites(set->means.context, set->owners->pdata[owner], set->sites);
-        for (; i < set->sites->len; i++) {
-            AttachPoint site = g_array_index(set->sites, AttachPoint, i);
+        set->context.list_points(set->context.data, set->owners->pdata[owner], set->points);
+        for (; i < set->points->len; i++) {
+            AttachPoint point = g_array_index(set->points, AttachPoint, i);
             guint index = set->timers->len;
             g_autoptr(GError) error = NULL;
-            if (add_timer(set, set->owners->pdata[owner], site, trigger, &error) && is_burst &&
+            if (add_timer(set, set->owners->pdata[owner], point, trigger, &error) && is_burst &&
                 index < set->timers->len && !prepare_for_burst(set, timer_at(set, index)))
                 perf_fail(&error, errno);
             if (error)
-                set->means.report_failure(set->means.context, set->owners->pdata[owner], error);
+                set->context.report_failure(set->context.data, set->owners->pdata[owner], error);
             is_whole &= !error;
         }
     }

@@ -1,8 +1,8 @@
-/* The timers of one tenant, which start and stop together. Each has an owner, such as a process. */
+/* The timers of one group, which start and stop together. Each has an owner, such as a process. */
 #pragma once
 
-#include "collector/lookahead/anchors.h"
-#include "collector/lookahead/program.h"
+#include "collector/lookahead/dummy_events.h"
+#include "collector/lookahead/sampler.h"
 #include "collector/lookahead/timer.h"
 
 enum {
@@ -10,14 +10,14 @@ enum {
 };
 
 typedef struct {
-    Program *program;
-    Anchors *anchors;
-    /* Adds the Sites that an owner has now. Fails if they may not reach all its threads. */
-    bool (*list_sites)(void *context, const void *owner, GArray *sites);
+    Sampler *sampler;
+    DummyEvents *dummies;
+    /* Adds the AttachPoints that an owner has now. Fails if they may not reach all its threads. */
+    bool (*list_points)(void *data, const void *owner, GArray *points);
     /* One of an owner's threads could not get its timer back. */
-    void (*report_failure)(void *context, const void *owner, const GError *error);
-    void *context;
-} TimerMeans;
+    void (*report_failure)(void *data, const void *owner, const GError *error);
+    void *data;
+} TimerContext;
 
 typedef struct {
     uint64_t cpu_ns, switches;
@@ -26,11 +26,11 @@ typedef struct {
 
 typedef struct TimerSet TimerSet;
 
-TimerSet *timer_set_new(TimerMeans means);
+TimerSet *timer_set_new(TimerContext context);
 void timer_set_free(TimerSet *set);
 
-/* Opens timers on all of the Sites that still exist, or on none. */
-bool timer_set_add(TimerSet *set, const void *owner, const GArray *sites,
+/* Opens timers on all of the AttachPoints that still exist, or on none. */
+bool timer_set_add(TimerSet *set, const void *owner, const GArray *points,
                    struct perf_event_attr trigger, GError **error);
 void timer_set_remove(TimerSet *set, const void *owner);
 size_t timer_set_size(const TimerSet *set);
@@ -44,10 +44,9 @@ TimerTotals timer_set_take_totals(TimerSet *set);
 
 /* Whether the timers, once closed, could be opened again on all the threads, and cheaply. */
 bool timer_set_can_close(TimerSet *set);
-/* With their threads' anchors, so that the kernel has nothing of ours to switch. */
+/* With their threads' dummy events, so that the kernel has nothing of ours to switch. */
 void timer_set_close(TimerSet *set);
-/* On the threads that the owners have now. Reports each that is left without one, and then fails.
- */
+/* On the threads that the owners have now. Fails if one gets no timer, and reports each such. */
 bool timer_set_open_again(TimerSet *set, struct perf_event_attr trigger, bool is_burst);
 
 /* How many periods a sample of that thread stands for. Call it once for each that is not early. */

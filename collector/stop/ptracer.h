@@ -10,7 +10,7 @@
 
 #include <sys/user.h>
 
-#include "collector/interpreter/x86/saved_vectors.h"
+#include "collector/interpreter/registers.h"
 #include "collector/process/procfs.h"
 
 #define PTRACER_ARGUMENT "__tracer"

@@ -8,7 +8,7 @@
 
 #include <sys/user.h>
 
-#include "collector/interpreter/x86/saved_vectors.h"
+#include "collector/interpreter/registers.h"
 #include "collector/process/procfs.h"
 
 typedef enum {

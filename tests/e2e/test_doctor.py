@@ -1,7 +1,6 @@
 """What `doctor` says of one source, and of a BPF program that is refused."""
 import errno
 import json
-import os
 import subprocess
 
 import pytest
@@ -36,15 +35,6 @@ def test_an_event_that_does_not_exist_is_not_replaced_by_the_timer(pathprof, sou
 
 
 @needs_bpf
-def test_zero_does_not_ask_for_the_bounded_loop(pathprof, source):
-    def loop(**variables):
-        said = pathprof.run("doctor", "--source", source, env={**os.environ, **variables}).stdout
-        return said.split("with the ")[1].split()[0]
-
-    assert loop(PATHPROF_BPF_LOOP="0") == loop()
-
-
-@needs_bpf
 @pytest.mark.parametrize("number, cause", [
     (errno.ENOMEM, "no memory for the BPF maps"),
     (errno.EPERM, "a security module or seccomp filter"),
@@ -62,4 +52,4 @@ def test_a_refusal_names_its_cause(pathprof, tmp_path, source, number, cause):
 def test_only_a_breakpoint_is_made_good_for_one_hit():
     """On a clock, that call hangs some kernels, which a test on the host must not find out."""
     assert [path.name for path in (ROOT / "collector").rglob("*.[ch]")
-            if "PERF_EVENT_IOC_REFRESH" in path.read_text()] == ["nudgers.c"]
+            if "PERF_EVENT_IOC_REFRESH" in path.read_text()] == ["preemptors.c"]

@@ -76,10 +76,11 @@ def test_recordings_add_up_and_outlive_the_program(pathprof, source, busy, tmp_p
     assert (tmp_path / "pathprof.db").stat().st_mode & 0o777 == 0o600
 
 
-def test_the_bounded_loop(pathprof, busy):
+def test_the_bounded_loop(pathprof, busy, tmp_path):
     if why_lookahead_is_missing():
         pytest.skip(why_lookahead_is_missing())
-    older = {**os.environ, "PATHPROF_BPF_LOOP": "1"}
+    older = {**os.environ, "OTHER_RELEASE": "6.1", "ASAN_OPTIONS": "verify_asan_link_order=0",
+             "LD_PRELOAD": str(build(tmp_path, "other_release.c", "-shared", "-fPIC"))}
     assert "bounded loop" in pathprof.run("doctor", env=older).stdout
     pathprof.record_until(lambda: "first_work" in functions(pathprof),
                           "--source", "lookahead", busy, "plain", 300, env=older)

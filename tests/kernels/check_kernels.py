@@ -66,6 +66,7 @@ def boots(tmp_path_factory):
          **{f"pathprof-{clang}": FOLDER / clang / "pathprof" for clang in CLANGS},
          "real-xz": shutil.which("xz"), "busy": build(folder, "busy.c"),
          "crash": build(folder, "crash.c"),
+         "other_release": build(folder, "other_release.c", "-shared", "-fPIC"),
          "huge_text": build(folder, "huge_text.c", '-DPADDING="2097152"'),
          "truth_floats": build(folder, "truth_floats.c", "-Wl,-z,now", "-lm")})
 

@@ -10,8 +10,8 @@ CLANGS ?= $(notdir $(CLANG))
 
 # Only the loader differs between compilers. Ours comes first, so the archive's is left out.
 $(BUILD)/kernels/%/pathprof: $(BUILD)/pathprof
-	$(MAKE) BUILD=$(@D) CLANG=$* $(@D)/obj/collector/lookahead/program.o
-	$(CC) $(CFLAGS) $(LDFLAGS) $(@D)/obj/collector/lookahead/program.o \
+	$(MAKE) BUILD=$(@D) CLANG=$* $(@D)/obj/collector/lookahead/sampler.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $(@D)/obj/collector/lookahead/sampler.o \
 		$(call objects,$(CLI_SOURCES)) $(BUILD)/libpathprof.a $(LIBRARIES) -o $@
 
 test-kernels: programs $(CLANGS:%=$(BUILD)/kernels/%/pathprof)

@@ -1,5 +1,6 @@
 #include "tests/support/test_bed.h"
 
+#include <bpf/bpf.h>
 #include <elf.h>
 #include <linux/capability.h>
 #include <linux/seccomp.h>
@@ -14,7 +15,7 @@
 
 #include "collector/interpreter/code_writer.h"
 #include "collector/interpreter/emulator.h"
-#include "collector/lookahead/program.h"
+#include "tests/support/replay.skel.h"
 #include "tests/support/skip.h"
 #include "tests/support/toolchain.h"
 
@@ -26,7 +27,7 @@ struct TestBed {
     struct user_regs_struct registers;
     struct user_fpregs_struct fp_registers;
     Emulator *emulator;
-    Program *program;
+    struct replay_bpf *bpf;
     CodeCache *cache;
     CodeWriter *writer;
 };
@@ -85,33 +86,44 @@ static bool may_load_bpf(void)
            access("/sys/kernel/btf/vmlinux", R_OK) == 0;
 }
 
-static Program *load_or_skip(Engine engine)
+static struct replay_bpf *load_or_skip(Engine engine)
 {
     if (!may_load_bpf()) {
         print_message("BPF needs root and a kernel with BTF\n");
         skip();
     }
-    LoopKind loop = engine == ENGINE_BPF_MAY_GOTO ? LOOP_MAY_GOTO : LOOP_BOUNDED;
-    GError *error = NULL;
-    Program *program = program_load(loop, PURPOSE_REPLAY, &error);
-    if (!program)
-        fail_msg("%s", error->message);
-    if (program_loop(program) != loop) {
-        program_free(g_steal_pointer(&program));
+    struct replay_bpf *bpf = replay_bpf__open();
+    assert_non_null(bpf);
+    bpf_program__set_autoload(bpf->progs.replay_may_goto, engine == ENGINE_BPF_MAY_GOTO);
+    bpf_program__set_autoload(bpf->progs.replay_bounded, engine == ENGINE_BPF_BOUNDED);
+    if (replay_bpf__load(bpf) != 0) {
+        replay_bpf__destroy(g_steal_pointer(&bpf));
+        assert_int_equal(engine, ENGINE_BPF_MAY_GOTO);
         skip_for_missing_feature("a verifier that takes the may_goto loop");
     }
-    return program;
+    return bpf;
+}
+
+static const Machine *replay(struct replay_bpf *bpf, const Registers *registers, uint32_t budget)
+{
+    memcpy(bpf->bss->start, registers, sizeof bpf->bss->start);
+    bpf->bss->budget = budget;
+    bool is_bounded = bpf_program__autoload(bpf->progs.replay_bounded);
+    int fd = bpf_program__fd(is_bounded ? bpf->progs.replay_bounded : bpf->progs.replay_may_goto);
+    LIBBPF_OPTS(bpf_test_run_opts, options);
+    assert_int_equal(bpf_prog_test_run_opts(fd, &options), 0);
+    return &bpf->bss->replayed;
 }
 
 TestBed *test_bed_new(Engine engine, const uint8_t *code, size_t size)
 {
-    Program *program = engine == ENGINE_USER_SPACE ? NULL : load_or_skip(engine);
+    struct replay_bpf *bpf = engine == ENGINE_USER_SPACE ? NULL : load_or_skip(engine);
     TestBed *bed = g_new0(TestBed, 1);
-    bed->program = program;
-    bed->emulator = program ? NULL : emulator_new(NULL);
+    bed->bpf = bpf;
+    bed->emulator = bpf ? NULL : emulator_new(NULL);
     map_memory(bed, code, size);
     start_cpu(bed);
-    int fd = program ? program_code_cache_fd(program) : emulator_code_cache_fd(bed->emulator);
+    int fd = bpf ? bpf_map__fd(bpf->maps.code_caches) : emulator_code_cache_fd(bed->emulator);
     bed->cache = mmap(NULL, sizeof(CodeCache), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     assert_ptr_not_equal(bed->cache, MAP_FAILED);
     bed->writer = code_writer_new(bed->cache);
@@ -129,7 +141,7 @@ int test_bed_teardown(void **state)
     munmap(bed->cache, sizeof(CodeCache));
     munmap((void *)BED_CODE, bed->file_size);
     munmap((void *)BED_DATA, BED_DATA_SIZE);
-    program_free(bed->program);
+    replay_bpf__destroy(bed->bpf);
     emulator_free(bed->emulator);
     image_free(bed->image);
     g_free(bed);
@@ -176,14 +188,10 @@ const Machine *test_bed_interpret(TestBed *bed, const struct user_regs_struct *r
 {
     const Machine *machine = NULL;
     do {
-        if (bed->program) {
-            machine = program_replay(bed->program, registers, budget);
-        } else {
-            emulator_run(bed->emulator, registers, NULL,
-                         &(TargetAccess){find_mapping, read_memory, bed}, budget);
-            machine = emulator_machine(bed->emulator);
-        }
-        assert_non_null(machine);
+        TargetAccess access = {find_mapping, read_memory, bed};
+        machine = bed->bpf
+                      ? replay(bed->bpf, registers, budget)
+                      : machine_of(emulator_run(bed->emulator, registers, NULL, &access, budget));
     } while (decode_missing(bed, &machine->trace));
     code_writer_note_trace(bed->writer, &machine->trace);
     return machine;
@@ -191,7 +199,8 @@ const Machine *test_bed_interpret(TestBed *bed, const struct user_regs_struct *r
 
 uint64_t test_bed_address(const TestBed *bed, uint32_t uop)
 {
-    return code_writer_address(bed->writer, uop, 0);
+    CodeAddress address = code_writer_address(bed->writer, uop);
+    return address == NO_CODE_ADDRESS ? 0 : address;
 }
 
 bool test_bed_execute(TestBed *bed, struct user_regs_struct *registers)

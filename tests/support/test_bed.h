@@ -10,6 +10,7 @@
 #include <sys/user.h>
 
 #include "collector/interpreter/machine.h"
+#include "collector/interpreter/registers.h"
 
 /* Below 2 GiB, so that 32-bit addresses reach them too. */
 enum {
@@ -24,6 +25,12 @@ typedef enum {
     ENGINE_BPF_MAY_GOTO,
     ENGINE_BPF_BOUNDED,
 } Engine;
+
+/* The state in which an emulator ended, of which the trace that it returned is a part. */
+static inline const Machine *machine_of(const Trace *trace)
+{
+    return (const Machine *)((const char *)trace - offsetof(Machine, trace));
+}
 
 typedef struct TestBed TestBed;
 

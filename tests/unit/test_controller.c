@@ -1,7 +1,8 @@
 /* The controller against a simulated program, whose true overhead the simulation adds up itself. */
 #include <glib.h>
 
-#include "collector/controller.h"
+#include "collector/lookahead/control.h"
+#include "collector/lookahead/controller.h"
 #include "tests/support/toolchain.h"
 
 typedef struct {

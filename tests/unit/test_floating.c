@@ -1,8 +1,9 @@
-/* Floating point against the CPU: ranges in each rounding mode, and exact results in the usual. */
+/* Floating point against the CPU, with the rounding mode unknown and with the usual one. */
 #include <fenv.h>
 #include <math.h>
 
-#include "collector/interpreter/exact_floating.h"
+#include "collector/interpreter/floating.h"
+#include "collector/interpreter/x86/flags.h"
 #include "tests/support/random_code.h"
 #include "tests/support/toolchain.h"
 
@@ -16,6 +17,12 @@ typedef union {
     float narrow;
 } Number;
 
+/* GCC's inline forms of these assume the usual rounding, and give -0 for 0 in another. */
+static double call(double (*volatile function)(double), double number)
+{
+    return function(number);
+}
+
 #define ON_THE_CPU(name, Type, field)                                                              \
     static uint64_t name(FloatOperation operation, Number a, Number b)                             \
     {                                                                                              \
@@ -28,10 +35,10 @@ typedef union {
             [FLOAT_MINIMUM] = x < y ? x : y,                                                       \
             [FLOAT_MAXIMUM] = x > y ? x : y,                                                       \
             [FLOAT_ROOT] = (Type)sqrt((double)y),                                                  \
-            [FLOAT_FLOOR] = (Type)floor((double)y),                                                \
-            [FLOAT_CEILING] = (Type)ceil((double)y),                                               \
-            [FLOAT_TRUNCATE] = (Type)trunc((double)y),                                             \
-            [FLOAT_ROUND] = (Type)rint((double)y),                                                 \
+            [FLOAT_FLOOR] = (Type)call(floor, y),                                                  \
+            [FLOAT_CEILING] = (Type)call(ceil, y),                                                 \
+            [FLOAT_TRUNCATE] = (Type)call(trunc, y),                                               \
+            [FLOAT_ROUND] = (Type)call(rint, y),                                                   \
             [FLOAT_CONVERT] = y,                                                                   \
             [FLOAT_FROM_INTEGER] = (Type)(int64_t)b.bits,                                          \
         };                                                                                         \
@@ -63,28 +70,30 @@ static Value blurred(GRand *random, Number number)
     return (Value){number.bits ^ (random_operand(random) & unknown), unknown};
 }
 
+static const int modes[] = {FE_TONEAREST, FE_DOWNWARD, FE_UPWARD, FE_TOWARDZERO};
+
 static void results_hold_in_every_mode(void **state G_GNUC_UNUSED)
 {
-    static const int modes[] = {FE_TONEAREST, FE_DOWNWARD, FE_UPWARD, FE_TOWARDZERO};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    int precise = 0;
+    int known = 0;
     for (int i = 0; i < TRIALS; i++) {
         FloatOperation operation = g_rand_int_range(random, 0, FLOAT_TO_INTEGER);
         bool is_single = g_rand_boolean(random);
         uint64_t shift = is_single ? 32 : 0;
         Number a = random_number(random, is_single, (Number){0});
         Number b = random_number(random, is_single, a);
-        Value ours = float_result(operation, blurred(random, a), blurred(random, b), shift,
-                                  operation == FLOAT_FROM_INTEGER ? 0 : shift);
+        Value ours =
+            float_result(&(Uop){.aux = operation}, blurred(random, a), blurred(random, b), shift,
+                         operation == FLOAT_FROM_INTEGER ? 0 : shift, ROUNDING_UNKNOWN);
         fesetround(modes[i % 4]);
         uint64_t real = (is_single ? single_on_cpu : double_on_cpu)(operation, a, b);
         fesetround(FE_TONEAREST);
         if (((ours.bits ^ real) & ~ours.unknown) << shift)
             fail_msg("operation %d on %#lx and %#lx gave %#llx, not %#lx", operation, a.bits,
                      b.bits, ours.bits, real);
-        precise += ours.unknown < 16;
+        known += !ours.unknown;
     }
-    assert_true(precise > TRIALS / 4);
+    assert_true(known > TRIALS / 6);
 }
 
 static void comparisons_and_truncation_hold(void **state G_GNUC_UNUSED)
@@ -93,13 +102,14 @@ static void comparisons_and_truncation_hold(void **state G_GNUC_UNUSED)
     int decided = 0;
     for (int i = 0; i < TRIALS; i++) {
         Number a = random_number(random, false, (Number){0}), b = random_number(random, false, a);
-        Value flags = flags_of_floats(blurred(random, a), blurred(random, b), 0);
+        Value flags = flags_of_order(float_order(blurred(random, a), blurred(random, b), 0));
         uint64_t real =
             !(a.wide >= b.wide) * FLAG_CARRY | !islessgreater(a.wide, b.wide) * FLAG_ZERO;
         assert_int_equal((flags.bits ^ real) & ~flags.unknown, 0);
         decided += !flags.unknown;
 
-        Value whole = float_result(FLOAT_TO_INTEGER, (Value){0, 0}, blurred(random, b), 0, 0);
+        Value whole = float_result(&(Uop){.aux = FLOAT_TO_INTEGER}, (Value){0, 0},
+                                   blurred(random, b), 0, 0, ROUNDING_UNKNOWN);
         assert_true(whole.unknown || (int64_t)whole.bits == (int64_t)b.wide);
     }
     assert_true(decided > TRIALS / 4);
@@ -123,8 +133,8 @@ static void exact_results_are_the_cpus(void **state G_GNUC_UNUSED)
         Number a = random_number(random, is_single, (Number){0});
         Number b = random_number(random, is_single, a);
         b.bits ^= g_rand_boolean(random) ? SIGN_BIT >> shift : 0;
-        Value ours = exact_result(&uop, (Value){a.bits, 0}, (Value){b.bits, 0}, shift,
-                                  uop.aux == FLOAT_FROM_INTEGER ? 0 : shift);
+        Value ours = float_result(&uop, (Value){a.bits, 0}, (Value){b.bits, 0}, shift,
+                                  uop.aux == FLOAT_FROM_INTEGER ? 0 : shift, ROUNDING_NEAREST);
         Number real = {(is_single ? single_on_cpu : double_on_cpu)(uop.aux, a, b)};
         bool is_owed =
             is_usual(a, is_single) && is_usual(b, is_single) && is_usual(real, is_single);
@@ -151,13 +161,40 @@ static void fused_results_are_rounded_once(void **state G_GNUC_UNUSED)
             real.narrow = fmaf((float)sign_a * a.narrow, b.narrow, (float)sign_c * c.narrow);
         else
             real.wide = fma(sign_a * a.wide, b.wide, sign_c * c.wide);
-        Value ours = exact_fused_result(negations, (Value){a.bits, 0}, (Value){b.bits, 0},
-                                        (Value){c.bits, 0}, shift);
+        Value ours = fused_result(negations, (Value){a.bits, 0}, (Value){b.bits, 0},
+                                  (Value){c.bits, 0}, shift, ROUNDING_NEAREST);
         bool is_owed = is_usual(a, is_single) && is_usual(b, is_single) && is_usual(c, is_single) &&
                        is_usual(real, is_single);
         if (ours.unknown ? is_owed : (ours.bits ^ real.bits) << shift != 0)
             fail_msg("%#lx, %#lx and %#lx with signs %d gave %#llx, not %#lx", a.bits, b.bits,
                      c.bits, negations, ours.bits, real.bits);
+    }
+}
+
+/* Small whole numbers, as counters are. Only the sign of a zero can depend on the mode. */
+static void what_needs_no_rounding_is_known_in_every_mode(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(5);
+    for (int i = 0; i < TRIALS; i++) {
+        Number n[3];
+        Value v[3];
+        for (int j = 0; j < 3; j++) {
+            n[j].wide = g_rand_int_range(random, 0, 5) * (g_rand_boolean(random) ? 1.0 : -1.0);
+            v[j] = (Value){n[j].bits, 0};
+        }
+        Uop uop = {.aux = g_rand_int_range(random, FLOAT_ADD, FLOAT_MULTIPLY + 1)};
+        Value ours[] = {float_result(&uop, v[0], v[1], 0, 0, ROUNDING_UNKNOWN),
+                        fused_result(0, v[0], v[1], v[2], 0, ROUNDING_UNKNOWN)};
+        fesetround(modes[i % 4]);
+        volatile double factor = n[0].wide;
+        volatile Number real[] = {{double_on_cpu(uop.aux, n[0], n[1])},
+                                  {.wide = fma(factor, n[1].wide, n[2].wide)}};
+        fesetround(FE_TONEAREST);
+        for (int j = 0; j < 2; j++) {
+            assert_int_equal((ours[j].bits ^ real[j].bits) & ~ours[j].unknown, 0);
+            assert_int_equal(ours[j].unknown & ~(real[j].wide == 0 ? SIGN_BIT : 0), 0);
+            assert_int_not_equal(float_order(ours[j], v[2], 0), 0);
+        }
     }
 }
 
@@ -168,6 +205,7 @@ int main(void)
         cmocka_unit_test(comparisons_and_truncation_hold),
         cmocka_unit_test(exact_results_are_the_cpus),
         cmocka_unit_test(fused_results_are_rounded_once),
+        cmocka_unit_test(what_needs_no_rounding_is_known_in_every_mode),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -359,7 +359,7 @@ static bool predict_data(const Machine *machine, uint64_t *bits, uint64_t *unkno
         uint64_t offset = line->address - BED_DATA, start = (line - machine->lines) * LINE_SIZE;
         if (offset < BED_DATA_SIZE) {
             memcpy(bits + offset / 8, machine->bytes + start, LINE_SIZE);
-            if (line->has_doubt)
+            if (line->has_unknown)
                 memcpy(unknown + offset / 8, machine->unknown_bytes + start, LINE_SIZE);
         } else if (line->address < BED_CODE || line->address >= here()) {
             return false;
@@ -381,7 +381,7 @@ static bool compare(TestBed *bed, const Case *test, struct user_regs_struct regi
 
     /* Both sizes of float begin a word. */
     uint64_t rounding_bits = is_float(test->instructions[0]->decoded.mnemonic) ? 0xffff : 0;
-    uint64_t doubt = 0, eflags = registers.eflags;
+    uint64_t any_unknown = 0, eflags = registers.eflags;
     expect_same(test, "rip", 0, (Value){end, 0}, registers.rip);
     expect_same(test, "flags", 0, machine->slots[SLOT_FLAGS],
                 (eflags & 1 ? FLAG_CARRY : 0) | (eflags & 0x40 ? FLAG_ZERO : 0) |
@@ -394,15 +394,15 @@ static bool compare(TestBed *bed, const Case *test, struct user_regs_struct regi
     expect_same(test, "direction", 0, machine->slots[SLOT_DIRECTION], eflags & 0x400 ? -1 : 1);
     for (int i = 0; i < GENERAL_REGISTERS; i++) {
         expect_same(test, "register", i, machine->slots[i], *general_register(&registers, i));
-        doubt |= machine->slots[i].unknown;
+        any_unknown |= machine->slots[i].unknown;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(bits); i++) {
         uint64_t real = ((const uint64_t *)BED_DATA)[i];
         if (bits[i] != real)
             expect_same(test, "word", BED_DATA + 8 * i, (Value){bits[i], unknown[i]}, real);
-        doubt |= unknown[i] & ~rounding_bits;
+        any_unknown |= unknown[i] & ~rounding_bits;
     }
-    return !doubt;
+    return !any_unknown;
 }
 
 static void agrees_with_the_cpu(void **state, Engine engine)

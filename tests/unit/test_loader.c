@@ -2,8 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "collector/lookahead/program.h"
 #include "collector/lookahead/refusal.h"
+#include "collector/lookahead/sampler.h"
 #include "tests/support/toolchain.h"
 
 static void the_verifiers_own_reason_is_given(void **state G_GNUC_UNUSED)
@@ -39,9 +39,9 @@ static void may_goto_is_tried_only_where_it_is_cheap(void **state G_GNUC_UNUSED)
     static const char *const may_goto[] = {"6.18.44",   "6.18.100-1-lts", "7.0.0-14-generic",
                                            "7.3-amd64", "7.10.1",         "10.0.1"};
     for (size_t i = 0; i < G_N_ELEMENTS(bounded); i++)
-        assert_int_equal(program_loop_for_kernel(bounded[i]), LOOP_BOUNDED);
+        assert_int_equal(sampler_loop_for_kernel(bounded[i]), LOOP_BOUNDED);
     for (size_t i = 0; i < G_N_ELEMENTS(may_goto); i++)
-        assert_int_equal(program_loop_for_kernel(may_goto[i]), LOOP_MAY_GOTO);
+        assert_int_equal(sampler_loop_for_kernel(may_goto[i]), LOOP_MAY_GOTO);
 }
 
 int main(void)

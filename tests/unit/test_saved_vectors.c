@@ -4,6 +4,7 @@
 
 #include "collector/interpreter/emulator.h"
 #include "tests/support/skip.h"
+#include "tests/support/test_bed.h"
 #include "tests/support/toolchain.h"
 
 enum {
@@ -74,8 +75,8 @@ static void check_layout(bool compacts)
     load_and_save(&contents, &saved, has_avx512, compacts);
 
     g_autoptr(Emulator) emulator = emulator_new(NULL);
-    emulator_run(emulator, &(struct user_regs_struct){0}, &saved, NULL, 1);
-    const Machine *machine = emulator_machine(emulator);
+    const Machine *machine =
+        machine_of(emulator_run(emulator, &(struct user_regs_struct){0}, &saved, NULL, 1));
     expect_slots(machine, SLOT_VECTOR, contents.ymm, sizeof contents.ymm);
     if (has_avx512) {
         expect_slots(machine, SLOT_WIDE_VECTOR, contents.zmm, sizeof contents.zmm);
@@ -102,8 +103,8 @@ static void a_part_that_is_not_in_use_is_zeros(void **state G_GNUC_UNUSED)
     memset(&saved, 0xff, sizeof saved);
     saved.parts_in_use = PART_XMM;
     g_autoptr(Emulator) emulator = emulator_new(NULL);
-    emulator_run(emulator, &(struct user_regs_struct){0}, &saved, NULL, 1);
-    const Machine *machine = emulator_machine(emulator);
+    const Machine *machine =
+        machine_of(emulator_run(emulator, &(struct user_regs_struct){0}, &saved, NULL, 1));
     expect_slots(machine, SLOT_VECTOR, (const uint64_t[]){ALL_BITS, ALL_BITS, 0, 0}, 32);
     expect_slots(machine, SLOT_WIDE_VECTOR, (const uint64_t[MAX_LANES]){0}, 64);
     assert_int_equal(machine->slots[SLOT_MODES].bits >> X87_CONTROL_BIT, INITIAL_X87_CONTROL);

@@ -4,9 +4,9 @@
 
 Uop *emit(Emitter *emitter, Operation operation, uint8_t dst, uint8_t a, Input b, unsigned bits)
 {
-    Block *block = emitter->block;
+    UopBlock *block = emitter->block;
     g_assert(block->count < MAX_BLOCK_UOPS);
-    block->origins[block->count] = (Origin){emitter->offset, NO_OFFSET};
+    block->origins[block->count] = (UopOrigin){emitter->offset, NO_OFFSET};
     Uop *uop = &block->uops[block->count++];
     *uop = (Uop){operation,          dst,         operation == UOP_MOVE ? SLOT_ZERO : a, b.slot,
                  .shift = 64 - bits, .imm = b.imm};
@@ -16,7 +16,7 @@ Uop *emit(Emitter *emitter, Operation operation, uint8_t dst, uint8_t a, Input b
 void emit_end(Emitter *emitter, Counter reason)
 {
     emit(emitter, UOP_END, 0, 0, constant_input(0), 64)->aux = reason;
-    emitter->flags_owed = 0;
+    emitter->flags_pending = 0;
 }
 
 uint8_t new_temporary(Emitter *emitter)
@@ -206,12 +206,12 @@ uint8_t write_result(Emitter *emitter, const Operand *operand, Operation operati
 void emit_flags(Emitter *emitter, Operation operation, uint8_t a, Input b, unsigned bits,
                 uint8_t mask)
 {
-    mask &= emitter->flags_owed;
+    mask &= emitter->flags_pending;
     if (!mask)
         return;
     emitter->flags_uop = emit(emitter, operation, mask, a, b, bits);
     emitter->flags_uop->condition = SLOT_ZERO;
-    emitter->flags_owed &= ~mask;
+    emitter->flags_pending &= ~mask;
 }
 
 void set_condition(Uop *uop, unsigned code)

@@ -5,24 +5,27 @@
 
 #include "base/counter.h"
 #include "collector/interpreter/translate.h"
+#include "collector/interpreter/x86/registers.h"
+#include "collector/interpreter/x86/uop.h"
 
 typedef ZydisDecodedOperand Operand;
 
-/* The instruction set's numbers. One more is the opposite condition. */
+/* Condition codes as x86 numbers them. Adding 1 gives the opposite condition. */
 enum {
     CONDITION_CARRY = 2,
     CONDITION_ZERO = 4,
 };
 
+/* The translation of one instruction. */
 typedef struct {
-    Block *block;
+    UopBlock *block;
     const ZydisDecodedInstruction *instruction;
     const Operand *operands;
     uint32_t offset;
     uint8_t next_temporary;
-    uint8_t flags_owed; /* it writes them, they may be read, and no micro-op has set them yet */
-    uint8_t flags_read; /* later in this block */
-    Uop *flags_uop;     /* its last that sets flags */
+    uint8_t flags_pending; /* live flags that it writes, and that no micro-op has set yet */
+    uint8_t flags_read;    /* those that a later instruction of this block reads */
+    Uop *flags_uop;        /* the last of its micro-ops that sets flags, or NULL */
 } Emitter;
 
 /* A slot, or a constant if the slot is SLOT_ZERO. Bits beyond the operand's size are arbitrary. */
@@ -84,7 +87,7 @@ void write_operand(Emitter *emitter, const Operand *operand, Input value);
 uint8_t write_result(Emitter *emitter, const Operand *operand, Operation operation, uint8_t a,
                      Input b, uint8_t aux);
 
-/* Sets those of the flags in `mask` that are owed. What stays owed becomes unknown. */
+/* Sets those of the flags in `mask` that are pending. What stays pending becomes unknown. */
 void emit_flags(Emitter *emitter, Operation operation, uint8_t a, Input b, unsigned bits,
                 uint8_t mask);
 /* `code` is the instruction set's number for a condition, 0 to 15. */
@@ -96,8 +99,6 @@ bool translate_integer(Emitter *emitter);
 bool translate_bits(Emitter *emitter);
 bool translate_shuffle(Emitter *emitter);
 bool translate_packed(Emitter *emitter);
-bool translate_float(Emitter *emitter); /* but it notes what such a one does to the modes */
-/* Whether it is of a kind whose operands name all that it changes. */
-bool names_all_effects(const ZydisDecodedInstruction *instruction);
+bool translate_float(Emitter *emitter); /* it may first make the x87 modes unknown */
 /* Makes all that it writes unknown, or ends the look-ahead. */
 void translate_unmodelled(Emitter *emitter);

@@ -1,4 +1,4 @@
-/* The operands of a vector instruction as slots of 64 bits, for the translators of such. */
+/* Splits the operands of a vector instruction into lanes of 64 bits, each of which is a slot. */
 #pragma once
 
 #include "collector/interpreter/x86/emitter.h"
@@ -14,7 +14,7 @@ typedef struct {
     uint8_t mask;   /* the slot of its mask register, or 0 */
     unsigned lanes; /* of its widest operand, and at least 2 */
     unsigned element_bits;
-    int detail; /* the rule's */
+    int detail; /* from the rule; its meaning is up to the rule's function */
 } VectorForm;
 
 /* A table of these is indexed by mnemonic. */

@@ -1,7 +1,9 @@
-/* A thread's vector registers and floating-point modes, from where xsave has put them. */
+/* A thread's vector registers and floating-point modes, as xsave lays them out. */
 #pragma once
 
-#include "collector/interpreter/machine.h"
+#include <linux/types.h>
+
+#include "collector/interpreter/x86/registers.h"
 
 /* The parts of the state, as bits. One that is not in use is not saved, and is all zeros. */
 enum {
@@ -33,47 +35,5 @@ typedef struct {
     __u64 compacted_parts; /* 0 in the standard layout */
     __u64 header_rest[6];
     __u64 ymm_tops[NARROW_REGISTERS][2];
-    __u64 later[LATER_WORDS];
+    __u64 later[LATER_WORDS]; /* the parts whose places depend on the layout and the CPU */
 } SavedVectors;
-
-/* Of AVX-512's parts, as indices into `later`. */
-typedef struct {
-    __u32 masks, wide_zmm;
-} LaterPlaces;
-
-INLINE LaterPlaces compacted_places(__u64 parts)
-{
-    __u32 masks = (parts / PART_BOUNDS % 2 + parts / PART_BOUNDS_STATUS % 2) * BOUNDS_WORDS;
-    return (LaterPlaces){masks, parts & PART_WIDE_ZMM ? masks + MASK_WORDS + ZMM_TOP_WORDS : 0};
-}
-
-INLINE Value saved_word(const SavedVectors *saved, __u64 part, __u64 word)
-{
-    return (Value){word & -(saved->parts_in_use / part % 2), 0};
-}
-
-/* After machine_reset(). `places` are those of the standard layout, or zeros if they are not known.
- */
-INLINE void machine_set_vectors(Machine *machine, const SavedVectors *saved, LaterPlaces places)
-{
-    if (saved->compacted_parts)
-        places = compacted_places(saved->compacted_parts);
-    machine->knows_vectors = true;
-    for (int i = 0; i < NARROW_REGISTERS * 2; i++) {
-        Value *lane = &machine->slots[SLOT_VECTOR + i / 2 * NARROW_LANES + i % 2];
-        lane[0] = saved_word(saved, PART_XMM, saved->xmm[i / 2][i % 2]);
-        lane[2] = saved_word(saved, PART_YMM, saved->ymm_tops[i / 2][i % 2]);
-    }
-    __u64 x87 = saved->parts_in_use & PART_X87 ? saved->x87_control : INITIAL_X87_CONTROL;
-    machine->slots[SLOT_MODES] =
-        (Value){x87 << X87_CONTROL_BIT | saved->mxcsr,
-                saved->parts_in_use & PART_XMM ? MXCSR_STATUS : (__u32)ALL_BITS};
-    if (!places.wide_zmm)
-        return;
-    for (__u32 i = 0; i < MASK_WORDS; i++)
-        machine->slots[SLOT_MASK + i] =
-            saved_word(saved, PART_MASKS, saved->later[(places.masks + i) % LATER_WORDS]);
-    for (__u32 i = 0; i < WIDE_ZMM_WORDS; i++)
-        machine->slots[SLOT_WIDE_VECTOR + i] =
-            saved_word(saved, PART_WIDE_ZMM, saved->later[(places.wide_zmm + i) % LATER_WORDS]);
-}

@@ -1,3 +1,10 @@
+/*
+ * Translates a block of x86-64 instructions. Zydis decodes them, a backward pass finds which flags
+ * are live after each, and each then goes to the first translator that knows it. A flag that an
+ * instruction writes is in one of three states: dead, so that no micro-op need set it; set by the
+ * translator; or live and left out, and then made unknown here. Flags count as dead at calls and
+ * returns, where the interpreter forgets them, and as live at any other end of a block.
+ */
 #include "collector/interpreter/translate.h"
 
 #include "collector/interpreter/x86/emitter.h"
@@ -5,7 +12,7 @@
 typedef struct {
     ZydisDecodedInstruction instruction;
     Operand operands[ZYDIS_MAX_OPERAND_COUNT];
-    uint8_t flags_owed, flags_read;
+    uint8_t flags_pending, flags_read;
 } Decoded;
 
 static uint8_t our_flags(ZydisAccessedFlagsMask mask)
@@ -21,7 +28,6 @@ static bool ends_block(const ZydisDecodedInstruction *instruction)
            instruction->meta.category == ZYDIS_CATEGORY_INTERRUPT;
 }
 
-/* Most flags are overwritten before anything can read them, and need no micro-op. */
 static void find_live_flags(Decoded *decoded, size_t count)
 {
     uint8_t live = ALL_FLAGS, read = 0;
@@ -32,7 +38,7 @@ static void find_live_flags(Decoded *decoded, size_t count)
             live = 0;
         const ZydisAccessedFlags *flags = instruction->cpu_flags;
         uint8_t written = our_flags(flags_written(instruction));
-        decoded[i].flags_owed = written & live;
+        decoded[i].flags_pending = written & live;
         decoded[i].flags_read = read;
         uint8_t tested = our_flags(flags->tested) |
                          (flags->tested & ZYDIS_CPUFLAG_PF ? FLAG_CARRY | FLAG_ZERO : 0);
@@ -41,18 +47,18 @@ static void find_live_flags(Decoded *decoded, size_t count)
     }
 }
 
-static void forget_owed_flags(Emitter *emitter)
+static void forget_pending_flags(Emitter *emitter)
 {
-    uint8_t owed = emitter->flags_owed;
-    if (!owed)
+    uint8_t pending = emitter->flags_pending;
+    if (!pending)
         return;
     if (!emitter->flags_uop)
-        emit_flags(emitter, UOP_FLAGS_AND, SLOT_ZERO, constant_input(0), 64, owed);
-    emitter->flags_uop->dst |= owed;
-    emitter->flags_uop->aux |= owed;
+        emit_flags(emitter, UOP_FLAGS_AND, SLOT_ZERO, constant_input(0), 64, pending);
+    emitter->flags_uop->dst |= pending;
+    emitter->flags_uop->aux |= pending;
 }
 
-static void translate_instruction(Block *block, const Decoded *decoded)
+static void translate_instruction(UopBlock *block, const Decoded *decoded)
 {
     Emitter emitter = {
         .block = block,
@@ -60,14 +66,14 @@ static void translate_instruction(Block *block, const Decoded *decoded)
         .operands = decoded->operands,
         .offset = block->end,
         .next_temporary = SLOT_TEMPORARY,
-        .flags_owed = decoded->flags_owed,
+        .flags_pending = decoded->flags_pending,
         .flags_read = decoded->flags_read,
     };
     uint32_t first = block->count;
     if (!translate_control(&emitter) && !translate_integer(&emitter) && !translate_bits(&emitter) &&
         !translate_shuffle(&emitter) && !translate_packed(&emitter) && !translate_float(&emitter))
         translate_unmodelled(&emitter);
-    forget_owed_flags(&emitter);
+    forget_pending_flags(&emitter);
     if (block->count == first)
         emit(&emitter, UOP_NOTHING, 0, 0, constant_input(0), 64);
     block->end += decoded->instruction.length;
@@ -79,8 +85,8 @@ static void make_sum(Uop *uop, uint8_t a, uint8_t b, int32_t factor, int32_t imm
     *uop = (Uop){UOP_ADDRESS, uop->dst, a, b, uop->shift, .imm = imm, factor};
 }
 
-/* The fewer kinds of operation are common, the less often the interpreter mispredicts them. */
-static void make_common(Uop *uop)
+/* Rewrites it as a UOP_ADDRESS or UOP_COMPARE if it can, so that dispatch is easier to predict. */
+static void canonicalize(Uop *uop)
 {
     bool sets_plain_flags = uop->dst == ALL_FLAGS && !uop->aux && uop->condition == SLOT_ZERO;
     int count = uop->imm & uop->aux;
@@ -89,7 +95,7 @@ static void make_common(Uop *uop)
         uop->target = 1 << uop->aux;
         break;
     case UOP_MOVE:
-        /* The rest are often in doubt, which a move takes more quickly. */
+        /* Other slots often have unknown bits, which would send a sum down the slow path. */
         if (uop->b <= SLOT_ZERO)
             make_sum(uop, SLOT_ZERO, uop->b, 1, uop->imm);
         break;
@@ -118,7 +124,7 @@ static void make_common(Uop *uop)
     }
 }
 
-void translate_block(const uint8_t *code, size_t size, uint32_t offset, Block *block)
+void translate_block(const uint8_t *code, size_t size, uint32_t offset, UopBlock *block)
 {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -146,7 +152,7 @@ void translate_block(const uint8_t *code, size_t size, uint32_t offset, Block *b
     for (size_t i = 0; i < count; i++)
         translate_instruction(block, &decoded[i]);
     for (uint32_t i = 0; i < block->count; i++)
-        make_common(&block->uops[i]);
+        canonicalize(&block->uops[i]);
 
     Operation last = block->uops[block->count - 1].operation;
     block->falls_through =

@@ -13,7 +13,7 @@ static void emit_result_flags(Emitter *emitter, uint8_t result, uint8_t mask)
 
 static void carry_from_bit(Emitter *emitter, uint8_t value, Input position, unsigned bits)
 {
-    if (!(emitter->flags_owed & FLAG_CARRY))
+    if (!(emitter->flags_pending & FLAG_CARRY))
         return;
     uint8_t lowered = compute(emitter, UOP_SHIFT_RIGHT, value, position, bits, bits - 1);
     emit_flags(emitter, UOP_FLAGS_ADD, lowered, slot_input(lowered), 1, FLAG_CARRY);

@@ -28,15 +28,15 @@ static void translate_counted_branch(Emitter *emitter, bool is_loop)
 {
     if (is_loop)
         emit(emitter, UOP_ADDRESS, SLOT_RCX, SLOT_RCX, constant_input(-1), 64);
-    set_condition(emit_direct(emitter, UOP_BRANCH_ON_COUNT, constant_input(0)),
-                  CONDITION_ZERO + is_loop);
+    Uop *branch = emit_direct(emitter, UOP_BRANCH_ON_VALUE, constant_input(0));
+    branch->a = SLOT_RCX;
+    set_condition(branch, CONDITION_ZERO + is_loop);
 }
 
 static bool translate_branch(Emitter *emitter)
 {
     const ZydisDecodedInstruction *instruction = emitter->instruction;
-    /* Intel and AMD disagree on what an operand-size prefix does here, unless REX.W overrules it.
-     */
+    /* Intel and AMD disagree on an operand-size prefix here, unless REX.W overrules it. */
     if (instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
         ((instruction->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE) && !instruction->raw.rex.W))
         return false;

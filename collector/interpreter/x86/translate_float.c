@@ -110,7 +110,7 @@ static void set_flags(const VectorForm *form)
 {
     uint8_t a = low_lane(form, form->left), b = low_lane(form, form->right);
     emit(form->emitter, UOP_FLAGS_FLOAT, 0, a, slot_input(b), form->element_bits);
-    form->emitter->flags_owed = 0;
+    form->emitter->flags_pending = 0;
 }
 
 /* `detail` is an operation that keeps the size of the elements. */

@@ -76,11 +76,11 @@ static void emit_multiply_flags(Emitter *emitter, uint8_t low, uint8_t high, uns
         uint8_t sign = compute(emitter, UOP_SHIFT_SIGNED, low, constant_input(63), bits, 63);
         high = compute(emitter, UOP_XOR, high, slot_input(sign), bits, 0);
     }
-    uint8_t mask = emitter->flags_owed & (FLAG_CARRY | FLAG_OVERFLOW);
+    uint8_t mask = emitter->flags_pending & (FLAG_CARRY | FLAG_OVERFLOW);
     emit(emitter, UOP_FLAGS_AND, FLAG_ZERO, high, slot_input(high), bits);
     /* The top bit added to itself sets both. */
     uint8_t top = select_value(emitter, CONDITION_ZERO + 1, SLOT_ZERO, constant_input(0x80));
-    emitter->flags_owed |= FLAG_ZERO;
+    emitter->flags_pending |= FLAG_ZERO;
     emit_flags(emitter, UOP_FLAGS_ADD, top, slot_input(top), 8, mask);
 }
 
@@ -88,7 +88,7 @@ static bool translate_multiply(Emitter *emitter, bool is_signed)
 {
     const Operand *operands = emitter->operands;
     unsigned bits = operands[0].size, count = emitter->instruction->operand_count_visible;
-    bool needs_flags = emitter->flags_owed & emitter->flags_read & (FLAG_CARRY | FLAG_OVERFLOW);
+    bool needs_flags = emitter->flags_pending & emitter->flags_read & (FLAG_CARRY | FLAG_OVERFLOW);
     if (count == 1 && bits < 32)
         return false;
     uint8_t a = count == 1 ? SLOT_RAX : read_slot(emitter, &operands[count - 2]);
@@ -138,7 +138,7 @@ static bool translate_compare_exchange(Emitter *emitter)
         return false;
     uint8_t old = read_slot(emitter, memory);
     Input replacement = read_operand(emitter, memory + 1);
-    emitter->flags_owed |= FLAG_ZERO;
+    emitter->flags_pending |= FLAG_ZERO;
     emit_flags(emitter, UOP_FLAGS_SUBTRACT, SLOT_RAX, slot_input(old), memory->size, ALL_FLAGS);
     write_operand(emitter, memory,
                   slot_input(select_value(emitter, CONDITION_ZERO, old, replacement)));

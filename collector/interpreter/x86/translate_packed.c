@@ -239,7 +239,7 @@ static void test_whole(const VectorForm *form)
     Lanes left, right;
     read_pair(form, false, &left, &right);
     uint8_t joined = join_lanes(form, form->detail, left, right);
-    emitter->flags_owed = ALL_FLAGS;
+    emitter->flags_pending = ALL_FLAGS;
     emit_flags(emitter, UOP_FLAGS_AND, joined, slot_input(joined), bits, FLAG_ZERO);
     if (!(emitter->flags_read & FLAG_CARRY))
         return;
@@ -261,7 +261,7 @@ static void match_strings(const VectorForm *form)
     read_pair(form, false, &left, &right);
     emit(emitter, UOP_MATCH_STRINGS, 0, left.slots[0], slot_input(right.slots[0]), 64)->aux =
         form->immediate;
-    emitter->flags_owed = 0;
+    emitter->flags_pending = 0;
 }
 
 /* `detail` is the scalar operation. */

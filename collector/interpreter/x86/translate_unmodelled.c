@@ -18,7 +18,7 @@ static bool changes_nothing(const ZydisDecodedInstruction *instruction)
            mnemonic == ZYDIS_MNEMONIC_MFENCE;
 }
 
-bool names_all_effects(const ZydisDecodedInstruction *instruction)
+static bool names_all_effects(const ZydisDecodedInstruction *instruction)
 {
     static const ZydisInstructionCategory categories[] = {
 #define C(name) ZYDIS_CATEGORY_##name
@@ -126,5 +126,5 @@ void translate_unmodelled(Emitter *emitter)
             forget_register(emitter, operand);
     /* Zydis omits some of the flags that an instruction clears, as for vptest. */
     if (flags_written(instruction))
-        emitter->flags_owed = ALL_FLAGS;
+        emitter->flags_pending = ALL_FLAGS;
 }

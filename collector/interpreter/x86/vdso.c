@@ -1,5 +1,4 @@
-#include "collector/interpreter/x86/vdso.h"
-
+/* Summaries of the routines in the vDSO of x86-64; see translate_vdso(). */
 #include <dlfcn.h>
 #include <glib.h>
 #include <sys/auxv.h>
@@ -36,7 +35,7 @@ static uint32_t offset_of(const Routine *routine)
     return entry ? (uintptr_t)entry - start : NO_OFFSET;
 }
 
-uint32_t vdso_summarized_size(void)
+uint32_t translate_vdso_size(void)
 {
     uint32_t size = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(routines); i++)
@@ -44,7 +43,7 @@ uint32_t vdso_summarized_size(void)
     return size;
 }
 
-/* Those up to CLOCK_BOOTTIME always exist. For another, the call may fail. */
+/* The clocks up to CLOCK_BOOTTIME always exist. For any other, the result is not sure to be 0. */
 static void end_at_other_clocks(Emitter *emitter)
 {
     uint8_t excess = compute(emitter, UOP_AND, SLOT_RDI, constant_input(~CLOCK_BOOTTIME), 32, 0);
@@ -79,7 +78,7 @@ static void summarize(Emitter *emitter, const Routine *routine)
     emit(emitter, UOP_RETURN, 0, 0, constant_input(0), 64);
 }
 
-bool vdso_summarize(uint32_t offset, Block *block)
+bool translate_vdso(uint32_t offset, UopBlock *block)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(routines); i++) {
         if (offset_of(&routines[i]) != offset)

@@ -1,4 +1,4 @@
-#include "collector/lookahead/counter.h"
+#include "collector/lookahead/hardware_counter.h"
 
 #include "base/counter.h"
 #include "base/error.h"

@@ -1,6 +1,8 @@
-#include "collector/controller.h"
+#include "collector/lookahead/controller.h"
 
 #include <glib.h>
+
+#include "collector/lookahead/control.h"
 
 enum {
     SAMPLE_NS = SAMPLE_TIME_LIMIT_NS + 3000, /* with the sending of its trace */

@@ -43,11 +43,6 @@ typedef struct {
     bool has_samples;
 } Controller;
 
-enum {
-    /* Each sample pays for a tick and starts cold, so longer is better. But interrupts are off. */
-    SAMPLE_TIME_LIMIT_NS = 85000,
-};
-
 /* `overhead` is relative to the program's own time. */
 double controller_period_ns(double overhead, double tick_ns);
 Controller controller_start(double overhead, double period_ns, TimerCosts costs);

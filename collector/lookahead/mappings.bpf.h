@@ -1,18 +1,14 @@
 /*
- * Finds a mapping of the current process in the kernel's own tree, so the answer is never stale,
- * whatever fork, exec, dlopen or munmap did. No lock can be taken in an interrupt: the walk reads
- * through probes, and trusts only a result that describes the address it was asked about.
+ * Finds a mapping of the current process in the kernel's own maple tree, so the answer is never
+ * stale, whatever fork, exec, dlopen or munmap did. No lock can be taken in an interrupt: the walk
+ * reads through probes, and trusts only a result that describes the address it was asked about.
  */
 #pragma once
 
-#include <asm/ptrace.h>
-#include <linux/bpf.h>
-#include <stdbool.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
 #include "collector/interpreter/mapping.h"
+#include "collector/lookahead/x86/thread.bpf.h"
+
+__u64 key_seed; /* random, so that no one can make two files with one key */
 
 /* The fields that we read. libbpf finds their places in the running kernel's BTF. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -64,14 +60,10 @@ struct pid {
     unsigned int level;
     struct upid numbers[1];
 };
-struct thread_struct {
-    unsigned long fsbase;
-};
 struct task_struct {
     struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;
-    struct thread_struct thread;
     unsigned long nvcsw, nivcsw;
     int on_cpu;
 };
@@ -82,7 +74,6 @@ enum {
     VM_PFNMAP = 0x400,
     VM_IO = 0x4000,
     VM_MIXEDMAP = 0x10000000,
-    PAGE_BITS = 12,
 
     /* A node is a parent, then the last address under each slot but the last, then the slots. */
     MAPLE_NODE_WORDS = 32,
@@ -97,21 +88,21 @@ typedef struct {
     __u64 words[MAPLE_NODE_WORDS];
 } MapleNode;
 
-/* Probes are dear, so each structure is copied whole, and each node only once in a sample. */
+/* Probes are slow, so each structure is copied whole, and each node only once in a sample. */
 typedef struct {
     __u64 sources[MAPLE_MAX_DEPTH]; /* of the nodes; kernel_forget_nodes() clears them */
     MapleNode nodes[MAPLE_MAX_DEPTH];
     __u64 area[48];
 } KernelCopies;
 
-static __always_inline void kernel_forget_nodes(KernelCopies *copies)
+INLINE void kernel_forget_nodes(KernelCopies *copies)
 {
     for (int depth = 0; depth < MAPLE_MAX_DEPTH; depth++)
         copies->sources[depth] = 0;
 }
 
 /* The slot for the address in a node, whose type is in the low bits of its pointer. */
-static __always_inline __u64 maple_slot(const MapleNode *node, __u64 pointer, __u64 address)
+INLINE __u64 maple_slot(const MapleNode *node, __u64 pointer, __u64 address)
 {
     __u64 pivots = (pointer >> 3 & 15) == MAPLE_WITH_GAPS ? MAPLE_PIVOTS_WITH_GAPS : MAPLE_PIVOTS;
     __u64 slot = 0;
@@ -120,7 +111,7 @@ static __always_inline __u64 maple_slot(const MapleNode *node, __u64 pointer, __
     return node->words[(1 + pivots + slot) % MAPLE_NODE_WORDS];
 }
 
-static __always_inline bool copy_area(struct mm_struct *mm, __u64 address, KernelCopies *copies)
+INLINE bool copy_area(struct mm_struct *mm, __u64 address, KernelCopies *copies)
 {
     __u64 pointer = 0;
     bpf_core_read(&pointer, sizeof pointer, &mm->mm_mt.ma_root);
@@ -140,13 +131,13 @@ static __always_inline bool copy_area(struct mm_struct *mm, __u64 address, Kerne
     return false;
 }
 
-static __always_inline __u64 mix(__u64 hash, __u64 value)
+INLINE __u64 mix(__u64 hash, __u64 value)
 {
     hash = (hash ^ value) * 0xd6e8feb86659fd93;
     return hash ^ hash >> 32;
 }
 
-static __always_inline __u64 modification_ns(struct inode *inode)
+INLINE __u64 modification_ns(struct inode *inode)
 {
     struct inode___from_6_7 *recent = (void *)inode;
     struct inode___before_6_7 *old = (void *)inode;
@@ -159,9 +150,9 @@ static __always_inline __u64 modification_ns(struct inode *inode)
 }
 
 /* Names one version of one file. Never 0. */
-static __always_inline __u64 file_key(struct inode *inode, __u64 seed)
+INLINE __u64 file_key(struct inode *inode)
 {
-    __u64 key = mix(seed, BPF_CORE_READ(inode, i_sb, s_dev));
+    __u64 key = mix(key_seed, BPF_CORE_READ(inode, i_sb, s_dev));
     key = mix(key, BPF_CORE_READ(inode, i_ino));
     key = mix(key, BPF_CORE_READ(inode, i_generation));
     key = mix(key, BPF_CORE_READ(inode, i_size));
@@ -169,8 +160,8 @@ static __always_inline __u64 file_key(struct inode *inode, __u64 seed)
 }
 
 /* The key is filled in for executable mappings, or if `wants_key`. */
-static __always_inline bool kernel_find_mapping(__u64 address, __u64 key_seed, bool wants_key,
-                                                KernelCopies *copies, Mapping *mapping)
+INLINE bool kernel_find_mapping(__u64 address, bool wants_key, KernelCopies *copies,
+                                Mapping *mapping)
 {
     struct mm_struct *mm = bpf_get_current_task_btf()->mm;
     const struct vm_area_struct *area = (void *)copies->area;
@@ -183,7 +174,7 @@ static __always_inline bool kernel_find_mapping(__u64 address, __u64 key_seed, b
     if (flags & (VM_PFNMAP | VM_IO | VM_MIXEDMAP))
         mapping->flags |= MAPPING_DEVICE;
     mapping->file = mapping->object = 0;
-    /* A forked child has the same, so it need not be found out again that its text has moved. */
+    /* A forked child has the same tag, so it inherits what we know of its parent's moved text. */
     mapping->tag = mm->start_stack ^ mm->end_code << 16;
     struct file *file = area->vm_file;
     if (file) {
@@ -191,19 +182,19 @@ static __always_inline bool kernel_find_mapping(__u64 address, __u64 key_seed, b
         mapping->offset = area->vm_pgoff << PAGE_BITS;
     }
     if (file && ((flags & MAPPING_EXECUTE) || wants_key)) {
-        mapping->file = file_key((struct inode *)mapping->object, key_seed);
+        mapping->file = file_key((struct inode *)mapping->object);
     } else if (area->vm_private_data && mapping->start == (__u64)mm->context.vdso && !file) {
         mapping->file = VDSO_FILE;
         mapping->offset = 0;
     }
-    /* The kernel attaches this at the first write to a private mapping. */
+    /* The kernel attaches an anon_vma at the first write to a private mapping. */
     if (mapping->file && area->anon_vma)
         mapping->flags |= MAPPING_MODIFIED;
     return address >= mapping->start && address < mapping->end;
 }
 
 /* As the pid namespace at that depth numbers the task. */
-static __always_inline __u32 kernel_task_id(struct task_struct *task, __u32 level)
+INLINE __u32 kernel_task_id(struct task_struct *task, __u32 level)
 {
     char *numbers = (char *)&BPF_CORE_READ(task, thread_pid)->numbers;
     struct upid *number = (struct upid *)(numbers + level * bpf_core_type_size(struct upid));

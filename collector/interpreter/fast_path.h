@@ -1,12 +1,12 @@
 /*
- * The interpreter's inner loop: micro-ops that lead to the next one, and need no call. Its speed
- * follows the number of BPF instructions on the common paths, and that of the jumps that they take.
+ * The interpreter's inner loop. It runs the micro-ops that go on to the next one and need no call,
+ * and leaves any other to the slow path in interpreter.h. Its speed depends on the number of BPF
+ * instructions on the common paths, and on the number of jumps that they take.
  */
 #pragma once
 
-#include "collector/interpreter/memory.h"
+#include "collector/interpreter/arch.h"
 #include "collector/interpreter/operands.h"
-#include "collector/interpreter/packed.h"
 
 #define A operand_a(machine, uop)
 #define B operand_b(machine, uop)
@@ -23,6 +23,7 @@ INLINE Value shifted(const Machine *machine, const Uop *uop, Operation operation
                                            : value_rotate_left(a, count, shift);
 }
 
+/* If the condition is unknown, the bits in which the two choices agree are still known. */
 INLINE Value selected(const Machine *machine, const Uop *uop)
 {
     Value a = A, b = B, flags = slot_value(machine, SLOT_FLAGS);
@@ -47,31 +48,30 @@ INLINE bool set_result(Machine *machine, const Uop *uop, Value result)
 INLINE bool set_flags(Machine *machine, const Uop *uop, Value flags)
 {
     flags.unknown |= uop->aux;
-    machine->slots[SLOT_FLAGS] =
-        value_merge(slot_value(machine, SLOT_FLAGS), flags, uop->dst | FLAG_PARITY);
+    machine->slots[SLOT_FLAGS] = flags_merge(slot_value(machine, SLOT_FLAGS), flags, uop->dst);
     return true;
 }
 
-INLINE bool load_quickly(Machine *machine, const Uop *uop, Value address, __u64 shift)
+INLINE bool load_fast(Machine *machine, const Uop *uop, Value address, __u64 shift)
 {
-    const LinePlace *place = line_place(machine, address.bits);
-    if (address.unknown | tag_difference(place, address.bits, shift))
+    const RecentLine *recent = recent_line(machine, address.bits);
+    if (address.unknown | tag_difference(recent, address.bits, shift))
         return false;
-    __u64 word = *word_at(&machine->bytes[byte_index(place, address.bits)]);
+    __u64 word = *word_at(&machine->bytes[byte_index(recent, address.bits)]);
     return set_slot(machine, uop, (Value){word & ALL_BITS >> shift, 0});
 }
 
-INLINE bool store_quickly(Machine *machine, Value address, __u64 shift, Value value)
+INLINE bool store_fast(Machine *machine, Value address, __u64 shift, Value value)
 {
-    const LinePlace *place = line_place(machine, address.bits);
-    if (address.unknown | value.unknown | place->is_read_only |
-        tag_difference(place, address.bits, shift))
+    const RecentLine *recent = recent_line(machine, address.bits);
+    if (address.unknown | value.unknown | recent->is_read_only |
+        tag_difference(recent, address.bits, shift))
         return false;
-    merge_word(&machine->bytes[byte_index(place, address.bits)], value.bits, ALL_BITS >> shift);
+    merge_word(&machine->bytes[byte_index(recent, address.bits)], value.bits, ALL_BITS >> shift);
     return true;
 }
 
-INLINE __u64 likeliest_straight(__u64 operation)
+INLINE __u64 fast_dispatch_order(__u64 operation)
 {
     TRY_FIRST(operation, ADDRESS);
     TRY_FIRST(operation, LOAD);
@@ -80,7 +80,7 @@ INLINE __u64 likeliest_straight(__u64 operation)
     TRY_FIRST(operation, BRANCH);
     TRY_FIRST(operation, PUSH);
     TRY_FIRST(operation, POP);
-    if (operation <= LAST_LEAVING_OPERATION)
+    if (operation <= LAST_SLOW_OPERATION)
         return UOP_END;
     TRY_FIRST(operation, MERGE);
     TRY_FIRST(operation, EXTEND);
@@ -97,13 +97,13 @@ INLINE __u64 likeliest_straight(__u64 operation)
     return operation;
 }
 
-/* Returns false, having changed nothing, for a micro-op that must leave the inner loop. */
-INLINE bool run_straight(Machine *machine, const Uop *uop)
+/* Returns false, having changed nothing, for a micro-op that needs the slow path. */
+INLINE bool run_fast(Machine *machine, const Uop *uop)
 {
     Value value;
-    switch (likeliest_straight(uop->operation)) {
+    switch (fast_dispatch_order(uop->operation)) {
     case UOP_LOAD:
-        return load_quickly(machine, uop, operand_address(machine, uop), size_shift(uop));
+        return load_fast(machine, uop, operand_address(machine, uop), size_shift(uop));
     case UOP_ADDRESS:
         return !(A.unknown | B.unknown) &&
                set_result(machine, uop, (Value){operand_sum(machine, uop), 0});
@@ -112,31 +112,32 @@ INLINE bool run_straight(Machine *machine, const Uop *uop)
     case UOP_COMPARE:
         if (A.unknown | B.unknown)
             return false;
-        machine->slots[SLOT_FLAGS] = (Value){
-            flags_of_comparison(A.bits << size_shift(uop), B.bits << size_shift(uop)), FLAG_PARITY};
+        machine->slots[SLOT_FLAGS] =
+            flags_of_known_comparison(A.bits << size_shift(uop), B.bits << size_shift(uop));
         return true;
     case UOP_STORE:
-        return store_quickly(machine, operand_address(machine, uop), size_shift(uop),
-                             operand_data(machine, uop));
+        return store_fast(machine, operand_address(machine, uop), size_shift(uop),
+                          operand_data(machine, uop));
     case UOP_BRANCH:
         value = slot_value(machine, SLOT_FLAGS);
         return !(value.unknown & uop->aux) && !condition_holds(uop, value);
     case UOP_PUSH:
-        value = slot_value(machine, SLOT_RSP);
+        value = slot_value(machine, SLOT_STACK_POINTER);
         value.bits -= 8;
-        if (!store_quickly(machine, value, 0, B))
+        if (!store_fast(machine, value, 0, B))
             return false;
-        machine->slots[SLOT_RSP].bits = value.bits;
+        machine->slots[SLOT_STACK_POINTER].bits = value.bits;
         return true;
     case UOP_POP:
-        if (uop->dst == SLOT_RSP || !load_quickly(machine, uop, slot_value(machine, SLOT_RSP), 0))
+        if (uop->dst == SLOT_STACK_POINTER ||
+            !load_fast(machine, uop, slot_value(machine, SLOT_STACK_POINTER), 0))
             return false;
-        machine->slots[SLOT_RSP].bits += 8;
+        machine->slots[SLOT_STACK_POINTER].bits += 8;
         return true;
     case UOP_NOTHING:
         return true;
     case UOP_SUBTRACT:
-        return set_result(machine, uop, carried(A.bits - B.bits, A.unknown | B.unknown));
+        return set_result(machine, uop, value_with_carries(A.bits - B.bits, A.unknown | B.unknown));
     case UOP_AND:
         return set_result(machine, uop, value_and(A, B));
     case UOP_AND_NOT:
@@ -162,7 +163,7 @@ INLINE bool run_straight(Machine *machine, const Uop *uop)
     case UOP_SELECT:
         return set_result(machine, uop, selected(machine, uop));
     case UOP_MULTIPLY:
-        return set_result(machine, uop, carried(A.bits * B.bits, A.unknown | B.unknown));
+        return set_result(machine, uop, value_with_carries(A.bits * B.bits, A.unknown | B.unknown));
     case UOP_MOVE_PAIR:
         machine->slots[uop->dst] = A;
         machine->slots[uop->dst + 1] = slot_value(machine, uop->a + 1);
@@ -186,13 +187,13 @@ INLINE bool run_straight(Machine *machine, const Uop *uop)
 #undef B
 
 /* Returns how many it ran. */
-INLINE __u32 run_straight_on(Machine *machine, const Uop *uop)
+INLINE __u32 run_fast_path(Machine *machine, const Uop *uop)
 {
     __u32 count = 0;
 #pragma GCC unroll 1
-    for (; count < MAX_STRAIGHT_UOPS; count++, uop++) {
+    for (; count < MAX_FAST_UOPS; count++, uop++) {
         OPAQUE(uop);
-        if (!run_straight(machine, uop))
+        if (!run_fast(machine, uop))
             break;
     }
     return count;
