@@ -28,11 +28,11 @@ static bool run(char **operands G_GNUC_UNUSED, GError **error)
                     options.binary ?: "any module");
 
     output_narrow_stdout(INPUTS(query->path));
-    Output output = output_for_stream(stdout);
+    Console console = console_for_stream(stdout);
     if (selection.json)
         branches_print_json(&view, stdout);
     else
-        branches_print_text(&view, &output);
+        branches_print_text(&view, &console);
     return symbolized_profile_check(query->symbols, error);
 }
 

@@ -11,7 +11,7 @@
 #include "query/loops.h"
 #include "recorder/deps/profiling.h"
 #include "recorder/deps/slicing.h"
-#include "report/table.h"
+#include "report/format/table.h"
 
 typedef struct {
     char *db, *tracker, *jobs, *slices, *slice, *plan;
@@ -82,8 +82,8 @@ static bool list_slices(const char *path, GError **error)
     g_autoptr(Slicing) slicing = scratch ? slicing_load(path, scratch, error) : NULL;
     if (!slicing)
         return false;
-    Output output = output_for_stream(stdout);
-    g_autoptr(Table) table = table_new(&output, "lllll");
+    Console console = console_for_stream(stdout);
+    g_autoptr(Table) table = table_new(&console, "lllll");
     for (guint i = 0; i < slicing->plan->slices->len; i++) {
         const Slice *slice = &g_array_index(slicing->plan->slices, Slice, i);
         table_row(table, "");

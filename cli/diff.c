@@ -65,11 +65,11 @@ static bool run(char **operands, GError **error)
 
     const Query *a = comparison->queries[SIDE_A], *b = comparison->queries[SIDE_B];
     output_narrow_stdout(INPUTS(a->path, b->path));
-    Output output = output_for_stream(stdout);
+    Console console = console_for_stream(stdout);
     if (common.json)
         diff_print_json(comparison->diff, stdout);
     else
-        diff_print_text(comparison->diff, &output);
+        diff_print_text(comparison->diff, &console);
     const char *mismatch = diff_explain_mismatch(comparison->diff);
     if (mismatch && fflush(stdout) == 0)
         log_line("most hot paths could not be compared: %s", mismatch);

@@ -2,8 +2,8 @@
 #include "query/loops.h"
 #include "base/output.h"
 #include "cli/options.h"
-#include "report/dot_loops.h"
-#include "report/loops.h"
+#include "report/loops/dot.h"
+#include "report/loops/loops.h"
 
 enum {
     DEFAULT_TOP = 20,
@@ -27,15 +27,15 @@ static bool run(char **operands G_GNUC_UNUSED, GError **error)
     g_autoptr(GPtrArray) shown = findings_named(findings, places, top);
 
     output_narrow_stdout(INPUTS(query_database(selection.db)));
-    Output output = output_for_stream(stdout);
+    Console console = console_for_stream(stdout);
     if (selection.json)
         loops_print_json(findings, shown, stdout);
     else if (dot)
         loops_print_dot(shown, stdout);
     else if (places->len > 0)
-        loops_print_details(shown, &output);
+        loops_print_details(shown, &console);
     else
-        loops_print_table(findings, shown, &output);
+        loops_print_table(findings, shown, &console);
     return true;
 }
 

@@ -1,7 +1,7 @@
 /* pathprof paths */
 #include "base/output.h"
 #include "cli/options.h"
-#include "report/dot_code.h"
+#include "report/cfg/dot.h"
 
 enum {
     DEFAULT_TOP = 20,
@@ -15,12 +15,12 @@ static gboolean addresses, dot;
 static bool print(Query *query, const PathsView *view, GError **error)
 {
     output_narrow_stdout(INPUTS(query->path));
-    Output output = output_for_stream(stdout);
+    Console console = console_for_stream(stdout);
     g_autoptr(CodeMap) map = NULL;
     if (selection.json)
         paths_print_json(view, stdout);
     else if (!dot)
-        paths_print_text(view, &output);
+        paths_print_text(view, &console);
     else if ((map = query_code_map(query, error)))
         paths_print_dot(view, map, stdout);
     else

@@ -16,11 +16,11 @@ static bool run(char **operands G_GNUC_UNUSED, GError **error)
         return false;
     g_autoptr(json_object) health = health_file_read(query->path);
     status->daemon = health;
-    Output output = output_for_stream(stdout);
+    Console console = console_for_stream(stdout);
     if (selection.json)
         status_print_json(status, stdout);
     else
-        status_print_text(status, &output);
+        status_print_text(status, &console);
     return true;
 }
 

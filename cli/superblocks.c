@@ -30,11 +30,11 @@ static bool run(char **operands G_GNUC_UNUSED, GError **error)
     SuperblocksView view = {query->symbols, weighting_name(query->weighting), superblocks, top,
                             with_blocks};
     output_narrow_stdout(INPUTS(query->path));
-    Output output = output_for_stream(stdout);
+    Console console = console_for_stream(stdout);
     if (selection.json)
         superblocks_print_json(&view, stdout);
     else
-        superblocks_print_text(&view, &output);
+        superblocks_print_text(&view, &console);
     return symbolized_profile_check(query->symbols, error);
 }
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "report/names.h"
+#include "report/symbols/function_name.h"
 
 typedef struct {
     const Query *query;

@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "base/source_file.h"
-#include "report/symbolized.h"
+#include "report/symbols/symbolized.h"
 
 typedef struct {
     const char *here;

@@ -7,7 +7,7 @@
 #include "base/fd.h"
 #include "base/regular_file.h"
 #include "binary/identify.h"
-#include "report/symbolized.h"
+#include "report/symbols/symbolized.h"
 
 enum {
     MAX_LISTED_MODULES = 8,

@@ -9,7 +9,7 @@
 #include "query/loops.h"
 #include "query/module.h"
 #include "query/paths.h"
-#include "report/loops.h"
+#include "report/loops/loops.h"
 
 enum {
     EXPORTED_PATHS = 100,

@@ -6,7 +6,7 @@
 #include "base/output.h"
 #include "depprof/openmp/plan.h"
 #include "query/loops.h"
-#include "report/loops.h"
+#include "report/loops/loops.h"
 
 enum {
     MAX_TOLD_TIMINGS = 5,

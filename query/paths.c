@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "estimator/superblock.h"
 #include "query/function.h"
-#include "report/correlation.h"
-#include "report/status.h"
+#include "report/paths/correlation.h"
+#include "report/status/status.h"
 
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
 

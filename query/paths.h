@@ -4,8 +4,8 @@
 #include "estimator/exact.h"
 #include "estimator/model.h"
 #include "query/query.h"
-#include "report/code_map.h"
-#include "report/paths.h"
+#include "report/cfg/code_map.h"
+#include "report/paths/paths.h"
 
 typedef struct {
     const char *function; /* keep the paths with an edge in it; NULL for all */

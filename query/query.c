@@ -12,7 +12,7 @@
 #include "db/loops.h"
 #include "query/module.h"
 #include "query/selection.h"
-#include "report/status.h"
+#include "report/status/status.h"
 
 #define LOSS_WORTH_A_WARNING 0.1
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "db/snapshot.h"
-#include "report/source_guard.h"
+#include "report/symbols/source_guard.h"
 
 #define HOW_TO_PROFILE_LOOPS "build with 'pathprof cc --deps' and run 'pathprof deps -- COMMAND'"
 #define HOW_TO_RECORD_EXACTLY "'pathprof record --source exact --db FILE -- COMMAND'"

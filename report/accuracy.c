@@ -1,7 +1,7 @@
 #include "report/accuracy.h"
 
 #include "base/figure.h"
-#include "report/json.h"
+#include "base/json/write.h"
 
 void accuracy_print_text(const AccuracyView *view)
 {

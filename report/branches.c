@@ -2,8 +2,8 @@
 
 #include "base/compare.h"
 #include "base/figure.h"
-#include "report/json.h"
-#include "report/place.h"
+#include "report/format/json.h"
+#include "report/symbols/describe.h"
 
 static int heavier_first(const void *left, const void *right, void *symbols)
 {
@@ -27,7 +27,7 @@ void branches_rank(BranchesView *view, uint32_t module)
     g_array_sort_with_data(view->ranking, heavier_first, view->symbols);
 }
 
-static void add_row(const BranchesView *view, const Output *output, Table *table, uint32_t index)
+static void add_row(const BranchesView *view, const Console *console, Table *table, uint32_t index)
 {
     SymbolizedProfile *symbols = view->symbols;
     const Transfer *transfer = symbolized_transfer(symbols, index);
@@ -36,24 +36,24 @@ static void add_row(const BranchesView *view, const Output *output, Table *table
     table_cell(table, EMPHASIS_BOLD, "%s", figure_percent(tally->weight, view->total).text);
     table_texts(table, EMPHASIS_NONE, figure_count(tally->count).text,
                 describe_kind(symbols, index), describe_position(symbols, transfer->from), NULL);
-    table_cell(table, EMPHASIS_NONE, "%s %s", output_pick(output, "→", "->"),
+    table_cell(table, EMPHASIS_NONE, "%s %s", console_pick(console, "→", "->"),
                describe_target(symbols, transfer));
     table_cell(table, EMPHASIS_NONE, "%s", describe_function(symbols, transfer->from, 0));
     table_cell(table, EMPHASIS_FAINT, "%s", symbolized_module_label(symbols, transfer->from));
 }
 
-void branches_print_text(const BranchesView *view, const Output *output)
+void branches_print_text(const BranchesView *view, const Console *console)
 {
     uint32_t all = view->ranking->len, shown = MIN(view->top, all);
-    g_autoptr(Table) table = table_new(output, "rrllllt");
+    g_autoptr(Table) table = table_new(console, "rrllllt");
     table_titles(table, "", "share", "seen", "kind", "from", "to", "function", "module", NULL);
     for (uint32_t i = 0; i < shown; i++)
-        add_row(view, output, table, g_array_index(view->ranking, uint32_t, i));
+        add_row(view, console, table, g_array_index(view->ranking, uint32_t, i));
 
-    output_line(output, "Taken branches, weighted by %s", view->weighting);
-    output_blank(output);
+    console_line(console, "Taken branches, weighted by %s", view->weighting);
+    console_blank(console);
     table_print(table);
-    output_top_hint(output, shown, all);
+    console_top_hint(console, shown, all);
 }
 
 static json_object *branch_to_json(void *context, size_t rank)

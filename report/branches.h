@@ -1,8 +1,8 @@
 /* The taken branches of a profile. */
 #pragma once
 
-#include "report/symbolized.h"
-#include "report/table.h"
+#include "report/format/table.h"
+#include "report/symbols/symbolized.h"
 
 typedef struct {
     SymbolizedProfile *symbols;
@@ -15,5 +15,5 @@ typedef struct {
 /* Fills in `ranking`, which the caller frees, and `total`. `module` may be ANY_MODULE. */
 void branches_rank(BranchesView *view, uint32_t module);
 
-void branches_print_text(const BranchesView *view, const Output *output);
+void branches_print_text(const BranchesView *view, const Console *console);
 void branches_print_json(const BranchesView *view, FILE *stream);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/figure.h"
-#include "report/json.h"
-#include "report/place.h"
+#include "report/format/json.h"
+#include "report/symbols/describe.h"
 
 static const Superblock *superblock_at(const SuperblocksView *view, size_t rank)
 {
@@ -50,10 +50,10 @@ static void add_row(const SuperblocksView *view, Table *table, const Superblock 
     table_cell(table, EMPHASIS_FAINT, "%s", symbolized_module_label(view->symbols, head->start));
 }
 
-void superblocks_print_text(const SuperblocksView *view, const Output *output)
+void superblocks_print_text(const SuperblocksView *view, const Console *console)
 {
     uint32_t all = view->superblocks->len, shown = MIN(view->top, all);
-    g_autoptr(Table) table = table_new(output, "rrrrrrllt");
+    g_autoptr(Table) table = table_new(console, "rrrrrrllt");
     table_titles(table, "", "entries", "completes", "blocks", "trace", "rounds", "copied", "head",
                  "function", "module", NULL);
     for (uint32_t i = 0; i < shown; i++) {
@@ -61,12 +61,12 @@ void superblocks_print_text(const SuperblocksView *view, const Output *output)
         if (view->with_blocks)
             add_blocks(view, table, superblock_at(view, i));
     }
-    output_line(output, "%s, weighted by %s, with %s bytes of copied code",
-                figure_counted(all, "superblock").text, view->weighting,
-                figure_count(all_copied_bytes(view)).text);
-    output_blank(output);
+    console_line(console, "%s, weighted by %s, with %s bytes of copied code",
+                 figure_counted(all, "superblock").text, view->weighting,
+                 figure_count(all_copied_bytes(view)).text);
+    console_blank(console);
     table_print(table);
-    output_top_hint(output, shown, all);
+    console_top_hint(console, shown, all);
 }
 
 static void add_block(SymbolizedProfile *symbols, json_object *blocks, const SuperblockStep *step)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "estimator/superblock.h"
-#include "report/symbolized.h"
-#include "report/table.h"
+#include "report/format/table.h"
+#include "report/symbols/symbolized.h"
 
 typedef struct {
     SymbolizedProfile *symbols;
@@ -13,5 +13,5 @@ typedef struct {
     bool with_blocks; /* in text; JSON always has them */
 } SuperblocksView;
 
-void superblocks_print_text(const SuperblocksView *view, const Output *output);
+void superblocks_print_text(const SuperblocksView *view, const Console *console);
 void superblocks_print_json(const SuperblocksView *view, FILE *stream);

@@ -9,7 +9,7 @@
 #include "recorder/doctor/self_test.h"
 #include "recorder/foreground.h"
 #include "recorder/recorder.h"
-#include "report/table.h"
+#include "report/format/table.h"
 
 #define USUAL_OVERHEAD 0.05
 
@@ -60,38 +60,38 @@ static bool try_sources(const DoctorOptions *options, GArray *sources, GError **
     return true;
 }
 
-static void print_test(const Output *output, const SourceStatus *status)
+static void print_test(const Console *console, const SourceStatus *status)
 {
     const SelfTest *test = &status->test;
     if (status->test_error)
-        output_line(output, "  %-10s self-test FAILED: %s", "", status->test_error->message);
+        console_line(console, "  %-10s self-test FAILED: %s", "", status->test_error->message);
     else
-        output_line(output,
-                    "  %-10s self-test %s: %s edges, %s false paths, %s misfit branches, coverage "
-                    "%.2f, overlap %.2f",
-                    "", test->has_passed ? "passed" : "FAILED", figure_count(test->edges).text,
-                    figure_percent(test->false_share, 1).text,
-                    figure_count(test->dropped_branches).text, test->coverage, test->overlap);
+        console_line(console,
+                     "  %-10s self-test %s: %s edges, %s false paths, %s misfit branches, coverage "
+                     "%.2f, overlap %.2f",
+                     "", test->has_passed ? "passed" : "FAILED", figure_count(test->edges).text,
+                     figure_percent(test->false_share, 1).text,
+                     figure_count(test->dropped_branches).text, test->coverage, test->overlap);
 }
 
 static void print_text(const GArray *sources, const SourceType *automatic, const char *kernel)
 {
-    Output output = output_for_stream(stdout);
-    output_line(&output, "Linux %s, user id %u", kernel, geteuid());
+    Console console = console_for_stream(stdout);
+    console_line(&console, "Linux %s, user id %u", kernel, geteuid());
     for (guint i = 0; i < sources->len; i++) {
         const SourceStatus *status = &g_array_index(sources, SourceStatus, i);
-        output_line(&output, "  %-10s %s%s", status->type->name,
-                    status->refusal      ? "does not work: "
-                    : *detail_of(status) ? "works, "
-                                         : "works",
-                    detail_of(status));
+        console_line(&console, "  %-10s %s%s", status->type->name,
+                     status->refusal      ? "does not work: "
+                     : *detail_of(status) ? "works, "
+                                          : "works",
+                     detail_of(status));
         if (status->was_tested)
-            print_test(&output, status);
+            print_test(&console, status);
     }
     if (automatic)
-        output_line(&output, "'pathprof record' will use %s.", automatic->name);
+        console_line(&console, "'pathprof record' will use %s.", automatic->name);
     else if (sources->len > 1)
-        output_line(&output, "'pathprof record' cannot sample until one of these is put right.");
+        console_line(&console, "'pathprof record' cannot sample until one of these is put right.");
 }
 
 static void put_test(json_object *object, const SourceStatus *status)

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "report/diff/match.h"
-#include "report/paths.h"
+#include "report/paths/paths.h"
 
 /* A path has moved if its share changed by more than so many standard errors. */
 #define DIFF_ERRORS_TO_MOVE 5.0
@@ -67,5 +67,5 @@ const PathChange *diff_find(const Diff *diff, int side, const uint32_t *edges);
 /* NULL, or if most hot paths of a side were left out, the cause and the remedy. */
 const char *diff_explain_mismatch(const Diff *diff);
 
-void diff_print_text(const Diff *diff, const Output *output);
+void diff_print_text(const Diff *diff, const Console *console);
 void diff_print_json(const Diff *diff, FILE *stream);

@@ -1,5 +1,5 @@
 /* `pathprof diff` as JSON. */
-#include "report/json.h"
+#include "report/format/json.h"
 #include "report/diff/diff.h"
 
 static const char *const side_names[SIDES] = {"a", "b"};

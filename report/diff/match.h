@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "report/symbolized.h"
+#include "report/symbols/symbolized.h"
 
 enum {
     SIDE_A,

@@ -5,7 +5,7 @@
 #include "base/figure.h"
 #include "base/moment.h"
 #include "report/diff/diff.h"
-#include "report/place.h"
+#include "report/symbols/describe.h"
 
 enum {
     MAX_LISTED_UNMATCHED = 8,
@@ -36,27 +36,27 @@ static void add_side(Table *table, const DiffSide *side, const char *name)
     }
 }
 
-static void print_introduction(const Diff *diff, const Output *output)
+static void print_introduction(const Diff *diff, const Console *console)
 {
     PathsView common = diff->sides[SIDE_A].view;
     common.binary = NULL;
     g_autofree char *subject = paths_describe(&common);
-    output_line(output, "How the hot paths %s moved from A to B, weighted by %s", subject,
-                common.weighting);
-    g_autoptr(Table) table = table_new(output, "lllrl");
+    console_line(console, "How the hot paths %s moved from A to B, weighted by %s", subject,
+                 common.weighting);
+    g_autoptr(Table) table = table_new(console, "lllrl");
     for (int side = 0; side < SIDES; side++)
         add_side(table, &diff->sides[side], side_names[side]);
     table_print(table);
     for (int side = 0; side < SIDES; side++) {
         const HotPaths *hot = diff->sides[side].view.hot;
         if (hot->too_few)
-            output_line(output, "%s has too few samples to show any but large moves.",
-                        side_names[side]);
+            console_line(console, "%s has too few samples to show any but large moves.",
+                         side_names[side]);
         if (hot->cut_short)
-            output_line(output,
-                        "The search of %s reached its limit, so a path may only seem to be "
-                        "missing there: try a smaller --length.",
-                        side_names[side]);
+            console_line(console,
+                         "The search of %s reached its limit, so a path may only seem to be "
+                         "missing there: try a smaller --length.",
+                         side_names[side]);
     }
 }
 
@@ -99,14 +99,14 @@ static Move move_of(const Diff *diff, int side, const PathGroup *group)
     return move;
 }
 
-static void print_title(const Move *move, guint rank, const Output *output)
+static void print_title(const Move *move, guint rank, const Console *console)
 {
     const PathGroup *group = move->group;
     const char *bound = move->is_bound ? "at most " : "";
-    g_autoptr(Table) title = table_new(output, "");
+    g_autoptr(Table) title = table_new(console, "");
     table_note(title, "", EMPHASIS_BOLD, "#%-2u %c%s%s%s", rank, move->side == SIDE_B ? '+' : '-',
                figure_share(group->count).text,
-               group->error > 0 ? output_pick(output, " ± ", " +/- ") : "",
+               group->error > 0 ? console_pick(console, " ± ", " +/- ") : "",
                group->error > 0 ? figure_share(group->error).text : "");
     table_cell(title, EMPHASIS_NONE, "from %s%s to %s%s", move->side == SIDE_B ? bound : "",
                figure_share(move->shares[SIDE_A]).text, move->side == SIDE_A ? bound : "",
@@ -125,7 +125,7 @@ static int larger_move_first(const void *left, const void *right)
     return COMPARE(b, a);
 }
 
-static void print_moves(const Diff *diff, const Output *output)
+static void print_moves(const Diff *diff, const Console *console)
 {
     GArray *groups[SIDES];
     g_autoptr(SourceText) sources = source_text_new();
@@ -139,41 +139,42 @@ static void print_moves(const Diff *diff, const Output *output)
     }
     g_array_sort(moves, larger_move_first);
     guint shown = MIN(diff->sides[SIDE_A].view.top, moves->len);
-    for (guint i = 0; i < shown && !ferror(output->stream); i++) {
+    for (guint i = 0; i < shown && !ferror(console->stream); i++) {
         const Move *move = &g_array_index(moves, Move, i);
-        output_blank(output);
-        print_title(move, i + 1, output);
-        paths_print_listing(&diff->sides[move->side].view, move->group, sources, output);
+        console_blank(console);
+        print_title(move, i + 1, console);
+        paths_print_listing(&diff->sides[move->side].view, move->group, sources, console);
     }
     if (shown < moves->len) {
-        output_blank(output);
-        output_line(output, "A larger --top shows %s more.", figure_count(moves->len - shown).text);
+        console_blank(console);
+        console_line(console, "A larger --top shows %s more.",
+                     figure_count(moves->len - shown).text);
     }
     for (int side = 0; side < SIDES; side++)
         g_array_unref(groups[side]);
     source_text_log_withheld(sources);
 }
 
-static void print_summary(const Diff *diff, const Output *output)
+static void print_summary(const Diff *diff, const Console *console)
 {
-    output_blank(output);
+    console_blank(console);
     if (diff->changes->len == 0) {
-        output_line(output, "No path could be compared, because each has an unmatched edge.");
+        console_line(console, "No path could be compared, because each has an unmatched edge.");
         return;
     }
-    output_line(output, "Compared %s: %s of A and %s of B.",
-                figure_counted(diff->changes->len, "path").text,
-                figure_share(diff->compared[SIDE_A]).text,
-                figure_share(diff->compared[SIDE_B]).text);
+    console_line(console, "Compared %s: %s of A and %s of B.",
+                 figure_counted(diff->changes->len, "path").text,
+                 figure_share(diff->compared[SIDE_A]).text,
+                 figure_share(diff->compared[SIDE_B]).text);
     bool is_exact = !diff->sides[SIDE_A].view.method && !diff->sides[SIDE_B].view.method;
     uint32_t rest = diff->trends[TREND_NOISE];
     if (rest == diff->changes->len)
-        output_line(output, "None moved%s.", is_exact ? "" : " by more than sampling noise");
+        console_line(console, "None moved%s.", is_exact ? "" : " by more than sampling noise");
     else
-        output_line(output, "%s rose, %s fell, and %s %s.",
-                    figure_count(diff->trends[TREND_ROSE]).text,
-                    figure_count(diff->trends[TREND_FELL]).text, figure_count(rest).text,
-                    is_exact ? "did not move" : "stayed within sampling noise");
+        console_line(console, "%s rose, %s fell, and %s %s.",
+                     figure_count(diff->trends[TREND_ROSE]).text,
+                     figure_count(diff->trends[TREND_FELL]).text, figure_count(rest).text,
+                     is_exact ? "did not move" : "stayed within sampling noise");
 }
 
 static const Frame *frame_of(const Diff *diff, const Unmatched *each)
@@ -223,17 +224,19 @@ static void add_unmatched(Table *table, const Diff *diff, const Unmatched *each)
                                                     : "the branch leads elsewhere");
 }
 
-static void print_matching(const Diff *diff, const Output *output)
+static void print_matching(const Diff *diff, const Console *console)
 {
     const double *a = diff->edge_shares[SIDE_A], *b = diff->edge_shares[SIDE_B];
     if (a[MATCH_BY_SOURCE] + b[MATCH_BY_SOURCE] > 0)
-        output_line(output, "Across builds, %s of A's edges and %s of B's were matched by source.",
-                    figure_share(a[MATCH_BY_SOURCE]).text, figure_share(b[MATCH_BY_SOURCE]).text);
+        console_line(console,
+                     "Across builds, %s of A's edges and %s of B's were matched by source.",
+                     figure_share(a[MATCH_BY_SOURCE]).text, figure_share(b[MATCH_BY_SOURCE]).text);
     if (diff->unmatched->len == 0)
         return;
-    output_line(output, "Paths worth %s of A and %s of B were left out. These edges have no match:",
-                figure_share(diff->skipped[SIDE_A]).text, figure_share(diff->skipped[SIDE_B]).text);
-    g_autoptr(Table) table = table_new(output, "rllt");
+    console_line(
+        console, "Paths worth %s of A and %s of B were left out. These edges have no match:",
+        figure_share(diff->skipped[SIDE_A]).text, figure_share(diff->skipped[SIDE_B]).text);
+    g_autoptr(Table) table = table_new(console, "rllt");
     for (guint i = 0; i < MIN(diff->unmatched->len, MAX_LISTED_UNMATCHED); i++)
         add_unmatched(table, diff, &g_array_index(diff->unmatched, Unmatched, i));
     if (diff->unmatched->len > MAX_LISTED_UNMATCHED)
@@ -242,10 +245,10 @@ static void print_matching(const Diff *diff, const Output *output)
     table_print(table);
 }
 
-void diff_print_text(const Diff *diff, const Output *output)
+void diff_print_text(const Diff *diff, const Console *console)
 {
-    print_introduction(diff, output);
-    print_moves(diff, output);
-    print_summary(diff, output);
-    print_matching(diff, output);
+    print_introduction(diff, console);
+    print_moves(diff, console);
+    print_summary(diff, console);
+    print_matching(diff, console);
 }

@@ -1,8 +1,8 @@
 /* The page's data about sampled code: paths, correlated branches and functions. */
-#include "report/correlation.h"
-#include "report/dot_code.h"
+#include "report/cfg/dot.h"
 #include "report/html/page.h"
-#include "report/place.h"
+#include "report/paths/correlation.h"
+#include "report/symbols/describe.h"
 
 enum {
     HOT_FUNCTIONS = 50, /* have their source and graph even if no listed path runs through them */

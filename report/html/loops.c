@@ -1,9 +1,9 @@
 /* The page's data about loops. */
-#include "report/loops.h"
+#include "report/loops/loops.h"
 
 #include "base/path.h"
-#include "report/dot_loops.h"
 #include "report/html/page.h"
+#include "report/loops/dot.h"
 
 enum {
     DRAWN_LOOPS = 100, /* the smaller ones have their verdict and its reasons only */

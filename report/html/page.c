@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "report/dot.h"
+#include "report/format/dot.h"
 
 #define EMBED(file) ".incbin \"report/html/" file "\"\n"
 

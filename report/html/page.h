@@ -5,11 +5,11 @@
 #pragma once
 
 #include "base/counter.h"
+#include "base/json/write.h"
 #include "depprof/findings.h"
-#include "report/code_map.h"
-#include "report/json.h"
-#include "report/paths.h"
-#include "report/source_text.h"
+#include "report/cfg/code_map.h"
+#include "report/paths/paths.h"
+#include "report/symbols/source_text.h"
 
 typedef struct Page Page;
 

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "report/fold.h"
+#include "report/paths/fold.h"
 
 /* Folds letters. A loop prefers to start at an early letter. */
 static GArray *fold_text(const char *text)

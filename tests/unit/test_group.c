@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "report/group.h"
+#include "report/paths/group.h"
 
 static int hotter_first(const void *left, const void *right)
 {

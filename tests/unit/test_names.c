@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "report/names.h"
+#include "report/symbols/function_name.h"
 
 static void test_short_names(G_GNUC_UNUSED void **state)
 {
