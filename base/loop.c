@@ -93,6 +93,8 @@ static void add_variable(void *to, const void *from)
     sum->operand = either(sum->operand, more->operand);
 }
 
+/* Sorts the array, and adds each item to the first that has its key; or, without `add`, drops it.
+ */
 static void fold(GArray *array, GCompareFunc compare, void (*add)(void *, const void *))
 {
     g_array_sort(array, compare);
@@ -105,11 +107,6 @@ static void fold(GArray *array, GCompareFunc compare, void (*add)(void *, const 
             add(array->data + (kept - 1) * size, item);
     }
     g_array_set_size(array, kept);
-}
-
-void loop_ids_normalize(GArray *ids)
-{
-    fold(ids, (GCompareFunc)loop_id_compare, NULL);
 }
 
 static void add_loop(Loop *sum, const Loop *more)
@@ -149,7 +146,7 @@ void loops_normalize(GPtrArray *loops)
     g_ptr_array_set_size(loops, kept);
     for (size_t i = 0; i < loops->len; i++) {
         Loop *loop = loops->pdata[i];
-        loop_ids_normalize(loop->parents);
+        fold(loop->parents, (GCompareFunc)loop_id_compare, NULL);
         fold(loop->dependences, compare_dependences, add_dependence);
         fold(loop->variables, compare_variables, add_variable);
     }
@@ -172,6 +169,27 @@ Loop *loops_find(const GPtrArray *loops, const LoopId *id)
     Loop **found =
         loops->len ? bsearch(&key, loops->pdata, loops->len, sizeof(Loop *), compare_loops) : NULL;
     return found ? *found : NULL;
+}
+
+/* No variable's name begins with this. */
+#define INSTANCE_PREFIX "@"
+
+void loop_note_instance(Loop *loop, const char *function, bool ran)
+{
+    g_autofree char *name = g_strconcat(INSTANCE_PREFIX, function, NULL);
+    LoopVariable entry = {g_intern_string(name), USE_INSTANCE | (ran ? USE_INSTANCE_RAN : 0), 0,
+                          g_intern_string("")};
+    g_array_append_val(loop->variables, entry);
+}
+
+const char *loop_instance_that_never_ran(const Loop *loop)
+{
+    for (guint i = 0; i < loop->variables->len; i++) {
+        const LoopVariable *entry = &g_array_index(loop->variables, LoopVariable, i);
+        if ((entry->uses & (USE_INSTANCE | USE_INSTANCE_RAN)) == USE_INSTANCE)
+            return entry->name + g_str_has_prefix(entry->name, INSTANCE_PREFIX);
+    }
+    return NULL;
 }
 
 Syntax loop_syntax(const Loop *loop)

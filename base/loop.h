@@ -57,7 +57,7 @@ typedef struct {
     uint64_t runs;
     uint64_t entries, iterations;  /* iterations / entries is the mean trip count */
     uint64_t min_trips, max_trips; /* of one entry */
-    uint64_t unwatched;            /* iterations that ran after its verdict was settled */
+    uint64_t unwatched;            /* iterations that ran while it was settled or suspended */
     uint64_t work;       /* statements run in it and its callees; each is roughly an instruction */
     uint64_t run_work;   /* the same for the whole of the runs that reached it */
     uint32_t hazards;    /* LoopHazard */
@@ -75,11 +75,17 @@ void loop_free(Loop *loop);
 /* As the compiler recorded it, or else as its file's name suggests. */
 Syntax loop_syntax(const Loop *loop);
 
+/*
+ * A loop has an instance in each function that is made of its text, as from a template. One
+ * directive serves them all, so each must have run, with two iterations or more. Instances are kept
+ * among the loop's variables, so that they add up over runs in the same way.
+ */
+void loop_note_instance(Loop *loop, const char *function, bool ran);
+/* Its function, or NULL. The loop is normalized. */
+const char *loop_instance_that_never_ran(const Loop *loop);
+
 /* By file, line, column and hash. */
 int loop_id_compare(const LoopId *left, const LoopId *right);
-
-/* Sorts an array of LoopId, and drops the repeats. */
-void loop_ids_normalize(GArray *ids);
 
 /* An empty array of Loop, which owns them. */
 GPtrArray *loops_new(void);

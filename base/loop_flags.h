@@ -20,6 +20,10 @@ typedef enum {
     HAZARD_LIMIT = 1 << 7, /* the run passed one of the profiler's limits */
 } LoopHazard;
 
+/* With one of these, even the dependences that were seen may be false. */
+#define HAZARDS_THAT_HIDE_ACCESSES                                                                 \
+    (~(uint32_t)(HAZARD_EARLY_EXIT | HAZARD_UNCOUNTED | HAZARD_LIMIT))
+
 /* Why `#pragma omp parallel for` cannot stand in front of a loop as it is written. */
 typedef enum {
     OBSTACLE_NOT_CANONICAL = 1 << 0, /* not for (i = a; i < b; i += c) */
@@ -50,7 +54,7 @@ typedef enum {
     USE_LARGE = 1 << 15,          /* a copy of it may not fit on a thread's stack */
     USE_UNWATCHED = 1 << 16,      /* reads after the loop may have been missed */
     USE_UNSAFE_VALUE = 1 << 17,   /* it held a value that a reduction would change */
-    USE_INSTANCE = 1 << 18,       /* no variable: see depprof/instances.h */
+    USE_INSTANCE = 1 << 18,       /* no variable: see loop_note_instance() */
     USE_INSTANCE_RAN = 1 << 19,
 } VariableUse;
 

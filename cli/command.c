@@ -54,6 +54,8 @@ int command_run(const Command *command, int argc, char **argv)
 {
     if (command->run)
         return command->run(argc, argv);
+    if (command->respell)
+        command->respell(argv);
     if (!command_parse(command, command->options, &argc, &argv))
         return EXIT_USAGE;
     g_autoptr(GError) error = NULL;

@@ -37,6 +37,7 @@ typedef struct {
     bool options_end_at_operand; /* the operands are a command, with options of its own */
     const GOptionEntry *options; /* they store their values in variables of the command's file */
     const OptionConflict *conflicts;
+    void (*respell)(char **argv); /* may be NULL; it replaces words that GLib cannot parse */
     const char *summary;
     const char *example;
     /*

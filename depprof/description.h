@@ -42,8 +42,7 @@ typedef enum {
     FACT_FIELD_USES,
     FACT_FIELD_OPERATORS,
     FACT_FIELD_OPERAND,
-    /* A dependence that every iteration has, carried if the uses say so. Line 0 if there is none.
-     */
+    /* A dependence of every iteration, carried if the uses say so. Its line is 0 if it has none. */
     FACT_FIELD_KIND,
     FACT_FIELD_SOURCE_LINE,
     FACT_FIELD_SOURCE_COLUMN,

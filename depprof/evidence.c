@@ -3,27 +3,7 @@
 #include <string.h>
 
 #include "depprof/description.h"
-
-typedef struct {
-    ProcessRecord *process;
-    GPtrArray **parents;   /* ProcessLoop, by loop id: those inside which it ran */
-    GPtrArray **clashes;   /* ProcessEdge, by site id: between it, which accumulates, and another */
-    GHashTable **elements; /* by loop id, by name: the one element that its sites touch, or "" */
-    GPtrArray *value_checks; /* ProcessSite */
-    uint64_t *steps; /* by site id: how often it overwrote its value of the iteration before */
-} Analysis;
-
-static size_t loop_index(const Analysis *analysis, const ProcessLoop *loop)
-{
-    return loop - (const ProcessLoop *)analysis->process->loops->data;
-}
-
-static void append(GPtrArray **list, const void *item)
-{
-    if (!*list)
-        *list = g_ptr_array_new();
-    g_ptr_array_add(*list, (void *)item);
-}
+#include "depprof/runtime/blocking.h"
 
 static bool has(const ProcessSite *site, uint32_t traits)
 {
@@ -48,11 +28,13 @@ static bool lies_in(const ProcessSite *site, const ProcessLoop *loop)
     return around;
 }
 
-static const ProcessSite *seen_from(const ProcessSite *site, const ProcessLoop *loop)
+/* To a loop around the call, an access through an argument is one to the variable that was passed.
+ */
+static ProcessSite *seen_from(ProcessSite *site, const ProcessLoop *loop)
 {
-    bool is_lent =
-        site && site->as_argument && !lies_in(site, loop) && lies_in(site->as_argument, loop);
-    return is_lent ? site->as_argument : site;
+    return site && site->as_argument && !lies_in(site, loop) && lies_in(site->as_argument, loop)
+               ? site->as_argument
+               : site;
 }
 
 /* Whether a clause on the loop that named the site's variable would apply to the site. */
@@ -93,58 +75,61 @@ static void note(const ProcessLoop *loop, const char *name, uint32_t uses)
     note_operand(loop, name, uses, 0, g_intern_string(""));
 }
 
-/* A scalar that is watched for one loop's sake may be fully understood in another. */
-static bool is_excused(const ProcessSite *site, const ProcessLoop *loop)
+/* A scalar that is watched for one loop's sake may be fully understood by the compiler in another.
+ */
+static bool is_known_statically(const ProcessSite *site, const ProcessLoop *loop)
 {
-    return has(site, SITE_SCALAR_SLOT) && lies_in(site, loop) &&
-           !needs_slot(&loop->record, site->record.traits) && fact_about(site, loop);
+    return loop_ignores_slot(&loop->record, site->record.traits) && lies_in(site, loop) &&
+           fact_about(site, loop);
 }
 
-static bool ran_inside(const Analysis *analysis, const ProcessLoop *inner, const ProcessLoop *outer)
+/* The set of loops inside which it ran. The search may go on only through implied loops. */
+static GHashTable *loops_around(const ProcessLoop *loop, bool only_through_implied)
 {
-    if (inner == outer)
-        return true;
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) pending = g_ptr_array_new();
-    g_ptr_array_add(pending, (void *)inner);
+    GHashTable *found = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) pending = g_ptr_array_copy(loop->parents, NULL, NULL);
     while (pending->len > 0) {
-        const GPtrArray *parents =
-            analysis
-                ->parents[loop_index(analysis, g_ptr_array_steal_index(pending, pending->len - 1))];
-        for (size_t i = 0; parents && i < parents->len; i++) {
-            if (parents->pdata[i] == outer)
-                return true;
-            if (g_hash_table_add(seen, parents->pdata[i]))
-                g_ptr_array_add(pending, parents->pdata[i]);
-        }
+        ProcessLoop *parent = g_ptr_array_steal_index(pending, pending->len - 1);
+        if (g_hash_table_add(found, parent) && (parent->is_implied || !only_through_implied))
+            g_ptr_array_extend(pending, parent->parents, NULL, NULL);
     }
-    return false;
+    return found;
 }
 
-/* How other sites, while the loop ran, touched what this one accumulates. */
-static AccessKind intrusions(const Analysis *analysis, const ProcessSite *site,
-                             const ProcessLoop *loop)
+static bool ran_inside(const ProcessLoop *inner, const ProcessLoop *outer)
 {
-    const GPtrArray *clashes = analysis->clashes[site->id];
+    g_autoptr(GHashTable) around = inner == outer ? NULL : loops_around(inner, false);
+    return !around || g_hash_table_contains(around, outer);
+}
+
+/* How sites with another operator, or none, touched this one's memory while the loop ran. */
+static AccessKind other_accesses(const ProcessSite *site, const ProcessLoop *loop)
+{
+    const GPtrArray *edges = site->original->mixed_edges;
     AccessKind found = 0;
-    for (size_t i = 0; clashes && i < clashes->len; i++) {
-        const ProcessEdge *edge = clashes->pdata[i];
-        const ProcessSite *other = edge->source->id == site->id ? edge->sink : edge->source;
+    for (size_t i = 0; i < edges->len; i++) {
+        const ProcessEdge *edge = edges->pdata[i];
+        const ProcessSite *other = edge->source == site->original ? edge->sink : edge->source;
         AccessKind access = has(other, ACCESS_WRITE) ? ACCESS_WRITE : ACCESS_READ;
-        if (!(found & access) && ran_inside(analysis, edge->loop, loop))
+        if (!(found & access) && ran_inside(edge->loop, loop))
             found |= access;
     }
     return found;
 }
 
-static void note_step(const Analysis *analysis, const ProcessLoop *loop, const char *name,
-                      const ProcessSite *site)
+/* The iterations that followed another of the same entry. */
+static uint64_t repeats_of(const ProcessLoop *loop)
 {
-    const LoopRecord *record = &loop->record;
-    uint64_t expected = record->iterations - (record->entries - record->empty_entries);
-    bool even = record->settled || analysis->steps[site->id] == expected;
-    bool overwritten = intrusions(analysis, site, loop) & ACCESS_WRITE;
-    note_operand(loop, name, USE_STEPPED | (even && !overwritten ? 0 : USE_UNEVEN), 0, site->step);
+    return loop->record.iterations - (loop->record.entries - loop->record.empty_entries);
+}
+
+/* A step is even if it hit one place exactly once in each iteration, and nothing else wrote that.
+ */
+static void note_step(const ProcessLoop *loop, const char *name, const ProcessSite *site)
+{
+    bool even = (loop->record.settled || site->original->steps == repeats_of(loop)) &&
+                !(other_accesses(site, loop) & ACCESS_WRITE);
+    note_operand(loop, name, USE_STEPPED | (even ? 0 : USE_UNEVEN), 0, site->step);
 }
 
 static const char *fixed_element(const ProcessSite *site, const ProcessLoop *loop)
@@ -153,84 +138,69 @@ static const char *fixed_element(const ProcessSite *site, const ProcessLoop *loo
 }
 
 /* A clause for one element hides the others from the loop. */
-static const char *accumulator_operand(const Analysis *analysis, const ProcessSite *site,
-                                       const ProcessLoop *loop)
+static const char *accumulator_operand(const ProcessSite *site, const ProcessLoop *loop)
 {
     if (has(site, SITE_IRREDUCIBLE) || (!has(site, SITE_NAMED) && !lies_in(site, loop)))
         return NO_OPERAND;
-    GHashTable *elements = analysis->elements[loop_index(analysis, loop)];
-    const char *element = elements ? g_hash_table_lookup(elements, site->name) : NULL;
+    const char *element = g_hash_table_lookup(loop->elements, site->name);
     return element && *element && element == fixed_element(site, loop) ? element : site->whole;
 }
 
-static bool had_unsafe_value(const Analysis *analysis, const ProcessSite *site)
+/* `failed_checks` are the sites with SITE_VALUE_CHECK, which are registered only when they fail. */
+static void note_accumulation(const ProcessLoop *loop, const char *name, const ProcessSite *site,
+                              const GPtrArray *failed_checks)
 {
-    for (size_t i = 0; i < analysis->value_checks->len; i++) {
-        const SourcePlace *place = &((const ProcessSite *)analysis->value_checks->pdata[i])->place;
-        if (place->file == site->place.file && place->line == site->place.line &&
-            place->column == site->place.column)
-            return true;
-    }
-    return false;
-}
-
-static void note_accumulation(const Analysis *analysis, const ProcessLoop *loop, const char *name,
-                              const ProcessSite *site)
-{
-    const char *operand = accumulator_operand(analysis, site, loop);
+    const char *operand = accumulator_operand(site, loop);
     if (has(site, SITE_LARGE) && operand == site->whole)
         note(loop, name, USE_LARGE);
-    if (had_unsafe_value(analysis, site))
-        note(loop, name, USE_UNSAFE_VALUE);
-    bool intruded = intrusions(analysis, site, loop);
-    if (intruded && is_step(site, loop))
-        note_step(analysis, loop, name, site);
+    for (size_t i = 0; i < failed_checks->len; i++) {
+        const SourcePlace *place = &((const ProcessSite *)failed_checks->pdata[i])->place;
+        if (place->file == site->place.file && place->line == site->place.line &&
+            place->column == site->place.column)
+            note(loop, name, USE_UNSAFE_VALUE);
+    }
+    /* A sum whose partial values are read is no reduction, but may be a linear variable. */
+    bool is_mixed = other_accesses(site, loop);
+    if (is_mixed && is_step(site, loop))
+        note_step(loop, name, site);
     else
         note_operand(loop, name,
-                     USE_ACCUMULATED | (intruded ? USE_PARTIAL_SEEN : 0) |
+                     USE_ACCUMULATED | (is_mixed ? USE_PARTIAL_SEEN : 0) |
                          (has(site, SITE_FLOATING) ? USE_FLOATING : 0),
                      operator_of(site), operand);
 }
 
-static void note_carried(const Analysis *analysis, const ProcessEdge *edge, const char *name)
+static void note_carried(const ProcessEdge *edge, const char *name, const GPtrArray *failed_checks)
 {
     const ProcessSite *source = edge->source ?: edge->sink, *sink = edge->sink;
     const ProcessLoop *loop = edge->loop;
-    bool accumulates =
-        edge->source && operator_of(sink) && operator_of(source) == operator_of(sink);
-    if ((edge->kind == DEPENDENCE_FLOW || edge->kind == EDGE_EXPOSED) && accumulates) {
-        note_accumulation(analysis, loop, name, source);
-        if (sink != source)
-            note_accumulation(analysis, loop, name, sink);
-    } else if (edge->kind == DEPENDENCE_FLOW && is_step(source, loop)) {
-        note_step(analysis, loop, name, source);
-    } else if (edge->kind == EDGE_EXPOSED && is_step(sink, loop)) {
-        note_step(analysis, loop, name, sink);
-    } else if (edge->kind == DEPENDENCE_FLOW || edge->kind == EDGE_EXPOSED) {
-        note(loop, name, USE_CARRIES_VALUE);
-    } else if (!accumulates && !is_step(sink, loop)) {
-        note(loop, name, USE_REUSED | (has(sink, SITE_LARGE) ? USE_LARGE : 0));
+    uint32_t source_traits = source->record.traits & (edge->source ? UINT32_MAX : SITE_NAMED);
+    uint32_t uses =
+        dependence_uses(edge->kind, (DependenceEnd){source_traits, is_step(source, loop)},
+                        (DependenceEnd){sink->record.traits, is_step(sink, loop)});
+    /* The whole graph tells more of these two than one edge can. */
+    if (uses & USE_STEPPED)
+        note_step(loop, name, edge->kind == DEPENDENCE_FLOW ? source : sink);
+    if (uses & USE_ACCUMULATED) {
+        note_accumulation(loop, name, source, failed_checks);
+        note_accumulation(loop, name, sink, failed_checks);
     }
-
-    bool is_behind_pointer = !has(source, SITE_NAMED) && !has(sink, SITE_NAMED);
-    if (is_behind_pointer)
-        note(loop, name, USE_BEHIND_POINTER);
+    if (uses & USE_REUSED && has(sink, SITE_LARGE))
+        uses |= USE_LARGE;
     if (source->name != sink->name ||
-        (!is_behind_pointer && !(clause_reaches(source, loop) && clause_reaches(sink, loop))))
-        note(loop, name, USE_ALIASED);
+        !(uses & USE_BEHIND_POINTER ||
+          (clause_reaches(source, loop) && clause_reaches(sink, loop))))
+        uses |= USE_ALIASED;
+    note(loop, name, uses & ~(USE_STEPPED | USE_ACCUMULATED));
 }
 
-static bool knows_of(const ProcessEdge *edge, const ProcessLoop *loop)
-{
-    return !loop->record.settled || edge->record.serial < loop->record.settled_at;
-}
-
-static uint32_t outflow(const ProcessSite *site, const ProcessLoop *loop, bool maybe_last)
+/* For a value that the site wrote in the loop, and that was read after it. */
+static uint32_t live_out_uses(const ProcessSite *site, const ProcessLoop *loop, bool always_last)
 {
     /* lastprivate copies all of a variable, also what the last iteration did not write. */
     bool writes_all =
         is_scalar(site) && has(site, SITE_REGULAR) && site->home == loop && !site->record.argument;
-    return USE_COPY_OUT | (maybe_last || loop->record.settled ? 0 : USE_EARLY_OUT) |
+    return USE_COPY_OUT | (always_last || loop->record.settled ? 0 : USE_EARLY_OUT) |
            (writes_all ? 0 : USE_COPY_IN);
 }
 
@@ -239,11 +209,13 @@ static void note_end(const ProcessEdge *edge, bool is_source, bool of_argument)
 {
     const ProcessSite *site = is_source ? edge->source : edge->sink;
     site = site && of_argument ? site->as_argument : site;
-    unsigned crossed = (is_source ? edge->record.left : edge->record.entered)[of_argument],
-             index = 0;
-    uint64_t maybe_last = edge->record.maybe_last[of_argument];
+    unsigned crossed = (is_source ? edge->record.left : edge->record.entered)[of_argument];
+    uint64_t always_last = edge->record.always_last[of_argument];
+    unsigned index = 0;
     for (const ProcessLoop *loop = site ? site->home : NULL; loop; loop = loop->outer, index++) {
-        if (!knows_of(edge, loop) || is_excused(site, loop))
+        /* Once a loop is settled, the clock no longer shows what lies inside it. */
+        if ((loop->record.settled && edge->record.serial >= loop->record.settled_at) ||
+            is_known_statically(site, loop))
             continue;
         if (index >= crossed) {
             const ProcessSite *other = seen_from(is_source ? edge->sink : edge->source, loop);
@@ -251,7 +223,7 @@ static void note_end(const ProcessEdge *edge, bool is_source, bool of_argument)
                 !(clause_reaches(other, loop) && other->name == site->name))
                 note(loop, site->name, USE_ALIASED);
         } else if (edge->kind == DEPENDENCE_FLOW && is_source) {
-            note(loop, site->name, outflow(site, loop, maybe_last >> index & 1));
+            note(loop, site->name, live_out_uses(site, loop, always_last >> index & 1));
         } else if (edge->kind == DEPENDENCE_FLOW && !has(site, SITE_DESCRIPTOR)) {
             note(loop, site->name, USE_COPY_IN);
         }
@@ -269,10 +241,10 @@ static const char *variable_name(const ProcessEdge *edge)
 
 static void list_dependence(const ProcessEdge *edge, const char *name)
 {
-    bool is_anti = edge->kind == DEPENDENCE_ANTI || edge->kind == EDGE_EXPOSED;
+    bool is_anti = edge->kind == DEPENDENCE_ANTI || edge->kind == DEPENDENCE_EXPOSED;
     /* Several slices check a class's writes, and one of them counts what these meet. */
-    if (has(edge->sink, SITE_GUEST) &&
-        (!is_anti || (edge->source && has(edge->source, SITE_GUEST))))
+    if (has(edge->sink, SITE_COUNTED_ELSEWHERE) &&
+        (!is_anti || (edge->source && has(edge->source, SITE_COUNTED_ELSEWHERE))))
         return;
     Dependence dependence = {
         .kind = is_anti ? DEPENDENCE_ANTI : edge->kind,
@@ -288,7 +260,7 @@ static void list_dependence(const ProcessEdge *edge, const char *name)
     g_array_append_val(edge->loop->evidence->dependences, dependence);
 }
 
-/* While no loop was watched, only reads of variables known to be reused were seen. */
+/* Reads after the loop may have been missed: see depprof/runtime/quiet.h. */
 static uint32_t doubts(const ProcessRecord *process, const ProcessSite *site,
                        const ProcessLoop *loop)
 {
@@ -298,11 +270,12 @@ static uint32_t doubts(const ProcessRecord *process, const ProcessSite *site,
         return 0;
     if (!(loop->record.reuses & region))
         return loop->record.max_trips > 1 ? USE_UNWATCHED : USE_COPY_IN | USE_COPY_OUT;
-    return (loop->record.late & region ? USE_UNWATCHED : 0) |
-           (loop->record.late_but_short & region ? USE_COPY_IN | USE_COPY_OUT : 0);
+    return (loop->record.missed_reads & region ? USE_UNWATCHED : 0) |
+           (loop->record.missed_after_one_trip & region ? USE_COPY_IN | USE_COPY_OUT : 0);
 }
 
-static void note_site(const Analysis *analysis, const ProcessSite *site, const ProcessLoop *loop)
+static void note_site(const ProcessRecord *process, const ProcessSite *site,
+                      const ProcessLoop *loop)
 {
     if (has(site, SITE_VALUE_CHECK)) {
         note(loop, site->name, USE_UNSAFE_VALUE);
@@ -312,105 +285,83 @@ static void note_site(const Analysis *analysis, const ProcessSite *site, const P
         return;
     bool is_plain = site->record.traits & SITE_ACCESS && !operator_of(site);
     note_operand(loop, site->name,
-                 (is_plain ? USE_OTHER_ELEMENTS : 0) | doubts(analysis->process, site, loop),
+                 (is_plain ? USE_OTHER_ELEMENTS : 0) | doubts(process, site, loop),
                  operator_of(site), g_intern_string(""));
     if (is_plain)
         return;
-    GHashTable **elements = &analysis->elements[loop_index(analysis, loop)];
-    if (!*elements)
-        *elements = g_hash_table_new(NULL, NULL);
-    const char *known = g_hash_table_lookup(*elements, site->name),
-               *own = fixed_element(site, loop);
-    g_hash_table_insert(*elements, (char *)site->name, (char *)(!known || known == own ? own : ""));
+    const char *known = g_hash_table_lookup(loop->elements, site->name);
+    const char *own = fixed_element(site, loop);
+    g_hash_table_insert(loop->elements, (char *)site->name,
+                        (char *)(!known || known == own ? own : ""));
 }
 
 /* A clause changes what every mention of its variable means, also one that meets no other. */
-static void note_sites(const Analysis *analysis)
+static void note_sites(const ProcessRecord *process, GPtrArray *failed_checks)
 {
-    const GArray *sites = analysis->process->sites;
-    for (size_t id = 1; id < sites->len; id++) {
-        const ProcessSite *site = &g_array_index(sites, ProcessSite, id);
+    for (ProcessSite *site = process->sites + 1; site < process->sites_end; site++) {
         if (has(site, SITE_VALUE_CHECK))
-            g_ptr_array_add(analysis->value_checks, (void *)site);
+            g_ptr_array_add(failed_checks, site);
         /* A callee writes the original, which a copy from the last iteration would undo. */
         if (has(site, SITE_STATIC | ACCESS_WRITE))
             for (const ProcessLoop *loop = site->caller; loop; loop = loop->outer)
                 note(loop, site->name, USE_ALIASED);
-        site = site->as_argument ?: site;
-        for (const ProcessLoop *loop = site->home; loop; loop = loop->outer)
-            if (!is_excused(site, loop))
-                note_site(analysis, site, loop);
+        const ProcessSite *view = site->as_argument ?: site;
+        for (const ProcessLoop *loop = view->home; loop; loop = loop->outer)
+            if (!is_known_statically(view, loop))
+                note_site(process, view, loop);
     }
 }
 
-static void index_edges(Analysis *analysis)
+static void index_edge(ProcessEdge *edge)
 {
-    const ProcessRecord *process = analysis->process;
-    for (size_t i = 0; i < process->nestings->len; i++) {
-        const Nesting *nesting = &g_array_index(process->nestings, Nesting, i);
-        append(&analysis->parents[loop_index(analysis, nesting->inner)], nesting->outer);
+    ProcessSite *source = edge->source, *sink = edge->sink;
+    if (!edge->loop || !source)
+        return;
+    /* A step that runs twice in one iteration gets a count that cannot be even. */
+    if (source == sink && edge->kind == DEPENDENCE_OUTPUT &&
+        edge->loop == seen_from(sink, edge->loop)->home)
+        sink->steps += edge->carried ? edge->record.count : UINT32_MAX;
+    if (operator_of(source) != operator_of(sink)) {
+        g_ptr_array_add(source->mixed_edges, edge);
+        g_ptr_array_add(sink->mixed_edges, edge);
     }
-    for (size_t i = 0; i < process->edges->len; i++) {
-        const ProcessEdge *edge = &g_array_index(process->edges, ProcessEdge, i);
-        const ProcessSite *source = edge->source, *sink = edge->sink;
-        if (!edge->loop || !source)
-            continue;
-        if (source == sink && edge->kind == DEPENDENCE_OUTPUT &&
-            edge->loop == seen_from(sink, edge->loop)->home)
-            analysis->steps[sink->id] += edge->carried ? edge->record.count : UINT32_MAX;
-        if (operator_of(source) == operator_of(sink))
-            continue;
-        append(&analysis->clashes[source->id], edge);
-        append(&analysis->clashes[sink->id], edge);
+}
+
+static void note_edge(ProcessEdge edge, const GPtrArray *failed_checks)
+{
+    for (int of_argument = 0; of_argument < 2; of_argument++) {
+        note_end(&edge, false, of_argument);
+        note_end(&edge, true, of_argument);
     }
+    if (!edge.loop || is_known_statically(edge.sink, edge.loop) || has(edge.sink, ACCESS_MAY_READ))
+        return;
+    edge.source = seen_from(edge.source, edge.loop);
+    edge.sink = seen_from(edge.sink, edge.loop);
+    const char *name = variable_name(&edge);
+    list_dependence(&edge, name);
+    if (edge.carried)
+        note_carried(&edge, name, failed_checks);
 }
 
 /* It looks through the loops that the source does not have. */
-static void note_parents(const Analysis *analysis, const ProcessLoop *loop)
+static void note_parents(const ProcessLoop *loop)
 {
-    g_autoptr(GPtrArray) inner = g_ptr_array_new();
-    g_ptr_array_add(inner, (void *)loop);
-    for (size_t i = 0; i < inner->len; i++) {
-        const GPtrArray *parents = analysis->parents[loop_index(analysis, inner->pdata[i])];
-        for (size_t j = 0; parents && j < parents->len; j++) {
-            const ProcessLoop *parent = parents->pdata[j];
-            if (!parent->is_implied)
-                g_array_append_val(loop->evidence->parents, parent->evidence->id);
-            else if (!g_ptr_array_find(inner, parent, NULL))
-                g_ptr_array_add(inner, (void *)parent);
-        }
-    }
+    g_autoptr(GHashTable) around = loops_around(loop, true);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, around);
+    for (const ProcessLoop *parent; g_hash_table_iter_next(&each, (void **)&parent, NULL);)
+        if (!parent->is_implied)
+            g_array_append_val(loop->evidence->parents, parent->evidence->id);
 }
 
-static void note_edges(const Analysis *analysis)
+/* What the compiler knew counts only as often as the loop's iterations followed each other. */
+static void count_facts(const ProcessLoop *loop)
 {
-    const GArray *edges = analysis->process->edges;
-    for (size_t i = 0; i < edges->len; i++) {
-        ProcessEdge edge = g_array_index(edges, ProcessEdge, i);
-        for (int view = 0; view < 2; view++) {
-            note_end(&edge, false, view);
-            note_end(&edge, true, view);
-        }
-        if (!edge.loop || is_excused(edge.sink, edge.loop) || has(edge.sink, ACCESS_MAY_READ))
-            continue;
-        edge.source = seen_from(edge.source, edge.loop);
-        edge.sink = seen_from(edge.sink, edge.loop);
-        const char *name = variable_name(&edge);
-        list_dependence(&edge, name);
-        if (edge.carried)
-            note_carried(analysis, &edge, name);
-    }
-}
-
-/* What the compiler knew counts only as far as the loop went round. */
-static void weigh_facts(const ProcessLoop *loop)
-{
-    const LoopRecord *record = &loop->record;
     Loop *evidence = loop->evidence;
-    uint64_t repeats = record->iterations - (record->entries - record->empty_entries);
+    uint64_t repeats = repeats_of(loop);
     for (size_t i = evidence->dependences->len; i-- > 0;) {
         Dependence *dependence = &g_array_index(evidence->dependences, Dependence, i);
-        dependence->count = dependence->carried ? repeats : record->iterations;
+        dependence->count = dependence->carried ? repeats : loop->record.iterations;
         if (!dependence->count)
             g_array_remove_index_fast(evidence->dependences, i);
     }
@@ -422,7 +373,7 @@ static Loop *finish(const ProcessRecord *process, ProcessLoop *loop)
 {
     const LoopRecord *record = &loop->record;
     Loop *evidence = g_steal_pointer(&loop->evidence);
-    evidence->hazards |= record->hazards | (record->elsewhere ? HAZARD_THREADS : 0) |
+    evidence->hazards |= record->hazards | (record->ran_in_other_thread ? HAZARD_THREADS : 0) |
                          (process->hit_limit ? HAZARD_LIMIT : 0);
     if (process->slice == 0) {
         evidence->entries = record->entries;
@@ -434,52 +385,29 @@ static Loop *finish(const ProcessRecord *process, ProcessLoop *loop)
     /* One that settled as it ended has still missed the reads after it. */
     evidence->unwatched = MIN(record->unwatched ?: record->settled, record->iterations);
     if (record->max_trips > 1)
-        instance_note_ran(evidence);
+        loop_note_instance(evidence, evidence->function, true);
     return evidence;
-}
-
-static void free_lists(GPtrArray **lists, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        g_clear_pointer(&lists[i], g_ptr_array_unref);
-    g_free(lists);
 }
 
 void evidence_extract(ProcessRecord *process, GPtrArray *loops)
 {
-    size_t loop_count = process->loops->len, site_count = process->sites->len;
-    for (size_t id = 1; id < loop_count; id++) {
-        const ProcessLoop *loop = &g_array_index(process->loops, ProcessLoop, id);
-        weigh_facts(loop);
-        if (process->slice > 0)
+    for (const ProcessLoop *loop = process->loops + 1; loop < process->loops_end; loop++) {
+        count_facts(loop);
+        if (process->slice > 0) /* the first slice lists the compiler's dependences */
             g_array_set_size(loop->evidence->dependences, 0);
+        note_parents(loop);
     }
-    g_autoptr(GPtrArray) value_checks = g_ptr_array_new();
-    Analysis analysis = {
-        .process = process,
-        .parents = g_new0(GPtrArray *, loop_count),
-        .clashes = g_new0(GPtrArray *, site_count),
-        .elements = g_new0(GHashTable *, loop_count),
-        .value_checks = value_checks,
-        .steps = g_new0(uint64_t, site_count),
-    };
-    index_edges(&analysis);
-    for (size_t id = 1; id < loop_count; id++)
-        note_parents(&analysis, &g_array_index(process->loops, ProcessLoop, id));
-    note_sites(&analysis);
-    note_edges(&analysis);
-    free_lists(analysis.parents, loop_count);
-    free_lists(analysis.clashes, site_count);
-    for (size_t id = 0; id < loop_count; id++)
-        g_clear_pointer(&analysis.elements[id], g_hash_table_unref);
-    g_free(analysis.elements);
-    g_free(analysis.steps);
+    g_autoptr(GPtrArray) failed_checks = g_ptr_array_new();
+    note_sites(process, failed_checks);
+    for (size_t i = 0; i < process->edges->len; i++)
+        index_edge(&g_array_index(process->edges, ProcessEdge, i));
+    for (size_t i = 0; i < process->edges->len; i++)
+        note_edge(g_array_index(process->edges, ProcessEdge, i), failed_checks);
 
-    for (size_t id = 1; id < loop_count; id++) {
-        ProcessLoop *loop = &g_array_index(process->loops, ProcessLoop, id);
+    for (ProcessLoop *loop = process->loops + 1; loop < process->loops_end; loop++) {
         /* A child process may read what a loop left before the fork. */
         if (loop->record.chosen && !loop->is_implied &&
-            (loop->record.entries || loop->record.elsewhere || loop->record.last_end))
+            (loop->record.entries || loop->record.ran_in_other_thread || loop->record.last_end))
             g_ptr_array_add(loops, finish(process, loop));
     }
 }

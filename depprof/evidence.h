@@ -1,4 +1,13 @@
-/* Turns a process's edges between sites into what they say about each loop and variable. */
+/*
+ * Turns a process's dependence graph, whose nodes are sites, into VariableUse flags for each loop
+ * and variable. Flags only accumulate, so processes, slices and runs add up in any order.
+ *
+ * An edge says something to three kinds of loop. The one that carries it learns how iterations
+ * share the variable: see depprof/runtime/blocking.h. A loop that holds only one end learns that a
+ * value enters or leaves it, which calls for firstprivate or lastprivate. A loop that holds both
+ * learns whether a clause would redirect both ends, or would give one of them a copy that the other
+ * does not see.
+ */
 #pragma once
 
 #include "depprof/process.h"

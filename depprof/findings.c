@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "base/compare.h"
-#include "depprof/instances.h"
 
 static void finding_clear(void *finding)
 {
@@ -108,6 +107,16 @@ static void note_changed(Findings *findings, const char *path)
         g_ptr_array_add(changed, (void *)path);
 }
 
+/* Another file has changed, and may make other instances. Returns whether the loop can have any. */
+static bool forget_instances(Loop *loop)
+{
+    guint before = loop->variables->len;
+    for (guint i = before; i-- > 0;)
+        if (g_array_index(loop->variables, LoopVariable, i).uses & USE_INSTANCE)
+            g_array_remove_index(loop->variables, i);
+    return before - loop->variables->len > 1 || strchr(loop->function, '<');
+}
+
 /* Returns whether the loop's evidence counts. `outdated` is a changed file of its run, or NULL. */
 static bool admit(Findings *findings, Loop *loop, GHashTable *moves, const char *outdated)
 {
@@ -118,7 +127,7 @@ static bool admit(Findings *findings, Loop *loop, GHashTable *moves, const char 
     }
     loop->id.place.file = path;
     bool is_whole = move_evidence(findings, loop, moves);
-    if (!outdated || !(instances_forget(loop) || loop->calls)) {
+    if (!outdated || !(forget_instances(loop) || loop->calls)) {
         g_hash_table_add(findings->fresh, key_of(loop));
         return true;
     }

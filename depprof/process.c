@@ -7,16 +7,9 @@
 #include "base/error.h"
 #include "depprof/description.h"
 
-typedef struct {
-    const Record *record;
-    char *text;
-    uint32_t text_size;
-    ProcessRecord *process;
-} Reader;
-
-static const char *text_at(const Reader *reader, uint32_t offset)
+static const char *text_at(const ProcessRecord *process, uint32_t offset)
 {
-    return offset < reader->text_size ? reader->text + offset : "";
+    return offset < process->text_size ? process->text + offset : "";
 }
 
 static uint32_t number(const char *field)
@@ -68,28 +61,29 @@ static bool read_fact(const char *line, const char *file, Loop *loop)
     return true;
 }
 
-static bool read_loop(const Reader *reader, uint32_t id)
+static bool read_loop(ProcessRecord *process, ProcessLoop *loop, LoopRecord record)
 {
-    ProcessLoop *loop = &g_array_index(reader->process->loops, ProcessLoop, id);
-    loop->record = reader->record->loops[id];
-    const char *file = text_at(reader, loop->record.file);
-    const char *description = text_at(reader, loop->record.description);
+    const char *file = text_at(process, record.file);
+    const char *description = text_at(process, record.description);
     g_auto(GStrv) lines = g_strsplit(description, "\n", 0);
     g_auto(GStrv) fields = g_strsplit(lines[0] ?: "", "\t", 0);
-    if (g_strv_length(fields) != LOOP_FIELDS || loop->record.outer >= id)
+    if (g_strv_length(fields) != LOOP_FIELDS || record.outer >= loop - process->loops)
         return false;
-    if (loop->record.outer)
-        loop->outer = &g_array_index(reader->process->loops, ProcessLoop, loop->record.outer);
-    loop->depth = loop->outer ? loop->outer->depth + 1 : 1;
-    loop->key = site_key(file, description);
-    loop->is_implied = number(fields[LOOP_FIELD_IMPLIED]);
-
-    loop->evidence = loop_new(id_in(file, fields));
+    *loop = (ProcessLoop){
+        .record = record,
+        .outer = record.outer ? &process->loops[record.outer] : NULL,
+        .parents = g_ptr_array_new(),
+        .depth = process->loops[record.outer].depth + 1,
+        .is_implied = number(fields[LOOP_FIELD_IMPLIED]),
+        .key = site_key(file, description),
+        .evidence = loop_new(id_in(file, fields)),
+        .elements = g_hash_table_new(NULL, NULL),
+    };
     loop->evidence->calls = number(fields[LOOP_FIELD_CALLS]);
     loop->evidence->function = intern_name(fields[LOOP_FIELD_FUNCTION]);
     loop->evidence->hazards = number(fields[LOOP_FIELD_HAZARDS]);
     loop->evidence->obstacles = number(fields[LOOP_FIELD_OBSTACLES]);
-    loop->evidence->culprit = intern_name(text_at(reader, loop->record.culprit));
+    loop->evidence->culprit = intern_name(text_at(process, record.culprit));
     for (char **line = lines + 1; *line; line++)
         if (!read_fact(*line, file, loop->evidence))
             return false;
@@ -97,44 +91,35 @@ static bool read_loop(const Reader *reader, uint32_t id)
     return loop->depth <= MAX_LEXICAL_DEPTH;
 }
 
-static void read_listing(const char *listing, ProcessRecord *process)
+void process_read_listing(const char *listing, RunEvidence *evidence)
 {
     const char *end = listing;
     while (*end && *end != '\n')
         end = strchrnul(end, '\n') + !!strchr(end, '\n');
     if (!*end)
         return;
-    LoopId source = id_in(end + 1, (char *[]){"0", "0"});
-    g_array_append_val(process->sources, source);
+    LoopId id = id_in(end + 1, (char *[]){"0", "0"});
+    g_array_append_val(evidence->sources, ((SourceVersion){id.place.file, id.hash}));
     g_autofree char *text = g_strndup(listing, end - listing);
     g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) fields = g_strsplit(*line, "\t", 0);
         if (g_strv_length(fields) != INSTANCE_FIELDS)
             continue;
-        LoopInstance instance = {source, intern_name(fields[INSTANCE_FIELD_FUNCTION])};
-        instance.loop.place.line = number(fields[INSTANCE_FIELD_LINE]);
-        instance.loop.place.column = number(fields[INSTANCE_FIELD_COLUMN]);
-        g_array_append_val(process->instances, instance);
+        id.place.line = number(fields[INSTANCE_FIELD_LINE]);
+        id.place.column = number(fields[INSTANCE_FIELD_COLUMN]);
+        Loop *loop = loops_find(evidence->loops, &id);
+        if (loop)
+            loop_note_instance(loop, intern_name(fields[INSTANCE_FIELD_FUNCTION]), false);
     }
 }
 
-static void read_variable(ProcessSite *site, char *const *fields)
-{
-    site->name = intern_name(fields[SITE_FIELD_NAME]);
-    site->scope = number(fields[SITE_FIELD_SCOPE]);
-    site->reach = number(fields[SITE_FIELD_REACH]);
-    site->varies = number(fields[SITE_FIELD_VARIES]);
-    site->element = intern_name(fields[SITE_FIELD_ELEMENT]);
-    site->whole = intern_name(fields[SITE_FIELD_WHOLE]);
-}
-
-static ProcessSite *view_as_argument(const ProcessSite *site, const ProcessSite *argument)
+static ProcessSite *view_as_argument(ProcessSite *site, const ProcessSite *argument)
 {
     const uint32_t of_variable =
         SITE_NAMED | SITE_STATIC | SITE_REFERENCE | SITE_REGULAR | SITE_LARGE | SITE_DESCRIPTOR;
     ProcessSite *view = g_memdup2(argument, sizeof *argument);
-    view->id = site->id;
+    view->original = site;
     view->record.traits =
         (site->record.traits & ~of_variable) | (argument->record.traits & of_variable);
     view->record.argument = site->record.argument;
@@ -145,56 +130,57 @@ static ProcessSite *view_as_argument(const ProcessSite *site, const ProcessSite 
     return view;
 }
 
-static bool read_site(const Reader *reader, uint32_t id)
+static bool read_site(ProcessRecord *process, ProcessSite *site, SiteRecord record)
 {
-    const ProcessRecord *process = reader->process;
-    ProcessSite *site = &g_array_index(process->sites, ProcessSite, id);
-    SiteRecord record = reader->record->sites[id];
-    const char *file = text_at(reader, record.file);
-    const char *description = text_at(reader, record.description);
+    const char *file = text_at(process, record.file);
+    const char *description = text_at(process, record.description);
     g_auto(GStrv) fields = g_strsplit(description, "\t", 0);
-    if (g_strv_length(fields) != SITE_FIELDS || record.home >= process->loops->len ||
-        record.caller >= process->loops->len || record.argument >= id || record.region >= REGIONS)
+    if (g_strv_length(fields) != SITE_FIELDS || record.region >= REGIONS ||
+        MAX(record.home, record.caller) >= process->loops_end - process->loops ||
+        record.argument >= site - process->sites)
         return false;
-    read_variable(site, fields);
-    site->id = id;
-    site->record = record;
-    site->home = record.home ? &g_array_index(process->loops, ProcessLoop, record.home) : NULL;
-    site->caller =
-        record.caller ? &g_array_index(process->loops, ProcessLoop, record.caller) : NULL;
-    if (!(record.traits & SITE_NAMED)) {
-        g_autofree char *target = g_strconcat("*", site->name, NULL);
-        site->name = g_intern_string(target);
-    }
-    site->place = place_in(file, fields + SITE_FIELD_LINE);
-    site->read_place = place_in(file, fields + SITE_FIELD_READ_LINE);
-    site->step = intern_name(fields[SITE_FIELD_STEP]);
-    site->key = site_key(file, description);
+    g_autofree char *name =
+        g_strconcat(record.traits & SITE_NAMED ? "" : "*", fields[SITE_FIELD_NAME], NULL);
+    *site = (ProcessSite){
+        .record = record,
+        .original = site,
+        .home = record.home ? &process->loops[record.home] : NULL,
+        .caller = record.caller ? &process->loops[record.caller] : NULL,
+        .place = place_in(file, fields + SITE_FIELD_LINE),
+        .read_place = place_in(file, fields + SITE_FIELD_READ_LINE),
+        .name = intern_name(name),
+        .element = intern_name(fields[SITE_FIELD_ELEMENT]),
+        .whole = intern_name(fields[SITE_FIELD_WHOLE]),
+        .step = intern_name(fields[SITE_FIELD_STEP]),
+        .scope = number(fields[SITE_FIELD_SCOPE]),
+        .reach = number(fields[SITE_FIELD_REACH]),
+        .varies = number(fields[SITE_FIELD_VARIES]),
+        .key = site_key(file, description),
+        .mixed_edges = g_ptr_array_new(),
+    };
     if (record.argument)
-        site->as_argument =
-            view_as_argument(site, &g_array_index(process->sites, ProcessSite, record.argument));
+        site->as_argument = view_as_argument(site, &process->sites[record.argument]);
     return true;
 }
 
-static bool read_edge(ProcessRecord *process, SiteEdge record)
+static bool read_edge(ProcessRecord *process, GraphEdge record)
 {
-    uint32_t source = record.key % MAX_SITES, sink = (record.key >> KEY_SINK_SHIFT) % MAX_SITES;
-    uint32_t loop = (record.key >> KEY_LOOP_SHIFT) % MAX_SITES;
-    const ProcessLoop *loops = (const ProcessLoop *)process->loops->data;
-    const ProcessSite *sites = (const ProcessSite *)process->sites->data;
-    if (loop >= process->loops->len || sink >= process->sites->len ||
-        source >= (sink ? process->sites : process->loops)->len)
+    uint32_t source = edge_key_id(record.key, 0), sink = edge_key_id(record.key, KEY_SINK_SHIFT);
+    uint32_t loop = edge_key_id(record.key, KEY_LOOP_SHIFT);
+    size_t loop_count = process->loops_end - process->loops;
+    size_t site_count = process->sites_end - process->sites;
+    if (loop >= loop_count || sink >= site_count || source >= (sink ? site_count : loop_count))
         return false;
     if (!sink) {
         if (loop && source)
-            g_array_append_vals(process->nestings, &(Nesting){loops + loop, loops + source}, 1);
+            g_ptr_array_add(process->loops[loop].parents, &process->loops[source]);
         return true;
     }
     ProcessEdge edge = {
         .record = record,
-        .source = source ? sites + source : NULL,
-        .sink = sites + sink,
-        .loop = loop ? loops + loop : NULL,
+        .source = source ? &process->sites[source] : NULL,
+        .sink = &process->sites[sink],
+        .loop = loop ? &process->loops[loop] : NULL,
         .kind = record.key >> KEY_KIND_SHIFT & 3,
         .carried = loop && record.key >> KEY_CARRIED_SHIFT & 1,
     };
@@ -202,39 +188,36 @@ static bool read_edge(ProcessRecord *process, SiteEdge record)
     return true;
 }
 
-/* These were active when the process exited, crashed or was killed. */
-static bool end_active_loops(const Record *record, uint32_t depth, ProcessRecord *process)
+/* The loop was active when the process exited, crashed or was killed. */
+static bool end_entry(ProcessRecord *process, LoopFrame frame)
 {
-    for (; depth > 0; depth--) {
-        LoopFrame frame = record->frames[depth];
-        if (frame.loop >= process->loops->len)
-            return false;
-        frame.work_before = MIN(frame.work_before, process->work);
-        process->work += count_entry(&g_array_index(process->loops, ProcessLoop, frame.loop).record,
-                                     &frame, EXIT_EARLY, process->work);
-    }
+    if (frame.loop >= process->loops_end - process->loops)
+        return false;
+    frame.work_before = MIN(frame.work_before, process->work);
+    process->work +=
+        loop_count_entry(&process->loops[frame.loop].record, &frame, EXIT_EARLY, process->work);
     return true;
 }
 
-static GArray *zeroed_array(size_t item_size, size_t count)
+static uint64_t fingerprint(const ProcessLoop *loop)
 {
-    return g_array_set_size(g_array_sized_new(false, true, item_size, count), count);
+    uint64_t facts[] = {loop->key, loop->record.entries, loop->record.iterations,
+                        loop->record.work};
+    return loop->record.entries ? XXH3_64bits(facts, sizeof facts) : 0;
 }
 
 ProcessRecord *process_record_new(const Record *record)
 {
     /* In the order in which they refer to each other, should the process be adding to them. */
     uint32_t slots = record->edge_slots, depth = record->depth;
-    if (record->magic != FILES_MAGIC || slots > MAX_EDGE_SLOTS || depth >= MAX_FRAMES)
+    if (record->magic != RECORD_MAGIC || slots > MAX_EDGE_SLOTS || depth >= MAX_FRAMES)
         return NULL;
-    g_autofree SiteEdge *edges = g_memdup2(record->edges + slots, slots * sizeof *edges);
+    g_autofree GraphEdge *edges = g_memdup2(record->edges + slots, slots * sizeof *edges);
     uint32_t site_count = record->site_count, loop_count = record->loop_count;
     uint32_t text_size = record->text_size;
     if (!site_count || site_count > MAX_SITES || !loop_count || loop_count > MAX_LOOPS ||
         !text_size || text_size > MAX_TEXT)
         return NULL;
-    g_autofree char *text = g_memdup2(record->text, text_size);
-    text[text_size - 1] = '\0';
 
     g_autoptr(ProcessRecord) process = g_new(ProcessRecord, 1);
     *process = (ProcessRecord){
@@ -244,40 +227,51 @@ ProcessRecord *process_record_new(const Record *record)
         .hit_limit = record->hit_limit,
         .left_plan = record->left_plan,
         .was_quiet = record->was_quiet,
-        .loops = zeroed_array(sizeof(ProcessLoop), loop_count),
-        .sites = zeroed_array(sizeof(ProcessSite), site_count),
-        .edges = zeroed_array(sizeof(ProcessEdge), 0),
-        .sources = zeroed_array(sizeof(LoopId), 0),
-        .instances = zeroed_array(sizeof(LoopInstance), 0),
-        .nestings = zeroed_array(sizeof(Nesting), 0),
+        .loops = g_new0(ProcessLoop, loop_count),
+        .sites = g_new0(ProcessSite, site_count),
+        .edges = g_array_new(false, false, sizeof(ProcessEdge)),
+        .listings = g_ptr_array_new(),
+        .text = g_memdup2(record->text, text_size),
+        .text_size = text_size,
     };
-    Reader reader = {record, text, text_size, process};
+    process->loops_end = process->loops + loop_count;
+    process->sites_end = process->sites + site_count;
+    process->text[text_size - 1] = '\0';
     for (size_t slot = 0; slot < MAX_SOURCES; slot++)
-        read_listing(text_at(&reader, record->sources[slot]), process);
+        if (record->sources[slot])
+            g_ptr_array_add(process->listings, (char *)text_at(process, record->sources[slot]));
     bool valid = true;
     for (uint32_t id = 1; valid && id < loop_count; id++)
-        valid = read_loop(&reader, id);
+        valid = read_loop(process, &process->loops[id], record->loops[id]);
     for (uint32_t id = 1; valid && id < site_count; id++)
-        valid = read_site(&reader, id);
+        valid = read_site(process, &process->sites[id], record->sites[id]);
     for (uint32_t slot = 0; valid && slot < slots; slot++)
         valid = read_edge(process, edges[slot]);
-    return valid && end_active_loops(record, depth, process) ? g_steal_pointer(&process) : NULL;
+    for (; valid && depth > 0; depth--)
+        valid = end_entry(process, record->frames[depth]);
+    for (uint32_t id = 1; id < loop_count; id++)
+        process->fingerprint += fingerprint(&process->loops[id]);
+    return valid ? g_steal_pointer(&process) : NULL;
 }
 
 void process_record_free(ProcessRecord *process)
 {
     if (!process)
         return;
-    for (size_t id = 1; id < process->loops->len; id++)
-        loop_free(g_array_index(process->loops, ProcessLoop, id).evidence);
-    for (size_t id = 1; id < process->sites->len; id++)
-        g_free(g_array_index(process->sites, ProcessSite, id).as_argument);
-    g_array_unref(process->loops);
-    g_array_unref(process->sites);
+    for (ProcessLoop *loop = process->loops; loop < process->loops_end; loop++) {
+        loop_free(loop->evidence);
+        g_clear_pointer(&loop->parents, g_ptr_array_unref);
+        g_clear_pointer(&loop->elements, g_hash_table_unref);
+    }
+    for (ProcessSite *site = process->sites; site < process->sites_end; site++) {
+        g_free(site->as_argument);
+        g_clear_pointer(&site->mixed_edges, g_ptr_array_unref);
+    }
+    g_free(process->loops);
+    g_free(process->sites);
     g_array_unref(process->edges);
-    g_array_unref(process->nestings);
-    g_array_unref(process->sources);
-    g_array_unref(process->instances);
+    g_ptr_array_unref(process->listings);
+    g_free(process->text);
     g_free(process);
 }
 
@@ -309,17 +303,4 @@ bool processes_visit(const char *folder, void (*visit)(ProcessRecord *, void *),
         visit(process, data);
     }
     return true;
-}
-
-uint64_t process_fingerprint(const ProcessRecord *process)
-{
-    uint64_t sum = 0;
-    for (size_t id = 1; id < process->loops->len; id++) {
-        const ProcessLoop *loop = &g_array_index(process->loops, ProcessLoop, id);
-        uint64_t facts[] = {loop->key, loop->record.entries, loop->record.iterations,
-                            loop->record.work};
-        if (loop->record.entries)
-            sum += XXH3_64bits(facts, sizeof facts);
-    }
-    return sum;
 }

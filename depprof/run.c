@@ -1,68 +1,52 @@
 #include "depprof/run.h"
 
-#include <string.h>
+#include <errno.h>
 
 #include "base/error.h"
 #include "base/permission.h"
 #include "depprof/evidence.h"
-#include "depprof/slices.h"
 
-#define DEFAULT_PATIENCE (UINT64_C(1) << 19)
+#define CHECK_BUDGET (UINT64_C(1) << 19)
 /* The rest of the clock's 32 bits is room for the times that a renumbering keeps. */
 #define CLOCK_LIMIT (UINT64_C(15) << 28)
 
-/* Tests make rare events common with these variables. */
-static uint64_t tunable(char **environment, const char *name, uint64_t usual)
-{
-    const char *text = g_environ_getenv(environment, name);
-    uint64_t value = text ? g_ascii_strtoull(text, NULL, 10) : 0;
-    return value ? MIN(value, usual) : usual;
-}
+const char *const tracker_names[] = {[TRACKER_TAGS] = "tags", [TRACKER_HASH] = "hash"};
 
-GStrv run_prepare(const char *folder, const RunOptions *options, char **environment, GError **error)
+GStrv profiled_run_prepare(const char *folder, const RunOptions *options, GError **error)
 {
-    g_autoptr(SlicePlan) plan = options->plan ? slice_plan_load(options->plan, error) : NULL;
-    if (options->plan && !plan)
-        return NULL;
-    if (plan && options->slice >= plan->slices->len) {
-        fail(error, "%s has only %u slices", options->plan, plan->slices->len);
-        return NULL;
-    }
     Settings settings = {
-        .magic = FILES_MAGIC,
+        .magic = RECORD_MAGIC,
         .tracker = options->tracker,
-        .slice = plan ? options->slice : 0,
-        .has_plan = plan != NULL,
-        .has_choice = options->only != NULL,
-        .assignments = plan ? plan->assignments->len : 0,
-        .choices = options->only ? options->only->len : 0,
-        .patience = options->exhaustive || options->tracker != TRACKER_TAGS
-                        ? 0
-                        : tunable(environment, "PATHPROF_DEPS_PATIENCE", DEFAULT_PATIENCE),
-        .clock_limit = tunable(environment, "PATHPROF_DEPS_CLOCK_LIMIT", CLOCK_LIMIT),
+        .slice = options->slice,
+        .has_plan = options->assignments != NULL,
+        .has_choice = options->only->len > 0,
+        .assignments = options->assignments ? options->assignments->len : 0,
+        .choices = options->only->len,
+        .check_budget = options->exhaustive || options->tracker != TRACKER_TAGS ? 0 : CHECK_BUDGET,
+        .clock_limit = CLOCK_LIMIT,
     };
     g_autoptr(GString) bytes = g_string_new_len((const char *)&settings, sizeof settings);
-    if (plan)
-        g_string_append_len(bytes, plan->assignments->data,
-                            plan->assignments->len * sizeof(Assignment));
+    if (options->assignments)
+        g_string_append_len(bytes, options->assignments->data,
+                            settings.assignments * sizeof(SliceAssignment));
     for (size_t i = 0; i < settings.choices; i++) {
         const SourcePlace *place = &g_array_index(options->only, SourcePlace, i);
         g_string_append_printf(bytes, "%u:%s", place->line, place->file);
         g_string_append_c(bytes, '\0');
     }
-    g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
-    g_autofree char *path = g_build_filename(absolute, SETTINGS_NAME, NULL);
-    if (!g_file_set_contents_full(path, bytes->str, bytes->len, G_FILE_SET_CONTENTS_NONE, 0600,
-                                  error))
-        return NULL;
-    return g_environ_setenv(g_strdupv(environment), FOLDER_VARIABLE, absolute, true);
+    g_autofree char *path = g_build_filename(folder, SETTINGS_NAME, NULL);
+    bool is_made =
+        (mkdir(folder, 0700) == 0 || fail_errno(error, errno, "cannot create %s", folder)) &&
+        g_file_set_contents_full(path, bytes->str, bytes->len, G_FILE_SET_CONTENTS_NONE, 0600,
+                                 error);
+    return is_made ? g_environ_setenv(g_get_environ(), FOLDER_VARIABLE, folder, true) : NULL;
 }
 
 typedef struct {
-    Run *run;
-    GHashTable *instances;
+    ProfiledRun *run;
+    GHashTable *listings; /* a set of texts, which most processes repeat */
     bool is_first_slice;
-} Reading;
+} RunReader;
 
 static bool is_private(const char *path, uid_t owner, GHashTable *known)
 {
@@ -74,7 +58,7 @@ static bool is_private(const char *path, uid_t owner, GHashTable *known)
     return g_hash_table_lookup(known, path);
 }
 
-/* It is settled now, because the hashes tie the loops to the text that their files have now. */
+/* This is decided now and stored, because the hashes tie the loops to what their files hold now. */
 static void mark_private_sources(GPtrArray *loops, guint first, uid_t owner)
 {
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
@@ -92,39 +76,43 @@ static void mark_private_sources(GPtrArray *loops, guint first, uid_t owner)
 
 static void add_process(ProcessRecord *process, void *data)
 {
-    Reading *reading = data;
-    Run *run = reading->run;
-    reading->is_first_slice = process->slice == 0;
+    RunReader *reader = data;
+    ProfiledRun *run = reader->run;
+    GPtrArray *loops = run->evidence.loops;
+    reader->is_first_slice = process->slice == 0;
     run->processes++;
     run->work += process->work;
     run->checks += process->checks;
-    run->fingerprint += process_fingerprint(process);
+    run->fingerprint += process->fingerprint;
     run->left_plan |= process->left_plan;
     run->hit_limit |= process->hit_limit;
-    g_array_append_vals(run->sources, process->sources->data, process->sources->len);
-    loop_ids_normalize(run->sources);
-    instances_add(reading->instances, process->instances);
-    guint first = run->loops->len;
-    evidence_extract(process, run->loops);
-    mark_private_sources(run->loops, first, process->owner);
+    for (guint i = 0; i < process->listings->len; i++)
+        g_hash_table_add(reader->listings, g_strdup(process->listings->pdata[i]));
+    guint first = loops->len;
+    evidence_extract(process, loops);
+    mark_private_sources(loops, first, process->owner);
     /* Often enough to bound the memory, and seldom enough for thousands of processes. */
     if (run->processes % 16 == 0)
-        loops_normalize(run->loops);
+        loops_normalize(loops);
 }
 
-Run *run_read(const char *folder, GError **error)
+ProfiledRun *profiled_run_read(const char *folder, GError **error)
 {
-    g_autoptr(Run) run = g_new0(Run, 1);
-    run->loops = loops_new();
-    run->sources = g_array_new(false, false, sizeof(LoopId));
-    g_autoptr(GHashTable) instances = instances_new();
-    Reading reading = {.run = run, .instances = instances};
-    if (!processes_visit(folder, add_process, &reading, error))
+    g_autoptr(ProfiledRun) run = g_new0(ProfiledRun, 1);
+    GPtrArray *loops = loops_new();
+    run->evidence = (RunEvidence){loops, g_array_new(false, false, sizeof(SourceVersion))};
+    g_autoptr(GHashTable) listings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    RunReader reader = {.run = run, .listings = listings};
+    if (!processes_visit(folder, add_process, &reader, error))
         return NULL;
-    loops_normalize(run->loops);
-    instances_note_compiled(instances, run->loops);
-    for (size_t i = 0; reading.is_first_slice && i < run->loops->len; i++) {
-        Loop *loop = run->loops->pdata[i];
+    loops_normalize(loops);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, listings);
+    for (void *listing; g_hash_table_iter_next(&each, &listing, NULL);)
+        process_read_listing(listing, &run->evidence);
+    loops_normalize(loops);
+    for (size_t i = 0; reader.is_first_slice && i < loops->len; i++) {
+        Loop *loop = loops->pdata[i];
         loop->runs = 1;
         loop->run_work = run->work;
         /* Copies of a loop, as in a template, may run inside each other. */
@@ -133,11 +121,9 @@ Run *run_read(const char *folder, GError **error)
     return g_steal_pointer(&run);
 }
 
-void run_free(Run *run)
+void profiled_run_free(ProfiledRun *run)
 {
-    if (!run)
-        return;
-    g_ptr_array_unref(run->loops);
-    g_array_unref(run->sources);
+    if (run)
+        run_evidence_clear(&run->evidence);
     g_free(run);
 }

@@ -1,66 +1,125 @@
-/* A plan of slices in a file. */
+/* A plan of slices as JSON. The member `plan` is base 64 of a PlanHeader and the assignments. */
 #include "base/error.h"
-#include "depprof/runtime/files.h"
+#include "base/json/read.h"
+#include "base/json/write.h"
+#include "base/output.h"
 #include "depprof/slices.h"
 
-/* The magic number, the fingerprint, classes, accesses, the slices and the assignments. */
-#define PLAN_TYPE "(ttuua(uutb)a(tt))"
+enum {
+    JSON_VERSION = 1,
+    MAX_WAIT_STATUS = 0xffff,
+};
+
+#define PLAN_MAGIC UINT64_C(0x326e616c70707070)
+
+typedef struct {
+    uint64_t magic, fingerprint;
+} PlanHeader;
 
 bool slice_plan_save(const SlicePlan *plan, const char *path, GError **error)
 {
-    GVariantBuilder slices = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(uutb)"));
-    for (size_t i = 0; i < plan->slices->len; i++) {
-        const Slice *slice = &g_array_index(plan->slices, Slice, i);
-        g_variant_builder_add(&slices, "(uutb)", slice->classes, slice->accesses, slice->cost,
-                              slice->by_edges);
+    const RunOptions *options = &plan->options;
+    g_autoptr(json_object) document = json_document_new("slices", JSON_VERSION);
+    json_put_text(document, "id", plan->id);
+    json_put_text(document, "tracker", tracker_names[options->tracker]);
+    json_put_flag(document, "exhaustive", options->exhaustive);
+    json_put_count(document, "wait_status", plan->wait_status);
+    json_object *list = json_put_list(document, "loops");
+    for (guint i = 0; i < options->only->len; i++) {
+        const SourcePlace *place = &g_array_index(options->only, SourcePlace, i);
+        g_autofree char *escaped = g_uri_escape_string(place->file, "/", FALSE);
+        json_object *item = json_append_object(list);
+        json_put_text(item, "file", escaped);
+        json_put_count(item, "line", place->line);
     }
-    g_autoptr(GVariant) value = g_variant_ref_sink(
-        g_variant_new("(ttuua(uutb)@a(tt))", FILES_MAGIC, plan->fingerprint, plan->classes,
-                      plan->accesses, &slices,
-                      g_variant_new_fixed_array(G_VARIANT_TYPE("(tt)"), plan->assignments->data,
-                                                plan->assignments->len, sizeof(Assignment))));
-    return g_file_set_contents(path, g_variant_get_data(value), g_variant_get_size(value), error);
+    list = json_put_list(document, "slices");
+    for (guint i = 0; i < plan->slices->len; i++) {
+        const Slice *slice = &g_array_index(plan->slices, Slice, i);
+        json_object *item = json_append_object(list);
+        json_put_count(item, "slice", i + 1);
+        json_put_count(item, "classes", slice->classes);
+        json_put_count(item, "accesses", slice->accesses);
+        json_put_count(item, "checks", slice->checks);
+        json_put_flag(item, "by_edges", slice->by_edges);
+    }
+    PlanHeader header = {PLAN_MAGIC, plan->fingerprint};
+    g_autoptr(GString) binary = g_string_new_len((const char *)&header, sizeof header);
+    g_string_append_len(binary, options->assignments->data,
+                        options->assignments->len * sizeof(SliceAssignment));
+    g_autofree char *encoded = g_base64_encode((const guchar *)binary->str, binary->len);
+    json_put_text(document, "plan", encoded);
+
+    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
+    char *text = g_strconcat(json_object_to_json_string_ext(document, style), "\n", NULL);
+    g_autoptr(GBytes) bytes = g_bytes_new_take(text, strlen(text));
+    return output_write(path, bytes, NULL, error);
 }
 
-/* An access that no slice checked would leave its loops looking parallel. */
-static bool covers_all(const Assignment *assignments, size_t count, size_t slice_count)
+static bool read_assignments(SlicePlan *plan, const char *encoded)
 {
-    uint64_t all = UINT64_MAX >> (MAX_SLICES - slice_count);
+    gsize size = 0;
+    g_autofree PlanHeader *header = (PlanHeader *)g_base64_decode(encoded, &size);
+    if (size < sizeof *header || header->magic != PLAN_MAGIC ||
+        (size - sizeof *header) % sizeof(SliceAssignment))
+        return false;
+    plan->fingerprint = header->fingerprint;
+    const SliceAssignment *items = (const SliceAssignment *)(header + 1);
+    size_t count = (size - sizeof *header) / sizeof *items;
+    g_array_append_vals(plan->options.assignments, items, count);
+    /* An access that no slice checked would leave its loops looking parallel. */
     for (size_t i = 0; i < count; i++)
-        if (!assignments[i].slices || assignments[i].slices & ~all ||
-            (i > 0 && assignments[i].site <= assignments[i - 1].site))
+        if (!items[i].slices || items[i].slices >> (plan->slices->len - 1) > 1 ||
+            (i > 0 && items[i].site <= items[i - 1].site))
             return false;
     return true;
 }
 
-SlicePlan *slice_plan_load(const char *path, GError **error)
+static void read_document(SlicePlan *plan, const JsonNode *root)
 {
-    g_autofree char *contents = NULL;
-    size_t size;
-    if (!g_file_get_contents(path, &contents, &size, error))
-        return NULL;
-    g_autoptr(GVariant) value = g_variant_ref_sink(
-        g_variant_new_from_data(G_VARIANT_TYPE(PLAN_TYPE), contents, size, false, NULL, NULL));
-    g_autoptr(SlicePlan) plan = slice_plan_empty();
-    g_autoptr(GVariantIter) slices = NULL;
-    g_autoptr(GVariant) assignments = NULL;
-    uint64_t magic;
-    g_variant_get(value, "(ttuua(uutb)@a(tt))", &magic, &plan->fingerprint, &plan->classes,
-                  &plan->accesses, &slices, &assignments);
-    const void *items = g_variant_get_fixed_array(assignments, &size, sizeof(Assignment));
-    size_t slice_count = g_variant_iter_n_children(slices);
-    if (magic != FILES_MAGIC || !slice_count || slice_count > MAX_SLICES ||
-        size != plan->accesses || !covers_all(items, size, slice_count)) {
-        fail(error, "%s is not a plan of slices from this version of pathprof; make it again",
-             path);
-        return NULL;
+    json_field_choice(root, "format", (const char *const[]){"pathprof-slices"}, 1);
+    json_field_count(root, "version", JSON_VERSION);
+    plan->id = json_field_text(root, "id");
+    if (!g_uuid_string_is_valid(plan->id))
+        json_field_reject(root, "id", "a UUID");
+    plan->options.tracker =
+        json_field_choice(root, "tracker", tracker_names, G_N_ELEMENTS(tracker_names));
+    plan->options.exhaustive = json_field_flag(root, "exhaustive");
+    plan->wait_status = (int)json_field_count(root, "wait_status", MAX_WAIT_STATUS);
+    FOR_EACH_ITEM (item, root, "loops") {
+        g_autofree char *file = g_uri_unescape_string(json_field_text(&item, "file"), NULL);
+        SourcePlace place = {g_intern_string(file ?: ""),
+                             json_field_count(&item, "line", UINT32_MAX), 0};
+        g_array_append_val(plan->options.only, place);
     }
-    g_array_append_vals(plan->assignments, items, size);
-    Slice slice;
-    for (gboolean by_edges; g_variant_iter_next(slices, "(uutb)", &slice.classes, &slice.accesses,
-                                                &slice.cost, &by_edges);) {
-        slice.by_edges = by_edges;
+    FOR_EACH_ITEM (item, root, "slices") {
+        Slice slice = {json_field_count(&item, "classes", UINT_MAX),
+                       json_field_count(&item, "accesses", UINT_MAX),
+                       json_field_count(&item, "checks", UINT64_MAX),
+                       json_field_flag(&item, "by_edges")};
         g_array_append_val(plan->slices, slice);
     }
-    return g_steal_pointer(&plan);
+    if (plan->slices->len == 0 || plan->slices->len > MAX_SLICES)
+        json_field_reject(root, "slices", "a list of 1 to 64 slices");
+    else if (!read_assignments(plan, json_field_text(root, "plan")))
+        json_field_reject(root, "plan", "as this version of pathprof wrote it");
+}
+
+SlicePlan *slice_plan_load(const char *path, GError **error)
+{
+    g_autoptr(GBytes) bytes = json_file_read(path, error);
+    if (!bytes)
+        return NULL;
+    g_autoptr(SlicePlan) plan = slice_plan_empty();
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(JsonText) text = json_text_new(bytes, &problem);
+    if (text) {
+        JsonNode root = json_field_root(text, &problem);
+        read_document(plan, &root);
+    }
+    if (!problem)
+        return g_steal_pointer(&plan);
+    fail(error,
+         "%s is not a plan of slices (%s); make one with 'pathprof deps --plan FILE --slices N'",
+         path, problem->message);
+    return NULL;
 }

@@ -1,11 +1,16 @@
 /*
- * Multi-slicing. A survey run finds the accesses that this input executes, and which of them may
- * meet. A slice checks some of these alias classes; a class too large for one is split by its
- * edges. Only the evidence of all the slices together supports a verdict.
+ * Multi-slicing, after Yu and Li: several runs of one input each check only some of the accesses.
+ *
+ * A survey run notes the span of addresses that each access site touches. Sites whose spans overlap
+ * are in one alias class, so no dependence joins two classes, and each can go to a slice of its
+ * own. A class that is too large for one slice is split "by edges". Every dependence has a write at
+ * one end, and none depends on a third read. So each part checks all of the class's writes and some
+ * of its reads, and the parts together find all that one run would. All this holds only if every
+ * slice does what the survey did, which slice_plan_check() tests.
  */
 #pragma once
 
-#include "base/loop.h"
+#include "depprof/run.h"
 
 enum {
     MAX_SLICES = 64
@@ -14,23 +19,30 @@ enum {
 typedef struct {
     unsigned classes;  /* alias classes of which it checks all or a part */
     unsigned accesses; /* in the code */
-    uint64_t cost;     /* checks that it will make */
+    uint64_t checks;   /* that it will make */
     bool by_edges;     /* it shares a class with another slice */
 } Slice;
 
+/* All that the slices of one run must agree on. */
 typedef struct {
-    GArray *slices;       /* Slice, dearest first; at least one, and maybe fewer than wanted */
-    uint64_t fingerprint; /* the survey's, which each slice's Run must repeat */
-    unsigned classes, accesses;
-    GArray *assignments; /* Assignment, in order */
+    const char *id;     /* a UUID, interned */
+    RunOptions options; /* of the first slice; the plan owns their arrays */
+    GArray *slices;  /* Slice, the most checks first; at least one, and maybe fewer than wanted */
+    int wait_status; /* the survey's */
+    uint64_t fingerprint; /* the survey's */
 } SlicePlan;
 
-/* `folder` holds a run with TRACKER_SURVEY. The slices must run with the same `only`. */
-SlicePlan *slice_plan_new(const char *folder, unsigned wanted, GError **error);
+/* `folder` holds a run with TRACKER_SURVEY. `options` are those for the slices. */
+SlicePlan *slice_plan_new(const char *folder, int wait_status, const RunOptions *options,
+                          unsigned wanted, GError **error);
 SlicePlan *slice_plan_empty(void);
 void slice_plan_free(SlicePlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SlicePlan, slice_plan_free)
 
-/* The file suits any machine that runs the same build. */
+/* Fails, with the remedy, unless the slice's run went as the survey did. */
+bool slice_plan_check(const SlicePlan *plan, unsigned slice, const ProfiledRun *run,
+                      int wait_status, GError **error);
+
+/* As in schemas/slices.schema.json. The file suits any machine that runs the same build. */
 bool slice_plan_save(const SlicePlan *plan, const char *path, GError **error);
 SlicePlan *slice_plan_load(const char *path, GError **error);

@@ -2,14 +2,12 @@
 
 #include <string.h>
 
-#include "depprof/instances.h"
+#include "depprof/runtime/blocking.h"
 
 enum {
     MOST_NAMES_IN_REASON = 4,
     /* In less work than this, waiting for the previous iteration costs more than overlap gains. */
     DOACROSS_WORK = 200,
-    /* These may hide accesses, and with them the truth about the dependences that were seen. */
-    BLINDING_HAZARDS = ~(HAZARD_EARLY_EXIT | HAZARD_UNCOUNTED | HAZARD_LIMIT),
 };
 
 const char *verdict_name(VerdictKind kind)
@@ -27,16 +25,14 @@ const char *dependence_name(DependenceKind kind)
     return (const char *[]){"flow", "anti", "output"}[kind];
 }
 
-static const char *operator_name(uint32_t operators, bool in_fortran)
+/* Of exactly one ReductionOperator. */
+static const char *operator_name(uint32_t operation, bool in_fortran)
 {
     static const char *const names[][2] = {
         {"+", "+"},   {"*", "*"},    {"min", "min"},  {"max", "max"}, {"&", "iand"},
         {"|", "ior"}, {"^", "ieor"}, {"&&", ".and."}, {"||", ".or."},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (operators == 1u << i)
-            return names[i][in_fortran];
-    return NULL;
+    return names[__builtin_ctz(operation)][in_fortran];
 }
 
 static void add_clause(Verdict *verdict, ClauseKind kind, const LoopVariable *variable,
@@ -62,61 +58,25 @@ static void add_clause(Verdict *verdict, ClauseKind kind, const LoopVariable *va
     g_array_append_val(verdict->clauses, clause);
 }
 
-typedef enum {
-    HARMLESS,
-    DOUBTFUL,
-    NEEDS_REWRITE, /* no value passes between iterations, but no clause separates them either */
-    BLOCKS,
-} Effect;
-
-static Effect judge_stepped(Verdict *verdict, const LoopVariable *variable)
+/* For a variable that neither blocks the loop nor is in doubt. */
+static void add_clauses(Verdict *verdict, const LoopVariable *variable, bool needs_rewrite)
 {
-    if (variable->uses & (USE_UNEVEN | USE_REUSED | USE_ALIASED | USE_BEHIND_POINTER))
-        return BLOCKS;
-    if (!(variable->uses & USE_COUNTER))
-        add_clause(verdict, CLAUSE_LINEAR, variable, variable->uses & USE_NO_OPERAND);
-    else if (variable->uses & USE_COPY_OUT)
-        add_clause(verdict, CLAUSE_LASTPRIVATE, variable, false);
-    return HARMLESS;
-}
-
-static Effect judge_accumulated(Verdict *verdict, const LoopVariable *variable)
-{
-    if (variable->uses & (USE_PARTIAL_SEEN | USE_REUSED) ||
-        !operator_name(variable->operators, false))
-        return BLOCKS;
-    bool unnamed = variable->uses & USE_NO_OPERAND;
-    /* Such a clause would compile, and give wrong results. */
-    bool misleads = !unnamed && variable->uses & (USE_ALIASED | USE_OTHER_ELEMENTS);
-    add_clause(verdict, CLAUSE_REDUCTION, variable, unnamed || misleads);
-    return misleads ? NEEDS_REWRITE : HARMLESS;
-}
-
-static Effect judge_reused(Verdict *verdict, const LoopVariable *variable)
-{
-    if (variable->uses & USE_EARLY_OUT)
-        return BLOCKS;
-    if (variable->uses & USE_UNWATCHED && !(variable->uses & (USE_BEHIND_POINTER | USE_ALIASED)))
-        return DOUBTFUL;
-    bool by_hand = variable->uses & (USE_BEHIND_POINTER | USE_ALIASED);
-    if (variable->uses & USE_COPY_IN)
-        add_clause(verdict, CLAUSE_FIRSTPRIVATE, variable, by_hand);
-    if (variable->uses & USE_COPY_OUT)
-        add_clause(verdict, CLAUSE_LASTPRIVATE, variable, by_hand);
-    if (!(variable->uses & (USE_COPY_IN | USE_COPY_OUT)))
-        add_clause(verdict, CLAUSE_PRIVATE, variable, by_hand);
-    return by_hand ? NEEDS_REWRITE : HARMLESS;
-}
-
-static Effect judge_variable(Verdict *verdict, const LoopVariable *variable)
-{
-    if (variable->uses & USE_CARRIES_VALUE)
-        return BLOCKS;
-    if (variable->uses & USE_STEPPED)
-        return judge_stepped(verdict, variable);
-    if (variable->uses & USE_ACCUMULATED)
-        return judge_accumulated(verdict, variable);
-    return variable->uses & USE_REUSED ? judge_reused(verdict, variable) : HARMLESS;
+    uint32_t uses = variable->uses;
+    if (uses & USE_STEPPED) {
+        if (!(uses & USE_COUNTER))
+            add_clause(verdict, CLAUSE_LINEAR, variable, uses & USE_NO_OPERAND);
+        else if (uses & USE_COPY_OUT)
+            add_clause(verdict, CLAUSE_LASTPRIVATE, variable, false);
+    } else if (uses & USE_ACCUMULATED) {
+        add_clause(verdict, CLAUSE_REDUCTION, variable, needs_rewrite || uses & USE_NO_OPERAND);
+    } else if (uses & USE_REUSED) {
+        if (uses & USE_COPY_IN)
+            add_clause(verdict, CLAUSE_FIRSTPRIVATE, variable, needs_rewrite);
+        if (uses & USE_COPY_OUT)
+            add_clause(verdict, CLAUSE_LASTPRIVATE, variable, needs_rewrite);
+        if (!(uses & (USE_COPY_IN | USE_COPY_OUT)))
+            add_clause(verdict, CLAUSE_PRIVATE, variable, needs_rewrite);
+    }
 }
 
 static char *describe_hazards(const Loop *loop)
@@ -158,18 +118,18 @@ static char *describe_unsafe_value(const Loop *loop)
 }
 
 /* NULL if nothing stands against a loop that no variable blocks. */
-static char *describe_doubt(const Loop *loop, Effect worst)
+static char *describe_doubt(const Loop *loop, VariableEffect worst)
 {
     if (loop->hazards)
         return describe_hazards(loop);
-    if (worst == DOUBTFUL || loop->unwatched)
+    if (worst == EFFECT_DOUBTFUL || loop->unwatched)
         return g_strdup_printf("%s; profile it with --exhaustive, into a new database",
                                loop->unwatched
                                    ? "not all of its iterations were watched"
                                    : "it reuses a variable whose later reads were not all watched");
     if (loop->max_trips < 2)
         return g_strdup("too few iterations: it never ran twice in a row");
-    const char *function = instance_that_never_ran(loop);
+    const char *function = loop_instance_that_never_ran(loop);
     if (function)
         return g_strdup_printf("it is also compiled into %s, where it never ran twice in a row",
                                function);
@@ -231,13 +191,16 @@ Verdict *verdict_new(const Loop *loop)
 
     g_autoptr(GPtrArray) blocking = g_ptr_array_new();
     g_autoptr(GHashTable) is_blocking = g_hash_table_new(g_str_hash, g_str_equal);
-    Effect worst = HARMLESS;
+    VariableEffect worst = EFFECT_HARMLESS;
     for (size_t i = 0; i < loop->variables->len; i++) {
         const LoopVariable *variable = &g_array_index(loop->variables, LoopVariable, i);
-        Effect effect = judge_variable(verdict, variable);
+        VariableEffect effect = uses_effect(variable->uses, variable->operators);
+        /* What was not watched might have called for other clauses, or for none. */
+        if (!loop->unwatched && (effect == EFFECT_HARMLESS || effect == EFFECT_NEEDS_REWRITE))
+            add_clauses(verdict, variable, effect == EFFECT_NEEDS_REWRITE);
         worst = MAX(worst, effect);
         char *label = (char *)loop_variable_label(variable->name);
-        if (effect > DOUBTFUL && g_hash_table_add(is_blocking, label))
+        if (effect > EFFECT_DOUBTFUL && g_hash_table_add(is_blocking, label))
             g_ptr_array_add(blocking, label);
     }
     for (size_t i = 0; i < loop->dependences->len; i++) {
@@ -246,15 +209,11 @@ Verdict *verdict_new(const Loop *loop)
             g_ptr_array_add(verdict->blockers, dependence);
     }
 
-    /* What was not watched might have called for other clauses, or for none. */
-    if (loop->unwatched)
-        g_array_set_size(verdict->clauses, 0);
-
-    if (worst > DOUBTFUL && !(loop->hazards & BLINDING_HAZARDS)) {
+    if (worst > EFFECT_DOUBTFUL && !(loop->hazards & HAZARDS_THAT_HIDE_ACCESSES)) {
         verdict->kind = VERDICT_DEPENDENT;
         verdict->reason = describe_names(
-            worst == BLOCKS ? "iterations depend on each other through "
-                            : "no clause can give each thread the copy that it needs of ",
+            worst == EFFECT_BLOCKS ? "iterations depend on each other through "
+                                   : "no clause can give each thread the copy that it needs of ",
             blocking);
         verdict->doacross = could_overlap(loop, verdict->blockers);
     } else if ((verdict->reason = describe_doubt(loop, worst))) {

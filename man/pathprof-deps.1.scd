@@ -67,9 +67,9 @@ diverged if it ends in another way, runs other code, or goes round any loop
 another number of times. Nothing is then stored.
 
 *-j*, *--jobs* _N_
-	Run _N_ slices at a time, up to 64. A job that has finished its own slices
-	takes over those of others. Their output is discarded. They read the same
-	standard input as the first run, unless that was a terminal.
+	Run _N_ slices at a time, up to 64. The longest start first. Their output is
+	discarded. They read the same standard input as the first run, unless that
+	was a terminal.
 
 *--slices* _N_
 	Make up to _N_ slices. The default is the number of jobs. More of them
@@ -78,7 +78,7 @@ another number of times. Nothing is then stored.
 *--plan* _FILE_
 	With *--slices*: only run _COMMAND_ once and write the plan, as
 	_schemas/slices.schema.json_ describes. It holds the other options, and suits
-	any machine that has the same build and input.
+	any machine that has the same build, input and version of *pathprof*.
 
 *--list*
 	Print a line for each slice of the plan, beginning with its number.

@@ -1,14 +1,14 @@
 """Builds programs with `cc --deps`, runs them, and reads their loops."""
 import json
-import os
 import re
 from pathlib import Path
 
-from harness import PROGRAMS
+from harness import BUILD, PROGRAMS
 
 SOURCES = PROGRAMS / "deps"
 COMPILERS = {".c": "gcc", ".cc": "g++", ".f90": "gfortran"}
 TECHNIQUES = ["filter", "classes", "strides", "inlining"]
+CHECKED_RUNTIME = BUILD / "checked" / "libpathprof-deps.so"
 
 
 def without(*techniques):
@@ -21,12 +21,19 @@ def instrument(pathprof, source, *flags, name="program"):
     return f"./{name}"
 
 
-def profile(pathprof, *command, options=(), status=0, db=None, **variables):
-    """The loops, by line. Without `db`, they are those of this run alone."""
+def profile(pathprof, *command, options=(), status=0, db=None, checked=False, **limits):
+    """The loops, by line. Without `db`, they are those of this run alone.
+
+    The checked build of the run-time asserts its invariants, and takes the `limits` that
+    runtime/limits.c names.
+    """
+    if checked or limits:
+        assert CHECKED_RUNTIME.exists()
+        command = ("env", f"LD_PRELOAD={CHECKED_RUNTIME}",
+                   *(f"{name}={value}" for name, value in limits.items()), *command)
     if not db:
         db = f"{len(list(Path(pathprof.folder).glob('*.db')))}.db"
-    pathprof.run("deps", "--db", db, *options, "--", *command, status=status,
-                 env=os.environ | variables)
+    pathprof.run("deps", "--db", db, *options, "--", *command, status=status)
     loops = json.loads(pathprof.run("loops", "--json", "--db", db).stdout)["loops"]
     return {loop["line"]: loop for loop in loops if not loop["path"].startswith("/usr/")}
 

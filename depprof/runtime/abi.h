@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What instrumented code shares with the run-time library. The plugin lays these structures out
- * as arrays of 64-bit words, so every field that it fills is one.
+ * as arrays of 64-bit words, so every field that it fills is one. Programs outlive an upgrade of
+ * the shared library, so layouts, values and symbols here may be added to, but never changed.
  */
 #pragma once
 
@@ -18,7 +19,7 @@ enum {
 /* What the compiler already knows against a loop. */
 typedef enum {
     LOOP_HAS_RECURRENCE = 1, /* it carries a value */
-    LOOP_HAS_HAZARD = 2,     /* it has a hazard */
+    LOOP_HAS_HAZARD = 2,
 } LoopCodeFlag;
 
 /* A loop in the code. depprof/description.h has the forms of the two strings. */
@@ -27,7 +28,7 @@ typedef struct LoopCode {
     struct LoopCode *outer; /* in the same function */
     uint64_t weight;        /* statements in an iteration, without inner loops and callees */
     uint64_t flags;         /* LoopCodeFlag */
-    uint64_t slots;         /* by number: the scalars that it needs watched */
+    uint64_t slots;         /* a bit for each slot whose scalar it needs watched */
     uint64_t id;            /* 0 until it first runs */
 } LoopCode;
 
@@ -35,7 +36,7 @@ typedef enum {
     ACCESS_READ = 1,
     ACCESS_WRITE = 2,
     ACCESS_UPDATE = ACCESS_READ | ACCESS_WRITE,
-    ACCESS_MAY_READ = 4, /* perhaps a read, by code that we cannot see; it leaves no mark */
+    ACCESS_MAY_READ = 4, /* perhaps a read, by code that we cannot see; it changes no tag */
 } AccessKind;
 
 typedef enum {
@@ -44,17 +45,16 @@ typedef enum {
     SITE_STATIC = 1 << 4,    /* all activations share that variable */
     SITE_REFERENCE = 1 << 5, /* the name stands for other memory in each call */
     SITE_FLOATING = 1 << 6,
-    SITE_STEP = 1 << 7,    /* adds a constant */
-    SITE_REGULAR = 1 << 8, /* runs once in every iteration of its home loop */
-    SITE_SCALAR_SLOT =
-        1 << 9, /* for some loops, the compiler has its own account of the variable */
+    SITE_STEP = 1 << 7,         /* adds a constant */
+    SITE_REGULAR = 1 << 8,      /* runs once in every iteration of its home loop */
+    SITE_SCALAR_SLOT = 1 << 9,  /* it stands in for a scalar in a register: see LoopCode.slots */
     SITE_IRREDUCIBLE = 1 << 10, /* no reduction clause suits the item's type */
     SITE_LARGE = 1 << 11,       /* a copy of the variable may not fit on a thread's stack */
     SITE_DESCRIPTOR = 1 << 12,  /* an allocatable array's bounds, which a private copy inherits */
     SITE_VALUE_CHECK = 1 << 13, /* no access: see pathprof_unsafe_value() */
     SITE_OPERATOR_SHIFT = 16,   /* ReductionOperator, if it only accumulates */
     SITE_OPERATORS = (1 << 9) - 1,
-    SITE_SLOT_SHIFT = 25, /* the number of an excusable scalar; 0 if there are too many */
+    SITE_SLOT_SHIFT = 25, /* the number of that slot; 0 if there are too many */
 } SiteTraits;
 
 static inline uint32_t site_operator(uint32_t traits)
@@ -69,18 +69,17 @@ typedef struct {
     uint64_t traits;
     uint32_t id, route;
     /*
-     * In a loop, the code counts `countdown` down, and until it reaches 0 skips the hook for
-     * addresses in this range: all of them if another slice checks it, and in a survey those
-     * already known.
+     * In a loop, the code decrements `countdown`, and unless that reaches 0 skips the hook for the
+     * addresses in this range: all if another slice checks the site, and in a survey those known.
      */
     uintptr_t skip_start, skip_size;
     uint64_t countdown;
 } AccessSite;
 
-/* How a loop is watched for the rest of its first iteration. */
+/* What is not watched for the rest of a loop's first iteration: see settling.h. */
 typedef enum {
     SUSPEND_NONE,
-    SUSPEND_INNER, /* only outside its inner loops */
+    SUSPEND_INNER, /* its inner loops */
     SUSPEND_ALL,
 } Suspension;
 
@@ -154,16 +153,17 @@ typedef enum {
 #define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
 
 extern PER_THREAD LoopFrame *pathprof_top;
-/* The code skips the hooks for addresses in this range. */
+/* The code skips the hooks for addresses in this range: see quiet.h. */
 extern PER_THREAD uintptr_t pathprof_quiet_start, pathprof_quiet_size;
 extern PER_THREAD uint64_t pathprof_work;
-/* An instrumented function signs these as it returns: a hash of its name, and its address. */
+/* A returning function stores a hash of its name and its address, to show that it has hooks. */
 extern PER_THREAD uint64_t pathprof_signature, pathprof_signer;
 /* Set from the throw of an exception by instrumented code until it is caught. */
 extern PER_THREAD uint64_t pathprof_thrown;
 
 /* Each unit lists its source files and their loops as it is loaded. */
 void pathprof_source(const char *listing);
+/* At a loop's header: enters the loop, or begins its next iteration. */
 void pathprof_tick(LoopCode *code, LoopFrame *frame);
 /* Ends the loop of `frame`, and early all above it. Its function's variables lie below `stack`. */
 void pathprof_leave(LoopFrame *frame, LoopExit how, uintptr_t stack);
@@ -172,6 +172,7 @@ void pathprof_land(LoopFrame *frame);
 /* Accounts for a whole innermost loop, or returns 0 if its accesses must be checked singly. */
 uint64_t pathprof_ranges(LoopCode *code, LoopFrame *frame, uint64_t trips,
                          const StridedRange *ranges, uint64_t count, uintptr_t stack);
+/* Gives LoopHazard to all active loops. `culprit` names the function that is called, or is NULL. */
 void pathprof_hazard(uint64_t hazards, const char *culprit);
 /* An accumulator holds what OpenMP would not keep: a NaN in a minimum, or 2 in a conjunction. */
 void pathprof_unsafe_value(AccessSite *check);
@@ -185,9 +186,12 @@ DECLARE_HOOKS(2)
 DECLARE_HOOKS(4)
 DECLARE_HOOKS(8)
 void pathprof_access(uintptr_t address, AccessSite *site, uint64_t size);
-/* The memory begins a new life, which owes nothing to the last. */
+/* A variable's lifetime starts, so the past of its memory is forgotten. */
 void pathprof_lifetime_start(uintptr_t address, uint64_t size);
-/* During a call from the loop of `frame`, pointers into this variable count as its name. */
+/*
+ * The loop of `frame` passes this variable's address to a call. Until that returns, accesses to the
+ * variable through pointers count as accesses by its name, because a private copy would get them.
+ */
 void pathprof_bind_argument(uintptr_t address, AccessSite *site, uint64_t size, LoopFrame *frame);
 void pathprof_unbind_arguments(LoopFrame *frame);
 /* Of a block from malloc(), or of NULL. */

@@ -1,39 +1,40 @@
 /* SPDX-License-Identifier: MIT */
-/* The hooks for memory, which lead each access to its tracker. */
+#include "depprof/runtime/accesses.h"
+
+#include "depprof/runtime/quiet.h"
+#include "depprof/runtime/record.h"
+#include "depprof/runtime/settling.h"
 #include "depprof/runtime/shadow.h"
-#include "depprof/runtime/stack.h"
 
 enum {
-    SURVEY_CREDIT = 256,
-    MAX_LOANS = 1 << 10,
-    LOANS_SEARCHED = 16, /* an access to an older one counts as an alias, which is safe */
-    BORROWER_SLOTS = 2 * MAX_SITES,
+    SURVEY_COUNTDOWN = 256,
+    MAX_BINDINGS = 1 << 10,
+    BINDINGS_SEARCHED = 16, /* an access to an older one counts as an alias, which is safe */
 };
 
+/* A variable whose address was passed to a call in progress: see pathprof_bind_argument(). */
 typedef struct {
     uintptr_t start, size;
     uint32_t argument;
-} Loan;
+} ArgumentBinding;
 
-uint32_t pp_binding_count;
-static Loan loans[MAX_LOANS];
+static ArgumentBinding bindings[MAX_BINDINGS];
 
-/* A site has an id of its own for each variable that it borrows. */
-static uint32_t borrower_id(uint32_t site, uint32_t argument)
+/* A site gets a further id for each argument that it reaches. A list holds them, the latest first.
+ */
+static uint32_t bound_id(uint32_t site, uint32_t argument)
 {
-    static uint32_t *first_of_site, *next_of_borrower;
-    if (!first_of_site) {
-        first_of_site = pp_reserve(BORROWER_SLOTS * sizeof *first_of_site);
-        next_of_borrower = first_of_site + MAX_SITES;
-    }
-    uint32_t *link = &first_of_site[site];
+    static uint32_t *next; /* by id; a site's own id begins its list */
+    if (!next)
+        next = pp_reserve(MAX_SITES * sizeof *next);
+    uint32_t *link = &next[site];
     while (*link && pp_record->sites[*link].argument != argument)
-        link = &next_of_borrower[*link];
-    uint32_t id = *link ?: pp_register_borrower(site, argument);
-    if (id && id != first_of_site[site]) {
-        *link = next_of_borrower[id];
-        next_of_borrower[id] = first_of_site[site];
-        first_of_site[site] = id;
+        link = &next[*link];
+    uint32_t id = *link ?: pp_register_bound_site(site, argument);
+    if (id && id != next[site]) {
+        *link = next[id];
+        next[id] = next[site];
+        next[site] = id;
     }
     return id ?: site;
 }
@@ -42,31 +43,36 @@ INLINE uint32_t id_at(const AccessSite *site, uintptr_t address)
 {
     if (LIKELY(!pp_binding_count) || (site->traits & (SITE_NAMED | SITE_REFERENCE)) == SITE_NAMED)
         return site->id;
-    uint32_t oldest = pp_binding_count > LOANS_SEARCHED ? pp_binding_count - LOANS_SEARCHED : 0;
+    uint32_t oldest =
+        pp_binding_count > BINDINGS_SEARCHED ? pp_binding_count - BINDINGS_SEARCHED : 0;
     for (uint32_t i = pp_binding_count; i-- > oldest;)
-        if (address - loans[i].start < loans[i].size)
-            return borrower_id(site->id, loans[i].argument);
+        if (address - bindings[i].start < bindings[i].size)
+            return bound_id(site->id, bindings[i].argument);
     return site->id;
 }
 
+/*
+ * Widens the span of addresses that the site has touched. The code then skips the hook inside that
+ * span, but for one time in SURVEY_COUNTDOWN, which keeps the count of checks.
+ */
 INLINE void survey(AccessSite *site, uintptr_t start, uintptr_t end, uint64_t checks)
 {
     SiteRecord *record = &pp_record->sites[site->id];
-    __auto_type hull = &record->hulls[region_of(start)];
+    __auto_type span = &record->spans[region_of(start)];
     record->checks += checks;
-    if (start < hull->start || !hull->end)
-        hull->start = start;
-    if (end > hull->end)
-        hull->end = end;
+    if (start < span->start || !span->end)
+        span->start = start;
+    if (end > span->end)
+        span->end = end;
     if (site->skip_size)
-        record->checks += SURVEY_CREDIT - site->countdown;
-    site->countdown = SURVEY_CREDIT;
-    site->skip_start = hull->start;
-    site->skip_size = hull->end - (end - start) - hull->start + 1;
+        record->checks += SURVEY_COUNTDOWN - site->countdown;
+    site->countdown = SURVEY_COUNTDOWN;
+    site->skip_start = span->start;
+    site->skip_size = span->end - (end - start) - span->start + 1;
 }
 
 /* With few loops chosen, we can afford to watch every variable that they may come to reuse. */
-static void introduce(AccessSite *site, uintptr_t address)
+static void register_site(AccessSite *site, uintptr_t address)
 {
     pp_register_site(site, address);
     const SiteRecord *record = &pp_record->sites[site->id];
@@ -75,64 +81,61 @@ static void introduce(AccessSite *site, uintptr_t address)
         return;
     for (uint32_t id = record->home; id; id = pp_record->loops[id].outer)
         if (pp_record->loops[id].chosen)
-            pp_keep_watching(id, record->region);
+            pp_quiet_note_reuse(id, record->region);
 }
 
-void pp_touch(AccessSite *site, Touch *touch)
+void pp_track(AccessSite *site, StridedAccess *access)
 {
     if (site->route == ROUTE_NEW)
-        introduce(site, touch->start);
-    if (site->route == ROUTE_NONE || !touch->size)
+        register_site(site, access->start);
+    if (site->route == ROUTE_NONE || !access->size)
         return;
-    uintptr_t end = touch->start + (touch->count - 1) * touch->stride + touch->size;
-    uint64_t checks = 1 + touch->count / (touch->stride > touch->size ? 4 : 32);
+    uintptr_t end = access->start + (access->count - 1) * access->stride + access->size;
+    /* Items in a row are cheaper than scattered ones, and those cheaper than single accesses. */
+    uint64_t checks = 1 + access->count / (access->stride > access->size ? 4 : 32);
     pp_clock.checks += checks;
     if (site->route == ROUTE_SURVEY) {
-        survey(site, touch->start, end, checks);
+        survey(site, access->start, end, checks);
         return;
     }
-    touch->site = id_at(site, touch->start);
-    (site->route == ROUTE_TAGS ? pp_tags_touch : pp_hash_touch)(touch);
+    access->site = id_at(site, access->start);
+    (site->route == ROUTE_TAGS ? pp_shadow_track : pp_hash_track)(access);
 }
 
 void pp_forget(uintptr_t address, uint64_t size)
 {
-    Touch touch = {.start = address, .size = size, .count = 1};
+    StridedAccess access = {.start = address, .size = size, .count = 1};
     if (pp_settings.tracker != TRACKER_SURVEY)
-        (pp_settings.tracker == TRACKER_TAGS ? pp_tags_touch : pp_hash_touch)(&touch);
+        (pp_settings.tracker == TRACKER_TAGS ? pp_shadow_track : pp_hash_track)(&access);
 }
 
 void pathprof_access(uintptr_t address, AccessSite *site, uint64_t size)
 {
-    if (is_quiet(address) || !begin_hook())
+    if (is_quiet(address) || !hook_begin())
         return;
-    pp_touch(site, &(Touch){.access = site->traits & SITE_ACCESS,
-                            .start = address,
-                            .size = size,
-                            .count = 1,
-                            .repeats = 1});
-    end_hook();
+    track_bytes(site, site->traits & SITE_ACCESS, address, size);
+    hook_end();
 }
 
-INLINE void check_tags(uintptr_t address, AccessSite *site, AccessKind access, unsigned size)
+INLINE void check_tags(uintptr_t address, AccessSite *site, AccessKind kind, unsigned size)
 {
-    if (!begin_hook())
+    if (!hook_begin())
         return;
-    Cell *cell = exact_cell(address, size) ?: pp_tags_carve(address, size);
-    if (LIKELY(cell)) {
+    Tag *tag = shadow_find(address, size) ?: pp_shadow_split(address, size);
+    if (LIKELY(tag)) {
         pp_clock.checks++;
-        *cell = after_access(*cell, access, id_at(site, address), 1, false);
+        *tag = tag_after_access(*tag, kind, id_at(site, address), 1, false);
     }
-    end_hook();
-    if (UNLIKELY(!cell))
+    hook_end();
+    if (UNLIKELY(!tag))
         pathprof_access(address, site, size);
 }
 
 /* In two steps, so that a site which this slice skips pays for no saved registers. */
-#define DEFINE_HOOK(name, access, size)                                                            \
+#define DEFINE_HOOK(name, kind, size)                                                              \
     __attribute__((noinline)) static void tags_##name##size(uintptr_t address, AccessSite *site)   \
     {                                                                                              \
-        check_tags(address, site, access, size);                                                   \
+        check_tags(address, site, kind, size);                                                     \
     }                                                                                              \
     void pathprof_##name##size(uintptr_t address, AccessSite *site)                                \
     {                                                                                              \
@@ -154,31 +157,31 @@ DEFINE_HOOKS(8)
 
 void pathprof_lifetime_start(uintptr_t address, uint64_t size)
 {
-    if (!is_quiet(address) && begin_hook()) {
+    if (!is_quiet(address) && hook_begin()) {
         pp_forget(address, size);
-        end_hook();
+        hook_end();
     }
 }
 
-void pathprof_unsafe_value(AccessSite *check)
+void pathprof_unsafe_value(AccessSite *site)
 {
-    if (check->route == ROUTE_NEW && begin_hook()) {
-        pp_register_site(check, 0);
-        end_hook();
+    if (site->route == ROUTE_NEW && hook_begin()) {
+        pp_register_site(site, 0);
+        hook_end();
     }
 }
 
 void pathprof_bind_argument(uintptr_t address, AccessSite *site, uint64_t size, LoopFrame *frame)
 {
-    if (!begin_hook())
+    if (!hook_begin())
         return;
-    if (frame == pathprof_top && pp_attention.watched && pp_binding_count < MAX_LOANS) {
+    if (frame == pathprof_top && pp_settling.watched && pp_binding_count < MAX_BINDINGS) {
         if (site->route == ROUTE_NEW)
-            introduce(site, address);
+            register_site(site, address);
         if (site->id)
-            loans[pp_binding_count++] = (Loan){address, size, site->id};
+            bindings[pp_binding_count++] = (ArgumentBinding){address, size, site->id};
     }
-    end_hook();
+    hook_end();
 }
 
 void pathprof_unbind_arguments(LoopFrame *frame)
@@ -188,7 +191,8 @@ void pathprof_unbind_arguments(LoopFrame *frame)
 }
 
 /* Programs that an earlier version built call these hooks by other names. */
-#define OLD_NAME(old, hook) extern __typeof__(hook) old __attribute__((alias(#hook)))
+#define OLD_NAME(old, hook)                                                                        \
+    __typeof__(hook) old __attribute__((alias(#hook), visibility("default")))
 OLD_NAME(pathprof_birth, pathprof_lifetime_start);
 OLD_NAME(pathprof_misfit, pathprof_unsafe_value);
 OLD_NAME(pathprof_lend, pathprof_bind_argument);

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The oracle: a hash table of addresses that keeps, for each byte, the last write and every read
- * that can still be told from the others. It shares nothing with the tags but the clock.
+ * The hash tracker, which is Yu and Li's baseline and the oracle of our tests. A hash table of
+ * addresses keeps, for each byte, the last write and every read that can still be told from the
+ * others. So it needs none of tag.h's reasoning, and shares only the clock and the graph with that.
  */
 #include <sys/mman.h>
 
-#include "depprof/runtime/edges.h"
 #include "depprof/runtime/trackers.h"
 
 enum {
@@ -95,6 +95,7 @@ static bool stands_for(const Read *later, const Read *earlier)
            zone_of(later->value_time) == zone_of(earlier->value_time);
 }
 
+/* An overwritten read matters only while it can become exposed, by lying in a later zone. */
 static void drop_needless(Byte *byte)
 {
     for (Read **link = &byte->reads; *link;) {
@@ -109,51 +110,51 @@ static void drop_needless(Byte *byte)
     }
 }
 
-static void read_byte(Byte *byte, const Touch *touch, uint64_t count)
+static void read_byte(Byte *byte, const StridedAccess *access, uint64_t count)
 {
-    add_edge(DEPENDENCE_FLOW, byte->writer, touch->site, zone_of(byte->written), byte->written,
-             count);
-    if (touch->access == ACCESS_MAY_READ)
+    graph_add(DEPENDENCE_FLOW, byte->writer, access->site, zone_of(byte->written), byte->written,
+              count);
+    if (access->kind == ACCESS_MAY_READ)
         return;
     Read *read = free_reads ?: pp_allocate(sizeof *read);
     free_reads = read->next;
-    *read = (Read){byte->reads, touch->site, pp_clock.now, byte->written, false};
+    *read = (Read){byte->reads, access->site, pp_clock.now, byte->written, false};
     byte->reads = read;
 }
 
 static void write_byte(Byte *byte, uint32_t site, uint64_t count)
 {
-    if (zone_of(byte->written))
-        add_edge(DEPENDENCE_OUTPUT, byte->writer, site, zone_of(byte->written), byte->written,
-                 count);
+    if (zone_of(byte->written) != ZONE_OUTSIDE)
+        graph_add(DEPENDENCE_OUTPUT, byte->writer, site, zone_of(byte->written), byte->written,
+                  count);
     for (Read *read = byte->reads; read; read = read->next) {
-        uint32_t zone = zone_of(read->time);
-        if (zone & 1 && zone_of(read->value_time) < zone)
-            add_edge(EDGE_EXPOSED, read->site, site, zone, read->time, count);
-        else if (zone && !read->overwritten)
-            add_edge(DEPENDENCE_ANTI, read->site, site, zone, read->time, count);
+        Zone zone = zone_of(read->time);
+        if (zone_is_carried(zone) && zone_of(read->value_time) < zone)
+            graph_add(DEPENDENCE_EXPOSED, read->site, site, zone, read->time, count);
+        else if (zone != ZONE_OUTSIDE && !read->overwritten)
+            graph_add(DEPENDENCE_ANTI, read->site, site, zone, read->time, count);
         read->overwritten = true;
     }
     byte->writer = site;
     byte->written = pp_clock.now;
 }
 
-static void touch_item(const Touch *touch, uintptr_t start)
+static void track_item(const StridedAccess *access, uintptr_t start)
 {
     Byte previous = {0};
-    for (uint64_t i = 0; i < touch->size; i++) {
-        Byte *byte = find_byte(start + i, touch->access);
+    for (uint64_t i = 0; i < access->size; i++) {
+        Byte *byte = find_byte(start + i, access->kind);
         if (!byte)
             continue;
         /* An item meets one write once, however many bytes they share. */
         bool is_new = !i || byte->writer != previous.writer || byte->written != previous.written;
         previous = *byte;
-        if (touch->access & ~ACCESS_WRITE)
-            read_byte(byte, touch, is_new * touch->repeats);
-        if (touch->access & ACCESS_WRITE)
-            write_byte(byte, touch->site, is_new * touch->repeats);
+        if (access->kind & ~ACCESS_WRITE)
+            read_byte(byte, access, is_new * access->repeats);
+        if (access->kind & ACCESS_WRITE)
+            write_byte(byte, access->site, is_new * access->repeats);
         drop_needless(byte);
-        if (!touch->access) {
+        if (!access->kind) {
             while (byte->reads)
                 drop(&byte->reads);
             *byte = (Byte){0};
@@ -161,21 +162,21 @@ static void touch_item(const Touch *touch, uintptr_t start)
     }
 }
 
-void pp_hash_touch(const Touch *touch)
+void pp_hash_track(const StridedAccess *access)
 {
-    for (uint64_t i = 0; i < touch->count; i++)
-        touch_item(touch, touch->start + i * touch->stride);
+    for (uint64_t i = 0; i < access->count; i++)
+        track_item(access, access->start + i * access->stride);
 }
 
-void pp_hash_renumber(void (*renumber)(Time *))
+void pp_hash_for_each_time(TimeVisitor *visit)
 {
     for (size_t i = 0; i < bucket_count; i++) {
         for (Line *line = buckets[i]; line; line = line->next) {
             for (Byte *byte = line->bytes; byte < line->bytes + LINE_SIZE; byte++) {
-                renumber(&byte->written);
+                visit(&byte->written);
                 for (Read *read = byte->reads; read; read = read->next) {
-                    renumber(&read->time);
-                    renumber(&read->value_time);
+                    visit(&read->time);
+                    visit(&read->value_time);
                 }
             }
         }

@@ -22,63 +22,13 @@ enum {
     STACK_REGION_SIZE = 1 << 26,
 };
 
-Record *pp_record;
-Settings pp_settings;
 uintptr_t pp_heap_start, pp_stack_floor;
 
 static char folder[PATH_MAX - 32];
-static const Assignment *assignments;
+static const SliceAssignment *assignments;
 static const char *choices;
-static bool locked;
+static bool locked; /* other threads register loops, load libraries and fork */
 static Record *copy_for_child;
-
-static _Noreturn void give_up(const char *what)
-{
-    if (pp_record)
-        pp_record->hit_limit = true;
-    dprintf(STDERR_FILENO, "pathprof: cannot %s: %s\n", what, strerror(errno));
-    _exit(125);
-}
-
-void *pp_reserve(size_t size)
-{
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        give_up("reserve memory for the profile (raise `ulimit -v`, or use a smaller input)");
-    return memory;
-}
-
-void *pp_reserve_aligned(size_t size)
-{
-    char *memory = pp_reserve(size + HUGE_PAGE_SIZE);
-    madvise(memory, size + HUGE_PAGE_SIZE, MADV_DONTDUMP);
-    return memory + -(uintptr_t)memory % HUGE_PAGE_SIZE;
-}
-
-void pp_release(void *start, size_t size)
-{
-    int saved_errno = errno;
-    size_t page = getpagesize(), skipped = -(uintptr_t)start % page;
-    madvise((char *)start + skipped, (size - skipped) / page * page, MADV_DONTNEED);
-    errno = saved_errno;
-}
-
-void *pp_allocate(size_t size)
-{
-    static char *slab;
-    static size_t left;
-    if (size > left) {
-        bool is_first = !slab;
-        left = HUGE_PAGE_SIZE;
-        slab = pp_reserve_aligned(left);
-        if (!is_first)
-            madvise(slab, left, MADV_HUGEPAGE);
-    }
-    left -= size;
-    slab += size;
-    return slab - size;
-}
 
 static void lock(void)
 {
@@ -101,7 +51,7 @@ static void create_record(void)
     struct rlimit limit;
     errno = EFBIG;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(Record))
-        give_up("create the profile's sparse file (raise `ulimit -f`)");
+        pp_fail("create the profile's sparse file (raise `ulimit -f`)");
     int fd = mkostemp(path, O_CLOEXEC);
     void *record = MAP_FAILED;
     if (fd >= 0 && ftruncate(fd, sizeof(Record)) == 0)
@@ -118,9 +68,9 @@ static void create_record(void)
         /* A child that has lost its rights, or outlived the run, goes on without a file. */
         if (mremap(pp_reserve(sizeof(Record)), sizeof(Record), sizeof(Record),
                    MREMAP_MAYMOVE | MREMAP_FIXED, pp_record) == MAP_FAILED)
-            give_up("detach a child process from the profile");
+            pp_fail("detach a child process from the profile");
     } else {
-        give_up("create the profile's file");
+        pp_fail("create the profile's file");
     }
 }
 
@@ -152,6 +102,7 @@ static void after_fork(void)
     unlock();
 }
 
+/* The child keeps the ids and the edges, but counts only what it does itself. */
 static void after_fork_in_child(void)
 {
     int saved_errno = errno;
@@ -182,10 +133,10 @@ static bool read_settings(void)
         settings = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
     close(fd);
     errno = EPROTO;
-    if (settings == MAP_FAILED || settings->magic != FILES_MAGIC)
-        give_up("read the settings of another version of pathprof (build the program again)");
+    if (settings == MAP_FAILED || settings->magic != RECORD_MAGIC)
+        pp_fail("read the settings of another version of pathprof (build the program again)");
     pp_settings = *settings;
-    assignments = (const Assignment *)(settings + 1);
+    assignments = (const SliceAssignment *)(settings + 1);
     choices = (const char *)(assignments + settings->assignments);
     return true;
 }
@@ -202,7 +153,7 @@ bool pp_record_open(void)
     pp_record->slice = pp_settings.slice;
     pp_record->loop_count = pp_record->site_count = pp_record->text_size = 1;
     pp_record->edge_slots = FIRST_EDGE_SLOTS;
-    pp_record->magic = FILES_MAGIC;
+    pp_record->magic = RECORD_MAGIC;
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
     return true;
 }
@@ -234,6 +185,7 @@ void pathprof_source(const char *listing)
     unlock();
 }
 
+/* For texts that many sites share, such as the names of files. */
 static uint32_t add_repeated_text(const char *text)
 {
     static uint32_t cache[FILE_CACHE_SLOTS];
@@ -251,6 +203,7 @@ uint32_t pp_register_text(const char *text)
     return offset;
 }
 
+/* A choice is "LINE:FILE", where FILE may be only the last components of the path. */
 static bool is_chosen(const LoopCode *code)
 {
     const char *choice = choices;
@@ -274,7 +227,7 @@ static uint32_t add_loop(LoopCode *code)
         .outer = add_loop(code->outer),
         .file = add_repeated_text(code->file),
         .description = add_text(code->description),
-        .unsafe = (code->flags & LOOP_HAS_HAZARD) != 0,
+        .has_static_hazard = (code->flags & LOOP_HAS_HAZARD) != 0,
         .slots = code->slots,
         .weight = code->weight,
         .chosen = is_chosen(code),
@@ -305,18 +258,18 @@ static uint32_t add_site(const SiteRecord *site)
     return pp_record->site_count++;
 }
 
-static uint32_t part_in_slice(const AccessSite *site)
+static uint32_t slice_traits(const AccessSite *site)
 {
     if (!pp_settings.has_plan || !(site->traits & SITE_ACCESS))
         return 0;
     uint64_t key = site_key(site->file, site->description), own = (uint64_t)1 << pp_settings.slice;
-    const Assignment *found =
+    const SliceAssignment *found =
         bsearch(&key, assignments, pp_settings.assignments, sizeof *assignments, by_first_address);
     if (!found)
         pp_record->left_plan = true;
     if (!found || !(found->slices & own))
         return SITE_SKIPPED;
-    return found->slices & (own - 1) ? SITE_GUEST : 0;
+    return found->slices & (own - 1) ? SITE_COUNTED_ELSEWHERE : 0;
 }
 
 static uint32_t calling_loop(const AccessSite *site)
@@ -336,7 +289,7 @@ void pp_register_site(AccessSite *site, uintptr_t address)
         .file = add_repeated_text(site->file),
         .description = add_text(site->description),
         .home = add_loop(site->home),
-        .traits = site->traits | part_in_slice(site),
+        .traits = site->traits | slice_traits(site),
         .caller = calling_loop(site),
         .region = site->traits & SITE_REFERENCE ? REGION_MAPPED : region_of(address),
     };
@@ -347,7 +300,7 @@ void pp_register_site(AccessSite *site, uintptr_t address)
     unlock();
 }
 
-uint32_t pp_register_borrower(uint32_t site, uint32_t argument)
+uint32_t pp_register_bound_site(uint32_t site, uint32_t argument)
 {
     SiteRecord record = pp_record->sites[site];
     record.argument = argument;

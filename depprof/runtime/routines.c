@@ -5,8 +5,8 @@
 #include <malloc.h>
 #include <string.h>
 
-#include "depprof/runtime/stack.h"
-#include "depprof/runtime/trackers.h"
+#include "depprof/runtime/accesses.h"
+#include "depprof/runtime/quiet.h"
 
 /* A compiler may link statically with a glibc of its own, from before 2.35. */
 #pragma weak _dl_find_object
@@ -14,14 +14,12 @@
 typedef struct {
     AccessSite *first, *second;
     uintptr_t a, b, c, result;
-} Call;
+} RoutineCall;
 
-static void touch(AccessSite *site, AccessKind access, uintptr_t start, uint64_t size)
+static void track(AccessSite *site, AccessKind access, uintptr_t start, uint64_t size)
 {
     if (start && size && !is_quiet(start))
-        pp_touch(
-            site,
-            &(Touch){.access = access, .start = start, .size = size, .count = 1, .repeats = 1});
+        track_bytes(site, access, start, size);
 }
 
 static uint64_t least(uint64_t left, uint64_t right)
@@ -36,7 +34,7 @@ static uint64_t string_size(uintptr_t string, uint64_t limit)
 }
 
 /* Letter case is no difference here, since some of these routines ignore it. */
-static uint64_t compared_size(const Call *call, uint64_t limit)
+static uint64_t compared_size(const RoutineCall *call, uint64_t limit)
 {
     const unsigned char *left = (const void *)call->a, *right = (const void *)call->b;
     uint64_t size = 0;
@@ -54,11 +52,11 @@ static uint64_t number_size(uintptr_t string)
     return size + 1;
 }
 
-static void allocate(const Call *call, uintptr_t start, uint64_t size, uint64_t written)
+static void allocate(const RoutineCall *call, uintptr_t start, uint64_t size, uint64_t written)
 {
     if (start && !is_quiet(start)) {
         pp_forget(start, size);
-        touch(call->second, ACCESS_WRITE, start, written);
+        track(call->second, ACCESS_WRITE, start, written);
     }
 }
 
@@ -87,36 +85,36 @@ uint64_t pathprof_block_size(uintptr_t block)
 }
 
 /* Whoever used the block must be done before it is freed; whoever gets it next starts afresh. */
-static void release(const Call *call, AccessKind access, uint64_t size)
+static void release(const RoutineCall *call, AccessKind access, uint64_t size)
 {
-    touch(call->first, access, call->a, size);
+    track(call->first, access, call->a, size);
     pp_forget(call->a, size);
 }
 
-static void append(const Call *call, uint64_t limit)
+static void append(const RoutineCall *call, uint64_t limit)
 {
     uint64_t read = string_size(call->b, limit), total = string_size(call->a, UINT64_MAX);
     uint64_t added = strnlen((const char *)call->b, read) + 1;
-    touch(call->second, ACCESS_READ, call->b, read);
-    touch(call->first, ACCESS_READ, call->a, total - added + 1);
-    touch(call->first, ACCESS_WRITE, call->a + total - added, added);
+    track(call->second, ACCESS_READ, call->b, read);
+    track(call->first, ACCESS_READ, call->a, total - added + 1);
+    track(call->first, ACCESS_WRITE, call->a + total - added, added);
 }
 
 /* `beyond` is how many bytes from the match were read. */
-static void search(const Call *call, uint64_t beyond)
+static void search(const RoutineCall *call, uint64_t beyond)
 {
-    touch(call->first, ACCESS_READ, call->a,
+    track(call->first, ACCESS_READ, call->a,
           call->result ? call->result - call->a + beyond : string_size(call->a, UINT64_MAX));
 }
 
-static void follow_string_routine(Routine routine, const Call *call)
+static void follow_string_routine(Routine routine, const RoutineCall *call)
 {
     uintptr_t a = call->a, b = call->b, c = call->c;
     uint64_t size;
     switch (routine) {
     case ROUTINE_STRING:
     case ROUTINE_STRING_BOUNDED:
-        touch(call->first, ACCESS_READ, a,
+        track(call->first, ACCESS_READ, a,
               string_size(a, routine == ROUTINE_STRING ? UINT64_MAX : b));
         break;
     case ROUTINE_STRING_FIND:
@@ -125,24 +123,24 @@ static void follow_string_routine(Routine routine, const Call *call)
     case ROUTINE_STRING_SEARCH:
     case ROUTINE_STRING_PICK:
         size = string_size(b, UINT64_MAX);
-        touch(call->second, ACCESS_READ, b, size);
+        track(call->second, ACCESS_READ, b, size);
         search(call, routine == ROUTINE_STRING_PICK ? 1 : size - 1);
         break;
     case ROUTINE_STRING_SPAN:
-        touch(call->second, ACCESS_READ, b, string_size(b, UINT64_MAX));
-        touch(call->first, ACCESS_READ, a, call->result + 1);
+        track(call->second, ACCESS_READ, b, string_size(b, UINT64_MAX));
+        track(call->first, ACCESS_READ, a, call->result + 1);
         break;
     case ROUTINE_STRINGS:
     case ROUTINE_STRINGS_BOUNDED:
         size = compared_size(call, routine == ROUTINE_STRINGS ? UINT64_MAX : c);
-        touch(call->first, ACCESS_READ, a, size);
-        touch(call->second, ACCESS_READ, b, size);
+        track(call->first, ACCESS_READ, a, size);
+        track(call->second, ACCESS_READ, b, size);
         break;
     case ROUTINE_STRING_COPY:
     case ROUTINE_STRING_COPY_BOUNDED:
         size = string_size(b, routine == ROUTINE_STRING_COPY ? UINT64_MAX : c);
-        touch(call->second, ACCESS_READ, b, size);
-        touch(call->first, ACCESS_WRITE, a, routine == ROUTINE_STRING_COPY ? size : c);
+        track(call->second, ACCESS_READ, b, size);
+        track(call->first, ACCESS_WRITE, a, routine == ROUTINE_STRING_COPY ? size : c);
         break;
     case ROUTINE_APPEND:
     case ROUTINE_APPEND_BOUNDED:
@@ -150,50 +148,50 @@ static void follow_string_routine(Routine routine, const Call *call)
         break;
     case ROUTINE_DUPLICATE:
     case ROUTINE_DUPLICATE_BOUNDED:
-        touch(call->first, ACCESS_READ, a,
+        track(call->first, ACCESS_READ, a,
               string_size(a, routine == ROUTINE_DUPLICATE ? UINT64_MAX : b));
         size = string_size(call->result, UINT64_MAX);
         allocate(call, call->result, size, size);
         break;
     case ROUTINE_NUMBER:
     case ROUTINE_PARSE:
-        touch(call->first, ACCESS_READ, a, number_size(a));
-        touch(call->second, ACCESS_WRITE, routine == ROUTINE_PARSE ? b : 0, sizeof(char *));
+        track(call->first, ACCESS_READ, a, number_size(a));
+        track(call->second, ACCESS_WRITE, routine == ROUTINE_PARSE ? b : 0, sizeof(char *));
         break;
     case ROUTINE_PRINT:
     case ROUTINE_PRINT_BOUNDED:
         size = (int)call->result < 0 ? 0 : (uint64_t)(int)call->result + 1;
-        touch(call->first, ACCESS_WRITE, a, routine == ROUTINE_PRINT ? size : least(size, b));
+        track(call->first, ACCESS_WRITE, a, routine == ROUTINE_PRINT ? size : least(size, b));
         break;
     default:
         break;
     }
 }
 
-static void follow(Routine routine, const Call *call)
+static void follow(Routine routine, const RoutineCall *call)
 {
     uintptr_t a = call->a, b = call->b, c = call->c, result = call->result;
     switch (routine) {
     case ROUTINE_COPY:
-        touch(call->second, ACCESS_READ, b, c);
-        touch(call->first, ACCESS_WRITE, a, c);
+        track(call->second, ACCESS_READ, b, c);
+        track(call->first, ACCESS_WRITE, a, c);
         break;
     case ROUTINE_FILL:
     case ROUTINE_ZERO:
-        touch(call->first, ACCESS_WRITE, a, routine == ROUTINE_FILL ? c : b);
+        track(call->first, ACCESS_WRITE, a, routine == ROUTINE_FILL ? c : b);
         break;
     case ROUTINE_COMPARE:
-        touch(call->first, ACCESS_READ, a, c);
-        touch(call->second, ACCESS_READ, b, c);
+        track(call->first, ACCESS_READ, a, c);
+        track(call->second, ACCESS_READ, b, c);
         break;
     case ROUTINE_FIND:
-        touch(call->first, ACCESS_READ, a, result ? result - a + 1 : c);
+        track(call->first, ACCESS_READ, a, result ? result - a + 1 : c);
         break;
     case ROUTINE_SEND:
-        touch(call->second, ACCESS_READ, b, (intptr_t)result < 0 ? 0 : result);
+        track(call->second, ACCESS_READ, b, (intptr_t)result < 0 ? 0 : result);
         break;
     case ROUTINE_SEND_ITEMS:
-        touch(call->first, ACCESS_READ, a, b * result);
+        track(call->first, ACCESS_READ, a, b * result);
         break;
     case ROUTINE_ALLOCATE:
     case ROUTINE_ALLOCATE_ALIGNED:
@@ -203,7 +201,7 @@ static void follow(Routine routine, const Call *call)
         allocate(call, result, a * b, a * b);
         break;
     case ROUTINE_ALLOCATE_INTO:
-        touch(call->first, ACCESS_WRITE, a, sizeof(void *));
+        track(call->first, ACCESS_WRITE, a, sizeof(void *));
         allocate(call, (int)result ? 0 : *(const uintptr_t *)a, c, 0);
         break;
     case ROUTINE_REALLOCATE:
@@ -226,8 +224,8 @@ static void follow(Routine routine, const Call *call)
 void pathprof_routine(Routine routine, AccessSite *first, AccessSite *second, uintptr_t a,
                       uintptr_t b, uintptr_t c, uintptr_t result)
 {
-    if (pathprof_quiet_size != UINTPTR_MAX && begin_hook()) {
-        follow(routine, &(Call){first, second, a, b, c, result});
-        end_hook();
+    if (pathprof_quiet_size != UINTPTR_MAX && hook_begin()) {
+        follow(routine, &(RoutineCall){first, second, a, b, c, result});
+        hook_end();
     }
 }

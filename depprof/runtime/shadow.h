@@ -1,79 +1,86 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Where the tags live. A table with an entry for each 4 MB of the address space, whatever its
- * layout, leads to a chunk that has a cell at a fixed offset for each 4-byte word. One cell serves
- * both words of an 8-byte item, and a word is split only when it is accessed in parts. A block of
- * 256 bytes with one past has only its summary cell, and costs no other memory. The cells of odd
- * words lie in a plane of their own, which 8-byte items therefore never touch.
+ * Shadow memory: where the tags live. A table with an entry for each 4 MB of the address space
+ * leads to a chunk, which has a place at a fixed offset for the tag of each 4-byte word.
+ *
+ * Tags follow the sizes in which the program accesses its memory. A block of 256 bytes that share
+ * their past has only its summary tag. One tag serves both words of an 8-byte item. A word that is
+ * accessed in parts points to two or four tags. The tags of odd words lie in a plane of their own,
+ * so that 8-byte items never touch its pages.
+ *
+ * The invariant is that exactly one tag holds for each byte, and that the places of all its other
+ * tags have SHAPE_BLOCK. So an access that finds the shape of its own size has found the right tag,
+ * and need not look at the summary or at its neighbour. Splitting copies a tag, and only equal tags
+ * are joined, so the past of a byte does not depend on the shapes.
  */
 #pragma once
 
-#include "depprof/runtime/cell.h"
-
-#pragma GCC visibility push(hidden)
+#include "depprof/runtime/tag.h"
+#include "depprof/runtime/x86/address_space.h"
 
 enum {
-    ADDRESS_BITS = 47,
     CHUNK_BITS = 22,
     CHUNK_SIZE = 1 << CHUNK_BITS,
     BLOCK_SIZE = 256,
     WORD_SIZE = 4,
     PAIR_SIZE = 2 * WORD_SIZE,
-    PLANE_CELLS = CHUNK_SIZE / PAIR_SIZE,
+    PLANE_TAGS = CHUNK_SIZE / PAIR_SIZE,
 };
 
 typedef enum {
-    /* Of a summary: it holds for the whole block. Of a word: see that, or its pair's wide cell. */
+    /* Of a summary: it holds for the whole block. Of a word: the summary or a wide tag holds. */
     SHAPE_BLOCK,
-    SHAPE_WORD,
+    SHAPE_WORD, /* of a summary: the words hold */
     SHAPE_WIDE,
     SHAPE_HALVES,
     SHAPE_BYTES,
-} Shape;
+} TagShape;
 
-typedef struct Chunk {
-    Cell words[2 * PLANE_CELLS];
-    Cell summaries[CHUNK_SIZE / BLOCK_SIZE];
-    uint16_t expanded[2 * PLANE_CELLS * sizeof(Cell) / HUGE_PAGE_SIZE]; /* blocks so far */
+typedef struct ShadowChunk {
+    Tag words[2 * PLANE_TAGS];
+    Tag summaries[CHUNK_SIZE / BLOCK_SIZE];
     uintptr_t start;
-    struct Chunk *next;
-} Chunk;
+    struct ShadowChunk *next;
+} ShadowChunk;
 
-extern Chunk **pp_chunks;
+SHARED ShadowChunk **pp_chunks;
 
-INLINE Shape shape_of(const Cell *cell)
+INLINE TagShape tag_shape(const Tag *tag)
 {
-    return cell->tags & SHAPE_MASK;
+    return tag->bits & SHAPE_MASK;
 }
 
-INLINE Chunk **chunk_slot(uintptr_t address)
+INLINE ShadowChunk **shadow_slot(uintptr_t address)
 {
     return &pp_chunks[address >> CHUNK_BITS & ((1 << (ADDRESS_BITS - CHUNK_BITS)) - 1)];
 }
 
-/* The cell of the word at this offset, in a chunk or block whose first cell is `words`. */
-INLINE Cell *word_at(Cell *words, size_t offset)
+/* The tag of the word at this offset, in a chunk or block whose first tag is `words`. */
+INLINE Tag *shadow_word(Tag *words, size_t offset)
 {
-    return words + offset / PAIR_SIZE + offset / WORD_SIZE % 2 * PLANE_CELLS;
+    return words + offset / PAIR_SIZE + offset / WORD_SIZE % 2 * PLANE_TAGS;
 }
 
-/* Makes a cell for exactly these bytes, where splitting a larger one is enough; or returns NULL. */
-Cell *pp_tags_carve(uintptr_t address, unsigned size);
-
-/* The cell for exactly these bytes, if there is one. */
-INLINE Cell *exact_cell(uintptr_t address, unsigned size)
+/* The tag for exactly these bytes, if there is one. */
+INLINE Tag *shadow_find(uintptr_t address, unsigned size)
 {
-    Chunk *chunk = *chunk_slot(address);
+    ShadowChunk *chunk = *shadow_slot(address);
     if (UNLIKELY(!chunk || address % size))
         return NULL;
-    Cell *word = word_at(chunk->words, address % CHUNK_SIZE / size * size);
-    Shape wanted = size == 8   ? SHAPE_WIDE
-                   : size == 4 ? SHAPE_WORD
-                   : size == 2 ? SHAPE_HALVES
-                               : SHAPE_BYTES;
-    if (UNLIKELY(shape_of(word) != wanted))
+    Tag *word = shadow_word(chunk->words, address % CHUNK_SIZE / size * size);
+    TagShape wanted = size == 8   ? SHAPE_WIDE
+                      : size == 4 ? SHAPE_WORD
+                      : size == 2 ? SHAPE_HALVES
+                                  : SHAPE_BYTES;
+    if (UNLIKELY(tag_shape(word) != wanted))
         return NULL;
+    assert(tag_shape(&chunk->summaries[address % CHUNK_SIZE / BLOCK_SIZE]) != SHAPE_BLOCK);
+    assert(tag_shape(shadow_word(chunk->words, address % CHUNK_SIZE | WORD_SIZE)) == SHAPE_BLOCK
+               ? size == 8
+               : tag_shape(&chunk->words[address % CHUNK_SIZE / PAIR_SIZE]) != SHAPE_WIDE);
     return size >= WORD_SIZE ? word : &word->parts[address % WORD_SIZE / size];
 }
 
-#pragma GCC visibility pop
+/* Makes a tag for exactly these bytes, where splitting a word or pair is enough; or returns NULL.
+ */
+Tag *pp_shadow_split(uintptr_t address, unsigned size);

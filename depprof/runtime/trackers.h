@@ -1,37 +1,27 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What remembers the past of each byte, and turns accesses into edges. A Touch is `count` items,
- * which need not be adjacent. Each dependence that an item meets is counted `repeats` times.
+ * The two trackers. Each remembers the past of every byte, and adds to the graph the dependences
+ * that an access has on that past. shadow.c keeps a tag for each item, and hash.c keeps everything.
  */
 #pragma once
 
-#include "depprof/runtime/levels.h"
+#include "depprof/runtime/graph.h"
 
-#pragma GCC visibility push(hidden)
-
-enum {
-    TAGGED_LEVELS = 20 /* the last of them stands for all that are deeper */
-};
-
+/* One site's access to `count` items of `size` bytes, each `stride` bytes after the one before. */
 typedef struct {
-    AccessKind access; /* 0 forgets the past */
+    AccessKind kind; /* 0 forgets the items' past instead */
     uint32_t site;
     uintptr_t start;
-    uint64_t size, stride, count, repeats;
-} Touch;
+    uint64_t size, stride, count;
+    uint64_t repeats; /* how often to count each dependence that an item meets */
+} StridedAccess;
 
-/* Hands it to the site's tracker, if any, and fills in touch->site. */
-void pp_touch(AccessSite *site, Touch *touch);
-void pp_forget(uintptr_t address, uint64_t size);
+void pp_shadow_start(void);
+void pp_shadow_track(const StridedAccess *access);
+void pp_shadow_for_each_time(TimeVisitor *visit);
+SHARED uint64_t pp_shadow_parts; /* how many tags serve items that are narrower than a word */
+/* Forgets those of them that are in the quiet range. Returns how many tags it had to look at. */
+uint64_t pp_shadow_trim(void);
 
-void pp_tags_start(void);
-void pp_tags_touch(const Touch *touch);
-void pp_tags_renumber(void (*renumber)(Time *));
-extern uint64_t pp_part_count; /* the cells of items that are narrower than a word */
-/* Forgets those in the quiet range. Returns how many cells it had to look at. */
-uint64_t pp_tags_shed(void);
-
-void pp_hash_touch(const Touch *touch);
-void pp_hash_renumber(void (*renumber)(Time *));
-
-#pragma GCC visibility pop
+void pp_hash_track(const StridedAccess *access);
+void pp_hash_for_each_time(TimeVisitor *visit);

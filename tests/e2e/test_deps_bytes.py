@@ -82,9 +82,10 @@ def generated(tmp_path_factory):
 
 @pytest.mark.parametrize("options, variables", [
     ([], {}),
+    ([], {"checked": True}),
     (["--tracker", "hash"], {}),
-    ([], {"PATHPROF_DEPS_CLOCK_LIMIT": "50"}),
-    ([], {"PATHPROF_DEPS_PATIENCE": "1"}),
+    ([], {"CLOCK_LIMIT": "50"}),
+    ([], {"CHECK_BUDGET": "1"}),
 ])
 def test_a_loop_is_dependent_just_if_its_iterations_share_a_byte(generated, options, variables):
     pathprof, expected = generated

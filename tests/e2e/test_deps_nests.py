@@ -66,7 +66,9 @@ def test_parallel_loops_give_the_same_result_in_any_order(generated):
     ("./plain", [], {}),
     ("./fast", ["--tracker", "hash"], {}),
     ("./fast", ["--jobs", 3], {}),
-    ("./fast", [], {"PATHPROF_DEPS_CLOCK_LIMIT": "50"}),
+    ("./plain", [], {"checked": True}),
+    ("./fast", ["--tracker", "hash"], {"CLOCK_LIMIT": "5000"}),
+    ("./fast", [], {"CLOCK_LIMIT": "50"}),
 ])
 def test_no_technique_changes_a_verdict(generated, program, options, variables):
     pathprof, _, loops = generated
@@ -76,7 +78,7 @@ def test_no_technique_changes_a_verdict(generated, program, options, variables):
 def test_settling_at_once_errs_seldom_and_only_towards_safety(generated):
     """It may miss the reads after a loop that first reuses a variable in a later entry."""
     pathprof, _, loops = generated
-    hasty = profile(pathprof, "./fast", PATHPROF_DEPS_PATIENCE="1")
+    hasty = profile(pathprof, "./fast", CHECK_BUDGET="1")
     assert sum(loop["unwatched"] > 0 for loop in hasty.values()) > COUNT // 4
     changes = [(loop["verdict"], hasty[line]["verdict"]) for line, loop in loops.items()
                if loop["verdict"] != hasty[line]["verdict"]]

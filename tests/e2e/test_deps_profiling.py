@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from dependences import (SOURCES, TECHNIQUES, instrument, line_of, mismatches, profile, without)
-from harness import Pathprof
+from harness import BUILD, Pathprof
 
 
 @pytest.fixture(scope="module")
@@ -22,12 +22,13 @@ def shared(tmp_path_factory):
     ([], {}),
     (["--tracker", "hash"], {}),
     (["--jobs", 4], {}),
-    ([], {"PATHPROF_DEPS_CLOCK_LIMIT": "100"}),
-    ([], {"PATHPROF_DEPS_PATIENCE": "8"}),
+    (["--jobs", 4], {"checked": True}),
+    ([], {"CLOCK_LIMIT": "100"}),
+    ([], {"CHECK_BUDGET": "8"}),
 ])
 def test_verdicts_in_c(shared, options, variables):
     loops = profile(shared, "./verdicts", options=options, **variables)
-    assert mismatches("verdicts.c", loops, "PATHPROF_DEPS_PATIENCE" not in variables) == []
+    assert mismatches("verdicts.c", loops, "CHECK_BUDGET" not in variables) == []
 
 
 @pytest.mark.parametrize("source, flags", [
@@ -72,12 +73,12 @@ def test_a_settled_loop_suggests_no_clause_that_its_end_would_refute(shared):
     line = line_of("details.c", "/* late */")
     assert profile(shared, "./details", options=["--exhaustive"])[line]["clauses"] == [
         "lastprivate(latest)"]
-    settled = profile(shared, "./details", PATHPROF_DEPS_PATIENCE="8")[line]
+    settled = profile(shared, "./details", CHECK_BUDGET="8")[line]
     assert (settled["verdict"], settled["clauses"]) == ("dependent", [])
 
 
-def test_settling_waits_for_a_loop_to_go_round_and_reaches_short_loops(shared):
-    loops = profile(shared, "./details", PATHPROF_DEPS_PATIENCE="64")
+def test_settling_waits_for_a_second_iteration_and_reaches_short_loops(shared):
+    loops = profile(shared, "./details", CHECK_BUDGET="64")
     seldom, short = (loops[line_of("details.c", f"/* {name} */")] for name in ("seldom", "short"))
     assert seldom["verdict"] == "dependent" and seldom["unwatched"] > 0
     assert short["unwatched"] > 0.9 * short["iterations"]
@@ -189,8 +190,9 @@ def test_loops_among_threads_are_unknown(shared):
         assert "threads" in ending(loops, comment)["reason"]
 
 
-def test_deep_recursion_neither_stalls_nor_misleads(shared):
-    loops = profile(shared, "./endings", "recurse")
+@pytest.mark.parametrize("checked", [False, True])
+def test_deep_recursion_neither_stalls_nor_misleads(shared, checked):
+    loops = profile(shared, "./endings", "recurse", checked=checked)
     assert ending(loops, "recursive")["entries"] == 30002
     assert ending(loops, "at the bottom")["verdict"] == "parallel"
     assert not ending(loops, "deep conflict")["verdict"].startswith("parallel")
@@ -229,6 +231,13 @@ def test_other_units_are_followed_or_distrusted(pathprof, instrumented, library,
     loops = profile(pathprof, instrument(pathprof, "library_user.c", "-O2", path, *flags))
     assert [loops[line]["verdict"] for line in sorted(loops)] == (
         ["parallel", "dependent", "parallel", "dependent"] if instrumented else ["unknown"] * 4)
+
+
+def test_the_shipped_runtime_serves_older_programs_and_never_aborts():
+    symbols = subprocess.check_output(
+        ["nm", "-Dj", BUILD / "lib/pathprof/libpathprof-deps.so"], text=True).split()
+    assert {f"pathprof_{name}" for name in ("birth", "misfit", "lend", "end_loans")} <= set(symbols)
+    assert not [name for name in symbols if re.match("pp_|__assert|abort", name)]
 
 
 def test_clang_is_refused_with_the_remedy(pathprof):

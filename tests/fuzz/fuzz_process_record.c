@@ -19,7 +19,7 @@ static uint32_t add_text(Record *record, const char *text)
 
 static void fill(Record *record)
 {
-    record->magic = FILES_MAGIC;
+    record->magic = RECORD_MAGIC;
     record->loop_count = record->site_count = record->edge_slots = ITEMS;
     record->depth = record->text_size = 1;
     uint32_t file = add_text(record, "0123\t/a.c");
@@ -36,8 +36,8 @@ static void fill(Record *record)
                                         .argument = i / 4};
         record->frames[i] = (LoopFrame){.loop = i, .ticks = 3};
         record->edges[ITEMS + i] =
-            (SiteEdge){.key = i | (ITEMS - 1 - i) << KEY_SINK_SHIFT | i / 2 << KEY_LOOP_SHIFT |
-                              i << KEY_CARRIED_SHIFT};
+            (GraphEdge){.key = i | (ITEMS - 1 - i) << KEY_SINK_SHIFT | i / 2 << KEY_LOOP_SHIFT |
+                               i << KEY_CARRIED_SHIFT};
     }
 }
 
@@ -58,6 +58,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(GPtrArray) loops = loops_new();
     if (process)
         evidence_extract(process, loops);
+    loops_normalize(loops);
+    g_autoptr(GArray) sources = g_array_new(false, false, sizeof(SourceVersion));
+    for (size_t i = 0; process && i < process->listings->len; i++)
+        process_read_listing(process->listings->pdata[i], &(RunEvidence){loops, sources});
     loops_normalize(loops);
     for (size_t i = 0; i < loops->len; i++)
         verdict_free(verdict_new(loops->pdata[i]));

@@ -2,63 +2,44 @@
  * A plan of slices is JSON around a binary part. The input is tried as the JSON, with a sound
  * binary part in place of its first @, and as what follows the magic number in the binary part.
  */
-#include <stdlib.h>
-#include <string.h>
-
-#include "base/scratch.h"
-#include "depprof/runtime/files.h"
-#include "recorder/deps/slicing.h"
+#include "depprof/slices.h"
 #include "tests/fuzz/memory_file.h"
 
-static Scratch *scratch;
-static char *sound_part;
+#define MAGIC "pppplan2"
+#define SLICE "{\"classes\": 1, \"accesses\": 2, \"checks\": 9, \"by_edges\": true}"
 
-static void tidy_up(void)
-{
-    scratch_free(scratch);
-}
+static const char sound_json[] =
+    "{\"format\": \"pathprof-slices\", \"version\": 1, \"tracker\": \"tags\", \"loops\": [], "
+    "\"id\": \"0b1f6c1e-5f0a-4c57-9d3e-2a7c8e41b9d6\", \"exhaustive\": false, \"wait_status\": 0, "
+    "\"slices\": [" SLICE ", " SLICE "], \"plan\": \"@\"}";
+static const uint64_t sound_part[] = {7, 3, 3, 4, 1};
 
-static void set_up(void)
+static bool load(const void *json, size_t json_size, const void *part, size_t part_size)
 {
-    scratch = scratch_new(NULL);
-    g_assert_true(scratch && atexit(tidy_up) == 0);
-    g_autoptr(GVariant) plan = g_variant_ref_sink(
-        g_variant_new_parsed("(%t, @t 7, @u 1, @u 2, @a(uutb) [(1, 2, 9, true), (1, 1, 5, true)], "
-                             "@a(tt) [(3, 3), (4, 1)])",
-                             FILES_MAGIC));
-    sound_part = g_base64_encode(g_variant_get_data(plan), g_variant_get_size(plan));
-}
-
-static void check(const SlicePlan *plan)
-{
+    g_autoptr(GString) binary = g_string_append_len(g_string_new(MAGIC), part, part_size);
+    g_autofree char *encoded = g_base64_encode((const guchar *)binary->str, binary->len);
+    g_autoptr(GString) text = g_string_new_len(json, json_size);
+    g_string_replace(text, "@", encoded, 1);
+    int fd = memory_file(text->str, text->len);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autoptr(SlicePlan) plan = slice_plan_load(path, NULL);
+    close(fd);
+    if (!plan)
+        return false;
     g_assert_true(plan->slices->len >= 1 && plan->slices->len <= MAX_SLICES);
-    for (guint i = 0; i < plan->assignments->len; i++) {
-        uint64_t slices = g_array_index(plan->assignments, Assignment, i).slices;
+    for (guint i = 0; i < plan->options.assignments->len; i++) {
+        uint64_t slices = g_array_index(plan->options.assignments, SliceAssignment, i).slices;
         g_assert_true(slices && (unsigned)__builtin_ctzll(slices) < plan->slices->len);
     }
-}
-
-static void read_as(const GString *contents, bool is_json)
-{
-    int fd = memory_file(contents->str, contents->len);
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-    g_autoptr(Slicing) slicing = is_json ? slicing_load(path, scratch, NULL) : NULL;
-    g_autoptr(SlicePlan) plan = is_json ? NULL : slice_plan_load(path, NULL);
-    if (slicing || plan)
-        check(plan ?: slicing->plan);
-    close(fd);
+    return true;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (!scratch)
-        set_up();
-    g_autoptr(GString) json = g_string_new_len((const char *)data, size);
-    g_string_replace(json, "@", sound_part, 1);
-    read_as(json, true);
-
-    g_autoptr(GString) binary = g_string_new_len((const char *)&(uint64_t){FILES_MAGIC}, 8);
-    read_as(g_string_append_len(binary, (const char *)data, size), false);
+    if (size == 0)
+        g_assert_true(load(sound_json, sizeof sound_json - 1, sound_part, sizeof sound_part));
+    load(data, size, sound_part, sizeof sound_part);
+    load(sound_json, sizeof sound_json - 1, data, size);
     return 0;
 }

@@ -1,21 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-#include "depprof/runtime/stack.h"
+#include "depprof/runtime/loop_stack.h"
 
 #include <errno.h>
 #include <sys/single_threaded.h>
 #include <sys/stat.h>
 
-#include "depprof/runtime/edges.h"
+#include "depprof/runtime/record.h"
+#include "depprof/runtime/settling.h"
 #include "depprof/runtime/trackers.h"
-
-/* Other threads find no loop of theirs in these, and never write to them. */
-static LoopFrame foreign_frames[MAX_LEXICAL_DEPTH + 1];
-
-PER_THREAD LoopFrame *pathprof_top = foreign_frames;
-PER_THREAD uintptr_t pathprof_quiet_start, pathprof_quiet_size = UINTPTR_MAX;
-PER_THREAD uint64_t pathprof_work, pathprof_signature, pathprof_signer, pathprof_thrown;
-PER_THREAD ThreadState pp_state;
-volatile bool pp_interrupted;
 
 static bool known_alone;
 
@@ -23,13 +15,12 @@ __attribute__((constructor(101))) static void start(void)
 {
     int saved_errno = errno;
     if (pp_record_open()) {
-        pp_attention_start();
-        pp_levels_start();
-        pp_edges_start();
-        pp_tags_start();
+        pp_clock_start();
+        pp_graph_open();
+        pp_shadow_start();
         pathprof_top = pp_record->frames;
         pp_state = THREAD_READY;
-        pp_set_quiet_range();
+        pp_update_quiet_range();
     }
     errno = saved_errno;
 }
@@ -42,6 +33,14 @@ __attribute__((destructor(101))) static void finish(void)
     }
 }
 
+INLINE void reserve_ticks(uint32_t ticks)
+{
+    if (UNLIKELY((uint64_t)pp_clock.now + ticks >= pp_clock.limit))
+        pp_clock_renumber(pp_settings.tracker == TRACKER_HASH ? pp_hash_for_each_time
+                                                              : pp_shadow_for_each_time);
+}
+
+/* To all active loops. A frame that has them already has passed them on to those below it. */
 static void add_hazards(uint32_t hazards, const char *culprit)
 {
     for (LoopFrame *frame = pathprof_top; frame > pp_record->frames && hazards & ~frame->hazards;
@@ -56,11 +55,11 @@ static void add_hazards(uint32_t hazards, const char *culprit)
 
 void pathprof_hazard(uint64_t hazards, const char *culprit)
 {
-    if (!begin_hook())
+    if (!hook_begin())
         return;
     known_alone = false;
     add_hazards(hazards, culprit);
-    end_hook();
+    hook_end();
 }
 
 /* Threads start only in calls that are hazards, so the answer holds until the next of those. */
@@ -78,31 +77,27 @@ static bool is_alone(void)
 INLINE void pop(LoopExit how)
 {
     LoopFrame *frame = pathprof_top;
-    pathprof_work += count_entry(&pp_record->loops[frame->loop], frame, how, pathprof_work);
+    pathprof_work += loop_count_entry(&pp_record->loops[frame->loop], frame, how, pathprof_work);
     pp_record->work = pathprof_work;
     pp_record->depth--;
     pathprof_top = frame - 1;
     pp_binding_count = frame->bindings_before;
+    assert(!frame->level || frame->level == pp_clock.depth);
     if (frame->level)
         pp_level_pop(how);
     bool was_last =
-        frame->skipping || frame->suspension ? !--pp_attention.unwatched : !--pp_attention.watched;
+        frame->skipping || frame->suspension ? !--pp_settling.unwatched : !--pp_settling.watched;
     frame->skipping = frame->code = NULL;
     if (was_last || UNLIKELY(frame->suspension | frame[-1].suspension))
-        pp_set_quiet_range();
-}
-
-INLINE void note_interruption(void)
-{
-    if (UNLIKELY(pp_interrupted)) {
-        pp_interrupted = false;
-        add_hazards(HAZARD_THREADS, NULL);
-    }
+        pp_update_quiet_range();
 }
 
 INLINE void unwind_to(const LoopFrame *frame)
 {
-    note_interruption();
+    if (UNLIKELY(pp_missed_handler)) {
+        pp_missed_handler = false;
+        add_hazards(HAZARD_THREADS, NULL);
+    }
     while (UNLIKELY(pathprof_top > frame))
         pop(EXIT_EARLY);
 }
@@ -113,7 +108,7 @@ INLINE void leave(LoopFrame *frame, LoopExit how, uintptr_t stack)
     if (pathprof_top != frame)
         return;
     if (frame->level)
-        pp_after_watching(frame, stack);
+        pp_settling_note_exit(frame, stack);
     pop(how);
 }
 
@@ -128,7 +123,7 @@ INLINE void push(LoopCode *code)
     LoopRecord *loop = &pp_record->loops[id];
     uint32_t parent = pathprof_top->loop;
     if (UNLIKELY(loop->last_parent != parent) && parent)
-        pp_edge((uint64_t)id << KEY_LOOP_SHIFT | parent, 0);
+        pp_graph_find((uint64_t)id << KEY_LOOP_SHIFT | parent, 0);
     loop->last_parent = parent;
     loop->recursive |= loop->active++ != 0;
 
@@ -145,21 +140,23 @@ INLINE void push(LoopCode *code)
     bool is_first;
     if (loop->settled || !loop->chosen || pp_settings.tracker == TRACKER_SURVEY) {
         frame->skipping = code;
-        is_first = !pp_attention.unwatched++;
+        is_first = !pp_settling.unwatched++;
     } else {
+        reserve_ticks(1);
         pp_level_push(frame);
-        is_first = !pp_attention.watched++;
+        is_first = !pp_settling.watched++;
         if (UNLIKELY(loop->unwatched))
-            pp_doze_if_due(frame);
+            pp_suspend_if_due(frame);
     }
     if (is_first || UNLIKELY(frame[-1].suspension))
-        pp_set_quiet_range();
+        pp_update_quiet_range();
+    assert(!pp_settling.watched || !pathprof_quiet_size);
 }
 
-static void give_up(void)
+static void stop_profiling(void)
 {
     pp_record->hit_limit = true;
-    pathprof_top = foreign_frames;
+    pathprof_top = pp_foreign_frames;
     pathprof_quiet_start = 0;
     pathprof_quiet_size = UINTPTR_MAX;
     pp_state = THREAD_FOREIGN;
@@ -169,7 +166,7 @@ INLINE bool enter(LoopCode *code, LoopFrame *frame)
 {
     if (UNLIKELY((uintptr_t)frame - (uintptr_t)pp_record->frames >=
                  (MAX_FRAMES - MAX_LEXICAL_DEPTH - 1) * sizeof *frame)) {
-        give_up();
+        stop_profiling();
         return false;
     }
     unwind_to(frame - 1);
@@ -178,70 +175,70 @@ INLINE bool enter(LoopCode *code, LoopFrame *frame)
         push(code->outer ?: code);
         add_hazards(HAZARD_LIMIT, NULL);
     }
-    if (UNLIKELY(pp_clock.checks >= pp_attention.next_review))
-        pp_review();
+    if (UNLIKELY(pp_clock.checks >= pp_settling.next_review))
+        pp_settling_review();
     push(code);
     return true;
 }
 
-bool pp_enter(LoopCode *code, LoopFrame *frame)
+bool pp_enter(LoopCode *code, LoopFrame *frame, uint32_t ticks)
 {
+    reserve_ticks(ticks);
     return enter(code, frame);
 }
 
-void pp_note_elsewhere(LoopCode *code)
+void pp_note_ignored_loop(LoopCode *code)
 {
     if (pp_record && pp_state == THREAD_FOREIGN) {
         LoopRecord *loop = &pp_record->loops[code->id ?: pp_register_loop(code)];
-        if (!loop->elsewhere)
-            loop->elsewhere = true;
+        if (!loop->ran_in_other_thread)
+            loop->ran_in_other_thread = true;
     }
 }
 
 __attribute__((noinline)) static void tick(LoopCode *code, LoopFrame *frame)
 {
-    if (!begin_hook()) {
-        pp_note_elsewhere(code);
+    if (!hook_begin()) {
+        pp_note_ignored_loop(code);
         return;
     }
     if (frame->code != code) {
         if (enter(code, frame))
-            end_hook();
+            hook_end();
         return;
     }
     unwind_to(frame);
     frame->ticks++;
     if (!frame->skipping) {
         if (UNLIKELY(frame->suspension))
-            pp_go_round(frame);
+            pp_resume(frame);
         pp_binding_count = frame->bindings_before;
-        if (UNLIKELY(pp_clock.now >= pp_settings.clock_limit))
-            pp_make_time(1);
-        advance(1);
-        if (UNLIKELY(pp_clock.checks >= pp_attention.next_review))
-            pp_review();
+        reserve_ticks(1);
+        clock_advance(1);
+        if (UNLIKELY(pp_clock.checks >= pp_settling.next_review))
+            pp_settling_review();
     }
-    end_hook();
+    hook_end();
 }
 
 /* Most ticks only move the innermost loop on, which a signal handler cannot harm. */
 void pathprof_tick(LoopCode *code, LoopFrame *frame)
 {
     if (frame->code != code || frame != pathprof_top || frame->skipping || frame->suspension ||
-        pp_binding_count != frame->bindings_before || pp_clock.now >= pp_settings.clock_limit ||
-        pp_clock.checks >= pp_attention.next_review || pp_state != THREAD_READY) {
+        pp_binding_count != frame->bindings_before || pp_clock.now >= pp_clock.limit ||
+        pp_clock.checks >= pp_settling.next_review || pp_state != THREAD_READY) {
         tick(code, frame);
         return;
     }
     frame->ticks++;
-    advance(1);
+    clock_advance(1);
 }
 
 void pathprof_leave(LoopFrame *frame, LoopExit how, uintptr_t stack)
 {
-    if (begin_hook()) {
+    if (hook_begin()) {
         leave(frame, how, stack);
-        end_hook();
+        hook_end();
     }
 }
 
@@ -249,7 +246,7 @@ void pathprof_land(LoopFrame *frame)
 {
     /* A signal handler may have jumped out of a hook. */
     if (pp_state == THREAD_BUSY) {
-        pp_interrupted = true;
+        pp_missed_handler = true;
         pp_state = THREAD_READY;
     }
     pathprof_leave(frame + 1, EXIT_EARLY, 0);
