@@ -51,5 +51,5 @@ typedef struct {
 typedef void (*SampleVisitor)(const Sample *sample, void *context);
 
 /* The next steps of a thread's complete run. */
-typedef void (*RunVisitor)(uint32_t thread, const uint32_t *steps, size_t step_count,
-                           void *context);
+typedef void (*ExactRunVisitor)(uint32_t thread, const uint32_t *steps, size_t step_count,
+                                void *context);

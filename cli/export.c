@@ -24,7 +24,7 @@ static bool check(ExportFormat format, GError **error)
         return fail_usage(error, "choose a format with --format");
     if (gcc_version && format != EXPORT_GCC)
         return fail_usage(error, "--gcc-version goes with --format gcc");
-    if (low_memory && !export_format_has_paths(format))
+    if (low_memory && !export_formats[format].has_paths)
         return fail_usage(error,
                           "--low-memory goes with the formats that hold paths, json and propeller");
     if (gcc_version && gcc_major_version(gcc_version) < OLDEST_GCC)
@@ -32,7 +32,7 @@ static bool check(ExportFormat format, GError **error)
     if (!output)
         return fail_usage(error, "name the file to write with -o; - is standard output");
     if (g_str_equal(output, "-"))
-        return export_format_is_text(format) || !isatty(STDOUT_FILENO) ||
+        return export_formats[format].is_text || !isatty(STDOUT_FILENO) ||
                fail_usage(error, "this format is not for a terminal");
     if (format != EXPORT_JSON && from && path_is_same_file(from, output))
         return fail_usage(error, "-o names one of the inputs, which would be lost");
@@ -43,7 +43,7 @@ static bool run(char **operands G_GNUC_UNUSED, GError **error)
 {
     const char *names[EXPORT_FORMAT_COUNT];
     for (ExportFormat format = 0; format < EXPORT_FORMAT_COUNT; format++)
-        names[format] = export_format_name(format);
+        names[format] = export_formats[format].name;
     ExportOptions options = {.from = from, .raw = raw, .low_memory = low_memory, .output = output};
     uint32_t format = 0;
     if (!parse_query_options(&selection, &options.query, error) ||

@@ -1,7 +1,6 @@
 /* pathprof merge */
 #include "recorder/merge.h"
 #include "cli/options.h"
-#include "db/health_file.h"
 
 static QueryArguments selection;
 static char *output;
@@ -13,9 +12,8 @@ static bool run(char **operands, GError **error)
     if (!*operands)
         return fail_usage(error, "name at least one database to merge");
     QueryOptions options;
-    /* The daemon's database is there for its group, which merging must not lock out. */
     return parse_query_options(&selection, &options, error) &&
-           merge_databases(output, operands, &options.filter, health_file_exists(output));
+           merge_databases(output, operands, &options.filter);
 }
 
 static const GOptionEntry entries[] = {

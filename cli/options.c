@@ -8,7 +8,6 @@
 #include "base/moment.h"
 #include "base/output.h"
 #include "base/path.h"
-#include "query/selection.h"
 
 enum {
     DEFAULT_LENGTH = 20,

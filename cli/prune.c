@@ -50,9 +50,10 @@ static bool prune(const char *path, const Retention *retention, int64_t trusted_
     log_line("rolled up %s recording%s and removed %s; %s was %s and is %s",
              figure_count(done.rolled_up).text, plural(done.rolled_up),
              figure_count(done.removed).text, path, before, after);
-    if (done.removed_runs > 0)
-        log_line("removed the loops of %s run%s or slice%s", figure_count(done.removed_runs).text,
-                 plural(done.removed_runs), plural(done.removed_runs));
+    if (done.removed_loop_runs > 0)
+        log_line("removed the loops of %s run%s or slice%s",
+                 figure_count(done.removed_loop_runs).text, plural(done.removed_loop_runs),
+                 plural(done.removed_loop_runs));
     tell_of_kept(&done);
     return true;
 }

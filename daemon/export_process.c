@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "query/export.h"
-#include "query/selection.h"
 
 #define EXPORT_ARGUMENT "__export"
 

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/compare.h"
 #include "base/log.h"
-#include "db/file_ages.h"
 #include "db/maintain.h"
 
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._+-"

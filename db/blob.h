@@ -26,10 +26,7 @@ typedef struct {
     double weight;
 } PathHead;
 
-/* Sorts IdTally by id, and adds up those with the same one. */
-void tallies_fold(GArray *tallies);
-
-/* IdTally, folded. */
+/* IdTally, by rising id. */
 GBytes *blob_from_tallies(const GArray *tallies);
 bool blob_to_tallies(GBytes *blob, GArray *tallies);
 
@@ -38,5 +35,5 @@ GBytes *blob_from_heads(const GArray *heads);
 bool blob_to_heads(GBytes *blob, GArray *heads);
 
 /* Transfer ids, as uint32_t. */
-GBytes *blob_from_steps(const uint32_t *steps, size_t count);
+GBytes *blob_from_steps(const GArray *steps);
 bool blob_to_steps(GBytes *blob, GArray *steps);

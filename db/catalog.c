@@ -3,8 +3,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "db/blob.h"
-
 enum {
     MAX_REMEMBERED = 1 << 18,
 };
@@ -58,7 +56,7 @@ void catalog_forget_rows(Catalog *catalog)
 void catalog_begin(Catalog *catalog, const GPtrArray *modules, int64_t start_ns)
 {
     /* It changes when another connection commits, which may have removed rows. */
-    int64_t data_version = sql_run(catalog->store, "PRAGMA data_version", "");
+    int64_t data_version = sql_run(catalog->store, "PRAGMA data_version");
     if (data_version != catalog->data_version || g_hash_table_size(catalog->ids) > MAX_REMEMBERED)
         g_hash_table_remove_all(catalog->ids);
     catalog->data_version = data_version;
@@ -78,15 +76,15 @@ int64_t catalog_module(Catalog *catalog, CodeAddress address)
                       "INSERT INTO module VALUES (NULL, ?1, ?2, ?3, ?4, ?4) ON CONFLICT DO UPDATE"
                       " SET path = ?3, first_ns = min(first_ns, ?4), last_ns = max(last_ns, ?4)"
                       " RETURNING id",
-                      "ttti", module->build_id, module->code_hash, module->path, catalog->start_ns);
+                      module->build_id, module->code_hash, module->path, catalog->start_ns);
     return *id;
 }
 
-/* Swept ids are used again, or binaries that come and go would exhaust them. */
+/* The ids of removed rows are used again, or binaries that come and go would exhaust them. */
 static int64_t next_free_id(Store *store, const char *ids_above, int64_t *last)
 {
-    sqlite3_stmt *row = sql_query(store, ids_above, "i", *last);
-    while (sql_next(store, row) && sqlite3_column_int64(row, 0) == *last + 1)
+    sqlite3_stmt *row = sql_query(store, ids_above, *last);
+    while (sql_next(store, row) && sql_int(row, 0) == *last + 1)
         ++*last;
     sqlite3_reset(row);
     return ++*last;
@@ -95,18 +93,17 @@ static int64_t next_free_id(Store *store, const char *ids_above, int64_t *last)
 static int64_t insert_transfer(Catalog *catalog, const CatalogKey *key)
 {
     Store *store = catalog->store;
-    int64_t id = sql_run(store,
-                         "SELECT id FROM transfer WHERE (from_module, from_address, to_module,"
-                         " to_address, kind, length) = (?, ?, ?, ?, ?, ?)",
-                         "iiiiii", key->from_module, key->from, key->to_module, key->to,
-                         (int64_t)key->kind, (int64_t)key->length);
+    int64_t id =
+        sql_run(store,
+                "SELECT id FROM transfer WHERE (from_module, from_address, to_module,"
+                " to_address, kind, length) = (?, ?, ?, ?, ?, ?)",
+                key->from_module, key->from, key->to_module, key->to, key->kind, key->length);
     if (id != 0)
         return id;
     id = next_free_id(store, "SELECT id FROM transfer WHERE id > ? ORDER BY id",
                       &catalog->last_transfer);
-    return sql_insert(store, "INSERT INTO transfer VALUES (?, ?, ?, ?, ?, ?, ?)", "iiiiiii", id,
-                      key->from_module, key->from, key->to_module, key->to, (int64_t)key->kind,
-                      (int64_t)key->length);
+    return sql_insert(store, "INSERT INTO transfer VALUES (?, ?, ?, ?, ?, ?, ?)", id,
+                      key->from_module, key->from, key->to_module, key->to, key->kind, key->length);
 }
 
 static int64_t insert_range(Catalog *catalog, const CatalogKey *key)
@@ -114,13 +111,13 @@ static int64_t insert_range(Catalog *catalog, const CatalogKey *key)
     Store *store = catalog->store;
     int64_t id = sql_run(
         store, "SELECT id FROM code_range WHERE (module, first_address, last_address) = (?, ?, ?)",
-        "iii", key->from_module, key->from, key->to);
+        key->from_module, key->from, key->to);
     if (id != 0)
         return id;
     id = next_free_id(store, "SELECT id FROM code_range WHERE id > ? ORDER BY id",
                       &catalog->last_range);
-    return sql_insert(store, "INSERT INTO code_range VALUES (?, ?, ?, ?)", "iiii", id,
-                      key->from_module, key->from, key->to);
+    return sql_insert(store, "INSERT INTO code_range VALUES (?, ?, ?, ?)", id, key->from_module,
+                      key->from, key->to);
 }
 
 uint32_t catalog_find(Catalog *catalog, const CatalogKey *key)
@@ -135,6 +132,29 @@ uint32_t catalog_find(Catalog *catalog, const CatalogKey *key)
                         store->path, MAX_ROW_ID);
     g_hash_table_insert(catalog->ids, g_memdup2(key, sizeof *key), GUINT_TO_POINTER(id));
     return id;
+}
+
+bool catalog_read_key(Store *store, TallyColumn column, int64_t id, CatalogKey *key)
+{
+    sqlite3_stmt *row =
+        sql_query(store,
+                  column == OF_TRANSFERS
+                      ? "SELECT from_module, from_address, to_module, to_address, kind, length"
+                        " FROM transfer WHERE id = ?"
+                      : "SELECT module, first_address, module, last_address, 0, 0 FROM code_range"
+                        " WHERE id = ?",
+                  id);
+    if (!sql_next(store, row) || code_module(sql_int(row, 1)) != 0 ||
+        code_module(sql_int(row, 3)) != 0 || (uint64_t)sql_int(row, 4) >= TRANSFER_KINDS ||
+        (uint64_t)sql_int(row, 5) > UINT8_MAX)
+        return sql_damaged(store, "a missing or impossible branch or range");
+    *key = (CatalogKey){sql_int(row, 0),
+                        sql_int(row, 1),
+                        sql_int(row, 2),
+                        sql_int(row, 3),
+                        column == OF_RANGES ? KIND_RANGE : sql_int(row, 4),
+                        sql_int(row, 5)};
+    return true;
 }
 
 static uint32_t find(Catalog *catalog, CodeAddress from, CodeAddress to, int kind, int length)
@@ -160,14 +180,14 @@ int64_t catalog_name(Catalog *catalog, const char *text)
 {
     int64_t id = GPOINTER_TO_SIZE(g_hash_table_lookup(catalog->names, text));
     if (id == 0) {
-        id = sql_run(catalog->store, "SELECT id FROM name WHERE text = ?", "t", text)
-                 ?: sql_insert(catalog->store, "INSERT INTO name VALUES (NULL, ?)", "t", text);
+        id = sql_run(catalog->store, "SELECT id FROM name WHERE text = ?", text)
+                 ?: sql_insert(catalog->store, "INSERT INTO name VALUES (NULL, ?)", text);
         g_hash_table_insert(catalog->names, g_strdup(text), GSIZE_TO_POINTER(id));
     }
     return id;
 }
 
-/* A stripped file and its unstripped twin are one module, and either may be recorded first. */
+/* A file is one module whether it is stripped or not, and either may be recorded first. */
 static LocationRank rank_of(const Location *location)
 {
     int64_t detail = location->function_start != 0;
@@ -186,15 +206,15 @@ void catalog_put_location(Catalog *catalog, int64_t module, const Location *loca
 {
     Store *store = catalog->store;
     int64_t address = code_vaddr(location->address);
-    sql_run(store, "REPLACE INTO location VALUES (?, ?, ?, ?, ?)", "iiiii", module, address,
-            (int64_t)location->function_start, rank.detail, rank.digest);
-    sql_run(store, "DELETE FROM frame WHERE module = ? AND address = ?", "ii", module, address);
+    sql_run(store, "REPLACE INTO location VALUES (?, ?, ?, ?, ?)", module, address,
+            location->function_start, rank.detail, rank.digest);
+    sql_run(store, "DELETE FROM frame WHERE module = ? AND address = ?", module, address);
     for (int64_t depth = 0; depth < location->frames->len; depth++) {
         const Frame *frame = &g_array_index(location->frames, Frame, depth);
         int64_t function = catalog_name(catalog, frame->function),
                 file = catalog_name(catalog, frame->file);
-        sql_run(store, "INSERT INTO frame VALUES (?, ?, ?, ?, ?, ?, ?)", "iiiiiii", module, address,
-                depth, function, file, (int64_t)frame->line, (int64_t)frame->column);
+        sql_run(store, "INSERT INTO frame VALUES (?, ?, ?, ?, ?, ?, ?)", module, address, depth,
+                function, file, frame->line, frame->column);
     }
 }
 
@@ -204,8 +224,8 @@ void catalog_add_location(Catalog *catalog, const Location *location)
             address = code_vaddr(location->address);
     LocationRank rank = rank_of(location);
     if (!sql_run(catalog->store,
-                 "SELECT 1 FROM location WHERE module = ? AND address = ? AND detail >= ?", "iii",
-                 module, address, rank.detail))
+                 "SELECT 1 FROM location WHERE module = ? AND address = ? AND detail >= ?", module,
+                 address, rank.detail))
         catalog_put_location(catalog, module, location, rank);
 }
 
@@ -215,8 +235,8 @@ void catalog_read_frames(Store *store, int64_t module, Location *location)
                                   "SELECT (SELECT text FROM name WHERE id = function),"
                                   " (SELECT text FROM name WHERE id = file), line, col"
                                   " FROM frame WHERE module = ? AND address = ? ORDER BY depth",
-                                  "ii", module, (int64_t)code_vaddr(location->address));
+                                  module, code_vaddr(location->address));
     while (sql_next(store, row))
-        location_add_frame(location, sql_text(row, 0), sql_text(row, 1),
-                           sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3));
+        location_add_frame(location, sql_text(row, 0), sql_text(row, 1), sql_int(row, 2),
+                           sql_int(row, 3));
 }

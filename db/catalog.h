@@ -5,6 +5,7 @@
 #pragma once
 
 #include "db/sql.h"
+#include "db/totals.h"
 
 Catalog *catalog_new(Store *store);
 void catalog_free(Catalog *catalog);
@@ -32,6 +33,9 @@ typedef struct {
 } CatalogKey;
 
 uint32_t catalog_find(Catalog *catalog, const CatalogKey *key);
+
+/* The reverse, with every field checked. The store may be open for reading. */
+bool catalog_read_key(Store *store, TallyColumn column, int64_t id, CatalogKey *key);
 
 /* How much a location says, and a hash of it, by which merges choose between equals. */
 typedef struct {

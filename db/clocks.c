@@ -31,23 +31,22 @@ static Clocks clocks_at(Store *store, const char *boot, int64_t uptime_ns)
     Clocks now = {.wall_ns = clock_read(CLOCK_REALTIME)};
     sqlite3_stmt *row = sql_query(
         store, "SELECT boot = ?, host = ?, uptime_ns, wall_ns, elapsed_ns, lead_ns FROM clock",
-        "tt", boot, g_get_host_name());
+        boot, g_get_host_name());
     if (!sql_next(store, row)) {
         sql_damaged(store, "no clock");
         return now;
     }
-    int64_t by_wall = minus(now.wall_ns, sqlite3_column_int64(row, 3));
-    int64_t measured = minus(uptime_ns, sqlite3_column_int64(row, 2));
-    if (!sqlite3_column_int(row, 0) || !*boot) {
+    int64_t by_wall = minus(now.wall_ns, sql_int(row, 3));
+    int64_t measured = minus(uptime_ns, sql_int(row, 2));
+    if (!sql_int(row, 0) || !*boot) {
         /* A host's earlier boot ended before this one began. Of another host nothing is known. */
         int64_t bound = *boot || measured < 0 ? uptime_ns : measured;
-        measured = sqlite3_column_int(row, 1) ? MIN(bound, by_wall) : 0;
+        measured = sql_int(row, 1) ? MIN(bound, by_wall) : 0;
     }
     measured = MAX(measured, 0);
     int64_t step_back = minus(measured, by_wall);
-    int64_t lead =
-        plus(sqlite3_column_int64(row, 5), ABS(step_back) < LEAST_STEP_NS ? 0 : step_back);
-    now.elapsed_ns = plus(sqlite3_column_int64(row, 4), measured);
+    int64_t lead = plus(sql_int(row, 5), ABS(step_back) < LEAST_STEP_NS ? 0 : step_back);
+    now.elapsed_ns = plus(sql_int(row, 4), measured);
     now.lead_ns = MAX(lead, 0);
     sqlite3_reset(row);
     return now;
@@ -67,18 +66,18 @@ Clocks clocks_advance(Store *store)
     sql_run(store,
             "UPDATE clock SET boot = ?, host = ?, uptime_ns = ?, wall_ns = ?, elapsed_ns = ?,"
             " lead_ns = ?",
-            "ttiiii", boot, g_get_host_name(), uptime_ns, now.wall_ns, now.elapsed_ns, now.lead_ns);
+            boot, g_get_host_name(), uptime_ns, now.wall_ns, now.elapsed_ns, now.lead_ns);
     return now;
 }
 
-Stamp stamp_new(const Clocks *now, int64_t end_ns)
+ClockStamp clock_stamp_new(const Clocks *now, int64_t end_ns)
 {
-    return (Stamp){now->elapsed_ns, plus(MIN(end_ns, now->wall_ns), now->lead_ns)};
+    return (ClockStamp){now->elapsed_ns, plus(MIN(end_ns, now->wall_ns), now->lead_ns)};
 }
 
-Stamp stamp_copy(Stamp stamp, const Clocks *from, const Clocks *to)
+ClockStamp clock_stamp_copy(ClockStamp stamp, const Clocks *from, const Clocks *to)
 {
     int64_t age = MAX(minus(from->elapsed_ns, stamp.elapsed_ns), 0);
     int64_t latest = minus(plus(to->wall_ns, to->lead_ns), age);
-    return (Stamp){minus(to->elapsed_ns, age), MIN(stamp.order_ns, latest)};
+    return (ClockStamp){minus(to->elapsed_ns, age), MIN(stamp.order_ns, latest)};
 }

@@ -1,14 +1,20 @@
 /*
- * Private to db/: two clocks that a database keeps, so that retention need not trust the wall
- * clock.
+ * Private to db/: two clocks that a database keeps, so that retention need not trust the date. A
+ * date that jumps ahead would otherwise delete everything, and one that jumps back would make the
+ * newest recordings look like the oldest.
  *
- * Elapsed time never runs faster than true time: it counts only what CLOCK_BOOTTIME has measured.
- * So an age by it is a lower bound, and what is too old by it is too old by a right clock.
+ * Each write stores the boot, the uptime and the date. The next write compares its own with those.
  *
- * Order time is the wall clock plus a lead, which grows whenever the wall clock steps back. So it
- * never goes back, and it equals the wall clock for as long as that is right.
+ * Elapsed time decides what is old enough to go. It grows only by what is proven to have passed:
+ * the difference in uptime within one boot, the new uptime after a reboot (at most what the date
+ * shows), and nothing between two hosts. So it never runs faster than true time, an age by it is a
+ * lower bound, and what is too old by it is too old by a right clock.
  *
- * Each segment and each run of loops has a stamp of both.
+ * Order time decides what is oldest. It is the date plus a lead. When the date has moved less than
+ * the proven time, the lead grows by the difference, and when it has moved more, the lead shrinks,
+ * but not below 0. So order time never goes back, and it equals the date while that is right.
+ *
+ * Each segment and each loop run has a ClockStamp of both.
  */
 #pragma once
 
@@ -20,7 +26,7 @@ typedef struct {
 
 typedef struct {
     int64_t elapsed_ns, order_ns;
-} Stamp;
+} ClockStamp;
 
 /* The clocks as they stand now. The store may be open for reading. */
 Clocks clocks_read(Store *store);
@@ -29,16 +35,7 @@ Clocks clocks_read(Store *store);
 Clocks clocks_advance(Store *store);
 
 /* For something new, which says that it ended at `end_ns`. */
-Stamp stamp_new(const Clocks *now, int64_t end_ns);
+ClockStamp clock_stamp_new(const Clocks *now, int64_t end_ns);
 
 /* For a copy in another database. It keeps its age and its order, but cannot lie in the future. */
-Stamp stamp_copy(Stamp stamp, const Clocks *from, const Clocks *to);
-
-/* The time against which retention measures ages. */
-typedef struct {
-    int64_t elapsed_ns;
-    int64_t trusted_ns; /* the wall clock if the user vouches for it, else 0 */
-} Present;
-
-/* The age of a row in SQL, where ?1 and ?2 are the members of a Present. */
-#define SQL_AGE "max(?1 - elapsed_ns, ?2 - end_ns)"
+ClockStamp clock_stamp_copy(ClockStamp stamp, const Clocks *from, const Clocks *to);

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/log.h"
 #include "db/catalog.h"
-#include "db/migration.h"
 #include "db/schema.h"
 #include "db/shared_file.h"
 #include "db/write_lock.h"
@@ -22,7 +22,7 @@ enum {
     WRITE_VERSION_WAL = 2,
 };
 
-void disconnect(Store *store)
+void connection_close(Store *store)
 {
     g_hash_table_remove_all(store->statements);
     sqlite3_close(g_steal_pointer(&store->db));
@@ -32,7 +32,7 @@ void disconnect(Store *store)
 
 static bool connect_with(Store *store, const char *file, const char *parameters)
 {
-    disconnect(store);
+    connection_close(store);
     g_autofree char *name = g_uri_escape_string(file, NULL, FALSE);
     g_autofree char *uri = g_strconcat("file:", name, "?", parameters, NULL);
     int flags =
@@ -55,6 +55,42 @@ static bool reconnect(Store *store)
 {
     return connect_with(store, store->file,
                         store->lacks_posix_locks ? "mode=rw&nolock=1" : "mode=rw");
+}
+
+bool transaction_end(Store *store)
+{
+    /* A statement that stopped before its end would keep the transaction's view alive. */
+    for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(store->db, each));)
+        sqlite3_reset(each);
+    sql_script(store, "COMMIT");
+    if (!sqlite3_get_autocommit(store->db))
+        sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    if (store->is_writing)
+        connection_release(store);
+    store->is_writing = false;
+    for (guint i = 0; i < store->notes->len && !store->error; i++)
+        log_line("%s", (const char *)store->notes->pdata[i]);
+    g_ptr_array_set_size(store->notes, 0);
+    if (store->error && store->catalog)
+        catalog_forget_rows(store->catalog);
+    return !store->error;
+}
+
+/*
+ * Gives the main file room for what the log holds, before the commit. Otherwise a disk that fills
+ * could leave the log half copied into it for good, and the main file would not be whole alone.
+ */
+static void reserve_space(Store *store)
+{
+    if (store->is_shared)
+        return;
+    int page_size = sql_run(store, "PRAGMA page_size");
+    sqlite3_int64 size = sql_run(store, "PRAGMA page_count") * page_size;
+    if (store->error)
+        return;
+    sqlite3_file_control(store->db, "main", SQLITE_FCNTL_CHUNK_SIZE, &page_size);
+    if (sqlite3_file_control(store->db, "main", SQLITE_FCNTL_SIZE_HINT, &size) != SQLITE_OK)
+        sql_fail_code(store, SQLITE_FULL);
 }
 
 static int32_t header_field(const uint8_t *header, size_t offset)
@@ -83,7 +119,7 @@ static int64_t read_header(Store *store, uint8_t header[HEADER_SIZE])
     return size;
 }
 
-/* Any statement would first recover or checkpoint a stranger's file. */
+/* It reads the bytes, since any statement would first recover or checkpoint a foreign file. */
 static bool check_header(Store *store, StoreMode mode)
 {
     static const char magic[] = "SQLite format 3";
@@ -94,8 +130,8 @@ static bool check_header(Store *store, StoreMode mode)
                    ? !store->error
                    : sql_fail(store, "%s is empty; fill it with `pathprof record`", store->path);
     if (size < HEADER_SIZE || memcmp(header, magic, sizeof magic) != 0)
-        return sql_fail(store, "%s is not a pathprof database; choose another file with --db",
-                        store->path);
+        return sql_fail_advising(store, CHOOSE_ANOTHER, "%s is not a pathprof database",
+                                 store->path);
     return schema_accept(store, header_field(header, HEADER_APPLICATION_ID),
                          header_field(header, HEADER_USER_VERSION));
 }
@@ -109,55 +145,54 @@ static bool must_leave_wal_mode(Store *store)
 
 static bool has_log(const Store *store)
 {
-    g_autofree char *log = g_strconcat(store->file, "-wal", NULL);
     struct statx status;
-    return statx(AT_FDCWD, log, AT_STATX_FORCE_SYNC, STATX_SIZE, &status) == 0 &&
+    return statx(AT_FDCWD, store->log_file, AT_STATX_FORCE_SYNC, STATX_SIZE, &status) == 0 &&
            status.stx_size > 0;
 }
 
 static void remove_log(const Store *store)
 {
-    g_autofree char *log = g_strconcat(store->file, "-wal", NULL);
     g_autofree char *index = g_strconcat(store->file, "-shm", NULL);
-    unlink(log);
+    unlink(store->log_file);
     unlink(index);
 }
 
-/* SQLite needs one to leave WAL mode. O_EXCL gets past the cached name of one that was removed. */
+/*
+ * SQLite needs a log in order to leave WAL mode. A network file system may still cache the name of
+ * a log that was removed, and O_EXCL makes it ask the server.
+ */
 static void create_log(const Store *store)
 {
-    g_autofree char *log = g_strconcat(store->file, "-wal", NULL);
-    int fd = open(log, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = open(store->log_file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     fd_clear(&fd);
 }
 
-/* Before WAL mode, so that the marks are in the main file's header from the start. */
+/* Before WAL mode, so that our application_id is in the main file's header from the start. */
 static void create_if_empty(Store *store)
 {
-    if (sql_run(store, "PRAGMA page_count", "") > 0)
+    if (sql_run(store, "PRAGMA page_count") > 0)
         return;
     /*
      * The pragma lets removed segments give their space back, and takes the write lock. On its own
-     * it would commit a header with no marks, and after BEGIN IMMEDIATE it would come too late.
+     * it would commit a header without that id, and after BEGIN IMMEDIATE it would come too late.
      */
     sql_script(store, "BEGIN; PRAGMA auto_vacuum = INCREMENTAL");
-    if (sql_run(store, "SELECT count(*) FROM sqlite_schema", "") == 0 && !store->error) {
-        /* A deleted database may have left it, with another owner or mode. */
+    if (sql_run(store, "SELECT count(*) FROM sqlite_schema") == 0 && !store->error) {
+        /* A deleted database may have left its log, with another owner or mode. */
         remove_log(store);
-        migration_create(store);
+        schema_upgrade(store);
     }
-    /* sql_commit() would lengthen the file first, and others would find no header in it. */
-    GError *error = NULL;
-    sql_finish(store, &error);
-    store->error = error;
+    /* transaction_commit() would lengthen the file first, and others would find no header. */
+    transaction_end(store);
 }
 
 /* The caller has the file to itself, in a transaction. */
 static void upgrade_alone(Store *store)
 {
     if (schema_check(store))
-        migration_upgrade(store);
-    sql_commit(store);
+        schema_upgrade(store);
+    reserve_space(store);
+    transaction_end(store);
     sql_script(store, "PRAGMA wal_checkpoint(TRUNCATE)");
     if (store->is_shared)
         sql_script(store, "PRAGMA journal_mode = DELETE");
@@ -166,14 +201,14 @@ static void upgrade_alone(Store *store)
 }
 
 /*
- * An older pathprof that is still recording could store nothing more, so we wait until no other
- * program has the file open. Exclusive locking also reads a log without shared memory.
+ * After an upgrade, an older pathprof that is still recording could store nothing more. So we wait
+ * until no other program has the file open. Exclusive locking also reads a log without shared
+ * memory.
  */
 static void upgrade(Store *store)
 {
     gint64 end = g_get_monotonic_time() + UPGRADE_WAIT_MS * G_TIME_SPAN_MILLISECOND;
-    while (must_leave_wal_mode(store) ||
-           (schema_check(store) && schema_version(store) < SCHEMA_VERSION && !store->error)) {
+    while (must_leave_wal_mode(store) || schema_is_old(store)) {
         sqlite3_busy_timeout(store->db, 0);
         int code = sqlite3_exec(store->db, "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE", NULL,
                                 NULL, NULL);
@@ -182,12 +217,12 @@ static void upgrade(Store *store)
         else if ((code & 0xff) != SQLITE_BUSY)
             sql_fail_code(store, code);
         else if (g_get_monotonic_time() > end)
-            sql_fail(store,
-                     "cannot upgrade %s while another program has it open; restart or stop any "
-                     "older pathprofd or pathprof that uses it, or choose another file with --db",
-                     store->path);
+            sql_fail_advising(
+                store,
+                "restart or stop any older pathprofd or pathprof that uses it, or " CHOOSE_ANOTHER,
+                "cannot upgrade %s while another program has it open", store->path);
         /* Two that upgrade at once would otherwise keep each other out. */
-        disconnect(store);
+        connection_close(store);
         sqlite3_sleep(code == SQLITE_OK ? 0 : g_random_int_range(1, RETRY_MS));
         reconnect(store);
     }
@@ -230,14 +265,14 @@ void connection_acquire(Store *store)
 {
     if (store->acquisitions++ > 0)
         return;
-    if (!store->is_shared && has_lock_folder(store->file)) {
+    if (!store->is_shared && shared_file_has_lock_folder(store->file)) {
         /* Another host has come, and waits for us to let go of the log. */
         store->is_shared = true;
         reconnect(store);
     }
     if (!write_lock_take(store) || !store->is_shared)
         return;
-    file_refresh(store->file);
+    shared_file_refresh(store->file);
     if (reconnect(store) && check_header(store, STORE_WRITE))
         prepare_for_writing(store);
 }
@@ -248,12 +283,8 @@ void connection_release(Store *store)
         write_lock_release(store);
 }
 
-void connect_for_writing(Store *store)
+static void connect_for_writing(Store *store, bool is_remote)
 {
-    bool is_remote = file_is_remote(store->file);
-    store->is_shared = is_remote || has_lock_folder(store->file);
-    if (store->is_shared)
-        file_refresh(store->file);
     if (!reconnect(store) || !check_header(store, STORE_WRITE))
         return;
     if (is_remote && must_leave_wal_mode(store) && has_log(store))
@@ -268,9 +299,11 @@ void connect_for_writing(Store *store)
     connection_acquire(store);
     sql_script(store, "BEGIN IMMEDIATE; COMMIT");
     connection_release(store);
+    if (!store->error)
+        store->catalog = catalog_new(store);
 }
 
-/* The copy has no name once it is open. */
+/* The folder goes at once, and the open connection keeps the copy alive. */
 static void connect_to_copy(Store *store)
 {
     g_autoptr(Scratch) folder = store->error ? NULL : scratch_new(&store->error);
@@ -291,11 +324,8 @@ static void connect_in_place(Store *store)
         connect_with(store, store->file, "mode=ro&immutable=1");
 }
 
-void connect_for_reading(Store *store)
+static void connect_for_reading(Store *store)
 {
-    store->is_shared = file_is_remote(store->file) || has_lock_folder(store->file);
-    if (store->is_shared)
-        file_refresh(store->file);
     if (!connect_with(store, store->file, "mode=ro") || !check_header(store, STORE_READ))
         return;
     if (store->is_shared)
@@ -303,11 +333,40 @@ void connect_for_reading(Store *store)
     else
         connect_in_place(store);
     sql_script(store, "PRAGMA temp_store = MEMORY; BEGIN");
-    if (schema_check(store) && schema_version(store) < SCHEMA_VERSION) {
+    if (schema_is_old(store)) {
         /* The upgraded tables are right only for this state, so the transaction never ends. */
-        migration_upgrade_in_memory(store);
+        schema_upgrade_in_memory(store);
         store->snapshots++;
     } else {
         sql_script(store, "COMMIT");
     }
+}
+
+void connection_open(Store *store, StoreMode mode)
+{
+    bool is_remote = shared_file_is_remote(store->file);
+    store->is_shared = is_remote || shared_file_has_lock_folder(store->file);
+    if (store->is_shared)
+        shared_file_refresh(store->file);
+    if (mode == STORE_WRITE)
+        connect_for_writing(store, is_remote);
+    else
+        connect_for_reading(store);
+}
+
+bool transaction_begin(Store *store)
+{
+    if (!store->catalog)
+        return sql_fail(store, "%s is open only for reading", store->path);
+    g_assert(!store->is_writing);
+    connection_acquire(store);
+    store->is_writing = true;
+    sql_script(store, "BEGIN IMMEDIATE");
+    return schema_check(store) && !store->error;
+}
+
+bool transaction_commit(Store *store)
+{
+    reserve_space(store);
+    return store->is_writing && transaction_end(store);
 }

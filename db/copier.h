@@ -21,4 +21,4 @@ int64_t copier_copy_segment(Copier *copier, int64_t segment, const SegmentSummar
 void copier_copy_locations(Copier *copier);
 
 /* For the copy of an input row that has its stamp in this column and the next. */
-Stamp copier_stamp(const Copier *copier, sqlite3_stmt *row, int column);
+ClockStamp copier_stamp(const Copier *copier, sqlite3_stmt *row, int column);

@@ -8,12 +8,12 @@ sqlite3_stmt *lineage_query(Store *store, int64_t segment)
                      "SELECT uuid, revision FROM rolled_up WHERE segment = ?1 UNION ALL"
                      " SELECT uuid, revision FROM segment WHERE id = ?1 AND recordings = 1"
                      " ORDER BY 1",
-                     "i", segment);
+                     segment);
 }
 
 bool lineage_is_rolled_up(Store *store, const char *uuid)
 {
-    return sql_run(store, "SELECT 1 FROM rolled_up WHERE uuid = ? LIMIT 1", "t", uuid);
+    return sql_run(store, "SELECT 1 FROM rolled_up WHERE uuid = ? LIMIT 1", uuid);
 }
 
 /* Version 8 is for UUIDs of one's own making. Imports take the variant digits 8 and 9. */
@@ -30,7 +30,7 @@ char *lineage_open_uuid(Store *store, const char *uuid)
     g_autoptr(GChecksum) text = g_checksum_new(G_CHECKSUM_SHA256);
     char next[UUID_SIZE];
     while (lineage_is_rolled_up(store, uuid) &&
-           !sql_run(store, "SELECT 1 FROM segment WHERE uuid = ?", "t", uuid)) {
+           !sql_run(store, "SELECT 1 FROM segment WHERE uuid = ?", uuid)) {
         g_checksum_update(text, (const guchar *)uuid, -1);
         lineage_derive_uuid(next, text);
         uuid = next;
@@ -38,17 +38,15 @@ char *lineage_open_uuid(Store *store, const char *uuid)
     return g_strdup(uuid);
 }
 
-/* The largest first, so the choice depends only on the set of segments. */
+/* The highest revision comes first, so the choice depends only on the set of segments. */
 GHashTable *lineage_set_aside(Store *store)
 {
     GHashTable *aside = g_hash_table_new(NULL, NULL);
-    sqlite3_stmt *row = sql_query(store,
-                                  "SELECT segment, other FROM overlap CROSS JOIN segment"
-                                  " ON id = segment ORDER BY revision DESC, uuid",
-                                  "");
+    sqlite3_stmt *row = sql_query(store, "SELECT segment, other FROM overlap CROSS JOIN segment"
+                                         " ON id = segment ORDER BY revision DESC, uuid");
     while (sql_next(store, row))
-        if (!g_hash_table_contains(aside, GSIZE_TO_POINTER(sqlite3_column_int64(row, 0))))
-            g_hash_table_add(aside, GSIZE_TO_POINTER(sqlite3_column_int64(row, 1)));
+        if (!g_hash_table_contains(aside, GSIZE_TO_POINTER(sql_int(row, 0))))
+            g_hash_table_add(aside, GSIZE_TO_POINTER(sql_int(row, 1)));
     return aside;
 }
 
@@ -58,11 +56,11 @@ char *segment_describe(Store *store, int64_t segment)
         sql_query(store,
                   "SELECT source, iif(recordings > 1, 'roll-up', 'recording'), uuid,"
                   " host, start_ns, end_ns FROM segment WHERE id = ?",
-                  "i", segment);
+                  segment);
     if (!sql_next(store, row))
         return g_strdup("");
-    g_autofree char *start = moment_text(sqlite3_column_int64(row, 4));
-    g_autofree char *end = moment_text(sqlite3_column_int64(row, 5));
+    g_autofree char *start = moment_text(sql_int(row, 4));
+    g_autofree char *end = moment_text(sql_int(row, 5));
     return g_strdup_printf("the %s %s %s (host %s, %s to %s)", sql_text(row, 0), sql_text(row, 1),
                            sql_text(row, 2), sql_text(row, 3), start, end);
 }
@@ -83,5 +81,5 @@ void segment_remove(Store *store, int64_t segment)
         "DELETE FROM segment WHERE id = ?",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(statements); i++)
-        sql_run(store, statements[i], "i", segment);
+        sql_run(store, statements[i], segment);
 }

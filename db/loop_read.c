@@ -1,4 +1,7 @@
-/* Outer joins make a missing row show as NULL: a dependence must never vanish in silence. */
+/*
+ * Reads loop runs. A dependence that vanished in silence could make a loop look parallel. So every
+ * join is an outer one, in which a missing row shows as NULL and is reported as damage.
+ */
 #include "db/loop_rows.h"
 #include "db/snapshot_private.h"
 
@@ -18,7 +21,7 @@ static bool next_row(Cursor *cursor)
 static uint64_t next_number(Cursor *cursor, uint64_t most)
 {
     bool is_integer = sqlite3_column_type(cursor->row, cursor->column) == SQLITE_INTEGER;
-    uint64_t number = sqlite3_column_int64(cursor->row, cursor->column++);
+    uint64_t number = sql_int(cursor->row, cursor->column++);
     if (is_integer && number <= most)
         return number;
     sql_damaged(cursor->store, "an impossible number in the loops");
@@ -59,8 +62,7 @@ GArray *loop_runs_list(Store *store)
                  sql_query(store,
                            "SELECT uuid, host, tracker, slice, slices, start_ns, end_ns, processes,"
                            " work, checks, count(*) OVER (PARTITION BY uuid, slices)"
-                           " FROM loop_run ORDER BY start_ns, uuid, slice",
-                           ""),
+                           " FROM loop_run ORDER BY start_ns, uuid, slice"),
                  0};
     while (next_row(&at)) {
         LoopRun run = {.id = next_text(&at)};
@@ -81,32 +83,26 @@ GArray *loop_runs_list(Store *store)
     return runs;
 }
 
-typedef struct {
-    Store *store;
-    int64_t run;
-    GHashTable *loops; /* by row */
-} Reader;
-
-static Cursor select_rows(const Reader *reader, const char *text)
+static Cursor select_rows(Store *store, int64_t run, const char *text)
 {
-    return (Cursor){reader->store, sql_query(reader->store, text, "i", reader->run), 0};
+    return (Cursor){store, sql_query(store, text, run), 0};
 }
 
 /* Steps to the next row, whose first column is a loop of the run. NULL at the end. */
-static Loop *next_loop(const Reader *reader, Cursor *at)
+static Loop *next_loop(GHashTable *by_row, Cursor *at)
 {
     if (!next_row(at))
         return NULL;
-    Loop *loop = g_hash_table_lookup(reader->loops, GSIZE_TO_POINTER(next_count(at)));
+    Loop *loop = g_hash_table_lookup(by_row, GSIZE_TO_POINTER(next_count(at)));
     if (!loop)
-        sql_damaged(reader->store, "evidence of a loop that did not run");
+        sql_damaged(at->store, "evidence of a loop that did not run");
     return loop;
 }
 
-static void read_loops(const Reader *reader, GPtrArray *loops)
+static void read_loops(Store *store, int64_t run, GHashTable *by_row, GPtrArray *loops)
 {
     Cursor at = select_rows(
-        reader,
+        store, run,
         "SELECT t.loop, path, line, col, hash, (SELECT text FROM name WHERE id = t.function),"
         " (SELECT text FROM name WHERE id = t.culprit), hazards, obstacles, calls, runs,"
         " entries, iterations, min_trips, max_trips, unwatched, work, run_work"
@@ -116,7 +112,7 @@ static void read_loops(const Reader *reader, GPtrArray *loops)
         size_t row = next_count(&at);
         Loop *loop = loop_new(next_id(&at));
         g_ptr_array_add(loops, loop);
-        g_hash_table_insert(reader->loops, GSIZE_TO_POINTER(row), loop);
+        g_hash_table_insert(by_row, GSIZE_TO_POINTER(row), loop);
         loop->function = next_text(&at);
         loop->culprit = next_text(&at);
         loop->hazards = next_number(&at, UINT32_MAX);
@@ -130,23 +126,25 @@ static void read_loops(const Reader *reader, GPtrArray *loops)
     }
 }
 
-static void read_parents(const Reader *reader)
+static void read_parents(Store *store, int64_t run, GHashTable *by_row)
 {
-    Cursor at = select_rows(reader, "SELECT p.loop, path, line, col, hash FROM loop_parent AS p"
-                                    " LEFT JOIN loop ON loop.id = parent"
-                                    " LEFT JOIN source ON source.id = loop.source WHERE run = ?");
-    for (Loop *loop; (loop = next_loop(reader, &at));) {
+    Cursor at = select_rows(store, run,
+                            "SELECT p.loop, path, line, col, hash FROM loop_parent AS p"
+                            " LEFT JOIN loop ON loop.id = parent"
+                            " LEFT JOIN source ON source.id = loop.source WHERE run = ?");
+    for (Loop *loop; (loop = next_loop(by_row, &at));) {
         LoopId parent = next_id(&at);
         g_array_append_val(loop->parents, parent);
     }
 }
 
-static void read_variables(const Reader *reader)
+static void read_variables(Store *store, int64_t run, GHashTable *by_row)
 {
-    Cursor at = select_rows(reader, "SELECT loop, (SELECT text FROM name WHERE id = v.name),"
-                                    " (SELECT text FROM name WHERE id = v.operand), uses, operators"
-                                    " FROM loop_variable AS v WHERE run = ?");
-    for (Loop *loop; (loop = next_loop(reader, &at));) {
+    Cursor at = select_rows(store, run,
+                            "SELECT loop, (SELECT text FROM name WHERE id = v.name),"
+                            " (SELECT text FROM name WHERE id = v.operand), uses, operators"
+                            " FROM loop_variable AS v WHERE run = ?");
+    for (Loop *loop; (loop = next_loop(by_row, &at));) {
         LoopVariable variable = {.name = next_text(&at)};
         variable.operand = next_text(&at);
         variable.uses = next_number(&at, UINT32_MAX);
@@ -155,15 +153,16 @@ static void read_variables(const Reader *reader)
     }
 }
 
-static void read_dependences(const Reader *reader)
+static void read_dependences(Store *store, int64_t run, GHashTable *by_row)
 {
     Cursor at = select_rows(
-        reader, "SELECT loop, kind, carried, (SELECT text FROM name WHERE id = d.variable),"
-                " (SELECT text FROM name WHERE id = d.from_file), from_line, from_col,"
-                " (SELECT text FROM name WHERE id = d.to_file), to_line, to_col, count, distance"
-                " FROM dependence_tally AS t LEFT JOIN dependence AS d ON d.id = t.dependence"
-                " WHERE run = ?");
-    for (Loop *loop; (loop = next_loop(reader, &at));) {
+        store, run,
+        "SELECT loop, kind, carried, (SELECT text FROM name WHERE id = d.variable),"
+        " (SELECT text FROM name WHERE id = d.from_file), from_line, from_col,"
+        " (SELECT text FROM name WHERE id = d.to_file), to_line, to_col, count, distance"
+        " FROM dependence_tally AS t LEFT JOIN dependence AS d ON d.id = t.dependence"
+        " WHERE run = ?");
+    for (Loop *loop; (loop = next_loop(by_row, &at));) {
         Dependence dependence = {.kind = next_number(&at, DEPENDENCE_OUTPUT)};
         dependence.carried = next_number(&at, 1);
         dependence.variable = next_text(&at);
@@ -189,20 +188,19 @@ static GArray *read_versions(Cursor at)
 RunEvidence loop_run_read(Store *store, const LoopRun *run)
 {
     g_autoptr(GHashTable) by_row = g_hash_table_new(NULL, NULL);
-    Reader reader = {store,
-                     sql_run(store, "SELECT id FROM loop_run WHERE uuid = ? AND slice = ?", "ti",
-                             run->id, (int64_t)run->slice),
-                     by_row};
+    int64_t row =
+        sql_run(store, "SELECT id FROM loop_run WHERE uuid = ? AND slice = ?", run->id, run->slice);
     GPtrArray *loops = loops_new();
-    read_loops(&reader, loops);
-    read_parents(&reader);
-    read_variables(&reader);
-    read_dependences(&reader);
+    read_loops(store, row, by_row, loops);
+    read_parents(store, row, by_row);
+    read_variables(store, row, by_row);
+    read_dependences(store, row, by_row);
     loops_normalize(loops);
-    return (RunEvidence){
-        loops, read_versions(select_rows(&reader, "SELECT path, hash FROM run_source AS r"
-                                                  " LEFT JOIN source ON source.id = r.source"
-                                                  " WHERE run = ? ORDER BY path, hash"))};
+    return (RunEvidence){loops,
+                         read_versions(select_rows(store, row,
+                                                   "SELECT path, hash FROM run_source AS r"
+                                                   " LEFT JOIN source ON source.id = r.source"
+                                                   " WHERE run = ? ORDER BY path, hash"))};
 }
 
 GArray *snapshot_loop_runs(Snapshot *snapshot, GError **error)
@@ -226,8 +224,7 @@ GArray *snapshot_source_versions(Snapshot *snapshot, GError **error)
         "SELECT path, hash FROM loop_run JOIN run_source AS r ON r.run = loop_run.id"
         " JOIN source ON source.id = r.source"
         " WHERE uuid IN (SELECT uuid FROM loop_run GROUP BY uuid HAVING count(*) = max(slices))"
-        " GROUP BY source.id ORDER BY max(order_ns), path, hash",
-        "");
+        " GROUP BY source.id ORDER BY max(order_ns), path, hash");
     g_autoptr(GArray) versions = read_versions((Cursor){store, rows, 0});
     return sql_check(store, error) ? g_steal_pointer(&versions) : NULL;
 }

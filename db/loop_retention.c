@@ -1,9 +1,12 @@
-#include "db/loop_retention.h"
+/*
+ * Removes old loop runs. To drop one run of a source file and keep another could forget a
+ * dependence and turn a dependent loop into a parallel one. So a version of a file loses the
+ * evidence of all its runs or of none, and a run goes only when it has no evidence left.
+ */
+#include "db/maintain_private.h"
 
 #include "base/moment.h"
 #include "db/loop_rows.h"
-#include "db/maintain.h"
-#include "db/sweep.h"
 
 enum {
     FRACTION_IN_A_STEP = 8,
@@ -31,23 +34,22 @@ static void forget_versions(Store *store, sqlite3_stmt *sources, const char *rea
     g_autoptr(GArray) rows = sql_list(store, sources);
     for (guint i = 0; i < rows->len; i++) {
         int64_t source = g_array_index(rows, int64_t, i);
-        sqlite3_stmt *row =
-            sql_query(store, "SELECT path, hash FROM source WHERE id = ?", "i", source);
+        sqlite3_stmt *row = sql_query(store, "SELECT path, hash FROM source WHERE id = ?", source);
         if (sql_next(store, row))
             sql_note(store, "removed the loops of %s (version %s): %s", sql_text(row, 0),
                      sql_text(row, 1), reason);
         for (size_t j = 0; j < G_N_ELEMENTS(statements); j++)
-            sql_run(store, statements[j], "i", source);
+            sql_run(store, statements[j], source);
     }
 }
 
 static void remove_run(Store *store, int64_t run, const char *reason)
 {
     sqlite3_stmt *row = sql_query(
-        store, "SELECT uuid, slice + 1, slices, host, end_ns FROM loop_run WHERE id = ?", "i", run);
+        store, "SELECT uuid, slice + 1, slices, host, end_ns FROM loop_run WHERE id = ?", run);
     if (!sql_next(store, row))
         return;
-    g_autofree char *end = moment_text(sqlite3_column_int64(row, 4));
+    g_autofree char *end = moment_text(sql_int(row, 4));
     sql_note(store,
              "removed the run %s (slice %s of %s, host %s, %s), which has no loops left or lacks "
              "slices: %s",
@@ -55,8 +57,8 @@ static void remove_run(Store *store, int64_t run, const char *reason)
     loop_run_remove(store, run);
 }
 
-/* Ends the transaction, in which `changes` was the count of changes at first. */
-static uint32_t remove_empty_runs(Store *store, Present now, int64_t age_ns, int64_t changes,
+/* Also commits the caller's transaction. `changes` is SQLite's count of them when that began. */
+static uint32_t remove_empty_runs(Store *store, AgeBase now, int64_t age_ns, int64_t changes,
                                   const char *reason)
 {
     g_autoptr(GArray) rows = sql_list(
@@ -64,23 +66,23 @@ static uint32_t remove_empty_runs(Store *store, Present now, int64_t age_ns, int
                          "SELECT id FROM loop_run WHERE uuid IN (SELECT uuid FROM loop_run"
                          " GROUP BY uuid HAVING min(" SQL_AGE ") > ?3 AND (count(*) < max(slices)"
                          " OR NOT max(EXISTS (SELECT 1 FROM loop_tally WHERE run = loop_run.id))))",
-                         "iii", now.elapsed_ns, now.trusted_ns, age_ns));
+                         now.elapsed_ns, now.trusted_ns, age_ns));
     for (guint i = 0; i < rows->len; i++)
         remove_run(store, g_array_index(rows, int64_t, i), reason);
     bool has_changed = sqlite3_total_changes64(store->db) != changes;
-    if (!sql_commit(store))
+    if (!transaction_commit(store))
         return 0;
     if (has_changed)
         sweep_catalog(store);
     return rows->len;
 }
 
-uint32_t loop_runs_remove_by_age(Store *store, Present now, int64_t age_ns)
+uint32_t loop_runs_remove_by_age(Store *store, AgeBase now, int64_t age_ns)
 {
-    if (!sql_run(store, "SELECT 1 FROM loop_run WHERE " SQL_AGE " > ?3 LIMIT 1", "iii",
-                 now.elapsed_ns, now.trusted_ns, age_ns))
+    if (!sql_run(store, "SELECT 1 FROM loop_run WHERE " SQL_AGE " > ?3 LIMIT 1", now.elapsed_ns,
+                 now.trusted_ns, age_ns))
         return 0;
-    sql_begin_writing(store);
+    transaction_begin(store);
     int64_t changes = sqlite3_total_changes64(store->db);
     forget_versions(store,
                     sql_query(store,
@@ -88,7 +90,7 @@ uint32_t loop_runs_remove_by_age(Store *store, Present now, int64_t age_ns)
                                         " (PARTITION BY path) AS newest FROM last)"
                                         " WHERE order_ns < newest AND " SQL_AGE
                                         " > ?3 AND " HAS_EVIDENCE,
-                              "iii", now.elapsed_ns, now.trusted_ns, age_ns),
+                              now.elapsed_ns, now.trusted_ns, age_ns),
                     REASON_AGE ", and a later version has run");
     return remove_empty_runs(store, now, age_ns, changes, REASON_AGE);
 }
@@ -96,15 +98,13 @@ uint32_t loop_runs_remove_by_age(Store *store, Present now, int64_t age_ns)
 /* With the usual sizes of rows and their index entries. */
 static uint64_t estimate_bytes(Store *store)
 {
-    return sql_run(store,
-                   "SELECT 70 * (SELECT count(*) FROM dependence)"
-                   " + 50 * (SELECT count(*) FROM loop_tally)"
-                   " + 18 * (SELECT count(*) FROM dependence_tally)"
-                   " + 22 * (SELECT count(*) FROM loop_variable)"
-                   " + 14 * (SELECT count(*) FROM loop_parent)"
-                   " + 10 * (SELECT count(*) FROM run_source)"
-                   " + 150 * (SELECT count(*) FROM loop_run)",
-                   "");
+    return sql_run(store, "SELECT 70 * (SELECT count(*) FROM dependence)"
+                          " + 50 * (SELECT count(*) FROM loop_tally)"
+                          " + 18 * (SELECT count(*) FROM dependence_tally)"
+                          " + 22 * (SELECT count(*) FROM loop_variable)"
+                          " + 14 * (SELECT count(*) FROM loop_parent)"
+                          " + 10 * (SELECT count(*) FROM run_source)"
+                          " + 150 * (SELECT count(*) FROM loop_run)");
 }
 
 uint32_t loop_runs_remove_by_size(Store *store, uint64_t bytes)
@@ -112,17 +112,17 @@ uint32_t loop_runs_remove_by_size(Store *store, uint64_t bytes)
     uint32_t removed = 0;
     for (uint64_t before = UINT64_MAX, now; (now = estimate_bytes(store)) > bytes && now < before;
          before = now) {
-        sql_begin_writing(store);
+        transaction_begin(store);
         int64_t changes = sqlite3_total_changes64(store->db);
         forget_versions(store,
                         sql_query(store,
                                   LAST_RUNS "SELECT id FROM last WHERE " HAS_EVIDENCE
                                             " ORDER BY order_ns, path"
                                             " LIMIT (SELECT count(*) FROM source) / ? + 1",
-                                  "i", (int64_t)FRACTION_IN_A_STEP),
+                                  FRACTION_IN_A_STEP),
                         REASON_SIZE);
         removed +=
-            remove_empty_runs(store, (Present){0}, INT64_MIN, changes, "max-size is reached");
+            remove_empty_runs(store, (AgeBase){0}, INT64_MIN, changes, "max-size is reached");
     }
     return removed;
 }

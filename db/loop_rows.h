@@ -12,5 +12,6 @@ RunEvidence loop_run_read(Store *store, const LoopRun *run);
  * arrives first, so this may remove the other.
  */
 bool loop_run_make_room(Store *store, const LoopRun *run);
-void loop_run_write(Store *store, const LoopRun *run, Stamp stamp, const RunEvidence *evidence);
+void loop_run_write(Store *store, const LoopRun *run, ClockStamp stamp,
+                    const RunEvidence *evidence);
 void loop_run_remove(Store *store, int64_t row);

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     uint32_t rolled_up, removed; /* segments */
-    uint32_t removed_runs;       /* of db/loops.h */
+    uint32_t removed_loop_runs;  /* of db/loops.h */
     uint32_t kept, kept_apart;   /* segments that the wall clock would remove, or roll up */
 } Maintenance;
 
@@ -37,5 +37,12 @@ typedef struct {
 bool store_maintain(Store *store, const Retention *retention, const char *open_segment_id,
                     int64_t trusted_ns, Maintenance *done, GError **error);
 
-/* The size of the main file and its log. */
-uint64_t store_bytes(Store *store);
+/* A file outside the database, whose age is kept by the database's clock. */
+typedef struct {
+    char *path;
+    int64_t modified_ns; /* only to tell that the file has changed */
+    int64_t age_ns;
+} AgedFile;
+
+/* Sets each age to the time since the file was first listed as it is now. Forgets other files. */
+bool store_age_files(Store *store, GArray *files, GError **error);

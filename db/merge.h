@@ -5,11 +5,12 @@
 
 /* Numbers of segments, and of the runs and slices of db/loops.h. */
 typedef struct {
-    uint64_t runs_added, runs_known;
+    uint64_t loop_runs_added, loop_runs_known;
     uint64_t added;
     uint64_t known;     /* of the input, which the output held already in that or a later state */
     uint64_t in_future; /* of the input, left out for the filter's `latest_ns` */
     uint64_t replaced;  /* of the output, which the added ones hold too */
+    uint64_t set_aside; /* of the output, which queries now leave out for overlapping larger ones */
 } Merged;
 
 typedef enum {
@@ -25,6 +26,3 @@ typedef enum {
  */
 MergeResult store_merge(Store *out, Store *in, const SegmentFilter *filter, Merged *merged,
                         GError **error);
-
-/* How many segments are not counted, because they overlap larger ones. */
-bool store_count_set_aside(Store *store, uint32_t *count, GError **error);

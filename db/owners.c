@@ -29,11 +29,10 @@ static const char *this_machine(void)
 
 static void insert(Store *store, int64_t module, const char *machine, uid_t user)
 {
-    sql_run(store, "INSERT OR IGNORE INTO owner VALUES (?, ?, ?)", "iti", module, machine,
-            (int64_t)user);
+    sql_run(store, "INSERT OR IGNORE INTO owner VALUES (?, ?, ?)", module, machine, user);
 }
 
-static void insert_stranger(Store *store, int64_t module)
+static void insert_unknown(Store *store, int64_t module)
 {
     insert(store, module, "", 0);
 }
@@ -58,7 +57,7 @@ void owners_add(Store *store, const Batch *batch)
         last = location;
         int64_t module = catalog_module(store->catalog, location->address);
         if (location->owner == ANY_USER)
-            insert_stranger(store, module);
+            insert_unknown(store, module);
         else
             insert(store, module, this_machine(), location->owner);
     }
@@ -75,20 +74,20 @@ static uid_t author_of(const Store *store)
 
 static sqlite3_stmt *select_owners(Store *store, int64_t module)
 {
-    /* Frames without an owner are a stranger's. */
+    /* A module with file names and no row has an unknown owner. */
     return sql_query(
         store,
         "SELECT machine, user FROM owner WHERE module = ?1 UNION ALL SELECT '', 0"
         " WHERE NOT EXISTS (SELECT 1 FROM owner WHERE module = ?1) AND EXISTS"
         " (SELECT 1 FROM frame JOIN name ON id = file WHERE module = ?1 AND text != '')",
-        "i", module);
+        module);
 }
 
 void owners_copy(Store *out, int64_t copy, Store *in, int64_t module)
 {
     bool has_any = false;
     for (sqlite3_stmt *row = select_owners(in, module); sql_next(in, row); has_any = true)
-        insert(out, copy, sql_text(row, 0), sqlite3_column_int64(row, 1));
+        insert(out, copy, sql_text(row, 0), sql_int(row, 1));
     uid_t author = has_any ? author_of(in) : 0;
     if (author != 0)
         insert(out, copy, this_machine(), author);
@@ -99,7 +98,7 @@ GArray *owners_read(Store *store, int64_t module, bool *has_stranger)
     GArray *owners = g_array_new(FALSE, FALSE, sizeof(uid_t));
     *has_stranger = false;
     for (sqlite3_stmt *row = select_owners(store, module); sql_next(store, row);) {
-        uid_t user = sqlite3_column_int64(row, 1);
+        uid_t user = sql_int(row, 1);
         if (strcmp(sql_text(row, 0), this_machine()) == 0)
             g_array_append_val(owners, user);
         else

@@ -1,6 +1,6 @@
 /*
  * Private to db/: who could have chosen the file names in a module's frames. A row is a user of one
- * machine. The row with an empty machine stands for all whom nothing identifies.
+ * machine. The row with an empty machine stands for every owner who is not known.
  */
 #pragma once
 

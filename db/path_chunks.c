@@ -9,9 +9,10 @@
 enum {
     /* Longer ones are cut, so that no single path is a large part of the bound. */
     MAX_SAMPLE_STEPS = 16384,
-    RUN_SAMPLE_STEPS = 1024,
+    EXACT_PIECE_STEPS = 1024,
 };
 
+/* A partial path, or a part of a long one, with all its equals in the batch folded into it. */
 typedef struct {
     const uint32_t *steps;
     PathHead head;
@@ -24,7 +25,7 @@ static GArray *cut_pieces(const Batch *batch, uint64_t salt)
     GArray *pieces = g_array_sized_new(FALSE, FALSE, sizeof(Piece), batch->paths->len);
     for (guint i = 0; i < batch->paths->len; i++) {
         const PartialPath *path = &g_array_index(batch->paths, PartialPath, i);
-        size_t most = path->thread ? RUN_SAMPLE_STEPS : MAX_SAMPLE_STEPS;
+        size_t most = path->thread ? EXACT_PIECE_STEPS : MAX_SAMPLE_STEPS;
         for (size_t done = 0; done < path->step_count && path->weight > 0; done += most) {
             Piece piece = {
                 .steps = &g_array_index(batch->steps, uint32_t, path->first_step + done),
@@ -81,16 +82,16 @@ static int compare_levels(const void *left, const void *right)
 /* The floor at which the stored paths and the new ones, highest level first, fit together. */
 static int64_t find_floor(Store *store, int64_t segment, const GArray *pieces)
 {
-    int64_t floor = sql_run(store, "SELECT path_floor FROM segment WHERE id = ?", "i", segment);
+    int64_t floor = sql_run(store, "SELECT path_floor FROM segment WHERE id = ?", segment);
     sqlite3_stmt *row = sql_query(store,
                                   "SELECT level, total(step_count) FROM path_chunk"
                                   " WHERE segment = ? GROUP BY level ORDER BY level DESC",
-                                  "i", segment);
+                                  segment);
     bool has_row = sql_next(store, row);
     double steps = 0;
     guint next = 0;
     for (int64_t level = HIGHEST_LEVEL; level >= MAX(floor, LOWEST_LEVEL); level--) {
-        for (; has_row && sqlite3_column_int64(row, 0) >= level; has_row = sql_next(store, row))
+        for (; has_row && sql_int(row, 0) >= level; has_row = sql_next(store, row))
             steps += sqlite3_column_double(row, 1);
         for (; next < pieces->len && g_array_index(pieces, Piece, next).level == level; next++)
             steps += g_array_index(pieces, Piece, next).head.step_count;
@@ -99,6 +100,14 @@ static int64_t find_floor(Store *store, int64_t segment, const GArray *pieces)
     }
     sqlite3_reset(row);
     return floor;
+}
+
+void path_chunk_write(Store *store, int64_t segment, int64_t level, GBytes *heads,
+                      const GArray *steps)
+{
+    g_autoptr(GBytes) blob = blob_from_steps(steps);
+    sql_run(store, "INSERT INTO path_chunk VALUES (NULL, ?, ?, ?, ?, ?)", segment, level,
+            steps->len, heads, blob);
 }
 
 /* Writes as many pieces of one level as a row holds, and returns their number. */
@@ -113,15 +122,14 @@ static size_t write_chunk(Store *store, int64_t segment, const Piece *pieces, si
         g_array_append_val(heads, pieces[count].head);
         step_count += pieces[count].head.step_count;
     }
-    g_autofree uint32_t *steps = g_new(uint32_t, step_count);
-    uint32_t *at = steps;
+    g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    uint32_t *at = (uint32_t *)g_array_set_size(steps, step_count)->data;
     for (const Piece *piece = pieces; piece < pieces + count; piece++)
         for (size_t i = 0, end = piece->head.step_count; i < end; i++)
             *at++ = ids[piece->steps[i]];
     g_autoptr(GBytes) heads_blob = blob_from_heads(heads);
-    g_autoptr(GBytes) steps_blob = blob_from_steps(steps, step_count);
-    sql_run(store, "INSERT INTO path_chunk VALUES (NULL, ?, ?, ?, ?, ?)", "iiibb", segment,
-            pieces[0].level, (int64_t)step_count, heads_blob, steps_blob);
+    path_chunk_write(store, segment, pieces[0].level, heads_blob, steps);
+    g_assert(count > 0);
     return count;
 }
 
@@ -141,13 +149,13 @@ void path_chunks_add(Store *store, int64_t segment, const Batch *batch, const ui
     g_array_sort(pieces, compare_levels);
 
     int64_t floor = find_floor(store, segment, pieces);
-    sql_run(store, "DELETE FROM path_chunk WHERE segment = ? AND level < ?", "ii", segment, floor);
+    sql_run(store, "DELETE FROM path_chunk WHERE segment = ? AND level < ?", segment, floor);
     for (size_t done = 0; done < pieces->len && all[done].level >= floor;)
         done += write_chunk(store, segment, all + done, pieces->len - done, ids);
     sql_run(store,
             "UPDATE segment SET path_steps = path_steps + ?, path_mass = path_mass + ?,"
             " path_floor = ? WHERE id = ?",
-            "ifii", offered, mass, floor, segment);
+            offered, mass, floor, segment);
     path_chunks_count_kept(store, segment);
 }
 
@@ -156,10 +164,10 @@ void path_chunks_count_kept(Store *store, int64_t segment)
     sql_run(store,
             "UPDATE segment SET kept_steps ="
             " (SELECT total(step_count) FROM path_chunk WHERE segment = ?1) WHERE id = ?1",
-            "i", segment);
+            segment);
 }
 
-/* The floor rises as it goes, so of each later segment it reads less. */
+/* The floor rises with each segment, so fewer rows of the later ones are read. */
 int64_t path_chunks_common_floor(Store *store, const int64_t *segments, size_t count)
 {
     double steps[HIGHEST_LEVEL - LOWEST_LEVEL + 1] = {0}, total = 0;
@@ -168,9 +176,9 @@ int64_t path_chunks_common_floor(Store *store, const int64_t *segments, size_t c
         sqlite3_stmt *row = sql_query(store,
                                       "SELECT level, total(step_count) FROM path_chunk"
                                       " WHERE segment = ? AND level >= ? GROUP BY level",
-                                      "ii", segments[i], floor);
+                                      segments[i], floor);
         while (sql_next(store, row)) {
-            int64_t level = sqlite3_column_int64(row, 0);
+            int64_t level = sql_int(row, 0);
             if (level < LOWEST_LEVEL || level > HIGHEST_LEVEL)
                 return sql_damaged(store, "an impossible level");
             steps[level - LOWEST_LEVEL] += sqlite3_column_double(row, 1);
@@ -191,6 +199,6 @@ bool path_chunk_decode(Store *store, sqlite3_stmt *row, GArray *heads, GArray *s
     int64_t total = 0;
     for (guint i = 0; i < heads->len; i++)
         total += g_array_index(heads, PathHead, i).step_count;
-    return (total == steps->len && total == sqlite3_column_int64(row, 2)) ||
+    return (total == steps->len && total == sql_int(row, 2)) ||
            sql_damaged(store, "paths of the wrong length");
 }

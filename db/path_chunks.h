@@ -1,11 +1,23 @@
 /*
- * Private to db/: partial paths, bounded by threshold sampling.
+ * Private to db/: the partial paths of a segment, which threshold sampling keeps within a bound.
  *
- * A path of weight w draws u in (0, 1] from a hash, and its level is the greatest whose threshold
- * is at most w / u. A segment keeps the levels from its floor up, and the floor is the lowest that
- * fits the bound. A path then survives with probability min(1, w / threshold), and stands for
- * max(w, threshold). Neither depends on the order of arrival, and whole rows are dropped, never
- * rewritten. A reader bounds any set of segments by raising the floor in the same way.
+ * Each path of weight w draws a number u in (0, 1] from a hash of its steps and its batch, and gets
+ * the priority w / u. For a threshold t, keep the paths whose priority is at least t. A path is
+ * then kept with probability min(1, w / t), so if each survivor is read with the weight max(w, t),
+ * every sum over paths keeps its expected value. Heavy paths are all kept, with their own weights.
+ *
+ * Priorities are rounded down to levels, two for each doubling, and a row of path_chunk holds paths
+ * of one level from one batch. A segment's floor is the lowest level at which it and all higher
+ * levels fit in MAX_KEPT_STEPS, and the floor's priority is the threshold. The invariants are that
+ * the floor only rises, and that every path ever offered at or above it is stored. Therefore:
+ *
+ * - What is kept does not depend on the order of the batches.
+ * - Raising the floor deletes whole rows, and no row is ever rewritten.
+ * - Any set of segments is bounded in the same way, by one common floor. Queries and roll-ups do
+ * so.
+ *
+ * The segment also stores the exact sum of weight times steps that was offered. A reader scales the
+ * survivors by one factor, so that they add up to that sum exactly and not only on average.
  */
 #pragma once
 
@@ -29,6 +41,10 @@ static inline double level_threshold(int64_t level)
 /* `ids` has the row id of each of the batch's transfers. `salt` tells the batch from others. */
 void path_chunks_add(Store *store, int64_t segment, const Batch *batch, const uint32_t *ids,
                      uint64_t salt);
+
+/* Writes a row. `steps` holds transfer ids. */
+void path_chunk_write(Store *store, int64_t segment, int64_t level, GBytes *heads,
+                      const GArray *steps);
 
 /* Brings the segment's `kept_steps` up to date. */
 void path_chunks_count_kept(Store *store, int64_t segment);

@@ -1,13 +1,18 @@
-#include "db/roll_up.h"
+/*
+ * Replaces the old segments of an hour, a day or a week with their sum. Totals and counters are
+ * added, and the partial paths at or above a common floor move to the sum as they are. The sum
+ * lists the recordings in it (db/lineage.h), and its UUID is a hash of that list.
+ */
+#include "db/maintain_private.h"
 
 #include "base/clock.h"
+#include "db/drafts.h"
 #include "db/lineage.h"
 #include "db/path_chunks.h"
-#include "db/segments.h"
 #include "db/totals.h"
 
 /* The epoch fell on a Thursday, and weeks begin on Monday. */
-#define MONDAY_SHIFT_NS (3 * NS_PER_DAY)
+#define MONDAY_OFFSET_NS (3 * NS_PER_DAY)
 
 enum {
     /* Bounds the daemon's memory. A period with more different transfers gets several roll-ups. */
@@ -16,49 +21,30 @@ enum {
     PERIODS_IN_MAX_AGE = 4,
 };
 
-/* Periods nest, and so do the roll-ups that any two copies of a host's database make. */
+/* Periods nest, so of the roll-ups that two copies of a database make, one covers the other. */
 typedef struct {
     const char *name;
     int64_t period_ns, wait_ns;
-} Tier;
+} RollUpTier;
 
-static const Tier schedule[] = {{"week", 7 * NS_PER_DAY, 14 * NS_PER_DAY},
-                                {"day", NS_PER_DAY, 2 * NS_PER_DAY},
-                                {"hour", NS_PER_HOUR, NS_PER_HOUR}};
+static const RollUpTier schedule[] = {{"week", 7 * NS_PER_DAY, 14 * NS_PER_DAY},
+                                      {"day", NS_PER_DAY, 2 * NS_PER_DAY},
+                                      {"hour", NS_PER_HOUR, NS_PER_HOUR}};
 
-typedef struct {
-    Store *store;
-    size_t most_tallies;
-    const char *period;
-    GArray *members; /* int64_t rows */
-    TallySum *sums[TALLY_COLUMNS];
-    GArray *tallies[TALLY_COLUMNS]; /* of the segment in hand */
-} RollUp;
-
-static void roll_up_clear(RollUp *roll)
+/* Adds the segment's totals, unless the sum would then have more than `most` of either kind. */
+static bool add_if_room(Store *store, int64_t segment, TallySum *totals, size_t most)
 {
-    g_array_unref(roll->members);
-    for (int column = 0; column < TALLY_COLUMNS; column++) {
-        tally_sum_free(roll->sums[column]);
-        g_array_unref(roll->tallies[column]);
-    }
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RollUp, roll_up_clear)
-
-/* Returns false if the roll-up is full. */
-static bool admit(RollUp *roll, int64_t segment)
-{
-    for (int column = 0; column < TALLY_COLUMNS; column++)
-        if (totals_read(roll->store, segment, column, roll->tallies[column]) &&
-            roll->members->len > 0 &&
-            tally_sum_size_with(roll->sums[column], roll->tallies[column]) > roll->most_tallies)
-            return false;
-    for (int column = 0; column < TALLY_COLUMNS; column++)
-        tally_sum_add(roll->sums[column], roll->tallies[column]);
-    g_array_append_val(roll->members, segment);
+    g_autoptr(GArray) transfers = totals_read(store, segment, OF_TRANSFERS);
+    g_autoptr(GArray) ranges = totals_read(store, segment, OF_RANGES);
+    if (tally_sum_size_with(totals, OF_TRANSFERS, transfers) > most ||
+        tally_sum_size_with(totals, OF_RANGES, ranges) > most)
+        return false;
+    tally_sum_add_all(totals, OF_TRANSFERS, transfers);
+    tally_sum_add_all(totals, OF_RANGES, ranges);
     return true;
 }
 
+/* Moves all but the totals from the member to the sum, and removes the member. */
 static void absorb(Store *store, int64_t sum, int64_t member, int64_t floor)
 {
     static const char *const statements[] = {
@@ -79,8 +65,8 @@ static void absorb(Store *store, int64_t sum, int64_t member, int64_t floor)
          " ON CONFLICT DO UPDATE SET count = count + excluded.count"),
     };
     for (size_t i = 0; i < G_N_ELEMENTS(statements); i++)
-        sql_run(store, statements[i], "ii", sum, member);
-    sql_run(store, "UPDATE path_chunk SET segment = ? WHERE segment = ? AND level >= ?", "iii", sum,
+        sql_run(store, statements[i], sum, member);
+    sql_run(store, "UPDATE path_chunk SET segment = ? WHERE segment = ? AND level >= ?", sum,
             member, floor);
     segment_remove(store, member);
 }
@@ -96,17 +82,15 @@ static void name_roll_up(Store *store, int64_t sum)
     }
     char uuid[UUID_SIZE];
     lineage_derive_uuid(uuid, text);
-    sql_run(store, "UPDATE segment SET uuid = ? WHERE id = ?", "ti", uuid, sum);
+    sql_run(store, "UPDATE segment SET uuid = ? WHERE id = ?", uuid, sum);
 }
 
-static void replace_members(RollUp *roll)
+static void replace_members(Store *store, const int64_t *members, guint count, TallySum *totals,
+                            const char *period)
 {
-    Store *store = roll->store;
-    const int64_t *members = (const int64_t *)roll->members->data;
-    int64_t floor = path_chunks_common_floor(store, members, roll->members->len);
-    for (guint i = 0; i < roll->members->len; i++) {
-        int64_t own =
-            sql_run(store, "SELECT path_floor FROM segment WHERE id = ?", "i", members[i]);
+    int64_t floor = path_chunks_common_floor(store, members, count);
+    for (guint i = 0; i < count; i++) {
+        int64_t own = sql_run(store, "SELECT path_floor FROM segment WHERE id = ?", members[i]);
         floor = MAX(floor, own);
     }
     int64_t sum = sql_insert(store,
@@ -114,43 +98,40 @@ static void replace_members(RollUp *roll)
                              " elapsed_ns, order_ns, recordings, path_floor)"
                              " SELECT '', host, source, weighting, start_ns, end_ns, elapsed_ns,"
                              " order_ns, 0, ? FROM segment WHERE id = ?",
-                             "ii", floor, members[0]);
-    for (guint i = 0; i < roll->members->len; i++)
+                             floor, members[0]);
+    for (guint i = 0; i < count; i++)
         absorb(store, sum, members[i], floor);
-    g_autoptr(GArray) transfers = tally_sum_take(roll->sums[OF_TRANSFERS]);
-    g_autoptr(GArray) ranges = tally_sum_take(roll->sums[OF_RANGES]);
-    totals_write(store, sum, transfers, ranges);
+    tally_sum_write(totals, store, sum);
     path_chunks_count_kept(store, sum);
     name_roll_up(store, sum);
     g_autofree char *what = segment_describe(store, sum);
     sql_note(store, "replaced %u recordings with %s: they are past the age for one sum per %s",
-             roll->members->len, what, roll->period);
+             count, what, period);
 }
 
 /* Takes UUIDs from `*next` on, and returns how many segments it replaced. */
 static uint32_t roll_up_some(Store *store, const GPtrArray *uuids, guint *next, size_t most_tallies,
                              const char *period)
 {
-    g_auto(RollUp) roll = {store,
-                           most_tallies,
-                           period,
-                           g_array_new(FALSE, FALSE, sizeof(int64_t)),
-                           .sums = {tally_sum_new(), tally_sum_new()},
-                           .tallies = {tallies_new(), tallies_new()}};
-    sql_begin_writing(store);
+    g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_auto(TallySum) totals = tally_sum_new();
+    transaction_begin(store);
     for (; *next < uuids->len; ++*next) {
         /* Another writer may have been here since the list was made. */
         int64_t segment = sql_run(store,
                                   "SELECT id FROM segment WHERE uuid = ? AND NOT EXISTS"
                                   " (SELECT 1 FROM overlap WHERE overlap.segment = id)",
-                                  "t", uuids->pdata[*next]);
-        if (segment != 0 && !admit(&roll, segment))
+                                  (const char *)uuids->pdata[*next]);
+        if (segment == 0)
+            continue;
+        if (!add_if_room(store, segment, &totals, members->len > 0 ? most_tallies : SIZE_MAX))
             break;
+        g_array_append_val(members, segment);
     }
-    bool is_useful = roll.members->len > 1;
+    bool is_useful = members->len > 1;
     if (is_useful)
-        replace_members(&roll);
-    return sql_commit(store) && is_useful ? roll.members->len : 0;
+        replace_members(store, (const int64_t *)members->data, members->len, &totals, period);
+    return transaction_commit(store) && is_useful ? members->len : 0;
 }
 
 /*
@@ -158,8 +139,8 @@ static uint32_t roll_up_some(Store *store, const GPtrArray *uuids, guint *next, 
  * mispredicts stay apart from those that do not, whose branches would count as well predicted. So
  * do those that got the same dates before and after the clock was set back.
  */
-static GPtrArray *find_groups(Store *store, const Tier *tier, const Retention *retention,
-                              const char *open_id, Present now)
+static GPtrArray *find_groups(Store *store, const RollUpTier *tier, const Retention *retention,
+                              const char *open_id, AgeBase now)
 {
     GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     if (retention->max_age_ns > 0 && tier->period_ns > retention->max_age_ns / PERIODS_IN_MAX_AGE)
@@ -172,10 +153,10 @@ static GPtrArray *find_groups(Store *store, const Tier *tier, const Retention *r
         " FROM (SELECT *, ((start_ns + ?4) / ?3 + 1) * ?3 - ?4 AS period_end FROM segment)"
         " WHERE " SQL_AGE " >= period_end - end_ns + ?5 AND end_ns <= period_end AND run_steps = 0"
         " AND uuid IS NOT ?7 AND uuid NOT GLOB '" DRAFT_UUID_PATTERN "'",
-        "iiiiiit", now.elapsed_ns, now.trusted_ns, tier->period_ns, MONDAY_SHIFT_NS, tier->wait_ns,
-        (int64_t)retention->sum_hosts, open_id);
+        now.elapsed_ns, now.trusted_ns, tier->period_ns, MONDAY_OFFSET_NS, tier->wait_ns,
+        retention->sum_hosts, open_id);
     while (sql_next(store, row)) {
-        if (sqlite3_column_int64(row, 1) == 1 || groups->len == 0)
+        if (sql_int(row, 1) == 1 || groups->len == 0)
             g_ptr_array_add(groups, g_ptr_array_new_with_free_func(g_free));
         g_ptr_array_add(groups->pdata[groups->len - 1], g_strdup(sql_text(row, 0)));
     }
@@ -183,11 +164,11 @@ static GPtrArray *find_groups(Store *store, const Tier *tier, const Retention *r
 }
 
 uint32_t roll_up_by_schedule(Store *store, const Retention *retention, const char *open_id,
-                             Present now)
+                             AgeBase now)
 {
     size_t most_tallies = retention->sum_hosts ? MAX_BLOB_TALLIES : MAX_HOST_TALLIES;
     uint32_t replaced = 0;
-    for (const Tier *tier = schedule; tier < schedule + G_N_ELEMENTS(schedule); tier++) {
+    for (const RollUpTier *tier = schedule; tier < schedule + G_N_ELEMENTS(schedule); tier++) {
         g_autoptr(GPtrArray) groups = find_groups(store, tier, retention, open_id, now);
         for (guint i = 0; i < groups->len; i++) {
             const GPtrArray *uuids = groups->pdata[i];
@@ -199,10 +180,10 @@ uint32_t roll_up_by_schedule(Store *store, const Retention *retention, const cha
 }
 
 uint32_t roll_up_count_due(Store *store, const Retention *retention, const char *open_id,
-                           Present now)
+                           AgeBase now)
 {
     g_autoptr(GHashTable) due = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (const Tier *tier = schedule; tier < schedule + G_N_ELEMENTS(schedule); tier++) {
+    for (const RollUpTier *tier = schedule; tier < schedule + G_N_ELEMENTS(schedule); tier++) {
         g_autoptr(GPtrArray) groups = find_groups(store, tier, retention, open_id, now);
         for (guint i = 0; i < groups->len; i++) {
             const GPtrArray *uuids = groups->pdata[i];

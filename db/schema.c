@@ -1,5 +1,9 @@
 #include "db/schema.h"
 
+enum {
+    APPLICATION_ID = 0x50505246, /* "PPRF" */
+};
+
 static const char tables[] =
     "CREATE TABLE module (\n"
     "  id INTEGER PRIMARY KEY, build_id TEXT NOT NULL, code_hash TEXT NOT NULL,\n"
@@ -163,6 +167,13 @@ static const char owners[] =
     "  PRIMARY KEY (module, machine, user)) WITHOUT ROWID;\n"
     "INSERT INTO owner SELECT id, '', 0 FROM module;\n";
 
+/* What turns the format before into this one. Both lists end with NULL. */
+typedef struct {
+    const char *const *scripts;
+    const char *const
+        *changed_tables; /* those of earlier formats that the scripts write or alter */
+} SchemaStep;
+
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /*
@@ -175,24 +186,18 @@ static const SchemaStep steps[] = {
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(steps) == SCHEMA_VERSION);
 
-const SchemaStep *schema_step(int64_t format)
+static int64_t schema_version(Store *store)
 {
-    return &steps[format - 1];
-}
-
-int64_t schema_version(Store *store)
-{
-    int64_t version = sql_run(store, "PRAGMA user_version", "");
+    int64_t version = sql_run(store, "PRAGMA user_version");
     return CLAMP(version, 0, INT32_MAX);
 }
 
 bool schema_accept(Store *store, int64_t application_id, int64_t version)
 {
     if (application_id != APPLICATION_ID)
-        return sql_fail(store,
-                        "%s is another program's SQLite database, not a pathprof database; "
-                        "choose another file with --db",
-                        store->path);
+        return sql_fail_advising(store, CHOOSE_ANOTHER,
+                                 "%s is another program's SQLite database, not a pathprof database",
+                                 store->path);
     if (version > SCHEMA_VERSION)
         return sql_fail(store,
                         "%s was written by a newer pathprof (format %" G_GINT64_FORMAT
@@ -203,6 +208,65 @@ bool schema_accept(Store *store, int64_t application_id, int64_t version)
 
 bool schema_check(Store *store)
 {
-    int64_t application_id = sql_run(store, "PRAGMA application_id", "");
+    int64_t application_id = sql_run(store, "PRAGMA application_id");
     return schema_accept(store, application_id, schema_version(store));
+}
+
+bool schema_is_old(Store *store)
+{
+    return schema_check(store) && schema_version(store) < SCHEMA_VERSION && !store->error;
+}
+
+/* From one format to another. An index needs no TEMP, because it follows its table. */
+static void run_steps(Store *store, int64_t from, int64_t to, bool is_temporary)
+{
+    for (int64_t step = from; step < to; step++)
+        for (const char *const *script = steps[step].scripts; *script; script++) {
+            g_autoptr(GString) text = g_string_new(*script);
+            if (is_temporary)
+                g_string_replace(text, "CREATE TABLE", "CREATE TEMP TABLE", 0);
+            sql_script(store, text->str);
+        }
+}
+
+static void run_formatted(Store *store, char *script)
+{
+    sql_script(store, script);
+    sqlite3_free(script);
+}
+
+void schema_upgrade(Store *store)
+{
+    run_steps(store, schema_version(store), SCHEMA_VERSION, false);
+    run_formatted(store, sqlite3_mprintf("PRAGMA application_id = %d; PRAGMA user_version = %d",
+                                         APPLICATION_ID, SCHEMA_VERSION));
+}
+
+static bool changes_after(int64_t format, const char *table)
+{
+    for (int64_t step = format; step < SCHEMA_VERSION; step++)
+        if (g_strv_contains(steps[step].changed_tables, table))
+            return true;
+    return false;
+}
+
+/* The tables are made by our own steps, so that no SQL of the file's is run. */
+void schema_upgrade_in_memory(Store *store)
+{
+    int64_t format = schema_version(store);
+    run_steps(store, 0, format, true);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    sqlite3_stmt *row =
+        sql_query(store, "SELECT name FROM temp.sqlite_schema WHERE type = 'table'");
+    while (sql_next(store, row))
+        g_ptr_array_add(names, g_strdup(sql_text(row, 0)));
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        run_formatted(store, changes_after(format, name)
+                                 ? sqlite3_mprintf("DELETE FROM temp.%s;"
+                                                   "INSERT INTO temp.%s SELECT * FROM main.%s",
+                                                   name, name, name)
+                                 : sqlite3_mprintf("DROP TABLE temp.%s", name));
+    }
+    run_steps(store, format, SCHEMA_VERSION, true);
 }

@@ -1,27 +1,29 @@
-/* Private to db/: the tables, and the marks that say whose file it is. See docs/database.md. */
+/*
+ * Private to db/: the tables, the upgrades between formats, and the two numbers in SQLite's header
+ * that say whose file it is and which format it has. docs/database.md describes each table.
+ */
 #pragma once
 
 #include "db/sql.h"
 
 enum {
-    APPLICATION_ID = 0x50505246, /* "PPRF" */
     SCHEMA_VERSION = 2,
 };
 
-/* What turns the format before into this one. Both lists end with NULL. */
-typedef struct {
-    const char *const *scripts;
-    /* Those of earlier formats that the scripts write or alter. */
-    const char *const *changed_tables;
-} SchemaStep;
-
-/* From 1 to SCHEMA_VERSION. */
-const SchemaStep *schema_step(int64_t format);
-
-int64_t schema_version(Store *store);
-
-/* Records an error unless these are the marks of a database that this program can use. */
+/* Records an error unless these numbers are those of a database that this program can use. */
 bool schema_accept(Store *store, int64_t application_id, int64_t version);
 
-/* The same for the marks that the open transaction sees. */
+/* The rest are called in a transaction. This one is the same, for the numbers that it sees. */
 bool schema_check(Store *store);
+
+/* Whether the file is usable and of an earlier format. */
+bool schema_is_old(Store *store);
+
+/* Upgrades a file of any earlier format, or makes the tables in an empty one. */
+void schema_upgrade(Store *store);
+
+/*
+ * The same for a reader, who changes no file. The tables that differ are upgraded in SQLite's
+ * temporary schema, where they hide those of the file.
+ */
+void schema_upgrade_in_memory(Store *store);

@@ -15,7 +15,7 @@ enum {
     UBIFS_MAGIC = 0x24051905,
     ZFS_MAGIC = 0x2fc12fc1,
 
-    BLOCK_BYTES = 64 << 10,
+    BUFFER_BYTES = 64 << 10,
     RETRY_MS = 50,
 };
 
@@ -27,7 +27,7 @@ static uint32_t file_system_of(const char *path)
     return statfs(path, &status) == 0 ? (uint32_t)status.f_type : 0;
 }
 
-bool file_is_remote(const char *path)
+bool shared_file_is_remote(const char *path)
 {
     static const uint32_t local[] = {
         BCACHEFS_MAGIC,
@@ -57,14 +57,14 @@ bool file_is_remote(const char *path)
     return true;
 }
 
-bool has_lock_folder(const char *path)
+bool shared_file_has_lock_folder(const char *path)
 {
     g_autofree char *folder = g_strconcat(path, LOCK_FOLDER_SUFFIX, NULL);
     return g_file_test(folder, G_FILE_TEST_IS_DIR);
 }
 
 /* FUSE and 9p may keep a file's size and pages from one open to the next. */
-int open_fresh(const char *path)
+int shared_file_open(const char *path)
 {
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
@@ -76,11 +76,11 @@ int open_fresh(const char *path)
     return fd;
 }
 
-void file_refresh(const char *path)
+void shared_file_refresh(const char *path)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         g_autofree char *part = g_strconcat(path, parts[i], NULL);
-        int fd = open_fresh(part);
+        int fd = shared_file_open(part);
         fd_clear(&fd);
     }
 }
@@ -91,20 +91,20 @@ static bool has_gone(int number)
     return number == ENOENT || number == ESTALE;
 }
 
-static ssize_t read_block(int fd, char *block)
+static ssize_t read_buffer(int fd, char *buffer)
 {
     ssize_t size = 0, count = 1;
-    while (size < BLOCK_BYTES && count > 0) {
-        count = TEMP_FAILURE_RETRY(read(fd, block + size, BLOCK_BYTES - size));
+    while (size < BUFFER_BYTES && count > 0) {
+        count = TEMP_FAILURE_RETRY(read(fd, buffer + size, BUFFER_BYTES - size));
         size += count;
     }
     return count < 0 ? -1 : size;
 }
 
-static bool write_block(int fd, const char *block, ssize_t size)
+static bool write_buffer(int fd, const char *buffer, ssize_t size)
 {
     for (ssize_t done = 0, count = 0; done < size; done += count)
-        if ((count = TEMP_FAILURE_RETRY(write(fd, block + done, size - done))) < 0)
+        if ((count = TEMP_FAILURE_RETRY(write(fd, buffer + done, size - done))) < 0)
             return false;
     return true;
 }
@@ -112,25 +112,25 @@ static bool write_block(int fd, const char *block, ssize_t size)
 /* Makes `copy` equal to `path`, and returns whether it was so already. */
 static bool update_copy(Store *store, const char *path, const char *copy)
 {
-    AUTO_FD int from = open_fresh(path);
+    AUTO_FD int from = shared_file_open(path);
     if (from < 0 && has_gone(errno))
         return unlink(copy) != 0;
     if (from < 0)
         return sql_fail(store, "cannot read %s: %s", path, g_strerror(errno));
     AUTO_FD int to = open(copy, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    g_autofree char *block = g_malloc(2 * (size_t)BLOCK_BYTES);
+    g_autofree char *buffer = g_malloc(2 * (size_t)BUFFER_BYTES);
     bool was_equal = true, is_written = to >= 0;
     off_t end = 0;
-    for (ssize_t size = BLOCK_BYTES; is_written && size == BLOCK_BYTES; end += size) {
-        size = read_block(from, block);
+    for (ssize_t size = BUFFER_BYTES; is_written && size == BUFFER_BYTES; end += size) {
+        size = read_buffer(from, buffer);
         if (size < 0)
             return !has_gone(errno) &&
                    sql_fail(store, "cannot read %s: %s", path, g_strerror(errno));
-        if (read_block(to, block + BLOCK_BYTES) == size &&
-            memcmp(block, block + BLOCK_BYTES, size) == 0)
+        if (read_buffer(to, buffer + BUFFER_BYTES) == size &&
+            memcmp(buffer, buffer + BUFFER_BYTES, size) == 0)
             continue;
         was_equal = false;
-        is_written = lseek(to, end, SEEK_SET) == end && write_block(to, block, size);
+        is_written = lseek(to, end, SEEK_SET) == end && write_buffer(to, buffer, size);
     }
     if (!is_written || ftruncate(to, end) != 0)
         return sql_fail(store,
@@ -140,7 +140,10 @@ static bool update_copy(Store *store, const char *path, const char *copy)
     return was_equal;
 }
 
-/* If two passes in a row agree, the files were in that state between them. */
+/*
+ * It copies the files again and again, until one whole pass changes nothing. Every byte then had
+ * the same value in that pass and the one before, so the copy is the state between the two.
+ */
 char *shared_file_copy(Store *store, const Scratch *folder)
 {
     g_autofree char *copy = g_build_filename(folder, "copy", NULL);

@@ -1,26 +1,30 @@
 /*
- * Private to db/: a database that several hosts may reach. WAL mode needs memory that all users
- * share, and many network file systems keep locks and caches to one host. So such a database has a
- * rollback journal, and relies only on exclusive creation and on close-to-open consistency.
+ * Private to db/: a shared database, which is one that several hosts may reach.
+ *
+ * WAL mode needs memory that all of a database's users share, and many network file systems keep
+ * their locks and caches to one host. So a shared database has a rollback journal, and relies on
+ * only two things: that creating a file with O_EXCL is atomic, and that a file which is opened
+ * shows all that another host wrote before closing it.
  */
 #pragma once
 
 #include "base/scratch.h"
 #include "db/sql.h"
 
-/* Its presence also tells the file server that the database is shared. */
+/* Its presence also tells programs on the file server, where the file is local, that it is shared.
+ */
 #define LOCK_FOLDER_SUFFIX "-lock"
 
-/* Unless its file system is known to be local. */
-bool file_is_remote(const char *path);
+/* True unless its file system is known to be local. */
+bool shared_file_is_remote(const char *path);
 
-bool has_lock_folder(const char *path);
+bool shared_file_has_lock_folder(const char *path);
 
 /* Opens a file to read what other hosts have written, and not what this one has cached. */
-int open_fresh(const char *path);
+int shared_file_open(const char *path);
 
 /* Does so for a database and its journal or log. It drops this process's POSIX locks. */
-void file_refresh(const char *path);
+void shared_file_refresh(const char *path);
 
 /*
  * Copies the file and its journal or log as they were at one instant, without any lock, and returns

@@ -20,11 +20,11 @@ typedef struct {
 typedef struct {
     Segment segment;
     uint64_t counters[COUNTER_COUNT];
-    uint64_t path_steps; /* steps of partial paths that were offered */
-    uint64_t kept_steps; /* those still stored, after folding and sampling */
-    bool sampled;        /* the bound was reached, so some partial paths stand for others */
-    uint64_t run_steps;  /* steps of complete runs */
-    uint64_t recordings; /* more than 1 in a roll-up */
+    uint64_t path_steps;  /* steps of partial paths that were offered */
+    uint64_t kept_steps;  /* those still stored, after folding and sampling */
+    bool sampled;         /* the bound was reached, so some partial paths stand for others */
+    uint64_t exact_steps; /* steps of exact runs */
+    uint64_t recordings;  /* more than 1 in a roll-up */
 } SegmentSummary;
 
 static inline const SegmentSummary *summary_at(const GArray *summaries, guint index)
@@ -47,6 +47,12 @@ uint32_t snapshot_set_aside(const Snapshot *snapshot);
 
 /* How many more it would select, but for its `latest_ns`. */
 uint32_t snapshot_in_future(const Snapshot *snapshot);
+
+/*
+ * EndingPlace: the instructions at which the segments' samples ended early, the commonest first.
+ * The caller frees it.
+ */
+GArray *snapshot_endings(Snapshot *snapshot, unsigned most, GError **error);
 
 /* Fails, naming the sources of each, if the segments differ in weighting. */
 bool snapshot_weighting(const Snapshot *snapshot, Weighting *weighting, GError **error);
@@ -81,13 +87,14 @@ GArray *snapshot_module_owners(Snapshot *snapshot, uint32_t module, bool *has_st
                                GError **error);
 
 /*
- * The partial paths, or past the bound a weighted sample of them. Complete runs are among them,
+ * The partial paths, or past the bound a weighted sample of them. Exact runs are among them,
  * cut into pieces.
  */
 bool snapshot_each_sample(Snapshot *snapshot, SampleVisitor visit, void *context, GError **error);
 
 /*
- * The complete runs, one thread after another, each in order. Threads are numbered from 1 across
+ * The exact runs, one thread after another, each in order. Threads are numbered from 1 across
  * the segments. Like snapshot_each_sample(), it may be called again.
  */
-bool snapshot_each_run(Snapshot *snapshot, RunVisitor visit, void *context, GError **error);
+bool snapshot_each_exact_run(Snapshot *snapshot, ExactRunVisitor visit, void *context,
+                             GError **error);

@@ -1,9 +1,10 @@
-/* A snapshot's partial paths and complete runs. */
+/* A snapshot's partial paths and exact runs. */
 #include "db/snapshot_private.h"
 
 #include <xxhash.h>
 
 #include "db/blob.h"
+#include "db/exact_runs.h"
 #include "db/path_chunks.h"
 
 /* Turns transfer ids into indices into the profile. */
@@ -18,14 +19,6 @@ static bool index_steps(Snapshot *snapshot, GArray *steps)
     return true;
 }
 
-static bool read_run_steps(Snapshot *snapshot, sqlite3_stmt *row, GArray *steps)
-{
-    g_autoptr(GBytes) blob = sql_bytes(row, 1);
-    if (!blob_to_steps(blob, g_array_set_size(steps, 0)))
-        return sql_damaged(snapshot->store, "unreadable paths");
-    return index_steps(snapshot, steps);
-}
-
 static bool read_heads(Store *store, sqlite3_stmt *row, GArray *heads)
 {
     g_autoptr(GBytes) blob = sql_bytes(row, 0);
@@ -37,7 +30,7 @@ static int64_t find_common_floor(Snapshot *snapshot)
 {
     g_autofree int64_t *ids = g_new(int64_t, snapshot->rows->len);
     for (guint i = 0; i < snapshot->rows->len; i++)
-        ids[i] = g_array_index(snapshot->rows, SegmentRow, i).id;
+        ids[i] = snapshot_row(snapshot, i)->id;
     return path_chunks_common_floor(snapshot->store, ids, snapshot->rows->len);
 }
 
@@ -48,14 +41,14 @@ static double find_scale(Snapshot *snapshot, int64_t common_floor)
     g_autoptr(GArray) heads = g_array_new(FALSE, FALSE, sizeof(PathHead));
     double offered = 0, kept = 0;
     for (guint i = 0; i < snapshot->rows->len; i++) {
-        const SegmentRow *segment = &g_array_index(snapshot->rows, SegmentRow, i);
+        const SegmentRow *segment = snapshot_row(snapshot, i);
         int64_t floor = MAX(segment->path_floor, common_floor);
         double threshold = level_threshold(floor);
         if (floor == LOWEST_LEVEL)
             continue;
         offered += segment->path_mass;
         sqlite3_stmt *row =
-            sql_query(store, "SELECT heads FROM path_chunk WHERE segment = ? AND level >= ?", "ii",
+            sql_query(store, "SELECT heads FROM path_chunk WHERE segment = ? AND level >= ?",
                       segment->id, floor);
         while (sql_next(store, row) && read_heads(store, row, heads)) {
             for (guint j = 0; j < heads->len; j++) {
@@ -67,31 +60,17 @@ static double find_scale(Snapshot *snapshot, int64_t common_floor)
     return kept > 0 ? offered / kept : 1;
 }
 
-typedef struct {
-    Snapshot *snapshot;
-    SampleVisitor visit;
-    void *context;
-    GArray *heads, *steps;
-    double threshold, scale;
-} SampleReader;
-
-static void visit_chunk(SampleReader *reader, sqlite3_stmt *row)
+static void visit_chunk(const GArray *heads, const uint32_t *steps, int64_t level, int64_t floor,
+                        double scale, SampleVisitor visit, void *context)
 {
-    Store *store = reader->snapshot->store;
-    if (!path_chunk_decode(store, row, reader->heads, reader->steps) ||
-        !index_steps(reader->snapshot, reader->steps))
-        return;
-    const PathHead *heads = (const PathHead *)reader->heads->data;
-    /* Not from row ids, which follow the order of recording. */
-    uint64_t seed = XXH3_64bits_withSeed(heads, reader->heads->len * sizeof *heads,
-                                         sqlite3_column_int64(row, 3));
-    const uint32_t *steps = (const uint32_t *)reader->steps->data;
-    for (guint i = 0; i < reader->heads->len; i++) {
-        Sample sample = {steps, heads[i].step_count, heads[i].count,
-                         MAX(heads[i].weight, reader->threshold) * reader->scale, seed + i};
-        reader->visit(&sample, reader->context);
-        steps += sample.step_count;
-    }
+    const PathHead *all = (const PathHead *)heads->data;
+    double threshold = level_threshold(floor);
+    /* The seed must not come from row ids, which depend on the order of recording. */
+    uint64_t seed = XXH3_64bits_withSeed(all, heads->len * sizeof *all, level);
+    for (guint i = 0; i < heads->len; steps += all[i++].step_count)
+        visit(&(Sample){steps, all[i].step_count, all[i].count,
+                        MAX(all[i].weight, threshold) * scale, seed + i},
+              context);
 }
 
 bool snapshot_each_sample(Snapshot *snapshot, SampleVisitor visit, void *context, GError **error)
@@ -104,48 +83,47 @@ bool snapshot_each_sample(Snapshot *snapshot, SampleVisitor visit, void *context
     int64_t common_floor = find_common_floor(snapshot);
     double scale = find_scale(snapshot, common_floor);
     for (guint i = 0; i < snapshot->rows->len; i++) {
-        const SegmentRow *segment = &g_array_index(snapshot->rows, SegmentRow, i);
+        const SegmentRow *segment = snapshot_row(snapshot, i);
         int64_t floor = MAX(segment->path_floor, common_floor);
-        SampleReader reader = {
-            snapshot,
-            visit,
-            context,
-            heads,
-            steps,
-            level_threshold(floor),
-            floor == LOWEST_LEVEL ? 1 : scale,
-        };
         sqlite3_stmt *row = sql_query(store,
                                       "SELECT heads, steps, step_count, level FROM path_chunk"
                                       " WHERE segment = ? AND level >= ?",
-                                      "ii", segment->id, floor);
-        while (sql_next(store, row))
-            visit_chunk(&reader, row);
+                                      segment->id, floor);
+        while (sql_next(store, row) && path_chunk_decode(store, row, heads, steps) &&
+               index_steps(snapshot, steps))
+            visit_chunk(heads, (const uint32_t *)steps->data, sql_int(row, 3), floor,
+                        floor == LOWEST_LEVEL ? 1 : scale, visit, context);
     }
     return sql_check(store, error);
 }
 
-bool snapshot_each_run(Snapshot *snapshot, RunVisitor visit, void *context, GError **error)
+typedef struct {
+    Snapshot *snapshot;
+    ExactRunVisitor visit;
+    void *context;
+    uint32_t number; /* of the thread, across all segments */
+    int64_t thread;  /* as the segment has it, or 0 before its first */
+} ExactReader;
+
+static void visit_piece(int64_t thread, GArray *steps, void *context)
+{
+    ExactReader *reader = context;
+    reader->number += thread != reader->thread;
+    reader->thread = thread;
+    if (index_steps(reader->snapshot, steps))
+        reader->visit(reader->number, (const uint32_t *)steps->data, steps->len, reader->context);
+}
+
+bool snapshot_each_exact_run(Snapshot *snapshot, ExactRunVisitor visit, void *context,
+                             GError **error)
 {
     if (!snapshot_profile(snapshot, error))
         return false;
-    Store *store = snapshot->store;
-    g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    uint32_t number = 0;
+    ExactReader reader = {snapshot, visit, context, .number = 0};
     for (guint i = 0; i < snapshot->rows->len; i++) {
-        sqlite3_stmt *row = sql_query(
-            store, "SELECT thread, steps FROM run_piece WHERE segment = ? ORDER BY thread, id", "i",
-            g_array_index(snapshot->rows, SegmentRow, i).id);
-        int64_t thread = 0;
-        uint64_t total = 0;
-        while (sql_next(store, row) && read_run_steps(snapshot, row, steps)) {
-            number += sqlite3_column_int64(row, 0) != thread;
-            thread = sqlite3_column_int64(row, 0);
-            total += steps->len;
-            visit(number, (const uint32_t *)steps->data, steps->len, context);
-        }
-        if (total != g_array_index(snapshot->segments, SegmentSummary, i).run_steps)
-            sql_damaged(store, "a piece of a run is missing");
+        reader.thread = 0;
+        exact_runs_read(snapshot->store, snapshot_row(snapshot, i)->id,
+                        summary_at(snapshot->segments, i)->exact_steps, visit_piece, &reader);
     }
-    return sql_check(store, error);
+    return sql_check(snapshot->store, error);
 }

@@ -23,3 +23,8 @@ struct Snapshot {
     uint32_t *transfer_indices; /* by row id: the index in the profile plus 1, or 0 */
     size_t transfer_id_limit;
 };
+
+static inline const SegmentRow *snapshot_row(const Snapshot *snapshot, guint index)
+{
+    return &g_array_index(snapshot->rows, SegmentRow, index);
+}

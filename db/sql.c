@@ -3,34 +3,22 @@
 #include <errno.h>
 
 #include "base/error.h"
-#include "base/log.h"
-#include "db/catalog.h"
-#include "db/connection.h"
-#include "db/schema.h"
 
-bool sql_fail(Store *store, const char *format, ...)
+bool sql_fail_advising(Store *store, const char *remedy, const char *format, ...)
 {
     if (store->error)
         return false;
     va_list arguments;
     va_start(arguments, format);
-    store->error = g_error_new_valist(PATHPROF_ERROR, 0, format, arguments);
+    store->error = g_error_new_valist(PATHPROF_ERROR, ERROR_OTHER, format, arguments);
     va_end(arguments);
-    return false;
+    return remedy && error_add_remedy(&store->error, "%s", remedy);
 }
 
 bool sql_damaged(Store *store, const char *what)
 {
     return sql_fail(store, "%s is damaged (%s); restore it from a copy, or record to a new file",
                     store->path, what);
-}
-
-void sql_note(Store *store, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_ptr_array_add(store->notes, g_strdup_vprintf(format, arguments));
-    va_end(arguments);
 }
 
 static bool is_out_of_space(int code, int number)
@@ -45,19 +33,17 @@ bool sql_fail_code(Store *store, int code)
     const char *path = store->path;
     int number = sqlite3_system_errno(store->db);
     if (is_out_of_space(code, number))
-        return sql_fail(store,
-                        "cannot write %s: the disk is full; what it held is safe, so free some "
-                        "space or choose another file with --db",
-                        path);
+        return sql_fail_advising(store,
+                                 "what it held is safe, so free some space or " CHOOSE_ANOTHER,
+                                 "cannot write %s: the disk is full", path);
     switch (code & 0xff) {
     case SQLITE_BUSY:
         return sql_fail(store, "another program keeps %s locked; try again when it has finished",
                         path);
     case SQLITE_READONLY:
-        return sql_fail(store,
-                        "cannot write %s: it, its folder or its -wal or -shm file is read-only; "
-                        "choose another file with --db",
-                        path);
+        return sql_fail_advising(
+            store, CHOOSE_ANOTHER,
+            "cannot write %s: it, its folder or its -wal or -shm file is read-only", path);
     case SQLITE_CANTOPEN:
         return sql_fail(store, "cannot open %s or its -wal or -shm file: %s", path,
                         g_strerror(number));
@@ -91,38 +77,48 @@ static sqlite3_stmt *prepare(Store *store, const char *text)
     return statement;
 }
 
-static int bind_bytes(sqlite3_stmt *statement, int index, GBytes *bytes)
+SqlValue sql_integer_value(int64_t integer)
 {
-    size_t size;
-    const void *data = g_bytes_get_data(bytes, &size);
-    return sqlite3_bind_blob64(statement, index, data, size, SQLITE_TRANSIENT);
+    return (SqlValue){SQLITE_INTEGER, .integer = integer};
 }
 
-static sqlite3_stmt *query(Store *store, const char *text, const char *types, va_list arguments)
+SqlValue sql_real_value(double real)
+{
+    return (SqlValue){SQLITE_FLOAT, .real = real};
+}
+
+SqlValue sql_text_value(const char *text)
+{
+    return (SqlValue){SQLITE_TEXT, .text = text};
+}
+
+SqlValue sql_blob_value(GBytes *bytes)
+{
+    return (SqlValue){SQLITE_BLOB, .bytes = bytes};
+}
+
+static int bind_value(sqlite3_stmt *statement, int index, const SqlValue *value)
+{
+    switch (value->type) {
+    case SQLITE_INTEGER:
+        return sqlite3_bind_int64(statement, index, value->integer);
+    case SQLITE_FLOAT:
+        return sqlite3_bind_double(statement, index, value->real);
+    case SQLITE_TEXT:
+        return sqlite3_bind_text(statement, index, value->text, -1, SQLITE_TRANSIENT);
+    default:
+        return sqlite3_bind_blob64(statement, index, g_bytes_get_data(value->bytes, NULL),
+                                   g_bytes_get_size(value->bytes), SQLITE_TRANSIENT);
+    }
+}
+
+sqlite3_stmt *sql_bind(Store *store, const char *text, const SqlValue *values)
 {
     sqlite3_stmt *statement = store->error ? NULL : prepare(store, text);
-    for (int i = 0; statement && types[i]; i++) {
-        int code;
-        if (types[i] == 'i')
-            code = sqlite3_bind_int64(statement, i + 1, va_arg(arguments, int64_t));
-        else if (types[i] == 'f')
-            code = sqlite3_bind_double(statement, i + 1, va_arg(arguments, double));
-        else if (types[i] == 't')
-            code = sqlite3_bind_text(statement, i + 1, va_arg(arguments, const char *), -1,
-                                     SQLITE_TRANSIENT);
-        else
-            code = bind_bytes(statement, i + 1, va_arg(arguments, GBytes *));
-        succeeded(store, code);
-    }
-    return statement;
-}
-
-sqlite3_stmt *sql_query(Store *store, const char *text, const char *types, ...)
-{
-    va_list arguments;
-    va_start(arguments, types);
-    sqlite3_stmt *statement = query(store, text, types, arguments);
-    va_end(arguments);
+    int count = 0;
+    for (; statement && values[count].type; count++)
+        succeeded(store, bind_value(statement, count + 1, &values[count]));
+    g_assert(!statement || count == sqlite3_bind_parameter_count(statement));
     return statement;
 }
 
@@ -134,15 +130,11 @@ bool sql_next(Store *store, sqlite3_stmt *statement)
     return code == SQLITE_ROW || (code != SQLITE_DONE && sql_fail_code(store, code));
 }
 
-int64_t sql_run(Store *store, const char *text, const char *types, ...)
+int64_t sql_last(Store *store, sqlite3_stmt *statement)
 {
-    va_list arguments;
-    va_start(arguments, types);
-    sqlite3_stmt *statement = query(store, text, types, arguments);
-    va_end(arguments);
     int64_t value = 0;
     while (sql_next(store, statement))
-        value = sqlite3_column_int64(statement, 0);
+        value = sql_int(statement, 0);
     return value;
 }
 
@@ -150,16 +142,13 @@ GArray *sql_list(Store *store, sqlite3_stmt *statement)
 {
     GArray *values = g_array_new(FALSE, FALSE, sizeof(int64_t));
     while (sql_next(store, statement))
-        g_array_append_val(values, (int64_t){sqlite3_column_int64(statement, 0)});
+        g_array_append_val(values, (int64_t){sql_int(statement, 0)});
     return values;
 }
 
-int64_t sql_insert(Store *store, const char *text, const char *types, ...)
+int64_t sql_inserted_row(Store *store, sqlite3_stmt *statement)
 {
-    va_list arguments;
-    va_start(arguments, types);
-    sql_next(store, query(store, text, types, arguments));
-    va_end(arguments);
+    sql_next(store, statement);
     return store->error ? 0 : sqlite3_last_insert_rowid(store->db);
 }
 
@@ -185,60 +174,5 @@ bool sql_check(Store *store, GError **error)
     if (!store->error)
         return true;
     g_propagate_error(error, g_steal_pointer(&store->error));
-    return false;
-}
-
-bool sql_finish(Store *store, GError **error)
-{
-    /* A statement that stopped before its end would keep the transaction's view alive. */
-    for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(store->db, each));)
-        sqlite3_reset(each);
-    sql_script(store, "COMMIT");
-    if (!sqlite3_get_autocommit(store->db))
-        sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
-    if (store->is_writing)
-        connection_release(store);
-    store->is_writing = false;
-    for (guint i = 0; i < store->notes->len && !store->error; i++)
-        log_line("%s", (const char *)store->notes->pdata[i]);
-    g_ptr_array_set_size(store->notes, 0);
-    return sql_check(store, error);
-}
-
-bool sql_begin_writing(Store *store)
-{
-    if (!store->catalog)
-        return sql_fail(store, "%s is open only for reading", store->path);
-    connection_acquire(store);
-    store->is_writing = true;
-    sql_script(store, "BEGIN IMMEDIATE");
-    return schema_check(store) && !store->error;
-}
-
-/*
- * Gives the main file room for the log now. Else a disk that fills could leave the log half copied
- * into it for good, and the main file would not be whole without its log.
- */
-static void reserve_space(Store *store)
-{
-    int page_size = sql_run(store, "PRAGMA page_size", "");
-    sqlite3_int64 size = sql_run(store, "PRAGMA page_count", "") * page_size;
-    if (store->error)
-        return;
-    sqlite3_file_control(store->db, "main", SQLITE_FCNTL_CHUNK_SIZE, &page_size);
-    if (sqlite3_file_control(store->db, "main", SQLITE_FCNTL_SIZE_HINT, &size) != SQLITE_OK)
-        sql_fail_code(store, SQLITE_FULL);
-}
-
-bool sql_commit(Store *store)
-{
-    if (!store->is_shared)
-        reserve_space(store);
-    GError *error = NULL;
-    if (sql_finish(store, &error))
-        return true;
-    store->error = error;
-    if (store->catalog)
-        catalog_forget_rows(store->catalog);
     return false;
 }

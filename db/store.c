@@ -1,4 +1,3 @@
-/* Opening and closing. Nothing is written, even beside the file, until it is known to be ours. */
 #include "db/store.h"
 
 #include <fcntl.h>
@@ -45,11 +44,9 @@ static bool prepare_file(const char *path, StoreMode mode, GError **error)
     if (errno != ENOENT)
         return fail_errno(error, errno, "cannot open %s", path);
     if (mode == STORE_READ) {
-        g_set_error(error, PATHPROF_ERROR, ENOENT,
-                    "%s does not exist; make it with `pathprof record`, or name a database with "
-                    "--db",
-                    path);
-        return false;
+        fail_code(error, ENOENT, "%s does not exist", path);
+        return error_add_remedy(error,
+                                "make it with `pathprof record`, or name a database with --db");
     }
     /* SQLite would let everyone read it. It gives the -wal and -shm files the same mode. */
     AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -67,19 +64,16 @@ Store *store_open(const char *path, StoreMode mode, GError **error)
         return NULL;
     g_autoptr(Store) store = g_new0(Store, 1);
     store->path = g_strdup(path);
-    store->file = realpath(path, NULL);
     store->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     store->notes = g_ptr_array_new_with_free_func(g_free);
     store->wait_ms = LOCK_WAIT_MS;
     store->log_fd = -1;
-    if (!store->file)
-        fail_errno(&store->error, errno, "cannot open %s", path);
-    else if (mode == STORE_WRITE)
-        connect_for_writing(store);
-    else
-        connect_for_reading(store);
-    if (mode == STORE_WRITE && !store->error)
-        store->catalog = catalog_new(store);
+    if (!(store->file = realpath(path, NULL))) {
+        fail_errno(error, errno, "cannot open %s", path);
+        return NULL;
+    }
+    store->log_file = g_strconcat(store->file, "-wal", NULL);
+    connection_open(store, mode);
     return sql_check(store, error) ? g_steal_pointer(&store) : NULL;
 }
 
@@ -87,6 +81,13 @@ void store_set_lock_wait(Store *store, int milliseconds)
 {
     store->wait_ms = milliseconds;
     sqlite3_busy_timeout(store->db, milliseconds);
+}
+
+uint64_t store_bytes(Store *store)
+{
+    struct stat file, log;
+    return (stat(store->file, &file) == 0 ? file.st_size : 0) +
+           (stat(store->log_file, &log) == 0 ? log.st_size : 0);
 }
 
 void store_close(Store *store)
@@ -101,12 +102,13 @@ void store_close(Store *store)
         sql_script(store, "PRAGMA wal_checkpoint(TRUNCATE)");
         connection_release(store);
     }
-    disconnect(store);
+    connection_close(store);
     catalog_free(store->catalog);
     g_hash_table_unref(store->statements);
     g_ptr_array_unref(store->notes);
     g_clear_error(&store->error);
     g_free(store->path);
     free(store->file);
+    g_free(store->log_file);
     g_free(store);
 }

@@ -10,9 +10,6 @@
 #define DAEMON_FOLDER "/var/lib/pathprof"
 #define DAEMON_DATABASE DAEMON_FOLDER "/pathprof.db"
 
-/* The most steps of complete runs in one segment. */
-#define MAX_RUN_STEPS INT64_C(4000000000)
-
 enum {
     UUID_SIZE = 37, /* as text, with its NUL */
 };
@@ -53,3 +50,6 @@ bool store_add(Store *store, const Segment *segment, const Batch *batch, GError 
 
 /* How long a statement waits for another writer's lock. It is a minute at first. */
 void store_set_lock_wait(Store *store, int milliseconds);
+
+/* The size of the main file and its log. */
+uint64_t store_bytes(Store *store);

@@ -1,4 +1,4 @@
-/* Private to db/: a segment's totals, and sums of them. Arrays hold IdTally, sorted by id. */
+/* Private to db/: a segment's totals, and sums of them. Arrays hold IdTally. */
 #pragma once
 
 #include "db/blob.h"
@@ -10,24 +10,26 @@ typedef enum {
     TALLY_COLUMNS,
 } TallyColumn;
 
-static inline GArray *tallies_new(void)
-{
-    return g_array_new(FALSE, FALSE, sizeof(IdTally));
-}
+/* By rising id, and empty after an error. The caller frees it. */
+GArray *totals_read(Store *store, int64_t segment, TallyColumn column);
 
-/* Replaces the contents of `tallies`. */
-bool totals_read(Store *store, int64_t segment, TallyColumn column, GArray *tallies);
-void totals_write(Store *store, int64_t segment, const GArray *transfers, const GArray *ranges);
+/* A sum of both columns. Adding takes time in proportion to what is added, however much it holds.
+ */
+typedef struct {
+    GArray *tallies[TALLY_COLUMNS];   /* in the order of arrival */
+    GArray *positions[TALLY_COLUMNS]; /* uint32_t by id: the index in `tallies` plus 1, or 0 */
+} TallySum;
 
-/* Adding takes time in proportion to what is added, however much the sum holds. */
-typedef struct TallySum TallySum;
+TallySum tally_sum_new(void);
+void tally_sum_clear(TallySum *sum);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TallySum, tally_sum_clear)
 
-TallySum *tally_sum_new(void);
-void tally_sum_free(TallySum *sum);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(TallySum, tally_sum_free)
+void tally_sum_add(TallySum *sum, TallyColumn column, IdTally each);
+void tally_sum_add_all(TallySum *sum, TallyColumn column, const GArray *tallies);
+/* How many ids the column would hold with these. */
+size_t tally_sum_size_with(const TallySum *sum, TallyColumn column, const GArray *tallies);
 
-void tally_sum_add(TallySum *sum, const GArray *tallies);
-/* How many ids it would hold with these. */
-size_t tally_sum_size_with(const TallySum *sum, const GArray *tallies);
-/* Leaves the sum empty. */
-GArray *tally_sum_take(TallySum *sum);
+/* Empties the column, and returns what it held by rising id. The caller frees it. */
+GArray *tally_sum_take(TallySum *sum, TallyColumn column);
+/* Empties the sum, and makes what it held the segment's totals. */
+void tally_sum_write(TallySum *sum, Store *store, int64_t segment);

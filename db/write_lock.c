@@ -1,10 +1,3 @@
-/*
- * On a local database the lock is an flock() on the log. SQLite's own locks let a checkpoint run
- * while another connection starts the log afresh, and before 3.51.3 that can lose a transaction.
- *
- * On a shared one it is a file, made with O_EXCL, that names its holder. It never expires, because
- * nothing tells a dead host from a slow one. Only the holder's own host takes it over.
- */
 #include "db/write_lock.h"
 
 #include <fcntl.h>
@@ -53,11 +46,11 @@ static char *holder_path(const Store *store)
     return g_strconcat(store->file, LOCK_FOLDER_SUFFIX "/holder", NULL);
 }
 
-/* NULL unless it is whole. */
+/* The lines of the file, or NULL unless all were written. */
 static GStrv read_holder(const char *path)
 {
     char text[MAX_HOLDER_BYTES] = "";
-    AUTO_FD int fd = open_fresh(path);
+    AUTO_FD int fd = shared_file_open(path);
     g_auto(GStrv) lines =
         fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? g_strsplit(text, "\n", 0) : NULL;
     return lines && g_strv_length(lines) == HOLDER_LINES ? g_steal_pointer(&lines) : NULL;
@@ -117,7 +110,7 @@ static bool try_shared(Store *store)
 {
     g_autofree char *path = holder_path(store), *self = describe_self();
     remove_if_dead(store, path, self);
-    AUTO_FD int fd = has_lock_folder(store->file) || make_lock_folder(store)
+    AUTO_FD int fd = shared_file_has_lock_folder(store->file) || make_lock_folder(store)
                          ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644)
                          : -1;
     if (fd < 0 && errno == EEXIST)
@@ -131,8 +124,8 @@ static bool try_shared(Store *store)
         g_autofree char *found = holder ? g_strjoinv("\n", holder) : NULL;
         return g_strcmp0(found, self) == 0;
     }
-    sql_fail(store, "cannot write %s, the lock of %s: %s; choose another file with --db", path,
-             store->path, g_strerror(errno));
+    sql_fail_advising(store, CHOOSE_ANOTHER, "cannot write %s, the lock of %s: %s", path,
+                      store->path, g_strerror(errno));
     if (fd >= 0)
         unlink(path);
     return false;
@@ -141,8 +134,7 @@ static bool try_shared(Store *store)
 /* Without a log, there is no checkpoint to keep apart. */
 static bool try_local(Store *store)
 {
-    g_autofree char *log = g_strconcat(store->file, "-wal", NULL);
-    AUTO_FD int fd = open(log, O_RDONLY | O_CLOEXEC);
+    AUTO_FD int fd = open(store->log_file, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return false;
     store->log_fd = g_steal_fd(&fd);

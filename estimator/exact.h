@@ -25,7 +25,7 @@ ExactCounter *exact_counter_new(const Transfer *transfers, const PathQuery *quer
 void exact_counter_free(ExactCounter *counter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ExactCounter, exact_counter_free)
 
-/* A RunVisitor, whose context is the counter. Threads may take turns. */
+/* An ExactRunVisitor, whose context is the counter. Threads may take turns. */
 void exact_counter_add(uint32_t thread, const uint32_t *steps, size_t step_count, void *context);
 
 /*

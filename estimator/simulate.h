@@ -33,7 +33,7 @@ Simulator *simulator_new(const Transfer *transfers, size_t transfer_count,
 void simulator_free(Simulator *simulator);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Simulator, simulator_free)
 
-/* A RunVisitor, whose context is the simulator. Threads may take turns. */
+/* An ExactRunVisitor, whose context is the simulator. Threads may take turns. */
 void simulator_add(uint32_t thread, const uint32_t *steps, size_t step_count, void *context);
 
 /*

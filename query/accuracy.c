@@ -33,7 +33,7 @@ bool query_accuracy(const QueryOptions *options, const char *exact_db, const Pat
     g_autoptr(Query) sampled = exact ? query_load(options, error) : NULL;
     if (!sampled)
         return false;
-    if (query_has_exact(sampled))
+    if (sampled->has_exact)
         return fail(error,
                     "%s holds an exact recording, which would flatter the scores; name a sampled "
                     "profile with --db, or choose the samples with --source",

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/figure.h"
 #include "base/log.h"
-#include "query/selection.h"
 
 enum {
     /* A path that one side ranks high may rank much lower on the other. */
@@ -15,12 +14,13 @@ static bool load(Comparison *comparison, const DiffOptions *options, int side, G
     QueryOptions own = options->sides[side];
     if (g_strcmp0(own.db, options->sides[SIDE_A].db) == 0)
         own.beside = comparison->queries[SIDE_A];
-    if ((comparison->queries[side] = query_load(&own, error)))
+    g_autoptr(GError) problem = NULL;
+    Query *query = comparison->queries[side] = query_open(&own, &problem);
+    if (query && query_read_profile(query, &problem))
         return true;
-    if (options->drops_db_remedy)
-        error_drop_db_advice(*error);
-    g_prefix_error(error, "%c: ", 'A' + side);
-    return false;
+    g_autofree char *message =
+        !query && options->drops_db_remedy ? error_cause(problem) : g_strdup(problem->message);
+    return fail_code(error, problem->code, "%c: %s", 'A' + side, message);
 }
 
 static bool find_paths(Comparison *comparison, const DiffOptions *options, int index,
@@ -40,11 +40,12 @@ static bool find_paths(Comparison *comparison, const DiffOptions *options, int i
         .depth = paths.top,
         .database = query->path,
         .recordings = query->segments->len,
-        .partly_outside = segments_partly_outside(query->segments, &query->options.filter),
+        .partly_outside = query->partly_outside,
+        .start_ns = query->start_ns,
+        .end_ns = query->end_ns,
     };
     side->view.top = options->paths.top;
     side->view.addresses = options->addresses;
-    segments_span(query->segments, &side->start_ns, &side->end_ns);
     g_autofree char *subject = paths_describe(&side->view);
     return found->hot.paths->len > 0 ||
            fail(error, "%s shows no paths %s; try a smaller --length, or a longer time",

@@ -17,25 +17,12 @@
 
 #define GAP_WORTH_A_WARNING 0.1
 
-typedef enum {
-    SOURCES_UNUSED,
-    SOURCES_OPTIONAL,
-    SOURCES_NEEDED, /* such a format also knows a function only by its name */
-} SourceUse;
-
 /* What a format is written from. */
-typedef struct {
+struct Export {
     const ExportOptions *options;
     ModuleProfile *profile;
     ModuleFile *file; /* NULL if it is gone, or was not named beside a JSON profile */
-} Export;
-
-typedef struct {
-    const char *name;
-    GBytes *(*write)(const Export *export, GError **error);
-    SourceUse sources;
-    bool has_paths, is_text;
-} Format;
+};
 
 static void export_clear(Export *export)
 {
@@ -90,7 +77,7 @@ static GBytes *as_propeller(const Export *export, GError **error)
     return NULL;
 }
 
-static const Format formats[EXPORT_FORMAT_COUNT] = {
+const ExportFormatInfo export_formats[EXPORT_FORMAT_COUNT] = {
     [EXPORT_JSON] = {"json", as_json, SOURCES_OPTIONAL, .has_paths = true, .is_text = true},
     [EXPORT_GCC] = {"gcc", as_gcc, SOURCES_NEEDED, .is_text = false},
     [EXPORT_LLVM] = {"llvm", as_llvm, SOURCES_NEEDED, .is_text = true},
@@ -100,25 +87,10 @@ static const Format formats[EXPORT_FORMAT_COUNT] = {
     [EXPORT_PPROF] = {"pprof", as_pprof, SOURCES_OPTIONAL, .is_text = false},
 };
 
-const char *export_format_name(ExportFormat format)
-{
-    return formats[format].name;
-}
-
-bool export_format_is_text(ExportFormat format)
-{
-    return formats[format].is_text;
-}
-
-bool export_format_has_paths(ExportFormat format)
-{
-    return formats[format].has_paths;
-}
-
 /* Beside a JSON profile, a file is named only to give source lines, so it must give them. */
 static bool add_sources(Export *export, GError **error)
 {
-    SourceUse use = formats[export->options->format].sources;
+    SourceUse use = export_formats[export->options->format].sources;
     if (use == SOURCES_UNUSED)
         return true;
     g_autoptr(GError) problem = NULL;
@@ -155,7 +127,7 @@ static bool read_database(Export *export, GError **error)
     export->profile = takes_loops ? query_module_profile_for_loops(query) : NULL;
     if (!export->profile) {
         ModuleProfileOptions how = {.raw = options->raw};
-        if (formats[options->format].has_paths)
+        if (export_formats[options->format].has_paths)
             how.model_steps = USUAL_MODEL_STEPS / (options->low_memory ? 4 : 1);
         export->profile = query_module_profile(query, how, &export->file, error);
         /* The profile and the DWARF can both be large, so they are not in memory together. */
@@ -190,7 +162,7 @@ static bool fit_lines(ModuleProfile *profile, ExportFormat format, GError **erro
 
 bool query_export(const ExportOptions *options, GError **error)
 {
-    const Format *format = &formats[options->format];
+    const ExportFormatInfo *format = &export_formats[options->format];
     g_auto(Export) export = {.options = options};
     if (!(options->from ? read_json : read_database)(&export, error))
         return false;

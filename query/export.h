@@ -13,9 +13,22 @@ typedef enum {
     EXPORT_FORMAT_COUNT,
 } ExportFormat;
 
-const char *export_format_name(ExportFormat format);
-bool export_format_is_text(ExportFormat format);
-bool export_format_has_paths(ExportFormat format);
+typedef enum {
+    SOURCES_UNUSED,
+    SOURCES_OPTIONAL,
+    SOURCES_NEEDED, /* such a format also knows a function only by its name */
+} SourceUse;
+
+typedef struct Export Export;
+
+typedef struct {
+    const char *name;
+    GBytes *(*write)(const Export *export, GError **error);
+    SourceUse sources;
+    bool has_paths, is_text;
+} ExportFormatInfo;
+
+extern const ExportFormatInfo export_formats[EXPORT_FORMAT_COUNT];
 
 typedef struct {
     QueryOptions query; /* with `from`, only its `binary` is read, and that may be NULL */

@@ -6,8 +6,8 @@
 #include "binary/identify.h"
 #include "compiler/balance.h"
 #include "compiler/gaps.h"
+#include "query/lookup.h"
 #include "query/loops.h"
-#include "query/module.h"
 #include "query/paths.h"
 #include "report/loops/loops.h"
 
@@ -143,7 +143,7 @@ ModuleProfile *query_module_profile(Query *query, ModuleProfileOptions options, 
         return NULL;
     }
     g_autoptr(BlockGraph) whole =
-        options.raw || query_is_exact(query) ? NULL : repaired(query, ranges, graph, *file);
+        options.raw || query->is_exact ? NULL : repaired(query, ranges, graph, *file);
     block_graph_count(whole ?: graph, profile);
     if (options.model_steps > 0 && !add_paths(query, options.model_steps, profile, error))
         return NULL;

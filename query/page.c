@@ -4,7 +4,6 @@
 #include "base/output.h"
 #include "db/loops.h"
 #include "query/loops.h"
-#include "query/selection.h"
 #include "report/html/page.h"
 
 static char *name_sources(const GArray *segments)
@@ -32,7 +31,7 @@ static bool add_samples(Page *page, Query *query, const PathOptions *shown, GErr
     found->view.top = shown->top;
     page_add_code(page, &found->view, map, found->correlations, query->module);
     g_autofree char *sources = name_sources(query->segments);
-    g_autofree char *span = segments_describe_span(query->segments);
+    g_autofree char *span = query_describe_span(query);
     page_add_quality(page, &found->view, map,
                      &(Provenance){query->counters, sources, span, query->segments->len});
     return symbolized_profile_check(query->symbols, error);

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "estimator/superblock.h"
-#include "query/function.h"
+#include "query/lookup.h"
 #include "report/paths/correlation.h"
 #include "report/status/status.h"
 
@@ -71,7 +71,7 @@ static Reading begin_reading(const Query *query)
     Reading reading = {.shown_ns = clock_now()};
     for (guint i = 0; i < query->segments->len; i++) {
         const SegmentSummary *summary = summary_at(query->segments, i);
-        reading.expected_steps += summary->kept_steps + summary->run_steps;
+        reading.expected_steps += summary->kept_steps + summary->exact_steps;
     }
     return reading;
 }
@@ -135,7 +135,7 @@ ExactCounter *query_count_exactly(Query *query, const PathQuery *paths, GError *
         exact_counter_new((const Transfer *)query->profile->transfers->data, paths);
     Reading reading = begin_reading(query);
     reading.counter = counter;
-    bool read = snapshot_each_run(query->snapshot, add_run, &reading, error);
+    bool read = snapshot_each_exact_run(query->snapshot, add_run, &reading, error);
     log_progress_clear();
     return read ? g_steal_pointer(&counter) : NULL;
 }
@@ -176,7 +176,7 @@ FoundPaths *query_find_paths(Query *query, const PathOptions *options, GError **
     if (!query_bind_paths(query, options, &paths, error))
         return NULL;
     g_autoptr(Model) model = NULL;
-    if ((options->must_estimate || !query_is_exact(query)) &&
+    if ((options->must_estimate || !query->is_exact) &&
         !(model = query_model(query, NULL, USUAL_MODEL_STEPS, error)))
         return NULL;
     g_autoptr(FoundPaths) found = g_new0(FoundPaths, 1);

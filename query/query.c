@@ -5,16 +5,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/counter_group.h"
 #include "base/error.h"
 #include "base/figure.h"
 #include "base/log.h"
+#include "base/moment.h"
 #include "db/loops.h"
-#include "query/module.h"
-#include "query/selection.h"
+#include "query/lookup.h"
 #include "report/status/status.h"
 
 #define LOSS_WORTH_A_WARNING 0.1
+/* The clocks of two hosts may differ by this much, and neither be called wrong. */
+#define MAX_SKEW_NS (NS_PER_HOUR / 6)
 
 static bool is_absent(const char *path)
 {
@@ -66,36 +69,98 @@ static char *list_sources(const GArray *segments)
     return g_string_free(list, FALSE);
 }
 
-static bool reselect(Query *query, const SegmentFilter *filter, GError **error)
+SegmentFilter query_time_filter(int64_t since_ns, int64_t until_ns, int64_t now_ns)
+{
+    bool is_past = since_ns != 0 && MAX(since_ns, until_ns) <= now_ns;
+    return (SegmentFilter){.since_ns = since_ns,
+                           .until_ns = until_ns,
+                           .latest_ns = is_past ? now_ns + MAX_SKEW_NS : 0};
+}
+
+/* Sets the fields that describe the selected recordings. */
+static void add_up_segments(Query *query, const SegmentFilter *filter)
+{
+    query->start_ns = query->segments->len ? summary_at(query->segments, 0)->segment.start_ns : 0;
+    query->is_exact = query->segments->len > 0;
+    for (guint i = 0; i < query->segments->len; i++) {
+        const SegmentSummary *summary = summary_at(query->segments, i);
+        const Segment *segment = &summary->segment;
+        query->end_ns = MAX(query->end_ns, segment->end_ns);
+        query->partly_outside += segment->start_ns < filter->since_ns ||
+                                 (filter->until_ns != 0 && segment->end_ns > filter->until_ns);
+        query->is_exact &= summary->exact_steps > 0 || summary->counters[COUNTER_EDGES] == 0;
+        query->has_exact |= summary->exact_steps > 0;
+        for (int counter = 0; counter < COUNTER_COUNT; counter++)
+            query->counters[counter] += summary->counters[counter];
+    }
+}
+
+/* It replaces only a selection that was empty, so the sums start from 0. */
+static bool select_segments(Query *query, const SegmentFilter *filter, GError **error)
 {
     /* The old one is closed last, so that the new one shows the same state. */
     g_autoptr(Snapshot) old = query->snapshot;
-    query->snapshot = snapshot_open(query->store, filter, error);
-    query->segments = query->snapshot ? snapshot_segments(query->snapshot) : NULL;
-    return query->snapshot != NULL;
+    if (!(query->snapshot = snapshot_open(query->store, filter, error)))
+        return false;
+    query->segments = snapshot_segments(query->snapshot);
+    add_up_segments(query, filter);
+    return true;
+}
+
+char *query_describe_span(const Query *query)
+{
+    g_autofree char *start = moment_text(query->start_ns), *end = moment_text(query->end_ns);
+    return g_strconcat(start, " to ", end, NULL);
+}
+
+void query_warn_of_future(uint64_t count, const char *where)
+{
+    if (count > 0)
+        log_line("%s recording%s in %s %s left out, for being dated in the future; that clock or "
+                 "this one is wrong, and an --until in the future takes %s in",
+                 figure_count(count).text, plural(count), where, count == 1 ? "is" : "are",
+                 count == 1 ? "it" : "them");
+}
+
+static void warn_of_selection(const Query *query)
+{
+    uint32_t partly = query->partly_outside;
+    if (partly > 0) {
+        g_autofree char *span = query_describe_span(query);
+        log_line("%s recording%s in %s %s only partly within the times asked for, and cannot be "
+                 "split; this covers %s",
+                 figure_count(partly).text, plural(partly), query->path,
+                 partly == 1 ? "lies" : "lie", span);
+    }
+    query_warn_of_future(snapshot_in_future(query->snapshot), query->path);
+    uint32_t aside = snapshot_set_aside(query->snapshot);
+    if (aside > 0)
+        log_line("%s recording%s in %s %s left out, for sharing samples with a larger roll-up; "
+                 "see pathprof-merge(1)",
+                 figure_count(aside).text, plural(aside), query->path, aside == 1 ? "is" : "are");
 }
 
 /* If nothing matches, it drops one filter after another to say what there is. */
 static bool select_recordings(Query *query, GError **error)
 {
     SegmentFilter filter = query->options.filter;
-    if (!reselect(query, &filter, error))
+    if (!select_segments(query, &filter, error))
         return false;
     if (!query->options.quiet)
-        snapshot_warn_of_selection(query->snapshot, &filter, query->path);
+        warn_of_selection(query);
     if (query->segments->len > 0)
         return true;
 
     filter.since_ns = filter.until_ns = filter.latest_ns = 0;
-    if (!reselect(query, &filter, error))
+    if (!select_segments(query, &filter, error))
         return false;
     if (query->segments->len > 0) {
-        g_autofree char *span = segments_describe_span(query->segments);
+        g_autofree char *span = query_describe_span(query);
         return fail_code(error, ERROR_NOT_SAMPLED,
                          "no recording in %s lies within the times asked for; they run from %s",
                          query->path, span);
     }
-    if (!reselect(query, NULL, error))
+    if (!select_segments(query, &(SegmentFilter){0}, error))
         return false;
     g_autofree char *sources = list_sources(query->segments);
     return !*sources ||
@@ -113,9 +178,6 @@ Query *query_open(const QueryOptions *options, GError **error)
         options->beside ? options->beside->store : store_open(query->path, STORE_READ, error);
     if (!query->store || !select_recordings(query, error))
         return NULL;
-    for (guint i = 0; i < query->segments->len; i++)
-        for (int counter = 0; counter < COUNTER_COUNT; counter++)
-            query->counters[counter] += summary_at(query->segments, i)->counters[counter];
     return g_steal_pointer(&query);
 }
 
@@ -195,7 +257,7 @@ Query *query_load_exact(const char *db, const char *binary, GError **error)
     g_autoptr(Query) whole = query_open(&(QueryOptions){.db = db}, error);
     if (!whole)
         return NULL;
-    if (!query_has_exact(whole)) {
+    if (!whole->has_exact) {
         fail(error, "%s holds no exact recording; make one with " HOW_TO_RECORD_EXACTLY, db);
         return NULL;
     }
@@ -224,33 +286,8 @@ SourceGuard *query_guard(Query *query, GError **error)
     return query->guard;
 }
 
-bool query_is_exact(const Query *query)
-{
-    for (guint i = 0; i < query->segments->len; i++) {
-        const SegmentSummary *summary = summary_at(query->segments, i);
-        if (summary->run_steps == 0 && summary->counters[COUNTER_EDGES] > 0)
-            return false;
-    }
-    return query->segments->len > 0;
-}
-
-bool query_has_exact(const Query *query)
-{
-    for (guint i = 0; i < query->segments->len; i++)
-        if (summary_at(query->segments, i)->run_steps > 0)
-            return true;
-    return false;
-}
-
 bool query_has_loops(const Query *query)
 {
     g_autoptr(GArray) runs = snapshot_loop_runs(query->snapshot, NULL);
     return runs && runs->len > 0;
-}
-
-void error_drop_db_advice(GError *error)
-{
-    char *advice = g_strrstr(error->message, "; ");
-    if (advice && g_str_has_suffix(advice, " --db"))
-        *advice = '\0';
 }

@@ -31,6 +31,9 @@ struct Query {
     Snapshot *snapshot;
     const GArray *segments;           /* SegmentSummary of the selected recordings, oldest first */
     uint64_t counters[COUNTER_COUNT]; /* their sums */
+    int64_t start_ns, end_ns;         /* from the first start to the last end */
+    uint32_t partly_outside;          /* how many of them reach beyond the filter's times */
+    bool is_exact, has_exact; /* whether all of them are exact recordings, and whether any is */
 
     /* query_read_profile() sets the rest. */
     Weighting weighting;
@@ -40,6 +43,14 @@ struct Query {
     GPtrArray *flags;   /* the arrays of query_bind_paths() */
     SourceGuard *guard; /* NULL until query_guard() is called */
 };
+
+/*
+ * Selects the recordings that reach into [since, until), where 0 leaves an end open. A span that
+ * begins in the past and has no end in the future leaves out those that a wrong clock dated ahead.
+ */
+SegmentFilter query_time_filter(int64_t since_ns, int64_t until_ns, int64_t now_ns);
+/* Logs that it left out so many, if any. */
+void query_warn_of_future(uint64_t count, const char *where);
 
 /* The path that QueryOptions.db stands for. The file need not exist. */
 const char *query_database(const char *db);
@@ -61,18 +72,14 @@ Query *query_load(const QueryOptions *options, GError **error);
 /* As query_load(), for the exact recordings in a database. `binary` may be NULL. */
 Query *query_load_exact(const char *db, const char *binary, GError **error);
 
+/* Such as "2027-01-01 10:00:00 to 2027-01-01 11:00:00". The caller frees it. */
+char *query_describe_span(const Query *query);
+
 /* The module of options.binary, or NULL if none was named. */
 const Module *query_module(const Query *query);
 
 /* What decides which source files may be quoted. It stays the query's. */
 SourceGuard *query_guard(Query *query, GError **error);
-
-/* Whether every selected recording is exact, and whether any is. */
-bool query_is_exact(const Query *query);
-bool query_has_exact(const Query *query);
-
-/* For a database that was not named with --db: drops any advice to use that option. */
-void error_drop_db_advice(GError *error);
 
 /* Whether the database holds a run of `pathprof deps`. */
 bool query_has_loops(const Query *query);

@@ -1,8 +1,6 @@
 #include "query/status.h"
 
-#include "db/endings.h"
 #include "db/loops.h"
-#include "db/maintain.h"
 
 enum {
     MAX_ENDINGS = 100,
@@ -17,8 +15,8 @@ static void add_recordings(Status *status, const GArray *segments)
             status,
             &(Recording){segment->id, segment->host, segment->source,
                          weighting_name(segment->weighting), segment->start_ns, segment->end_ns,
-                         summary->counters, .thinned = summary->sampled && !summary->run_steps,
-                         .complete = summary->run_steps > 0,
+                         summary->counters, .thinned = summary->sampled && !summary->exact_steps,
+                         .complete = summary->exact_steps > 0,
                          .rolled_up = summary->recordings > 1 ? summary->recordings : 0});
     }
 }

@@ -26,7 +26,7 @@
 #include "base/log.h"
 #include "collector/import/inferred_mappings.h"
 #include "collector/import/reader.h"
-#include "db/segments.h"
+#include "db/drafts.h"
 #include "recorder/batch_writer.h"
 #include "recorder/summary.h"
 
@@ -252,11 +252,11 @@ static bool fail_empty(const Import *import, GError **error)
                 name, import->reading.cut_at ? " before it is cut short" : "");
 }
 
-/* `settled` has the number of parts with each outcome. */
-static void summarize(const Import *import, const guint *settled)
+/* `outcomes` has the number of parts with each outcome. */
+static void summarize(const Import *import, const guint *outcomes)
 {
     const char *name = import->input->name, *database = import->options->database;
-    if (settled[SETTLED_DISCARDED] == import->parts->len) {
+    if (outcomes[DRAFT_DISCARDED] == import->parts->len) {
         log_line("%s already holds the samples of %s; nothing was added", database, name);
         return;
     }
@@ -265,10 +265,10 @@ static void summarize(const Import *import, const guint *settled)
                  figure_count(import->reading.cut_at).text);
     g_autofree char *summary = summary_of_stored(import->writer.totals, database);
     log_line("%s%s%s", was_interrupted ? "interrupted; " : "", summary,
-             settled[SETTLED_REPLACED] ? ", in place of an earlier import of them" : "");
-    if (settled[SETTLED_DISCARDED])
+             outcomes[DRAFT_REPLACED_EARLIER] ? ", in place of an earlier import of them" : "");
+    if (outcomes[DRAFT_DISCARDED])
         log_line("of its %u recordings, %s already held %u; those were not added again",
-                 import->parts->len, database, settled[SETTLED_DISCARDED]);
+                 import->parts->len, database, outcomes[DRAFT_DISCARDED]);
     if (import->reading.has_trace)
         log_line("left out a hardware trace, which gives no stacks by itself; " INJECT_ADVICE);
     g_autofree char *dropped = summary_of_dropped_branches(import->writer.totals);
@@ -289,15 +289,13 @@ static void summarize(const Import *import, const guint *settled)
 }
 
 /* A dump takes its recording's id, so that the two never both count, even after a merge. */
-static bool settle(Import *import, const Part *part, Settled *settled, GError **error)
+static bool finish_draft(Import *import, const Part *part, DraftOutcome *outcome, GError **error)
 {
     char id[UUID_SIZE];
     format_id(id, part->digest, false);
     const DumpOrigin *origin = &part->origin;
-    return (!origin->id || store_rank_below_recording(import->writer.store, part->draft_id,
-                                                      origin->overlap, error)) &&
-           store_settle_segment(import->writer.store, part->draft_id, origin->id ?: id, settled,
-                                error);
+    return store_finish_draft(import->writer.store, part->draft_id, origin->id ?: id,
+                              origin->id ? origin->overlap : 0, outcome, error);
 }
 
 static bool import_all(Import *import, GError **error)
@@ -311,15 +309,15 @@ static bool import_all(Import *import, GError **error)
         return false;
     if (import->parts->len == 0)
         return fail_empty(import, error);
-    guint settled[SETTLED_DISCARDED + 1] = {0};
+    guint outcomes[DRAFT_DISCARDED + 1] = {0};
     for (guint i = 0; i < import->parts->len; i++) {
-        Settled outcome = SETTLED_NEW;
-        if (!settle(import, &g_array_index(import->parts, Part, i), &outcome, error))
+        DraftOutcome outcome = DRAFT_ADDED;
+        if (!finish_draft(import, &g_array_index(import->parts, Part, i), &outcome, error))
             return false;
-        settled[outcome]++;
+        outcomes[outcome]++;
     }
     log_progress_clear();
-    summarize(import, settled);
+    summarize(import, outcomes);
     return true;
 }
 

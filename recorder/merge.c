@@ -1,17 +1,17 @@
 #include "recorder/merge.h"
 
+#include "base/error.h"
 #include "base/figure.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "base/path.h"
+#include "db/health_file.h"
 #include "db/merge.h"
 #include "query/query.h"
-#include "query/selection.h"
 
 typedef struct {
     const char *path;
     const SegmentFilter *filter;
-    bool keeps_mode;
     Store *store; /* NULL until an input opens, so that a mistake leaves no empty file */
     Merged merged;
     uint32_t done, failed; /* inputs */
@@ -38,7 +38,9 @@ static MergeResult add_input(Merge *merge, const char *path, GError **error)
     if (!input)
         return MERGE_BAD_INPUT;
     merge->store = merge->store ?: store_open(merge->path, STORE_WRITE, error);
-    if (!merge->store || !(merge->keeps_mode || output_narrow_database(merge->path, path, error)))
+    /* The daemon's database is there for its group, which merging must not lock out. */
+    if (!merge->store ||
+        !(health_file_exists(merge->path) || output_narrow_database(merge->path, path, error)))
         return MERGE_BAD_OUTPUT;
     return store_merge(merge->store, input, merge->filter, &merge->merged, error);
 }
@@ -61,8 +63,9 @@ static bool add_inputs(Merge *merge, char **paths)
         merge->failed += result == MERGE_BAD_INPUT;
         if (result == MERGE_DONE)
             continue;
-        error_drop_db_advice(error);
-        log_line("%s%s", result == MERGE_BAD_INPUT ? "skipped: " : "", error->message);
+        /* The remedy would be --db, which this command does not have. */
+        g_autofree char *cause = error_cause(error);
+        log_line("%s%s", result == MERGE_BAD_INPUT ? "skipped: " : "", cause);
         if (result == MERGE_BAD_OUTPUT)
             return false;
     }
@@ -76,30 +79,28 @@ static void summarize(const Merge *merge)
     g_string_printf(line, "added %s recording%s from %s database%s to %s",
                     figure_count(merged->added).text, plural(merged->added),
                     figure_count(merge->done).text, plural(merge->done), merge->path);
-    if (merged->runs_added > 0)
+    if (merged->loop_runs_added > 0)
         g_string_append_printf(line, ", and the loops of %s run%s or slice%s",
-                               figure_count(merged->runs_added).text, plural(merged->runs_added),
-                               plural(merged->runs_added));
+                               figure_count(merged->loop_runs_added).text,
+                               plural(merged->loop_runs_added), plural(merged->loop_runs_added));
     if (merged->replaced > 0)
         g_string_append_printf(line, ", in place of %s earlier",
                                figure_count(merged->replaced).text);
-    uint64_t known = merged->known + merged->runs_known;
+    uint64_t known = merged->known + merged->loop_runs_known;
     if (known > 0)
         g_string_append_printf(line, "; it held %s already", figure_count(known).text);
     log_line("%s", line->str);
 
-    warn_of_future(merged->in_future, "the inputs");
-    uint32_t aside = 0;
-    if (store_count_set_aside(merge->store, &aside, NULL) && aside > 0)
+    query_warn_of_future(merged->in_future, "the inputs");
+    if (merged->set_aside > 0)
         log_line("queries will leave out %s recording%s, for sharing samples with a larger "
                  "roll-up; see pathprof-merge(1)",
-                 figure_count(aside).text, plural(aside));
+                 figure_count(merged->set_aside).text, plural(merged->set_aside));
 }
 
-bool merge_databases(const char *output, char **inputs, const SegmentFilter *filter,
-                     bool keeps_mode)
+bool merge_databases(const char *output, char **inputs, const SegmentFilter *filter)
 {
-    Merge merge = {output, filter, keeps_mode, .store = NULL};
+    Merge merge = {output, filter, .store = NULL};
     bool finished = add_inputs(&merge, inputs);
     if (merge.done > 0)
         summarize(&merge);

@@ -28,26 +28,7 @@ static bool choose_period(Sampling *sampling, uint32_t samples, const Profile *p
     return true;
 }
 
-/* A sampler knows nothing of the transfers that it did not see. */
-static void drop_unseen_transfers(Batch *batch)
-{
-    g_autofree uint32_t *new_indices = g_new(uint32_t, batch->transfers->len);
-    uint32_t kept = 0;
-    for (guint i = 0; i < batch->transfers->len; i++) {
-        Tally tally = g_array_index(batch->transfer_tallies, Tally, i);
-        new_indices[i] = kept;
-        g_array_index(batch->transfers, Transfer, kept) =
-            g_array_index(batch->transfers, Transfer, i);
-        g_array_index(batch->transfer_tallies, Tally, kept) = tally;
-        kept += tally.count > 0;
-    }
-    g_array_set_size(batch->transfers, kept);
-    g_array_set_size(batch->transfer_tallies, kept);
-    uint32_t *steps = (uint32_t *)batch->steps->data;
-    for (guint i = 0; i < batch->steps->len; i++)
-        steps[i] = new_indices[steps[i]];
-}
-
+/* The batch lists every transfer of the exact run, but only those that it saw are stored. */
 static bool describe_code(Batch *batch, Query *exact, GError **error)
 {
     for (guint i = 0; i < exact->profile->modules->len; i++) {
@@ -58,7 +39,8 @@ static bool describe_code(Batch *batch, Query *exact, GError **error)
     for (guint i = 0; i < 2 * batch->transfers->len; i++) {
         Transfer *transfer = &g_array_index(batch->transfers, Transfer, i / 2);
         CodeAddress *address = i % 2 ? &transfer->to : &transfer->from;
-        if (!g_hash_table_add(described, address))
+        if (g_array_index(batch->transfer_tallies, Tally, i / 2).count == 0 ||
+            !g_hash_table_add(described, address))
             continue;
         Location *location = snapshot_location(exact->snapshot, *address, error);
         if (!location)
@@ -75,7 +57,7 @@ static Batch *take_samples(Query *exact, const Sampling *sampling, GError **erro
     g_autoptr(Simulator) simulator =
         simulator_new((const Transfer *)transfers->data, transfers->len, sampling);
     log_progress("sampling the exact run");
-    bool read = snapshot_each_run(exact->snapshot, simulator_add, simulator, error);
+    bool read = snapshot_each_exact_run(exact->snapshot, simulator_add, simulator, error);
     log_progress_clear();
     if (!read)
         return NULL;
@@ -84,7 +66,6 @@ static Batch *take_samples(Query *exact, const Sampling *sampling, GError **erro
         fail(error, "the exact run is too short for one sample; lower --period or --depth");
         return NULL;
     }
-    drop_unseen_transfers(batch);
     return describe_code(batch, exact, error) ? g_steal_pointer(&batch) : NULL;
 }
 
@@ -104,7 +85,7 @@ bool simulate_recording(const char *exact_db, Sampling sampling, uint32_t sample
     g_autofree char *id = g_uuid_string_random();
     segment.id = id;
     segment.source = "simulated";
-    segment.end_ns = summary_at(exact->segments, exact->segments->len - 1)->segment.end_ns;
+    segment.end_ns = exact->end_ns;
     if (!store_add(store, &segment, batch, error))
         return false;
     log_line("added %u samples of %u %s, one in every %.0f, to %s", batch->paths->len,

@@ -69,7 +69,7 @@ static bool measure(const char *path, long samples, GError **error)
     for (; sampling.seed < samples / SAMPLES_A_PASS; sampling.seed++) {
         g_autoptr(Simulator) simulator = simulator_new((const Transfer *)profile->transfers->data,
                                                        profile->transfers->len, &sampling);
-        if (!snapshot_each_run(snapshot, simulator_add, simulator, error))
+        if (!snapshot_each_exact_run(snapshot, simulator_add, simulator, error))
             return false;
         g_autoptr(Batch) batch = simulator_take(simulator);
         feed(&trial, batch);

@@ -5,11 +5,6 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static GBytes *encode_steps(const GArray *steps)
-{
-    return blob_from_steps((const uint32_t *)steps->data, steps->len);
-}
-
 /* What decodes must come back the same from its own encoding. */
 static void round_trip(GBytes *blob, size_t item_size, bool (*decode)(GBytes *, GArray *),
                        GBytes *(*encode)(const GArray *))
@@ -33,7 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (int i = 0; i < 2; i++) {
         round_trip(i ? raw : packed, sizeof(IdTally), blob_to_tallies, blob_from_tallies);
         round_trip(i ? raw : packed, sizeof(PathHead), blob_to_heads, blob_from_heads);
-        round_trip(i ? raw : packed, sizeof(uint32_t), blob_to_steps, encode_steps);
+        round_trip(i ? raw : packed, sizeof(uint32_t), blob_to_steps, blob_from_steps);
     }
     return 0;
 }

@@ -20,8 +20,8 @@ static void print_sample(const Sample *sample, void *context)
 
 static bool print_paths(Snapshot *snapshot, GError **error)
 {
-    if (g_array_index(snapshot_segments(snapshot), SegmentSummary, 0).run_steps > 0)
-        return snapshot_each_run(snapshot, print_steps, NULL, error);
+    if (g_array_index(snapshot_segments(snapshot), SegmentSummary, 0).exact_steps > 0)
+        return snapshot_each_exact_run(snapshot, print_steps, NULL, error);
     return snapshot_each_sample(snapshot, print_sample, NULL, error);
 }
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "tests/support/marks.h"
+#include "tests/support/numbered_batches.h"
 #include "tests/support/toolchain.h"
 
 static const char *pick(GRand *random, const char *first, const char *second)

@@ -92,7 +92,7 @@ bool read_contents(const char *path, Contents *contents, GError **error)
     }
     g_autoptr(GArray) ranges = snapshot_ranges(snapshot, error);
     return ranges && snapshot_each_sample(snapshot, note_sample, contents, error) &&
-           snapshot_each_run(snapshot, ignore_run, NULL, error);
+           snapshot_each_exact_run(snapshot, ignore_run, NULL, error);
 }
 
 Contents must_read(const char *path)

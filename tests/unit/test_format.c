@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "db/drafts.h"
 #include "db/schema.h"
-#include "db/segments.h"
 #include "tests/support/loop_runs.h"
-#include "tests/support/marks.h"
+#include "tests/support/numbered_batches.h"
 #include "tests/support/toolchain.h"
 
 #define RECORDING(number) "00000000-0000-4000-8000-00000000000" #number
@@ -64,7 +64,7 @@ static void format_1_gives_its_figures(void **state G_GNUC_UNUSED)
 static char *rows_of(const char *path, const char *query)
 {
     g_autoptr(Store) store = must_open_store(path, STORE_READ);
-    sqlite3_stmt *row = sql_query(store, query, "");
+    sqlite3_stmt *row = sql_query(store, query);
     assert_true(sql_next(store, row));
     return g_strdup(sql_text(row, 0));
 }
@@ -94,10 +94,10 @@ static void format_1_takes_new_recordings(void **state G_GNUC_UNUSED)
 {
     restore("added.db");
     g_autoptr(Store) store = must_open_store("added.db", STORE_WRITE);
-    add_mark(store, "new", "west", MONDAY_NS, 1);
+    add_numbered(store, "new", "west", MONDAY_NS, 1);
     assert_int_equal(
         must_maintain(store, (Retention){.max_age_ns = DAY_NS}, NULL, MONDAY_NS).removed, 4);
-    assert_int_equal(read_marks("added.db").total, 1);
+    assert_int_equal(read_batches("added.db").total, 1);
 }
 
 /* When this fails, a released step has changed, or a new format lacks its sample. */

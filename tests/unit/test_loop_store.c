@@ -1,6 +1,6 @@
 #include "db/sql.h"
 #include "tests/support/loop_runs.h"
-#include "tests/support/marks.h"
+#include "tests/support/numbered_batches.h"
 #include "tests/support/toolchain.h"
 
 static void assert_same_runs(const char *left, const char *right)
@@ -12,7 +12,7 @@ static void assert_same_runs(const char *left, const char *right)
 static int64_t ask(const char *database, const char *question)
 {
     g_autoptr(Store) store = must_open_store(database, STORE_WRITE);
-    int64_t answer = sql_run(store, question, "");
+    int64_t answer = sql_run(store, question);
     assert_true(sql_check(store, NULL));
     return answer;
 }
@@ -46,8 +46,8 @@ static void merging_is_free_of_order_and_repeats(void **state G_GNUC_UNUSED)
     }
     assert_same_runs("forth.db", "back.db");
     Merged again = must_merge("forth.db", "back.db");
-    assert_int_equal(again.runs_added, 0);
-    assert_int_equal(again.runs_known, 4);
+    assert_int_equal(again.loop_runs_added, 0);
+    assert_int_equal(again.loop_runs_known, 4);
     g_autofree char *text = describe_loop_runs("back.db");
     assert_non_null(strstr(text, "run sliced, slice 1, 2 of 2, east tags 259200000000000-"));
 }
@@ -62,8 +62,8 @@ static void age_removes_only_replaced_versions_and_unfinished_runs(void **state 
     }
     g_autoptr(Store) store = must_open_store("aged.db", STORE_WRITE);
     Retention retention = {.max_age_ns = 30 * DAY_NS};
-    assert_int_equal(must_maintain(store, retention, NULL, 21 * DAY_NS).removed_runs, 0);
-    assert_int_equal(must_maintain(store, retention, NULL, 900 * DAY_NS).removed_runs, 2);
+    assert_int_equal(must_maintain(store, retention, NULL, 21 * DAY_NS).removed_loop_runs, 0);
+    assert_int_equal(must_maintain(store, retention, NULL, 900 * DAY_NS).removed_loop_runs, 2);
     assert_same_runs("aged.db", "young.db");
     static const char leftovers[] =
         "SELECT (SELECT count(*) FROM source) + (SELECT count(*) FROM"
@@ -76,7 +76,7 @@ static void removing_samples_keeps_the_names_of_loops(void **state G_GNUC_UNUSED
     add_random_run("mixed.db", "one", 0, 1, 1, "aa");
     must_merge("loops.db", "mixed.db");
     g_autoptr(Store) store = must_open_store("mixed.db", STORE_WRITE);
-    add_mark(store, "samples", "west", DAY_NS, 1);
+    add_numbered(store, "samples", "west", DAY_NS, 1);
     assert_int_equal(must_maintain(store, (Retention){.max_age_ns = 1}, NULL, 9 * DAY_NS).removed,
                      1);
     assert_same_runs("mixed.db", "loops.db");
@@ -90,17 +90,15 @@ static void size_removes_whole_versions_oldest_first(void **state G_GNUC_UNUSED)
     }
     shell("cp large.db before.db");
     g_autoptr(Store) store = must_open_store("large.db", STORE_WRITE);
-    assert_in_range(must_maintain(store, (Retention){.max_bytes = 40000}, NULL, 0).removed_runs, 1,
-                    59);
-    assert_true(sql_run(store, "SELECT 1 FROM loop_run WHERE uuid = '60'", ""));
+    assert_in_range(
+        must_maintain(store, (Retention){.max_bytes = 40000}, NULL, 0).removed_loop_runs, 1, 59);
+    assert_true(sql_run(store, "SELECT 1 FROM loop_run WHERE uuid = '60'"));
     sql_script(store, "ATTACH 'before.db' AS old");
     assert_false(
-        sql_run(store,
-                "SELECT count(*) FROM old.loop_tally AS t JOIN old.loop ON loop.id = t.loop"
-                " WHERE (run, loop) NOT IN (SELECT run, loop FROM main.loop_tally)"
-                " AND source IN (SELECT source FROM main.loop JOIN main.loop_tally ON"
-                " loop = id)",
-                ""));
+        sql_run(store, "SELECT count(*) FROM old.loop_tally AS t JOIN old.loop ON loop.id = t.loop"
+                       " WHERE (run, loop) NOT IN (SELECT run, loop FROM main.loop_tally)"
+                       " AND source IN (SELECT source FROM main.loop JOIN main.loop_tally ON"
+                       " loop = id)"));
     assert_true(sql_check(store, NULL));
 }
 
@@ -125,7 +123,7 @@ static void damage_is_noticed(void **state G_GNUC_UNUSED)
         g_autoptr(GError) error = NULL;
         assert_int_equal(store_merge(out, in, NULL, &(Merged){0}, &error), MERGE_BAD_INPUT);
         assert_non_null(strstr(error->message, "is damaged"));
-        assert_false(sql_run(out, "SELECT count(*) FROM loop_run", ""));
+        assert_false(sql_run(out, "SELECT count(*) FROM loop_run"));
     }
 }
 

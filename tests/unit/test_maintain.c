@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "db/drafts.h"
 #include "db/path_chunks.h"
-#include "db/segments.h"
-#include "tests/support/marks.h"
+#include "tests/support/numbered_batches.h"
 #include "tests/support/toolchain.h"
 
 static const Retention keep_all;
@@ -13,20 +13,20 @@ static void add_windows(Store *store, uint32_t count, int64_t interval_ns)
 {
     for (uint32_t i = 0; i < count; i++) {
         g_autofree char *id = g_strdup_printf("w%u", i);
-        add_mark(store, id, "host", MONDAY_NS + i * interval_ns, i);
+        add_numbered(store, id, "host", MONDAY_NS + i * interval_ns, i);
     }
 }
 
 static int64_t number_of(Store *store, const char *text)
 {
-    return sql_run(store, text, "");
+    return sql_run(store, text);
 }
 
 static void old_windows_become_hours_days_and_weeks(void **state G_GNUC_UNUSED)
 {
     g_autoptr(Store) store = must_open_store("schedule.db", STORE_WRITE);
     add_windows(store, 8 * 48, HOUR_NS / 2);
-    Marks before = read_marks("schedule.db");
+    BatchCounts before = read_batches("schedule.db");
     static const struct {
         int64_t after_ns;
         uint32_t segments;
@@ -34,7 +34,7 @@ static void old_windows_become_hours_days_and_weeks(void **state G_GNUC_UNUSED)
                  {9 * DAY_NS, 7 + 24},      {21 * DAY_NS - 1, 8},      {21 * DAY_NS, 2}};
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
         must_maintain(store, keep_all, NULL, MONDAY_NS + steps[i].after_ns);
-        Marks after = read_marks("schedule.db");
+        BatchCounts after = read_batches("schedule.db");
         assert_int_equal(after.segments, steps[i].segments);
         assert_memory_equal(after.counts, before.counts, sizeof before.counts);
         assert_int_equal(
@@ -49,7 +49,7 @@ static void what_must_stay_apart_does(void **state G_GNUC_UNUSED)
     g_autoptr(Batch) samples = random_batch(toy, 3, 10), run = toy_batch(toy, "toy");
     batch_add_steps(run, toy, 0, 10, 1, 1);
     g_autoptr(Store) store = must_open_store("apart.db", STORE_WRITE);
-    add_mark(store, "knows mispredicts", "a", MONDAY_NS, 0);
+    add_numbered(store, "knows mispredicts", "a", MONDAY_NS, 0);
     const Segment segments[] = {
         {"plain", "a", "lbr", WEIGHTING_COUNT, MONDAY_NS, MONDAY_NS},
         {"open", "a", "lbr", WEIGHTING_COUNT, MONDAY_NS, MONDAY_NS},
@@ -91,17 +91,17 @@ static void a_recording_goes_on_after_its_roll_up(void **state G_GNUC_UNUSED)
 {
     g_autoptr(Store) store = must_open_store("on.db", STORE_WRITE);
     add_windows(store, 2, 1);
-    for (uint32_t mark = 2; mark < 5; mark++) {
+    for (uint32_t number = 2; number < 5; number++) {
         assert_int_equal(must_maintain(store, keep_all, NULL, MONDAY_NS + DAY_NS).rolled_up, 2);
-        add_mark(store, "w0", "host", MONDAY_NS, mark);
+        add_numbered(store, "w0", "host", MONDAY_NS, number);
         must_merge("on-copy.db", "on.db");
-        assert_int_equal(read_marks("on-copy.db").total, mark + 1);
+        assert_int_equal(read_batches("on-copy.db").total, number + 1);
     }
-    Settled settled = SETTLED_NEW;
-    add_mark(store, "draft", "host", MONDAY_NS, 1);
-    assert_true(store_settle_segment(store, "draft", "w1", &settled, NULL));
-    assert_int_equal(settled, SETTLED_DISCARDED);
-    assert_int_equal(read_marks("on.db").total, 5);
+    DraftOutcome outcome = DRAFT_ADDED;
+    add_numbered(store, "draft", "host", MONDAY_NS, 1);
+    assert_true(store_finish_draft(store, "draft", "w1", 0, &outcome, NULL));
+    assert_int_equal(outcome, DRAFT_DISCARDED);
+    assert_int_equal(read_batches("on.db").total, 5);
 }
 
 static void age_removes_segments_and_all_that_only_they_used(void **state G_GNUC_UNUSED)
@@ -110,8 +110,8 @@ static void age_removes_segments_and_all_that_only_they_used(void **state G_GNUC
     add_windows(store, 300, HOUR_NS);
     Retention retention = {.max_age_ns = HOUR_NS};
     assert_int_equal(must_maintain(store, retention, "w2", MONDAY_NS + 300 * HOUR_NS).removed, 298);
-    Marks marks = read_marks("age.db");
-    assert_true(marks.total == 2 && marks.counts[2] && marks.counts[299]);
+    BatchCounts numbers = read_batches("age.db");
+    assert_true(numbers.total == 2 && numbers.counts[2] && numbers.counts[299]);
     assert_int_equal(number_of(store, "SELECT count(*) FROM module"), 1);
     assert_int_equal(number_of(store, "SELECT count(*) FROM transfer"), 2);
     assert_int_equal(number_of(store, "SELECT count(*) FROM code_range"), 2);
@@ -119,8 +119,8 @@ static void age_removes_segments_and_all_that_only_they_used(void **state G_GNUC
     assert_int_equal(number_of(store, "SELECT count(*) FROM pragma_foreign_key_check"), 0);
 
     add_windows(store, 2, HOUR_NS);
-    add_mark(store, "new", "host", MONDAY_NS, 1000);
-    assert_int_equal(read_marks("age.db").total, 5);
+    add_numbered(store, "new", "host", MONDAY_NS, 1000);
+    assert_int_equal(read_batches("age.db").total, 5);
     assert_int_equal(number_of(store, "SELECT id FROM transfer WHERE from_address = 1000"), 4);
 }
 
@@ -172,7 +172,7 @@ static void a_kill_during_roll_up_changes_no_figure(void **state G_GNUC_UNUSED)
         g_usleep(2000 + 3000 * round);
         kill(child, SIGKILL);
         assert_int_equal(waitpid(child, NULL, 0), child);
-        assert_int_equal(read_marks("killed.db").total, 600);
+        assert_int_equal(read_batches("killed.db").total, 600);
     }
 }
 

@@ -1,7 +1,7 @@
 /* A merge counts each batch once, in whatever order and form it meets it. */
 #include <sqlite3.h>
 
-#include "tests/support/marks.h"
+#include "tests/support/numbered_batches.h"
 #include "tests/support/toolchain.h"
 
 enum {
@@ -22,8 +22,8 @@ static void record_letters(const char *path, const char *letters)
     g_autoptr(Store) store = must_open_store(path, STORE_WRITE);
     uint32_t batches[UINT8_MAX] = {0};
     for (const uint8_t *letter = (const uint8_t *)letters; *letter; letter++)
-        add_mark(store, (char[]){*letter, 0}, "host", MONDAY_NS + *letter,
-                 *letter * 8 + batches[*letter]++);
+        add_numbered(store, (char[]){*letter, 0}, "host", MONDAY_NS + *letter,
+                     *letter * 8 + batches[*letter]++);
 }
 
 static void each_kind_of_meeting_counts_once(void **state G_GNUC_UNUSED)
@@ -46,16 +46,16 @@ static void each_kind_of_meeting_counts_once(void **state G_GNUC_UNUSED)
                 roll_up(names[side], false);
         }
         must_merge("0.db", "1.db");
-        Marks marks = read_marks("0.db");
-        assert_int_equal(marks.total, cases[i].total);
-        assert_int_equal(marks.segments, cases[i].segments);
-        assert_int_equal(marks.set_aside, cases[i].set_aside);
+        BatchCounts numbers = read_batches("0.db");
+        assert_int_equal(numbers.total, cases[i].total);
+        assert_int_equal(numbers.segments, cases[i].segments);
+        assert_int_equal(numbers.set_aside, cases[i].set_aside);
 
         record_letters("all.db", "aaabbbcccd");
         roll_up("all.db", false);
         must_merge("0.db", "all.db");
-        marks = read_marks("0.db");
-        assert_true(marks.total == 10 && marks.segments == 1 && marks.set_aside == 0);
+        numbers = read_batches("0.db");
+        assert_true(numbers.total == 10 && numbers.segments == 1 && numbers.set_aside == 0);
     }
 }
 
@@ -67,11 +67,11 @@ static void live_history(GRand *random, char **copies, bool unruly)
     g_autoptr(Store) west = must_open_store(names[1], STORE_WRITE);
     Store *hosts[HOSTS] = {east, west};
     int64_t now = MONDAY_NS;
-    for (uint32_t mark = 0; mark < 60; mark++) {
+    for (uint32_t number = 0; number < 60; number++) {
         int host = g_rand_int_range(random, 0, HOSTS);
         now += g_rand_int_range(random, 0, 3) * (g_rand_int(random) % 10 ? HOUR_NS / 8 : DAY_NS);
         g_autofree char *id = g_strdup_printf("%d-%" G_GINT64_FORMAT, host, now / (HOUR_NS / 4));
-        add_mark(hosts[host], id, names[host], now, mark);
+        add_numbered(hosts[host], id, names[host], now, number);
         if (g_rand_int(random) % 4 == 0)
             must_maintain(hosts[host], (Retention){.max_age_ns = unruly * 4 * DAY_NS}, id, now);
         const char *copy = copies[g_rand_int_range(random, 0, COPIES)];
@@ -111,17 +111,18 @@ static void order_grouping_and_repeats_do_not_matter(void **state G_GNUC_UNUSED)
         g_autofree char *other = merge_shuffled(random, copies, "other.db", "other-half.db");
         assert_string_equal(one, other);
 
-        Marks merged = read_marks("one.db"), offered = {0};
+        BatchCounts merged = read_batches("one.db"), offered = {0};
         for (int i = 0; i < COPIES; i++) {
             assert_int_equal(must_merge("one.db", copies[i]).added, 0);
-            Marks marks = read_marks(copies[i]);
-            for (int mark = 0; mark < MAX_MARKS; mark++)
-                offered.counts[mark] |= marks.counts[mark];
+            BatchCounts numbers = read_batches(copies[i]);
+            for (int number = 0; number < MAX_BATCHES; number++)
+                offered.counts[number] |= numbers.counts[number];
         }
         g_autofree char *again = describe_database("one.db");
         assert_string_equal(one, again);
-        for (int mark = 0; mark < MAX_MARKS; mark++)
-            assert_in_range(merged.counts[mark], merged.set_aside ? 0 : offered.counts[mark], 1);
+        for (int number = 0; number < MAX_BATCHES; number++)
+            assert_in_range(merged.counts[number], merged.set_aside ? 0 : offered.counts[number],
+                            1);
         assert_true(unruly || merged.set_aside == 0);
         overlaps += merged.set_aside;
     }
@@ -144,7 +145,7 @@ static void a_copy_reads_like_the_original(void **state G_GNUC_UNUSED)
     record_with_run("original.db");
     g_autofree char *original = describe_database("original.db");
     Store *store = must_open_store("original.db", STORE_WRITE);
-    add_mark(store, "00000000-0000-8000-9000-000000000000", "host", MONDAY_NS + 'a', 'a' * 8);
+    add_numbered(store, "00000000-0000-8000-9000-000000000000", "host", MONDAY_NS + 'a', 'a' * 8);
     store_close(store);
     assert_int_equal(must_merge("copy.db", "original.db").added, 2);
     g_autofree char *copy = describe_database("copy.db");

@@ -235,7 +235,7 @@ static void complete_runs_stay_whole_and_in_order(void **state G_GNUC_UNUSED)
     g_autoptr(Store) store = must_open_store("runs.db", STORE_READ);
     g_autoptr(Snapshot) snapshot = snapshot_open(store, NULL, NULL);
     RunCheck check = {.toy = toy, .profile = snapshot_profile(snapshot, NULL)};
-    assert_true(snapshot_each_run(snapshot, check_run, &check, NULL));
+    assert_true(snapshot_each_exact_run(snapshot, check_run, &check, NULL));
     size_t lengths[] = {0, toy->steps->len, 17, 3};
     assert_memory_equal(check.lengths, lengths, sizeof lengths);
 }

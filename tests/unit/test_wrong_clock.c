@@ -3,11 +3,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "db/file_ages.h"
 #include "db/loops.h"
 #include "db/sql.h"
 #include "tests/support/loop_runs.h"
-#include "tests/support/marks.h"
+#include "tests/support/numbered_batches.h"
 #include "tests/support/toolchain.h"
 
 #define MAX_AGE_NS (5 * DAY_NS)
@@ -29,10 +28,10 @@ static void reboot(Store *store, int64_t off_ns)
 }
 
 /* Its id is its true time. */
-static void record_now(Store *store, uint32_t mark)
+static void record_now(Store *store, uint32_t number)
 {
     g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, true_ns);
-    add_mark(store, id, "host", true_ns + wrong_by_ns, mark);
+    add_numbered(store, id, "host", true_ns + wrong_by_ns, number);
 }
 
 static void set_clock_at_random(GRand *random)
@@ -52,9 +51,9 @@ static void set_clock_at_random(GRand *random)
 static void assert_no_early_roll_up(Store *store)
 {
     sqlite3_stmt *row =
-        sql_query(store, "SELECT min(uuid + 0), max(uuid + 0) FROM rolled_up GROUP BY segment", "");
+        sql_query(store, "SELECT min(uuid + 0), max(uuid + 0) FROM rolled_up GROUP BY segment");
     while (sql_next(store, row)) {
-        int64_t first = sqlite3_column_int64(row, 0), last = sqlite3_column_int64(row, 1);
+        int64_t first = sql_int(row, 0), last = sql_int(row, 1);
         assert_true(true_ns - last >= (last - first > 2 * HOUR_NS ? 2 * DAY_NS : HOUR_NS));
     }
 }
@@ -66,25 +65,25 @@ static void live_history(uint32_t seed, bool reboots)
     g_autoptr(Store) store = must_open_store("history.db", STORE_WRITE);
     int64_t times[120];
     uint32_t removed = 0, rolled_up = 0;
-    for (uint32_t mark = 0; mark < G_N_ELEMENTS(times); mark++) {
+    for (uint32_t number = 0; number < G_N_ELEMENTS(times); number++) {
         if (reboots && g_rand_int(random) % 16 == 0)
             reboot(store, g_rand_int_range(random, 0, 48) * HOUR_NS);
-        true_ns += g_rand_int_range(random, 1, 5) * (mark % 8 ? HOUR_NS / 8 : DAY_NS / 3);
+        true_ns += g_rand_int_range(random, 1, 5) * (number % 8 ? HOUR_NS / 8 : DAY_NS / 3);
         if (g_rand_int(random) % 6 == 0)
             set_clock_at_random(random);
-        times[mark] = true_ns;
-        record_now(store, mark);
+        times[number] = true_ns;
+        record_now(store, number);
         if (g_rand_int(random) % 12 == 0)
             set_clock_at_random(random);
         Maintenance done = must_maintain(store, (Retention){.max_age_ns = MAX_AGE_NS}, NULL, 0);
         removed += done.removed;
         rolled_up += done.rolled_up;
         assert_no_early_roll_up(store);
-        Marks marks = read_marks("history.db");
-        for (uint32_t i = 0; i <= mark; i++) {
-            assert_true(marks.counts[i] == 1 || true_ns - times[i] > MAX_AGE_NS);
+        BatchCounts numbers = read_batches("history.db");
+        for (uint32_t i = 0; i <= number; i++) {
+            assert_true(numbers.counts[i] == 1 || true_ns - times[i] > MAX_AGE_NS);
             /* A roll-up goes with its youngest part. */
-            assert_true(reboots || !marks.counts[i] ||
+            assert_true(reboots || !numbers.counts[i] ||
                         true_ns - times[i] < MAX_AGE_NS + 2 * DAY_NS);
         }
     }
@@ -126,19 +125,19 @@ static void size_takes_the_truly_oldest(void **state G_GNUC_UNUSED)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     g_autoptr(Store) store = must_open_store("size.db", STORE_WRITE);
-    for (uint32_t mark = 0; mark < 400; mark++, true_ns += NS_PER_SECOND) {
-        if (mark % 100 == 99)
+    for (uint32_t number = 0; number < 400; number++, true_ns += NS_PER_SECOND) {
+        if (number % 100 == 99)
             reboot(store, NS_PER_SECOND);
-        if (mark % 10 == 0)
+        if (number % 10 == 0)
             set_clock_at_random(random);
-        record_now(store, mark);
+        record_now(store, number);
     }
-    uint64_t bytes = sql_run(store, "PRAGMA page_count", "") * 4096;
+    uint64_t bytes = sql_run(store, "PRAGMA page_count") * 4096;
     uint32_t removed = must_maintain(store, (Retention){.max_bytes = bytes}, NULL, 0).removed;
     assert_in_range(removed, 40, 360);
-    Marks marks = read_marks("size.db");
-    for (uint32_t mark = 0; mark < 400; mark++)
-        assert_int_equal(marks.counts[mark], mark >= removed);
+    BatchCounts numbers = read_batches("size.db");
+    for (uint32_t number = 0; number < 400; number++)
+        assert_int_equal(numbers.counts[number], number >= removed);
 }
 
 static void a_merge_keeps_ages_and_order(void **state G_GNUC_UNUSED)
@@ -154,11 +153,10 @@ static void a_merge_keeps_ages_and_order(void **state G_GNUC_UNUSED)
     g_autoptr(Store) store = must_open_store("centre.db", STORE_WRITE);
     assert_true(sql_run(store,
                         "SELECT (SELECT group_concat(id) FROM (SELECT id FROM segment ORDER BY"
-                        " order_ns)) = '3,2,1'",
-                        ""));
+                        " order_ns)) = '3,2,1'"));
     Retention retention = {.max_age_ns = DAY_NS + 1};
     assert_int_equal(must_maintain(store, retention, NULL, 0).removed, 2);
-    assert_int_equal(read_marks("centre.db").counts[2], 1);
+    assert_int_equal(read_batches("centre.db").counts[2], 1);
 }
 
 static void run_version(Store *store, const char *hash)
@@ -185,10 +183,10 @@ static void the_version_that_truly_ran_last_stays(void **state G_GNUC_UNUSED)
 
     wrong_by_ns = 900 * DAY_NS;
     Retention retention = {.max_age_ns = MAX_AGE_NS};
-    assert_int_equal(must_maintain(store, retention, NULL, 0).removed_runs, 0);
+    assert_int_equal(must_maintain(store, retention, NULL, 0).removed_loop_runs, 0);
     true_ns += MAX_AGE_NS;
-    assert_int_equal(must_maintain(store, retention, NULL, 0).removed_runs, 1);
-    assert_true(sql_run(store, "SELECT 1 FROM loop_run WHERE uuid = 'new'", ""));
+    assert_int_equal(must_maintain(store, retention, NULL, 0).removed_loop_runs, 1);
+    assert_true(sql_run(store, "SELECT 1 FROM loop_run WHERE uuid = 'new'"));
 }
 
 static void a_file_ages_until_it_changes(void **state G_GNUC_UNUSED)

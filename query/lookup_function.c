@@ -1,4 +1,5 @@
-#include "query/function.h"
+/* What --function means. */
+#include "query/lookup.h"
 
 #include <string.h>
 

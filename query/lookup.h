@@ -1,9 +1,7 @@
-/* Finds the module of a profile that a user's word, such as that after --binary, means. */
+/* Finds the module or the function of a profile that a user names. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "base/profile.h"
+#include "query/query.h"
 
 /*
  * `name` is an ELF file, or the recorded path, base name or build id of a module. If the profile
@@ -13,3 +11,6 @@ bool query_find_module(const Profile *profile, const char *name, uint32_t *modul
 
 /* Whether that takes `name` for an ELF file, and not for something that was recorded. */
 bool query_name_is_file(const char *name);
+
+/* A flag for each transfer of the profile: is it an edge in the function? Fails if none is. */
+uint8_t *query_function_edges(Query *query, const char *function, GError **error);

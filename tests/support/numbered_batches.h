@@ -13,19 +13,20 @@
 #define MONDAY_NS (1609718400 * NS_PER_SECOND)
 
 enum {
-    MAX_MARKS = 4096,
+    MAX_BATCHES = 4096,
 };
 
-/* Adds one sample, range, location, ending and mispredict of this mark, lasting a second. */
-void add_mark(Store *store, const char *id, const char *host, int64_t start_ns, uint32_t mark);
+/* Adds one sample, range, location, ending and mispredict of this number, lasting a second. */
+void add_numbered(Store *store, const char *id, const char *host, int64_t start_ns,
+                  uint32_t number);
 
 typedef struct {
-    uint8_t counts[MAX_MARKS];
+    uint8_t counts[MAX_BATCHES];
     uint32_t segments, set_aside, total;
-} Marks;
+} BatchCounts;
 
 /* Checks that totals, samples, ranges, mispredicts, endings, locations and counters all agree. */
-Marks read_marks(const char *path);
+BatchCounts read_batches(const char *path);
 
 /* Everything that a query can see, as text. */
 char *describe_database(const char *path);

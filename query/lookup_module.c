@@ -1,4 +1,5 @@
-#include "query/module.h"
+/* What --binary means. */
+#include "query/lookup.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,29 +1,27 @@
-#include "tests/support/marks.h"
+#include "tests/support/numbered_batches.h"
 
 #include <inttypes.h>
-
-#include "db/endings.h"
 
 enum {
     MODULES = 3,
 };
 
-void add_mark(Store *store, const char *id, const char *host, int64_t start_ns, uint32_t mark)
+void add_numbered(Store *store, const char *id, const char *host, int64_t start_ns, uint32_t number)
 {
     g_autoptr(Batch) batch = batch_new();
-    g_autofree char *hash = g_strdup_printf("%02u", mark % MODULES);
+    g_autofree char *hash = g_strdup_printf("%02u", number % MODULES);
     g_autofree char *path = g_strdup_printf("/%s/%s", host, hash);
-    g_autofree char *function = g_strdup_printf("f%u", mark);
+    g_autofree char *function = g_strdup_printf("f%u", number);
     g_ptr_array_add(batch->modules, module_new(path, "", hash));
-    g_array_append_vals(batch->transfers, &(Transfer){mark, MAX_MARKS, TRANSFER_TAKEN, 2}, 1);
-    g_array_append_vals(batch->transfer_tallies, &(Tally){1, mark + 1}, 1);
+    g_array_append_vals(batch->transfers, &(Transfer){number, MAX_BATCHES, TRANSFER_TAKEN, 2}, 1);
+    g_array_append_vals(batch->transfer_tallies, &(Tally){1, number + 1}, 1);
     g_array_append_vals(batch->mispredicts, &(Mispredicts){0, 1}, 1);
-    g_array_append_vals(batch->ranges, &(RangeTally){mark, mark, {1, mark + 1}}, 1);
-    g_array_append_vals(batch->endings, &(EarlyEnd){mark, 1, COUNTER_ENDED_FAULT, "div"}, 1);
+    g_array_append_vals(batch->ranges, &(RangeTally){number, number, {1, number + 1}}, 1);
+    g_array_append_vals(batch->endings, &(EarlyEnd){number, 1, COUNTER_ENDED_FAULT, "div"}, 1);
     g_array_append_vals(batch->steps, &(uint32_t){0}, 1);
-    g_array_append_vals(batch->paths, &(PartialPath){0, 1, 0, mark + 1}, 1);
-    Location *from = location_new(mark), *to = location_new(MAX_MARKS);
-    location_add_frame(from, function, "a.c", mark + 1, 0);
+    g_array_append_vals(batch->paths, &(PartialPath){0, 1, 0, number + 1}, 1);
+    Location *from = location_new(number), *to = location_new(MAX_BATCHES);
+    location_add_frame(from, function, "a.c", number + 1, 0);
     location_add_frame(to, "target", host, 1, 0); /* on which hosts disagree */
     g_ptr_array_add(batch->locations, from);
     g_ptr_array_add(batch->locations, to);
@@ -38,43 +36,43 @@ static void add_weight(const Sample *sample, void *weights)
     ((double *)weights)[sample->steps[0]] += sample->weight;
 }
 
-Marks read_marks(const char *path)
+BatchCounts read_batches(const char *path)
 {
     g_autoptr(Store) store = must_open_store(path, STORE_READ);
     g_autoptr(Snapshot) snapshot = snapshot_open(store, NULL, NULL);
     const Profile *profile = snapshot_profile(snapshot, NULL);
     g_autoptr(GArray) ranges = snapshot_ranges(snapshot, NULL);
-    g_autofree double *sampled = g_new0(double, MAX_MARKS);
+    g_autofree double *sampled = g_new0(double, MAX_BATCHES);
     assert_true(snapshot_each_sample(snapshot, add_weight, sampled, NULL));
     assert_int_equal(ranges->len, profile->transfers->len);
 
     const GArray *segments = snapshot_segments(snapshot);
-    Marks marks = {.segments = segments->len, .set_aside = snapshot_set_aside(snapshot)};
+    BatchCounts numbers = {.segments = segments->len, .set_aside = snapshot_set_aside(snapshot)};
     for (guint i = 0; i < profile->transfers->len; i++) {
         CodeAddress from = g_array_index(profile->transfers, Transfer, i).from;
         Tally tally = g_array_index(profile->transfer_tallies, Tally, i);
         g_autoptr(Location) location = snapshot_location(snapshot, from, NULL);
-        uint32_t mark = code_vaddr(from);
-        assert_true(tally.weight == (mark + 1.0) * tally.count && sampled[i] == tally.weight);
+        uint32_t number = code_vaddr(from);
+        assert_true(tally.weight == (number + 1.0) * tally.count && sampled[i] == tally.weight);
         assert_memory_equal(&g_array_index(ranges, RangeTally, i),
                             (&(RangeTally){from, from, tally}), sizeof(RangeTally));
         assert_int_equal(profile_prediction(profile, i).missed, tally.count);
         assert_int_equal(location->frames->len, 1);
-        assert_int_equal(g_array_index(location->frames, Frame, 0).line, mark + 1);
-        marks.counts[mark] = tally.count;
-        marks.total += tally.count;
+        assert_int_equal(g_array_index(location->frames, Frame, 0).line, number + 1);
+        numbers.counts[number] = tally.count;
+        numbers.total += tally.count;
     }
-    g_autoptr(GArray) endings = snapshot_endings(snapshot, MAX_MARKS, NULL);
+    g_autoptr(GArray) endings = snapshot_endings(snapshot, MAX_BATCHES, NULL);
     assert_int_equal(endings->len, profile->transfers->len);
     for (guint i = 0; i < endings->len; i++) {
         const EndingPlace *place = &g_array_index(endings, EndingPlace, i);
-        assert_int_equal(place->count, marks.counts[place->location->address]);
+        assert_int_equal(place->count, numbers.counts[place->location->address]);
     }
     uint64_t samples = 0;
     for (guint i = 0; i < segments->len; i++)
         samples += g_array_index(segments, SegmentSummary, i).counters[COUNTER_SAMPLES];
-    assert_int_equal(samples, marks.total);
-    return marks;
+    assert_int_equal(samples, numbers.total);
+    return numbers;
 }
 
 static void describe_segment(GString *text, const SegmentSummary *summary)
@@ -86,7 +84,7 @@ static void describe_segment(GString *text, const SegmentSummary *summary)
                            segment->id, segment->host, segment->source,
                            weighting_name(segment->weighting), segment->start_ns, segment->end_ns,
                            summary->recordings, summary->path_steps, summary->kept_steps,
-                           summary->run_steps, summary->sampled ? ", sampled" : "");
+                           summary->exact_steps, summary->sampled ? ", sampled" : "");
     for (int i = 0; i < COUNTER_COUNT; i++)
         if (summary->counters[i] > 0)
             g_string_append_printf(text, " %s=%" PRIu64, counter_info[i].name,
@@ -159,7 +157,7 @@ static void describe_profile(GString *text, Snapshot *snapshot)
 
 static void describe_endings(GString *text, Snapshot *snapshot)
 {
-    g_autoptr(GArray) endings = snapshot_endings(snapshot, MAX_MARKS, NULL);
+    g_autoptr(GArray) endings = snapshot_endings(snapshot, MAX_BATCHES, NULL);
     for (guint i = 0; i < endings->len; i++) {
         const EndingPlace *place = &g_array_index(endings, EndingPlace, i);
         g_string_append_printf(text, "ending %s:%" PRIx64 " %s %s %" PRIu64 "\n",
@@ -182,7 +180,7 @@ char *describe_database(const char *path)
         describe_profile(text, snapshot);
         describe_endings(text, snapshot);
         assert_true(snapshot_each_sample(snapshot, describe_sample, text, NULL));
-        assert_true(snapshot_each_run(snapshot, describe_run, text, NULL));
+        assert_true(snapshot_each_exact_run(snapshot, describe_run, text, NULL));
     }
     return g_string_free(text, FALSE);
 }
