@@ -2,7 +2,6 @@
 #include "query/loops.h"
 #include "base/output.h"
 #include "cli/options.h"
-#include "report/loops/dot.h"
 #include "report/loops/loops.h"
 
 enum {

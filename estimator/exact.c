@@ -17,9 +17,6 @@ enum {
     /* longjmp and coroutines leave callers that are never returned to. These bound the cost. */
     MAX_CALLERS = 1 << 20,
     MAX_CALLERS_SEARCHED = 1 << 12,
-};
-
-enum {
     EMPTY_WINDOW = 0,
     NEAR_SUCCESSORS = 2, /* enough for every window that a conditional branch follows */
 };
@@ -31,120 +28,6 @@ typedef struct {
         uint32_t edge, window; /* unused while the window is EMPTY_WINDOW */
     } near[NEAR_SUCCESSORS];
 } Window;
-
-typedef struct {
-    uint32_t length;
-    GArray *windows;     /* Window, in the order of their first appearance */
-    GByteArray *lengths; /* of each window */
-    GHashTable *far;     /* window << 32 | edge → window, for the other successors */
-    GHashTable *by_hash; /* the hash of its edges → window, for those of full length */
-} Windows;
-
-static inline Window *windows_at(const Windows *windows, uint32_t window)
-{
-    return &g_array_index(windows->windows, Window, window);
-}
-
-static uint32_t add_window(Windows *windows, uint32_t previous, uint32_t edge, uint8_t length)
-{
-    Window window = {.edge = edge, .previous = previous};
-    g_array_append_val(windows->windows, window);
-    g_byte_array_append(windows->lengths, &length, 1);
-    return windows->windows->len - 1;
-}
-
-static void windows_init(Windows *windows, uint32_t length)
-{
-    *windows = (Windows){
-        .length = length,
-        .windows = g_array_new(FALSE, FALSE, sizeof(Window)),
-        .lengths = g_byte_array_new(),
-        .far = g_hash_table_new(hash_word, NULL),
-        .by_hash = g_hash_table_new(hash_word, NULL),
-    };
-    add_window(windows, EMPTY_WINDOW, 0, 0);
-}
-
-static void windows_clear(Windows *windows)
-{
-    g_array_unref(windows->windows);
-    g_byte_array_unref(windows->lengths);
-    g_hash_table_unref(windows->far);
-    g_hash_table_unref(windows->by_hash);
-}
-
-/* Writes the window's edges, oldest first. */
-static void windows_edges(const Windows *windows, uint32_t window, uint32_t *edges)
-{
-    for (uint32_t i = windows->lengths->data[window]; i-- > 0;) {
-        edges[i] = windows_at(windows, window)->edge;
-        window = windows_at(windows, window)->previous;
-    }
-}
-
-/* Sets *key to where the window is, or to where it belongs. A collision moves to the next seed. */
-static uint32_t look_up(const Windows *windows, const uint32_t *edges, gpointer *key)
-{
-    size_t size = windows->length * sizeof *edges;
-    for (uint64_t seed = 0;; seed++) {
-        *key = GUINT_TO_POINTER((uint32_t)XXH3_64bits_withSeed(edges, size, seed));
-        uint32_t window = GPOINTER_TO_UINT(g_hash_table_lookup(windows->by_hash, *key));
-        if (window == EMPTY_WINDOW)
-            return window;
-        uint32_t found[MAX_PATH_LENGTH];
-        windows_edges(windows, window, found);
-        if (memcmp(found, edges, size) == 0)
-            return window;
-    }
-}
-
-static uint32_t find_or_add_successor(Windows *windows, uint32_t window, uint32_t edge)
-{
-    uint32_t length = windows->lengths->data[window];
-    if (length + 1 < windows->length)
-        return add_window(windows, window, edge, length + 1);
-
-    uint32_t edges[MAX_PATH_LENGTH + 1];
-    windows_edges(windows, window, edges);
-    edges[length] = edge;
-    gpointer key = NULL;
-    uint32_t next = look_up(windows, edges + length + 1 - windows->length, &key);
-    if (next == EMPTY_WINDOW) {
-        next = add_window(windows, window, edge, windows->length);
-        g_hash_table_insert(windows->by_hash, key, GUINT_TO_POINTER(next));
-    }
-    return next;
-}
-
-static G_GNUC_NO_INLINE uint32_t windows_follow_far(Windows *windows, uint32_t window,
-                                                    uint32_t edge)
-{
-    for (int i = 0; i < NEAR_SUCCESSORS; i++) {
-        if (windows_at(windows, window)->near[i].window != EMPTY_WINDOW)
-            continue;
-        uint32_t next = find_or_add_successor(windows, window, edge);
-        windows_at(windows, window)->near[i].edge = edge;
-        windows_at(windows, window)->near[i].window = next;
-        return next;
-    }
-    gpointer key = GSIZE_TO_POINTER((uint64_t)window << 32 | edge);
-    uint32_t next = GPOINTER_TO_UINT(g_hash_table_lookup(windows->far, key));
-    if (next == EMPTY_WINDOW) {
-        next = find_or_add_successor(windows, window, edge);
-        g_hash_table_insert(windows->far, key, GUINT_TO_POINTER(next));
-    }
-    return next;
-}
-
-/* The window after one more edge, which is made if it is new. */
-static inline uint32_t windows_follow(Windows *windows, uint32_t window, uint32_t edge)
-{
-    const Window *from = windows_at(windows, window);
-    for (int i = 0; i < NEAR_SUCCESSORS; i++)
-        if (from->near[i].edge == edge && from->near[i].window != EMPTY_WINDOW)
-            return from->near[i].window;
-    return windows_follow_far(windows, window, edge);
-}
 
 /* The end of the path that an activation, or in program scope a thread, has run so far. */
 typedef struct {
@@ -166,10 +49,26 @@ typedef struct {
 struct ExactCounter {
     const Transfer *transfers;
     PathQuery query;
-    Windows windows;
-    GHashTable *runs; /* thread → ExactThread */
+    GArray *windows;     /* Window, in the order of their first appearance */
+    GByteArray *lengths; /* of each window */
+    GHashTable *far;     /* window << 32 | edge → window, for the successors that are not near */
+    GHashTable *by_hash; /* the hash of its edges → window, for those of full length */
+    GHashTable *threads; /* thread → ExactThread */
     uint64_t total;
 };
+
+static inline Window *window_at(const ExactCounter *counter, uint32_t window)
+{
+    return &g_array_index(counter->windows, Window, window);
+}
+
+static uint32_t add_window(ExactCounter *counter, uint32_t previous, uint32_t edge, uint8_t length)
+{
+    Window window = {.edge = edge, .previous = previous};
+    g_array_append_val(counter->windows, window);
+    g_byte_array_append(counter->lengths, &length, 1);
+    return counter->windows->len - 1;
+}
 
 static void thread_free(void *data)
 {
@@ -184,9 +83,13 @@ ExactCounter *exact_counter_new(const Transfer *transfers, const PathQuery *quer
     *counter = (ExactCounter){
         .transfers = transfers,
         .query = *query,
-        .runs = g_hash_table_new_full(NULL, NULL, NULL, thread_free),
+        .windows = g_array_new(FALSE, FALSE, sizeof(Window)),
+        .lengths = g_byte_array_new(),
+        .far = g_hash_table_new(hash_word, NULL),
+        .by_hash = g_hash_table_new(hash_word, NULL),
+        .threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free),
     };
-    windows_init(&counter->windows, query->length);
+    add_window(counter, EMPTY_WINDOW, 0, 0);
     return counter;
 }
 
@@ -194,9 +97,85 @@ void exact_counter_free(ExactCounter *counter)
 {
     if (!counter)
         return;
-    windows_clear(&counter->windows);
-    g_hash_table_unref(counter->runs);
+    g_array_unref(counter->windows);
+    g_byte_array_unref(counter->lengths);
+    g_hash_table_unref(counter->far);
+    g_hash_table_unref(counter->by_hash);
+    g_hash_table_unref(counter->threads);
     g_free(counter);
+}
+
+/* Writes the window's edges, oldest first. */
+static void read_edges(const ExactCounter *counter, uint32_t window, uint32_t *edges)
+{
+    for (uint32_t i = counter->lengths->data[window]; i-- > 0;) {
+        edges[i] = window_at(counter, window)->edge;
+        window = window_at(counter, window)->previous;
+    }
+}
+
+/* Sets *key to where the window is, or to where it belongs. A collision moves to the next seed. */
+static uint32_t look_up(const ExactCounter *counter, const uint32_t *edges, gpointer *key)
+{
+    size_t size = counter->query.length * sizeof *edges;
+    for (uint64_t seed = 0;; seed++) {
+        *key = GUINT_TO_POINTER((uint32_t)XXH3_64bits_withSeed(edges, size, seed));
+        uint32_t window = GPOINTER_TO_UINT(g_hash_table_lookup(counter->by_hash, *key));
+        if (window == EMPTY_WINDOW)
+            return window;
+        uint32_t found[MAX_PATH_LENGTH];
+        read_edges(counter, window, found);
+        if (memcmp(found, edges, size) == 0)
+            return window;
+    }
+}
+
+static uint32_t find_or_add_successor(ExactCounter *counter, uint32_t window, uint32_t edge)
+{
+    uint32_t length = counter->lengths->data[window];
+    if (length + 1 < counter->query.length)
+        return add_window(counter, window, edge, length + 1);
+
+    uint32_t edges[MAX_PATH_LENGTH + 1];
+    read_edges(counter, window, edges);
+    edges[length] = edge;
+    gpointer key = NULL;
+    uint32_t next = look_up(counter, edges + length + 1 - counter->query.length, &key);
+    if (next == EMPTY_WINDOW) {
+        next = add_window(counter, window, edge, counter->query.length);
+        g_hash_table_insert(counter->by_hash, key, GUINT_TO_POINTER(next));
+    }
+    return next;
+}
+
+static G_GNUC_NO_INLINE uint32_t follow_slowly(ExactCounter *counter, uint32_t window,
+                                               uint32_t edge)
+{
+    for (int i = 0; i < NEAR_SUCCESSORS; i++) {
+        if (window_at(counter, window)->near[i].window != EMPTY_WINDOW)
+            continue;
+        uint32_t next = find_or_add_successor(counter, window, edge);
+        window_at(counter, window)->near[i].edge = edge;
+        window_at(counter, window)->near[i].window = next;
+        return next;
+    }
+    gpointer key = GSIZE_TO_POINTER((uint64_t)window << 32 | edge);
+    uint32_t next = GPOINTER_TO_UINT(g_hash_table_lookup(counter->far, key));
+    if (next == EMPTY_WINDOW) {
+        next = find_or_add_successor(counter, window, edge);
+        g_hash_table_insert(counter->far, key, GUINT_TO_POINTER(next));
+    }
+    return next;
+}
+
+/* The window after one more edge, which is made if it is new. */
+static inline uint32_t follow(ExactCounter *counter, uint32_t window, uint32_t edge)
+{
+    const Window *from = window_at(counter, window);
+    for (int i = 0; i < NEAR_SUCCESSORS; i++)
+        if (from->near[i].edge == edge && from->near[i].window != EMPTY_WINDOW)
+            return from->near[i].window;
+    return follow_slowly(counter, window, edge);
 }
 
 static inline void count_edge(ExactCounter *counter, Position *position, uint32_t edge)
@@ -209,8 +188,8 @@ static inline void count_edge(ExactCounter *counter, Position *position, uint32_
         position->window = EMPTY_WINDOW;
         return;
     }
-    position->window = windows_follow(&counter->windows, position->window, edge);
-    windows_at(&counter->windows, position->window)->count++;
+    position->window = follow(counter, position->window, edge);
+    window_at(counter, position->window)->count++;
 }
 
 static void enter_callee(ExactThread *run, const Transfer *call)
@@ -254,17 +233,17 @@ static void count_in_function(ExactCounter *counter, ExactThread *run, uint32_t 
 
 static bool is_over_the_limit(const ExactCounter *counter)
 {
-    return counter->windows.windows->len > EXACT_MAX_DISTINCT_PATHS;
+    return counter->windows->len > EXACT_MAX_DISTINCT_PATHS;
 }
 
 void exact_counter_add(uint32_t thread, const uint32_t *steps, size_t step_count, void *context)
 {
     ExactCounter *counter = context;
-    ExactThread *run = g_hash_table_lookup(counter->runs, GUINT_TO_POINTER(thread));
+    ExactThread *run = g_hash_table_lookup(counter->threads, GUINT_TO_POINTER(thread));
     if (!run) {
         run = g_new(ExactThread, 1);
         *run = (ExactThread){.callers = g_array_new(FALSE, FALSE, sizeof(Caller))};
-        g_hash_table_insert(counter->runs, GUINT_TO_POINTER(thread), run);
+        g_hash_table_insert(counter->threads, GUINT_TO_POINTER(thread), run);
     }
     for (size_t i = 0; i < step_count && !is_over_the_limit(counter); i++) {
         if (counter->query.scope == SCOPE_FUNCTION)
@@ -279,7 +258,7 @@ static bool is_wanted(const ExactCounter *counter, uint32_t window)
     if (!counter->query.wanted)
         return true;
     for (uint32_t i = 0; i < counter->query.length; i++) {
-        const Window *last = windows_at(&counter->windows, window);
+        const Window *last = window_at(counter, window);
         if (counter->query.wanted[last->edge])
             return true;
         window = last->previous;
@@ -287,17 +266,17 @@ static bool is_wanted(const ExactCounter *counter, uint32_t window)
     return false;
 }
 
-static int compare_hotter_first(gconstpointer a, gconstpointer b, gpointer windows)
+static int compare_hotter_first(gconstpointer a, gconstpointer b, gpointer counter)
 {
     uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-    uint64_t left_count = windows_at(windows, left)->count;
-    uint64_t right_count = windows_at(windows, right)->count;
+    uint64_t left_count = window_at(counter, left)->count;
+    uint64_t right_count = window_at(counter, right)->count;
     return COMPARE(right_count, left_count) ?: COMPARE(left, right);
 }
 
-static void keep_hottest(const Windows *windows, GArray *candidates, uint32_t top)
+static void keep_hottest(const ExactCounter *counter, GArray *candidates, uint32_t top)
 {
-    g_array_sort_with_data(candidates, compare_hotter_first, (gpointer)windows);
+    g_array_sort_with_data(candidates, compare_hotter_first, (gpointer)counter);
     g_array_set_size(candidates, MIN(candidates->len, top));
 }
 
@@ -308,24 +287,22 @@ bool exact_counter_top(const ExactCounter *counter, HotPaths *result, GError **e
                     "the run has more than %d different paths of length %u; "
                     "ask for shorter paths, or record a shorter run",
                     EXACT_MAX_DISTINCT_PATHS, counter->query.length);
-    const Windows *windows = &counter->windows;
     uint32_t top = counter->query.top;
     g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     uint64_t count_to_beat = 0;
-    for (uint32_t window = 0; window < windows->windows->len; window++) {
-        if (windows->lengths->data[window] < windows->length)
+    for (uint32_t window = 0; window < counter->windows->len; window++) {
+        if (counter->lengths->data[window] < counter->query.length)
             continue;
-        uint64_t count = windows_at(windows, window)->count;
+        uint64_t count = window_at(counter, window)->count;
         if (count <= count_to_beat || !is_wanted(counter, window))
             continue;
         g_array_append_val(candidates, window);
         if (candidates->len == 2 * (uint64_t)top) {
-            keep_hottest(windows, candidates, top);
-            count_to_beat =
-                windows_at(windows, g_array_index(candidates, uint32_t, top - 1))->count;
+            keep_hottest(counter, candidates, top);
+            count_to_beat = window_at(counter, g_array_index(candidates, uint32_t, top - 1))->count;
         }
     }
-    keep_hottest(windows, candidates, top);
+    keep_hottest(counter, candidates, top);
 
     *result = (HotPaths){
         .paths = g_array_sized_new(FALSE, FALSE, sizeof(HotPath), candidates->len),
@@ -333,8 +310,8 @@ bool exact_counter_top(const ExactCounter *counter, HotPaths *result, GError **e
     };
     for (guint i = 0; i < candidates->len; i++) {
         uint32_t window = g_array_index(candidates, uint32_t, i);
-        HotPath path = {.count = windows_at(windows, window)->count};
-        windows_edges(windows, window, path.edges);
+        HotPath path = {.count = window_at(counter, window)->count};
+        read_edges(counter, window, path.edges);
         g_array_append_val(result->paths, path);
     }
     return true;
@@ -343,12 +320,12 @@ bool exact_counter_top(const ExactCounter *counter, HotPaths *result, GError **e
 uint64_t exact_counter_count(const ExactCounter *counter, const uint32_t *edges)
 {
     gpointer key = NULL;
-    return windows_at(&counter->windows, look_up(&counter->windows, edges, &key))->count;
+    return window_at(counter, look_up(counter, edges, &key))->count;
 }
 
 size_t exact_counter_distinct(const ExactCounter *counter)
 {
-    return g_hash_table_size(counter->windows.by_hash);
+    return g_hash_table_size(counter->by_hash);
 }
 
 uint32_t exact_counter_length(const ExactCounter *counter)

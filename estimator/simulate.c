@@ -25,7 +25,7 @@ struct Simulator {
     double until_trigger; /* in units; all runs share it, so that short ones get their share */
     GHashTable *runs;     /* thread → SampledThread, while it has an open sample */
     Batch *batch;
-    GHashTable *ranges; /* a set of RangeTally */
+    GHashTable *ranges; /* a set of RangeTally, hashed by their first address */
 };
 
 static void thread_free(void *data)
@@ -34,12 +34,6 @@ static void thread_free(void *data)
     g_array_unref(run->steps);
     g_array_unref(run->open);
     g_free(run);
-}
-
-static guint range_hash(gconstpointer key)
-{
-    const RangeTally *range = key;
-    return range->first * 31 + range->last;
 }
 
 static gboolean range_equal(gconstpointer a, gconstpointer b)
@@ -73,7 +67,7 @@ Simulator *simulator_new(const Transfer *transfers, size_t transfer_count, const
         .sampling = *sampling,
         .random = g_rand_new_with_seed(sampling->seed),
         .runs = g_hash_table_new_full(NULL, NULL, NULL, thread_free),
-        .ranges = g_hash_table_new_full(range_hash, range_equal, g_free, NULL),
+        .ranges = g_hash_table_new_full(g_int64_hash, range_equal, g_free, NULL),
     };
     simulator->until_trigger = g_rand_double(simulator->random) * sampling->period;
     simulator->batch = start_batch(simulator);

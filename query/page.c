@@ -68,7 +68,7 @@ bool query_write_page(const QueryOptions *options, const PathOptions *paths, boo
     /* The page must be no more readable than the source files that it quotes. */
     g_autoptr(GPtrArray) inputs = g_ptr_array_new_null_terminated(1, NULL, TRUE);
     g_ptr_array_add(inputs, (void *)query_database(options->db));
-    if (page_sources(page))
-        source_text_list_quoted(page_sources(page), inputs);
+    if (page->sources)
+        source_text_list_quoted(page->sources, inputs);
     return html && output_write(output, html, (const char *const *)inputs->pdata, error);
 }

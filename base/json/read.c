@@ -74,20 +74,13 @@ bool json_field_is_present(const JsonNode *node, const char *key)
 
 JsonNode json_field_items(const JsonNode *node, const char *key)
 {
-    return (JsonNode){NULL, node, key, -1, node->error, node->text, NULL, node->prepare};
-}
-
-static void prepare(const JsonNode *object)
-{
-    if (object->prepare && !*object->error)
-        object->prepare(object);
+    return (JsonNode){NULL, node, key, -1, node->error, node->text, NULL};
 }
 
 JsonNode json_field_object(const JsonNode *node, const char *key)
 {
     JsonNode object = json_field_items(node, key);
     object.value = typed(node, key, json_type_object, "an object");
-    prepare(&object);
     return object;
 }
 
@@ -179,6 +172,5 @@ bool json_field_next(JsonNode *item)
         return false;
     if (!json_object_is_type(item->value, json_type_object))
         json_field_reject(item->parent, item->key, expected);
-    prepare(item);
     return !*item->error;
 }

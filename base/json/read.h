@@ -25,8 +25,6 @@ typedef struct JsonNode {
     GError **error;  /* never NULL */
     JsonText *text;
     const char *cursor; /* of json_text_next() */
-    /* May be NULL. It sees each object before that is read. */
-    void (*prepare)(const struct JsonNode *object);
 } JsonNode;
 
 JsonNode json_field_root(JsonText *text, GError **error);

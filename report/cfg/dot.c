@@ -79,16 +79,16 @@ static void put_arc(GString *graph, const CodeMap *map, const char *prefix, uint
  */
 static void put_column(GString *graph, const CodeMap *map, const Subgraph *subgraph)
 {
-    g_autoptr(GHashTable) held = index_set_new();
+    g_autoptr(GHashTable) held = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < subgraph->arcs->len; i++) {
         const CodeArc *arc = code_arc(map, g_array_index(subgraph->arcs, uint32_t, i));
         if (subgraph_descent(subgraph, arc) == 1)
-            index_set_add(held, arc->to);
+            g_hash_table_add(held, GUINT_TO_POINTER(arc->to));
     }
     const uint32_t *blocks = (const uint32_t *)subgraph->column->data;
     for (guint i = 0; i < subgraph->column->len; i++) {
         g_string_append_printf(graph, "  b%u [group=column]\n", blocks[i]);
-        if (i > 0 && !index_set_has(held, blocks[i]))
+        if (i > 0 && !g_hash_table_contains(held, GUINT_TO_POINTER(blocks[i])))
             g_string_append_printf(graph, "  b%u -> b%u [style=invis, weight=%d]\n", blocks[i - 1],
                                    blocks[i], COLUMN_WEIGHT);
     }
@@ -129,10 +129,11 @@ static void put_visit(GString *graph, const CodeGraphSource *code, const char *p
 static void put_ways_between_functions(GString *graph, const CodeMap *map, const char *prefix,
                                        const GArray *steps, Scope scope)
 {
-    g_autoptr(GHashTable) drawn = index_set_new();
+    g_autoptr(GHashTable) drawn = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < steps->len; i++) {
         uint32_t step = g_array_index(steps, uint32_t, i);
-        if (step == UNKNOWN_STEPS || scope == SCOPE_FUNCTION || !index_set_add(drawn, step))
+        if (step == UNKNOWN_STEPS || scope == SCOPE_FUNCTION ||
+            !g_hash_table_add(drawn, GUINT_TO_POINTER(step)))
             continue;
         const Transfer *transfer = symbolized_transfer(map->symbols, step);
         uint32_t from = code_map_find(map, transfer->from), to = code_map_find(map, transfer->to);

@@ -68,11 +68,11 @@ static bool is_rare_among_many(const CodeMap *map, const CodeArc *arc)
 /* Each block of the column gets one at most, so that the picture stays narrow. */
 static void add_neighbours(Subgraph *subgraph, const CodeMap *map, const GArray *arcs)
 {
-    g_autoptr(GHashTable) served = index_set_new();
+    g_autoptr(GHashTable) served = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < arcs->len && g_hash_table_size(served) < MOST_NEIGHBOURS; i++) {
         const CodeArc *arc = code_arc(map, g_array_index(arcs, uint32_t, i));
         if (indices_hold(subgraph->column, arc->from) && !indices_hold(subgraph->blocks, arc->to) &&
-            !is_rare_among_many(map, arc) && index_set_add(served, arc->from))
+            !is_rare_among_many(map, arc) && g_hash_table_add(served, GUINT_TO_POINTER(arc->from)))
             g_array_append_vals(subgraph->blocks, &arc->to, 1);
     }
 }

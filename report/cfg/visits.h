@@ -3,25 +3,6 @@
 
 #include "report/cfg/code_map.h"
 
-/* A set of indices, as the keys of a hash table. */
-typedef GHashTable IndexSet;
-
-static inline IndexSet *index_set_new(void)
-{
-    return g_hash_table_new(NULL, NULL);
-}
-
-/* Whether it is new. */
-static inline bool index_set_add(IndexSet *set, uint32_t index)
-{
-    return g_hash_table_add(set, GUINT_TO_POINTER(index));
-}
-
-static inline bool index_set_has(IndexSet *set, uint32_t index)
-{
-    return g_hash_table_contains(set, GUINT_TO_POINTER(index));
-}
-
 /* Where the index is in a short array of uint32_t; its length if it is not there. */
 static inline guint indices_find(const GArray *indices, uint32_t index)
 {

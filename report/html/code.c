@@ -14,7 +14,7 @@ typedef struct {
     const PathsView *view;
     const CodeMap *map;
     CodeGraphSource code;
-    IndexSet *visited; /* functions */
+    GHashTable *visited; /* functions */
 } Writer;
 
 static uint32_t function_at(const Writer *writer, CodeAddress address)
@@ -91,7 +91,7 @@ static void put_indices(json_object *object, const char *key, const GArray *indi
 static void put_visit(Writer *writer, json_object *object, const FunctionVisit *visit,
                       const GArray *steps)
 {
-    index_set_add(writer->visited, visit->function);
+    g_hash_table_add(writer->visited, GUINT_TO_POINTER(visit->function));
     json_put_count(object, "function", visit->function);
     put_graph(writer, object, visit->function, visit);
     put_indices(object, "blocks", visit->blocks);
@@ -201,7 +201,7 @@ static void put_functions(Writer *writer, json_object *list, uint32_t module)
         json_put_number(object, "share", function->weight / writer->map->weight);
         json_put_flag(object, "listed", is_listed);
         bool is_hot = is_listed && listed++ < HOT_FUNCTIONS;
-        if (!is_hot && !index_set_has(writer->visited, i))
+        if (!is_hot && !g_hash_table_contains(writer->visited, GUINT_TO_POINTER(i)))
             continue;
         put_graph(writer, object, i, NULL);
         put_blocks(writer, json_put_list(object, "blocks"), function->blocks);
@@ -211,9 +211,9 @@ static void put_functions(Writer *writer, json_object *list, uint32_t module)
 void page_add_code(Page *page, const PathsView *view, const CodeMap *map,
                    const GArray *correlations, uint32_t module)
 {
-    g_autoptr(GHashTable) visited = index_set_new();
-    Writer writer = {page, view, map, {map, page_sources(page), view->guard}, visited};
-    json_object *data = page_data(page);
+    g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
+    Writer writer = {page, view, map, {map, page->sources, view->guard}, visited};
+    json_object *data = page->data;
     g_autofree char *subject = paths_describe(view);
     page_put_printable(data, "subject", subject);
     json_put_count(data, "length", view->length);

@@ -3,7 +3,6 @@
 
 #include "base/path.h"
 #include "report/html/page.h"
-#include "report/loops/dot.h"
 
 enum {
     DRAWN_LOOPS = 100, /* the smaller ones have their verdict and its reasons only */
@@ -28,9 +27,8 @@ static void put_dependences(Page *page, json_object *object, const Finding *find
     g_autoptr(GArray) listed = finding_list_dependences(finding);
     g_autoptr(GArray) arrows = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     if (draws && listed->len > 0)
-        json_put_count(
-            object, "graph",
-            page_graph(page, dot_loop(finding, page_sources(page), MOST_ARROWS, arrows)));
+        json_put_count(object, "graph",
+                       page_graph(page, dot_loop(finding, page->sources, MOST_ARROWS, arrows)));
     json_put_count(object, "dependenceCount", listed->len);
     json_object *list = json_put_list(object, "dependences");
     for (guint i = 0; i < MIN(listed->len, draws ? MOST_DEPENDENCES : MOST_UNDRAWN_DEPENDENCES);
@@ -103,7 +101,7 @@ static void put_parents(json_object *list, const Findings *findings, GHashTable 
 
 void page_add_loops(Page *page, const Findings *findings)
 {
-    json_object *data = page_data(page), *loops = json_put_list(data, "loops");
+    json_object *data = page->data, *loops = json_put_list(data, "loops");
     g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < findings->ranked->len; i++)
         g_hash_table_insert(ranks, (void *)finding_at(findings, i)->loop, GUINT_TO_POINTER(i));

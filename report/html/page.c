@@ -26,14 +26,6 @@ enum {
     SHA256_BYTES = 32,
 };
 
-struct Page {
-    json_object *data;
-    SourceText *sources;
-    GPtrArray *graphs;         /* DOT */
-    GHashTable *graph_indices; /* of those, by their text */
-    GHashTable *file_indices;  /* by "recorded_ns is_withheld path" */
-};
-
 Page *page_new(bool quotes_source)
 {
     Page *page = g_new(Page, 1);
@@ -57,16 +49,6 @@ void page_free(Page *page)
     g_ptr_array_unref(page->graphs);
     g_hash_table_unref(page->file_indices);
     g_free(page);
-}
-
-json_object *page_data(Page *page)
-{
-    return page->data;
-}
-
-SourceText *page_sources(Page *page)
-{
-    return page->sources;
 }
 
 void page_put_printable(json_object *object, const char *key, const char *text)

@@ -11,7 +11,13 @@
 #include "report/paths/paths.h"
 #include "report/symbols/source_text.h"
 
-typedef struct Page Page;
+typedef struct {
+    json_object *data;
+    SourceText *sources;       /* NULL if the page quotes no source */
+    GPtrArray *graphs;         /* DOT */
+    GHashTable *graph_indices; /* of those, by their text */
+    GHashTable *file_indices;  /* by "recorded_ns is_withheld path" */
+} Page;
 
 Page *page_new(bool quotes_source);
 void page_free(Page *page);
@@ -39,11 +45,6 @@ void page_add_loops(Page *page, const Findings *findings);
 GBytes *page_finish(Page *page, GError **error);
 
 /* The rest is for the files of this folder. */
-
-json_object *page_data(Page *page);
-
-/* NULL if the page quotes no source. */
-SourceText *page_sources(Page *page);
 
 /* Takes the DOT, and returns the index of its picture. */
 guint page_graph(Page *page, char *dot);

@@ -43,7 +43,7 @@ void page_add_quality(Page *page, const PathsView *view, const CodeMap *map,
                       const Provenance *provenance)
 {
     const uint64_t *counters = provenance->counters;
-    json_object *quality = json_put_object(page_data(page), "quality");
+    json_object *quality = json_put_object(page->data, "quality");
     page_put_printable(quality, "sources", provenance->sources);
     json_put_text(quality, "span", provenance->span);
     json_put_count(quality, "recordings", provenance->recordings);

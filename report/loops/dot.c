@@ -1,5 +1,8 @@
-#include "report/loops/dot.h"
-
+/*
+ * Dependence graphs in DOT. A node is a source line. An arrow stands for the dependences of one
+ * kind and effect between two lines, and runs from the earlier access to the later. Within one line
+ * it stands for all kinds, and is drawn as the first.
+ */
 #include <inttypes.h>
 #include <string.h>
 

@@ -10,7 +10,7 @@
 #include "estimator/hot_path.h"
 
 enum {
-    CORRELATION_LENGTH = 5, /* of the paths that it looks at: a branch, and the edges before it */
+    CORRELATION_LENGTH = 5,    /* of the paths: a branch, and the edges before it */
     CORRELATION_PATHS = 20000, /* how many of them to ask for */
 };
 
