@@ -142,18 +142,17 @@ static char *identity_of(int fd)
                            (intmax_t)clock_from_timespec(status.st_mtim));
 }
 
+/* Takes over `fd`. The first file under a key stays, and is never freed before the pipeline. */
 static bool remember_file(Pipeline *pipeline, uint64_t key, int fd, const char *path)
 {
-    File *file = g_new(File, 1);
-    *file = (File){key, fd, g_strdup(path)};
-    g_mutex_lock(&pipeline->lock);
-    bool is_added = g_hash_table_size(pipeline->files) < MAX_FILES &&
-                    !g_hash_table_contains(pipeline->files, &key) &&
-                    g_hash_table_insert(pipeline->files, &file->key, file);
-    g_mutex_unlock(&pipeline->lock);
-    if (!is_added)
-        file_free(file);
-    return is_added;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    if (g_hash_table_size(pipeline->files) == MAX_FILES ||
+        g_hash_table_contains(pipeline->files, &key)) {
+        fd_clear(&fd);
+        return false;
+    }
+    File *file = g_memdup2(&(File){key, fd, g_strdup(path)}, sizeof *file);
+    return g_hash_table_insert(pipeline->files, &file->key, file);
 }
 
 void pipeline_limit_paths(Pipeline *pipeline, uint32_t steps)
@@ -204,7 +203,7 @@ void pipeline_add_file(Pipeline *pipeline, uint64_t key, int fd, const char *pat
     if (identity && g_hash_table_contains(pipeline->skipped, identity))
         fd_clear(&fd);
     if (remember_file(pipeline, key, fd, path) && fd >= 0)
-        enqueue(pipeline, DECODER_FILE, g_variant_new(DECODER_FILE_TYPE, key, path), fd);
+        enqueue(pipeline, DECODER_FILE, g_variant_new(DECODER_FILE_TYPE, key, path, ""), fd);
 }
 
 uint64_t pipeline_file_key(Pipeline *pipeline, int fd)
@@ -219,7 +218,7 @@ uint64_t pipeline_add_copy(Pipeline *pipeline, CopiedText copy, int fd, const ch
     if (!copy.file)
         return 0;
     pipeline_add_file(pipeline, copy.file, g_steal_fd(&original), path);
-    enqueue(pipeline, DECODER_COPY, g_variant_new("(ttt)", copy.tag, copy.file, copy.bias), -1);
+    enqueue(pipeline, DECODER_COPY, bytes_variant(&copy, sizeof copy), -1);
     return copy.file;
 }
 
@@ -228,7 +227,7 @@ void pipeline_add_missing_file(Pipeline *pipeline, uint64_t key, const char *pat
 {
     if (remember_file(pipeline, key, -1, path))
         enqueue(pipeline, DECODER_MISSING_FILE,
-                g_variant_new(DECODER_MISSING_TYPE, key, path, build_id), -1);
+                g_variant_new(DECODER_FILE_TYPE, key, path, build_id), -1);
 }
 
 void pipeline_add_stacks(Pipeline *pipeline, GBytes *stacks, size_t count)
@@ -240,8 +239,7 @@ void pipeline_add_stacks(Pipeline *pipeline, GBytes *stacks, size_t count)
 
 void pipeline_add_trace(Pipeline *pipeline, const Trace *trace, TraceWorth worth)
 {
-    GVariant *bytes =
-        g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, trace, trace_size(trace->jump_count), 1);
+    GVariant *bytes = bytes_variant(trace, trace_size(trace->jump_count));
     GVariant *body = g_variant_new(DECODER_TRACE_TYPE, worth.cpu_ns, worth.executions, bytes);
     bool wants_code =
         trace->end == COUNTER_ENDED_NOT_DECODED || trace->end == COUNTER_LOST_NOT_DECODED;
@@ -294,6 +292,7 @@ static void move_counters(Pipeline *pipeline, Batch *batch, uint64_t answered)
     for (int i = 0; i < COUNTER_COUNT; i++)
         batch->counters[i] += pipeline->counters[i];
     memset(pipeline->counters, 0, sizeof pipeline->counters);
+    g_assert(answered <= pipeline->unanswered);
     pipeline->unanswered -= answered;
 }
 
@@ -359,8 +358,8 @@ void file_facts_free(FileFacts *facts)
 FileFacts *pipeline_examine(Pipeline *pipeline, int fd, const char *path, FitMode mode,
                             const GArray *branches, GError **error)
 {
-    GVariant *bytes = g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, branches ? branches->data : "",
-                                                branches ? branches->len * sizeof(Branch) : 0, 1);
+    GVariant *bytes = bytes_variant(branches ? branches->data : "",
+                                    branches ? branches->len * sizeof(Branch) : 0);
     enqueue(pipeline, DECODER_EXAMINE, g_variant_new(DECODER_QUESTION_TYPE, path, mode, bytes), fd);
     g_auto(Message) reply = MESSAGE_INIT;
     if (!receive_reply(pipeline, &reply, error))

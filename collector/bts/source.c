@@ -1,6 +1,7 @@
 /*
  * The bts source. Tracing slows a thread many times over, so it comes in short bursts, on one
- * thread at a time, with rests that repay them. A clock starts each burst, so it weights by time.
+ * thread at a time, with pauses that keep the overhead to its share. A burst stands for the CPU
+ * time since the last one, so the source weights by time.
  */
 #include "collector/source.h"
 
@@ -115,8 +116,7 @@ static void count_time(Bts *bts, uint64_t traced_ns)
 
 static void add_burst(Bts *bts, TaskId task, const BtsBurst *burst)
 {
-    /* A burst in which the thread mostly slept saw less, and its branches weigh no more for that.
-     */
+    /* If the thread slept for most of the burst, its few branches must not weigh more for that. */
     double branches = (double)burst->branches;
     bts->usual_branches = MAX(branches, 0.9 * bts->usual_branches + 0.1 * branches);
     double weight = MAX(bts->unweighed_ns, 1) / bts->usual_branches;

@@ -16,11 +16,6 @@ static GArray *array_at(const Batch *batch, int index)
     return arrays[index];
 }
 
-static GVariant *bytes_variant(const void *bytes, size_t size)
-{
-    return g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, bytes, size, 1);
-}
-
 GVariant *batch_to_variant(const Batch *batch)
 {
     GVariantBuilder modules = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ayss)"));

@@ -3,7 +3,12 @@
 
 #include "base/batch.h"
 
-/* A floating reference. */
+/* This and the next return a floating reference. */
+static inline GVariant *bytes_variant(const void *bytes, size_t size)
+{
+    return g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, bytes, size, 1);
+}
+
 GVariant *batch_to_variant(const Batch *batch);
 
 /* Returns NULL unless every index, kind and weight in it is sound. */

@@ -52,7 +52,6 @@ typedef struct {
     size_t best_votes;
 } Election;
 
-/* A file is mapped by whole pages, so each branch can lie at only one place in each. */
 static void vote_in_page(Election *election, Image *image, uint64_t first, uint64_t page)
 {
     uint8_t bytes[BASE_PAGE_BYTES + MAX_INSTRUCTION_BYTES];

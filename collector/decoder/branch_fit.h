@@ -1,4 +1,13 @@
-/* Could these branches have been taken in this code? It stands in for a missing build id. */
+/*
+ * Whether recorded branches could have been taken in a file's code, which stands in for a missing
+ * build id. A branch fits if its source is a branch instruction and, for a direct one, leads to its
+ * target.
+ *
+ * If the load address is not known either, the branches vote for it. Files are mapped by whole
+ * pages, so a branch can lie at only one place in each page of the code. Wherever a direct branch
+ * of the right displacement is found at that place, the load address that this implies gets a vote.
+ * The winner is then checked on all the branches.
+ */
 #pragma once
 
 #include "binary/image.h"

@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "binary/path_builder.h"
 #include "collector/decoder/batch_message.h"
@@ -15,7 +16,7 @@ typedef struct {
     PathBuilder *builder;
     CodeWriter *writer;
     DecoderFiles *files;
-    Endings *endings;
+    EarlyEnds *early_ends;
     GPtrArray *problems; /* strings */
     volatile uint64_t *current_file;
     uint64_t counters[COUNTER_COUNT];
@@ -23,68 +24,32 @@ typedef struct {
     Branch branches[TRACE_MAX_JUMPS];
 } Decoder;
 
-static bool map_code_cache(Decoder *decoder, int fd)
+/* The decoder is of no use without it, so a failure ends the worker. */
+static void *map_shared(const Message *message, size_t size)
 {
-    void *cache = mmap(NULL, sizeof(CodeCache), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (cache == MAP_FAILED)
-        return false;
-    code_writer_free(decoder->writer);
-    decoder->writer = code_writer_new(cache);
-    return true;
-}
-
-static bool map_uop_sources(Decoder *decoder, int fd)
-{
-    void *sources = mmap(NULL, UOP_SOURCES_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (sources != MAP_FAILED)
-        code_writer_share_sources(decoder->writer, sources);
-    return sources != MAP_FAILED;
-}
-
-static void add_copy(Decoder *decoder, const Message *message)
-{
-    g_autoptr(GVariant) body = message_body(message, "(ttt)");
-    CopiedText copy = {0};
-    g_variant_get(body, "(ttt)", &copy.tag, &copy.file, &copy.bias);
-    code_writer_add_copy(decoder->writer, copy);
-}
-
-static bool map_current_file(Decoder *decoder, int fd)
-{
-    void *current_file = mmap(NULL, sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    decoder->current_file = current_file == MAP_FAILED ? decoder->current_file : current_file;
-    return current_file != MAP_FAILED;
-}
-
-static void limit_paths(Decoder *decoder, const Message *message)
-{
-    g_autoptr(GVariant) body = message_body(message, "u");
-    path_builder_limit_paths(decoder->builder, g_variant_get_uint32(body));
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, message->fd, 0);
+    if (memory == MAP_FAILED)
+        _exit(EXIT_FAILURE);
+    return memory;
 }
 
 static void add_file(Decoder *decoder, Message *message)
 {
-    g_autoptr(GVariant) body = message_body(message, "(tay)");
-    uint64_t key = 0;
-    g_autofree char *path = NULL;
-    g_variant_get(body, DECODER_FILE_TYPE, &key, &path);
-    g_autoptr(GError) error = NULL;
-    *decoder->current_file = key;
-    Image *image = image_open(g_steal_fd(&message->fd), path, &error);
-    if (!image) {
-        g_ptr_array_add(decoder->problems, g_strdup(error->message));
-        return;
-    }
-    decoder_files_add(decoder->files, key, image);
-}
-
-static void add_missing_file(Decoder *decoder, const Message *message)
-{
     g_autoptr(GVariant) body = message_body(message, "(tays)");
     uint64_t key = 0;
     g_autofree char *path = NULL, *build_id = NULL;
-    g_variant_get(body, DECODER_MISSING_TYPE, &key, &path, &build_id);
-    decoder_files_add_missing(decoder->files, key, module_new_missing(path, build_id));
+    g_variant_get(body, DECODER_FILE_TYPE, &key, &path, &build_id);
+    if (message->kind == DECODER_MISSING_FILE) {
+        decoder_files_add_missing(decoder->files, key, module_new_missing(path, build_id));
+        return;
+    }
+    g_autoptr(GError) error = NULL;
+    *decoder->current_file = key;
+    Image *image = image_open(g_steal_fd(&message->fd), path, &error);
+    if (image)
+        decoder_files_add(decoder->files, key, image);
+    else
+        g_ptr_array_add(decoder->problems, g_strdup(error->message));
 }
 
 static bool examine(Channel *channel, Message *message)
@@ -106,8 +71,7 @@ static bool examine(Channel *channel, Message *message)
             branch_fit_measure(image, mode, branches, g_variant_get_size(bytes) / sizeof *branches);
     GVariant *reply = g_variant_new(
         DECODER_FACTS_TYPE, error ? error->message : "", image ? image_module(image)->build_id : "",
-        g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, segments, count * sizeof *segments, 1),
-        fit.bias, fit.tried, fit.fitted);
+        bytes_variant(segments, count * sizeof *segments), fit.bias, fit.tried, fit.fitted);
     return channel_send(channel, DECODER_EXAMINE, reply, -1, NULL);
 }
 
@@ -160,8 +124,9 @@ static void add_trace(Decoder *decoder, const Message *message)
     } else {
         add_stack(decoder, trace, worth);
         code_writer_note_trace(decoder->writer, trace);
-        endings_count(decoder->endings, end, code_writer_image(decoder->writer, trace->last_uop),
-                      code_writer_address(decoder->writer, trace->last_uop));
+        early_ends_count(decoder->early_ends, end,
+                         code_writer_image(decoder->writer, trace->last_uop),
+                         code_writer_address(decoder->writer, trace->last_uop));
         if (end == COUNTER_ENDED_NOT_DECODED && !decode_wanted(decoder, trace))
             end = COUNTER_ENDED_FOREIGN_CODE;
     }
@@ -174,7 +139,7 @@ static bool send_batch(Decoder *decoder, Channel *channel)
     g_autoptr(GArray) keys = decoder_files_complete(decoder->files, batch);
     for (int i = 0; i < COUNTER_COUNT; i++)
         batch->counters[i] += decoder->counters[i];
-    endings_take(decoder->endings, batch);
+    early_ends_take(decoder->early_ends, batch);
     memset(decoder->counters, 0, sizeof decoder->counters);
     GVariant *reply = g_variant_new(
         DECODER_BATCH_TYPE,
@@ -191,50 +156,54 @@ static bool serve_one(Decoder *decoder, Channel *channel)
     g_auto(Message) message = MESSAGE_INIT;
     if (!channel_receive(channel, &message, NULL))
         return false;
-    switch (message.kind) {
+    const void *bytes = g_bytes_get_data(message.body, NULL);
+    switch ((DecoderMessage)message.kind) {
     case DECODER_CODE_CACHE:
-        return map_code_cache(decoder, message.fd);
+        code_writer_free(decoder->writer);
+        decoder->writer = code_writer_new(map_shared(&message, sizeof(CodeCache)));
+        break;
     case DECODER_UOP_SOURCES:
-        return map_uop_sources(decoder, message.fd);
-    case DECODER_COPY:
-        add_copy(decoder, &message);
-        return true;
+        code_writer_share_sources(decoder->writer, map_shared(&message, UOP_SOURCES_BYTES));
+        break;
     case DECODER_CURRENT_FILE:
-        return map_current_file(decoder, message.fd);
+        decoder->current_file = map_shared(&message, sizeof(uint64_t));
+        break;
     case DECODER_PATH_LIMIT:
-        limit_paths(decoder, &message);
-        return true;
+        path_builder_limit_paths(decoder->builder, *(const uint32_t *)bytes);
+        break;
+    case DECODER_COPY:
+        code_writer_add_copy(decoder->writer, *(const CopiedText *)bytes);
+        break;
     case DECODER_FILE:
+    case DECODER_MISSING_FILE:
         add_file(decoder, &message);
-        return true;
+        break;
     case DECODER_TRACE:
         add_trace(decoder, &message);
-        return true;
-    case DECODER_MISSING_FILE:
-        add_missing_file(decoder, &message);
-        return true;
+        break;
     case DECODER_STACKS:
-        decoder_files_add_stacks(decoder->files, g_bytes_get_data(message.body, NULL),
-                                 g_bytes_get_size(message.body));
-        return true;
+        decoder_files_add_stacks(decoder->files, bytes, g_bytes_get_size(message.body));
+        break;
     case DECODER_EXAMINE:
         return examine(channel, &message);
-    default:
+    case DECODER_TAKE:
         return send_batch(decoder, channel);
     }
+    return true;
 }
 
 void decoder_serve(Channel *channel)
 {
     /* It lives as long as the worker. */
     static Decoder decoder;
-    static uint64_t unwatched;
-    decoder.current_file = &unwatched;
+    static uint64_t unshared;
+    decoder.current_file = &unshared;
     decoder.builder = path_builder_new();
-    decoder.files = decoder_files_new(decoder.builder);
-    decoder.endings = endings_new();
+    decoder.files = decoder_files_new(decoder.builder, decoder.counters);
+    decoder.early_ends = early_ends_new();
     decoder.problems = g_ptr_array_new_with_free_func(g_free);
     while (serve_one(&decoder, channel)) {
+        /* Time without requests goes on translating code that no sample has asked for yet. */
         while (decoder.writer &&
                (*decoder.current_file = code_writer_file_to_sweep(decoder.writer)) &&
                channel_is_idle(channel))

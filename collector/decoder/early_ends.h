@@ -4,13 +4,13 @@
 #include "base/batch.h"
 #include "binary/image.h"
 
-typedef struct Endings Endings;
+typedef GHashTable EarlyEnds; /* a set of EarlyEnd */
 
 /* It lasts as long as the decoder. */
-Endings *endings_new(void);
+EarlyEnds *early_ends_new(void);
 
 /* Leaves out the reasons for which no instruction is to blame, such as the budget. */
-void endings_count(Endings *endings, Counter reason, Image *image, CodeAddress address);
+void early_ends_count(EarlyEnds *ends, Counter reason, Image *image, CodeAddress address);
 
 /* Moves the commonest to the batch, and forgets the rest. */
-void endings_take(Endings *endings, Batch *batch);
+void early_ends_take(EarlyEnds *ends, Batch *batch);

@@ -9,7 +9,7 @@
 
 enum {
     MAX_UNREAD_LOOP_BYTES = 4096,
-    BULK_BYTES = 2 << 20, /* so many at once come from a file */
+    BULK_BYTES = 2 << 20, /* only an import sends so many at once */
 };
 
 typedef struct {
@@ -32,7 +32,7 @@ struct DecoderFiles {
     GArray *scratch;
     bool is_bulk;
     uint64_t offered; /* branches that the builder could have kept */
-    uint64_t counters[COUNTER_COUNT];
+    uint64_t *counters;
     Branch branches[MAX_STACK_BRANCHES];
 };
 
@@ -47,10 +47,11 @@ static gboolean branch_equal(const void *a, const void *b)
     return memcmp(a, b, sizeof(Branch)) == 0;
 }
 
-DecoderFiles *decoder_files_new(PathBuilder *builder)
+DecoderFiles *decoder_files_new(PathBuilder *builder, uint64_t *counters)
 {
     DecoderFiles *files = g_new0(DecoderFiles, 1);
     files->builder = builder;
+    files->counters = counters;
     files->by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
     files->images = g_ptr_array_new();
     files->missing_modules = g_ptr_array_new();
@@ -137,7 +138,7 @@ static void add_unread(DecoderFiles *files, Branch places, bool is_mispredicted,
     files->counters[COUNTER_CUT_UNREAD_BRANCH]++;
 }
 
-/* Some Intel processors record the newest branch twice. Only a loop repeats honestly. */
+/* Some Intel processors record the newest branch twice. A true repeat needs a loop in the code. */
 static bool ends_in_false_repeat(DecoderFiles *files, const PackedStack *stack)
 {
     if (stack->branch_count < 2)
@@ -239,9 +240,6 @@ GArray *decoder_files_complete(DecoderFiles *files, Batch *batch)
 {
     complete_read_branches(files, batch);
     complete_unread_branches(files, batch);
-    for (int i = 0; i < COUNTER_COUNT; i++)
-        batch->counters[i] += files->counters[i];
-    memset(files->counters, 0, sizeof files->counters);
     return g_array_append_vals(g_array_copy(files->image_keys), files->missing_keys->data,
                                files->missing_keys->len);
 }

@@ -1,4 +1,10 @@
-/* The decoder's files, and how it reads branch stacks whose addresses are offsets in them. */
+/*
+ * The decoder's files, and the way from a PackedStack to the PathBuilder.
+ *
+ * A branch between two files whose code we have goes to the builder, which checks it and adds the
+ * branches that were not taken. A branch with an end in a missing file, or from a filtered stack,
+ * gives no path. It is only counted here, and joins the batch at the end, as do all mispredicts.
+ */
 #pragma once
 
 #include "binary/path_builder.h"
@@ -11,7 +17,8 @@ typedef struct {
 
 typedef struct DecoderFiles DecoderFiles;
 
-DecoderFiles *decoder_files_new(PathBuilder *builder);
+/* It counts what it drops in `counters`, which has one for each Counter. */
+DecoderFiles *decoder_files_new(PathBuilder *builder, uint64_t *counters);
 
 /* Each takes over its last argument. */
 void decoder_files_add(DecoderFiles *files, uint64_t key, Image *image);

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -30,98 +28,61 @@ enum {
     MAX_RELAYED_LINES = 30,
 };
 
-struct Launcher {
-    char *folder, *tool_path, *socket_path, *log_path;
-    int socket;
-};
-
-static bool make_folder(Launcher *launcher, GError **error)
-{
-    g_autofree char *folder = g_canonicalize_filename("pathprof-XXXXXX", g_get_tmp_dir());
-    if (!mkdtemp(folder)) {
-        fail_errno(error, errno, "cannot make a folder in %s (set TMPDIR to another)",
-                   g_get_tmp_dir());
-        return false;
-    }
-    launcher->tool_path = g_build_filename(folder, EXACT_TOOL_FILE, NULL);
-    launcher->socket_path = g_build_filename(folder, EXACT_SOCKET_FILE, NULL);
-    launcher->log_path = g_build_filename(folder, EXACT_LOG_FILE, NULL);
-    launcher->folder = g_steal_pointer(&folder);
-    return true;
-}
-
 static bool write_tool(const Launcher *launcher, GError **error)
 {
+    g_autofree char *path = g_build_filename(launcher->folder, EXACT_TOOL_FILE, NULL);
     size_t size = (uintptr_t)exact_tool_end - (uintptr_t)exact_tool_start;
-    if (!g_file_set_contents_full(launcher->tool_path, exact_tool_start, size,
-                                  G_FILE_SET_CONTENTS_NONE, 0700, error))
+    if (!g_file_set_contents_full(path, exact_tool_start, size, G_FILE_SET_CONTENTS_NONE, 0700,
+                                  error))
         return false;
-    if (access(launcher->tool_path, X_OK) != 0)
-        return fail(error, "programs cannot run from %s; set TMPDIR to a folder where they can",
-                    g_get_tmp_dir());
-    return true;
+    if (access(path, X_OK) == 0)
+        return true;
+    fail(error, "programs cannot run from %s", g_get_tmp_dir());
+    return error_add_remedy(error, "set TMPDIR to a folder where they can");
 }
 
 static bool start_listening(Launcher *launcher, GError **error)
 {
+    g_autofree char *path = g_build_filename(launcher->folder, EXACT_SOCKET_FILE, NULL);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (g_strlcpy(address.sun_path, launcher->socket_path, sizeof address.sun_path) >=
-        sizeof address.sun_path)
-        return fail(error, "%s is too long a name to hold a socket; set TMPDIR to a shorter one",
-                    g_get_tmp_dir());
+    if (g_strlcpy(address.sun_path, path, sizeof address.sun_path) >= sizeof address.sun_path) {
+        fail(error, "%s is too long a name to hold a socket", g_get_tmp_dir());
+        return error_add_remedy(error, "set TMPDIR to a shorter one");
+    }
     launcher->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (launcher->socket < 0 || bind(launcher->socket, &address, sizeof address) != 0 ||
         listen(launcher->socket, SOMAXCONN) != 0)
-        return fail_errno(error, errno, "cannot listen at %s", launcher->socket_path);
+        return fail_errno(error, errno, "cannot listen at %s", path);
     return true;
 }
 
-Launcher *launcher_new(GError **error)
+bool launcher_init(Launcher *launcher, GError **error)
 {
+    *launcher = (Launcher){.socket = -1};
     if (access(VALGRIND, X_OK) != 0) {
-        fail(error, "the exact source needs " VALGRIND "; install the valgrind package");
-        return NULL;
+        fail(error, "the exact source needs " VALGRIND);
+        return error_add_remedy(error, "install the valgrind package");
     }
-    g_autoptr(Launcher) launcher = g_new0(Launcher, 1);
-    launcher->socket = -1;
-    if (!make_folder(launcher, error) || !write_tool(launcher, error) ||
-        !start_listening(launcher, error))
-        return NULL;
-    return g_steal_pointer(&launcher);
+    launcher->folder = scratch_new(error);
+    return launcher->folder && write_tool(launcher, error) && start_listening(launcher, error);
 }
 
-void launcher_free(Launcher *launcher)
+void launcher_clear(Launcher *launcher)
 {
-    if (!launcher)
-        return;
     fd_clear(&launcher->socket);
-    if (launcher->folder) {
-        unlink(launcher->tool_path);
-        unlink(launcher->socket_path);
-        unlink(launcher->log_path);
-        rmdir(launcher->folder);
-    }
-    g_free(launcher->folder);
-    g_free(launcher->tool_path);
-    g_free(launcher->socket_path);
-    g_free(launcher->log_path);
-    g_free(launcher);
+    scratch_free(launcher->folder);
 }
 
 void launcher_relay_messages(const Launcher *launcher)
 {
-    FILE *file = fopen(launcher->log_path, "re");
+    g_autofree char *path = g_build_filename(launcher->folder, EXACT_LOG_FILE, NULL);
+    FILE *file = fopen(path, "re");
     if (!file)
         return;
     char line[512];
     for (int i = 0; i < MAX_RELAYED_LINES && fgets(line, sizeof line, file); i++)
         log_line("valgrind: %s", g_strchomp(line));
     fclose(file);
-}
-
-int launcher_socket(const Launcher *launcher)
-{
-    return launcher->socket;
 }
 
 Counter launcher_obstacle(const char *name)

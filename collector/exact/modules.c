@@ -13,7 +13,7 @@ typedef struct {
     struct timespec modified;
 } File;
 
-struct Modules {
+struct ExactModules {
     GPtrArray *files;     /* File */
     GHashTable *by_inode; /* "device:inode" → its newest File, whose descriptor pins the inode */
 };
@@ -26,15 +26,15 @@ static void file_free(void *data)
     g_free(file);
 }
 
-Modules *modules_new(void)
+ExactModules *exact_modules_new(void)
 {
-    Modules *modules = g_new(Modules, 1);
+    ExactModules *modules = g_new(ExactModules, 1);
     modules->files = g_ptr_array_new_with_free_func(file_free);
     modules->by_inode = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return modules;
 }
 
-void modules_free(Modules *modules)
+void exact_modules_free(ExactModules *modules)
 {
     if (!modules)
         return;
@@ -43,7 +43,7 @@ void modules_free(Modules *modules)
     g_free(modules);
 }
 
-static File *add_file(Modules *modules, int *fd, const struct stat *status)
+static File *add_file(ExactModules *modules, int *fd, const struct stat *status)
 {
     if (modules->files->len == MAX_MODULES)
         return NULL;
@@ -64,8 +64,8 @@ static bool is_current(const File *file, const struct stat *status)
            file->modified.tv_nsec == status->st_mtim.tv_nsec;
 }
 
-const Image *modules_find(Modules *modules, uint64_t device, uint64_t inode, int fd,
-                          uint32_t *index)
+const Image *exact_modules_find(ExactModules *modules, uint64_t device, uint64_t inode, int fd,
+                                uint32_t *index)
 {
     AUTO_FD int offered = fd;
     g_autofree char *key = g_strdup_printf("%" PRIu64 ":%" PRIu64, device, inode);
@@ -81,7 +81,7 @@ const Image *modules_find(Modules *modules, uint64_t device, uint64_t inode, int
     return file->image;
 }
 
-void modules_list(const Modules *modules, GPtrArray *list, GArray *fds)
+void exact_modules_list(const ExactModules *modules, GPtrArray *list, GArray *fds)
 {
     for (guint i = 0; i < modules->files->len; i++) {
         const File *file = modules->files->pdata[i];

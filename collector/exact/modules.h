@@ -6,17 +6,17 @@
 
 #include "binary/image.h"
 
-typedef struct Modules Modules;
+typedef struct ExactModules ExactModules;
 
-Modules *modules_new(void);
-void modules_free(Modules *modules);
+ExactModules *exact_modules_new(void);
+void exact_modules_free(ExactModules *modules);
 
 /*
  * The image of a mapped file and its module index, or NULL if it is not a sound ELF file. Takes
  * over `fd`. With -1 it finds the file only if it was offered before.
  */
-const Image *modules_find(Modules *modules, uint64_t device, uint64_t inode, int fd,
-                          uint32_t *index);
+const Image *exact_modules_find(ExactModules *modules, uint64_t device, uint64_t inode, int fd,
+                                uint32_t *index);
 
 /* Appends a Module and a descriptor for each index. The descriptors stay open. */
-void modules_list(const Modules *modules, GPtrArray *list, GArray *fds);
+void exact_modules_list(const ExactModules *modules, GPtrArray *list, GArray *fds);

@@ -9,10 +9,11 @@
 
 #include "base/counter.h"
 #include "base/transfer.h"
+#include "collector/exact/x86/platform.h"
 
 /* In the recorder's private folder. Valgrind adds the platform to the name of a tool. */
 #define EXACT_TOOL_NAME "pathprof"
-#define EXACT_TOOL_FILE EXACT_TOOL_NAME "-amd64-linux"
+#define EXACT_TOOL_FILE EXACT_TOOL_NAME "-" VALGRIND_PLATFORM
 #define EXACT_SOCKET_FILE "socket"
 #define EXACT_LOG_FILE "log"
 #define EXACT_FOLDER_OPTION "--folder"
@@ -30,29 +31,29 @@ typedef enum {
     EVENT_RESUMED,     /* a signal handler returns to `address`, with stack pointer `value` */
     EVENT_UNTRACED,    /* a process runs on without the tool; `value` is the Counter for why */
     EVENT_MAPPED,      /* begins a MappingPacket */
-} EventKind;
+} ToolEventKind;
 
 typedef struct {
     uint64_t head; /* address, kind and the length of the branch instruction */
     uint64_t value;
-} Event;
+} ToolEvent;
 
 static inline uint64_t event_head(uint32_t kind, uint64_t address, uint32_t length)
 {
     return (uint64_t)length << 56 | (uint64_t)kind << 48 | code_vaddr(address);
 }
 
-static inline uint64_t event_address(const Event *event)
+static inline uint64_t event_address(const ToolEvent *event)
 {
     return code_vaddr(event->head);
 }
 
-static inline uint32_t event_kind(const Event *event)
+static inline uint32_t event_kind(const ToolEvent *event)
 {
     return event->head >> 48 & 0xff;
 }
 
-static inline uint32_t event_length(const Event *event)
+static inline uint32_t event_length(const ToolEvent *event)
 {
     return event->head >> 56;
 }

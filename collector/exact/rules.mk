@@ -4,18 +4,18 @@ valgrind_variable = $(shell pkg-config --variable=$(1) valgrind)
 TOOL := $(BUILD)/generated/exact-tool
 TOOL_SOURCES := $(wildcard collector/exact/*.valgrind.c)
 TOOL_FLAGS := -std=gnu11 -I. -isystem $(call valgrind_variable,includedir) \
-	-DVGA_amd64=1 -DVGO_linux=1 -DVGP_amd64_linux=1 -DVGPV_amd64_linux_vanilla=1
+	-include collector/exact/x86/platform.h
 # Valgrind fixes the parameters of its callbacks.
 TOOL_WARNINGS := $(WARNINGS) -Wno-unused-parameter
 
-$(TOOL): $(TOOL_SOURCES) $(wildcard collector/exact/*.h) base/counter.h base/transfer.h \
-		collector/process/copied_page.h
+$(TOOL): $(TOOL_SOURCES) $(wildcard collector/exact/*.h collector/exact/*/*.h) \
+		base/counter.h base/transfer.h collector/process/copied_page.h
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) $(TOOL_WARNINGS) -O2 -fno-builtin -fno-stack-protector -fno-pie \
 		-fno-strict-aliasing $(TOOL_SOURCES) -s -static -nostartfiles -nodefaultlibs \
 		-u _start -Wl,--wrap=vgPlain_di_notify_mmap \
 		-Wl,-Ttext-segment=$(call valgrind_variable,valt_load_address) \
-		$(shell pkg-config --libs valgrind) -lgcc-sup-amd64-linux -o $@
+		$(shell pkg-config --libs valgrind) -lgcc-sup-$(call valgrind_variable,platform) -o $@
 
 $(BUILD)/obj/collector/exact/launcher.o: $(TOOL)
 $(BUILD)/obj/collector/exact/launcher.o: CPPFLAGS += -DGENERATED='"$(BUILD)/generated"'

@@ -8,7 +8,7 @@ enum {
     SUCCESSORS = 2,
 };
 
-/* A transfer together with the range that led to it, so that one count serves both tallies. */
+/* A transfer together with the range that led to it. */
 typedef struct Step {
     Transfer transfer;
     bool has_range;
@@ -114,7 +114,7 @@ static Step *find_step(RunBuilder *builder, const Step *key)
     return step;
 }
 
-static PartialPath *path_of(RunBuilder *builder, Run *run)
+static PartialPath *path_of(RunBuilder *builder, ExactRun *run)
 {
     GArray *paths = builder->batch->paths;
     if (!run->number) {
@@ -128,7 +128,7 @@ static PartialPath *path_of(RunBuilder *builder, Run *run)
     return &g_array_index(paths, PartialPath, paths->len - 1);
 }
 
-void run_builder_add(RunBuilder *builder, Run *run, const Transfer *transfer)
+void run_builder_add(RunBuilder *builder, ExactRun *run, const Transfer *transfer)
 {
     Step key = {.transfer = *transfer};
     if (transfer->kind != TRANSFER_NOT_TAKEN) {

@@ -1,4 +1,10 @@
-/* Gathers the steps of complete runs into batches, with exact tallies. */
+/*
+ * Gathers exact runs into batches. A run is all the transfers that one thread makes in a row, and
+ * may go on from one batch to the next under the same number.
+ *
+ * A batch needs a count for each transfer and for each range of straight code. Each range ends at a
+ * taken branch, so one counter for each pair of a transfer and the range before it gives both.
+ */
 #pragma once
 
 #include "base/batch.h"
@@ -10,13 +16,13 @@ typedef struct {
     uint32_t number;
     bool has_range;
     CodeAddress range_start; /* the target of its last taken branch */
-} Run;
+} ExactRun;
 
 RunBuilder *run_builder_new(void);
 void run_builder_free(RunBuilder *builder);
 
 /* A run counts as one sample. */
-void run_builder_add(RunBuilder *builder, Run *run, const Transfer *transfer);
+void run_builder_add(RunBuilder *builder, ExactRun *run, const Transfer *transfer);
 void run_builder_count(RunBuilder *builder, Counter counter);
 
 /* About how much memory the next batch takes. */

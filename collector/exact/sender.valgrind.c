@@ -19,7 +19,7 @@ enum {
 
 /* Valgrind runs one thread at a time. */
 static Int connection = -1;
-static Event events[EVENTS_PER_PACKET];
+static ToolEvent events[EVENTS_PER_PACKET];
 static UInt event_count;
 
 static void disconnect(void)
@@ -63,12 +63,12 @@ void sender_add(uint64_t head, uint64_t value)
 {
     if (event_count == EVENTS_PER_PACKET)
         sender_flush();
-    events[event_count++] = (Event){head, value};
+    events[event_count++] = (ToolEvent){head, value};
 }
 
 void sender_hide(uint64_t address)
 {
-    Event *last = event_count ? &events[event_count - 1] : NULL;
+    ToolEvent *last = event_count ? &events[event_count - 1] : NULL;
     if (last && event_kind(last) < TRANSFER_KINDS && last->value == address)
         last->value = 0;
     else

@@ -1,4 +1,10 @@
-/* The exact source: runs the command under our Valgrind tool, and receives every transfer. */
+/*
+ * The exact source, which sees every transfer. It runs the command under our Valgrind tool (the
+ * *.valgrind.c files), each of whose processes connects to a socket and sends its transfers.
+ *
+ * It builds its batches without the decoder, and decodes no instruction with binary/. So an exact
+ * run is an independent check on the paths that the other sources give.
+ */
 #include "collector/source.h"
 
 #include <poll.h>
@@ -8,8 +14,8 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "collector/exact/launcher.h"
-#include "collector/exact/process.h"
 #include "collector/exact/protocol.h"
+#include "collector/exact/traced_process.h"
 
 enum {
     MAX_BATCH_BYTES = 64 << 20, /* then the program waits until the batch is taken */
@@ -18,17 +24,17 @@ enum {
 
 typedef struct {
     int fd;
-    Process *process;
+    TracedProcess *process;
 } Connection;
 
 typedef struct {
     Source base;
-    Launcher *launcher;
+    Launcher launcher;
     GArray *connections; /* Connection */
-    Event packet[EVENTS_PER_PACKET];
+    ToolEvent packet[EVENTS_PER_PACKET];
 
     GMutex lock; /* over the rest */
-    Modules *modules;
+    ExactModules *modules;
     RunBuilder *builder;
     GError *error;
 } ExactSource;
@@ -37,7 +43,7 @@ static void connection_clear(void *data)
 {
     Connection *connection = data;
     fd_clear(&connection->fd);
-    process_free(connection->process);
+    traced_process_free(connection->process);
 }
 
 static Batch *take_batch(void *context, GArray *module_fds, GError **error)
@@ -49,48 +55,49 @@ static Batch *take_batch(void *context, GArray *module_fds, GError **error)
         return NULL;
     }
     Batch *batch = run_builder_take(exact->builder);
-    modules_list(exact->modules, batch->modules, module_fds);
+    exact_modules_list(exact->modules, batch->modules, module_fds);
     return batch;
-}
-
-static Source *exact_open(const Target *target, Pipeline *pipeline, GError **error)
-{
-    if (!target->before_exec) {
-        fail(error, "the exact source cannot attach to a running process; give it a command");
-        return NULL;
-    }
-    Launcher *launcher = launcher_new(error);
-    if (!launcher)
-        return NULL;
-    ExactSource *exact = g_new0(ExactSource, 1);
-    exact->launcher = launcher;
-    exact->connections = g_array_new(FALSE, FALSE, sizeof(Connection));
-    g_array_set_clear_func(exact->connections, connection_clear);
-    g_mutex_init(&exact->lock);
-    exact->modules = modules_new();
-    exact->builder = run_builder_new();
-    exact->base.weights_by_count = true;
-    pipeline_bypass_decoder(pipeline, take_batch, exact);
-    return &exact->base;
 }
 
 static void exact_close(Source *source)
 {
     ExactSource *exact = (ExactSource *)source;
     g_array_unref(exact->connections);
-    launcher_free(exact->launcher);
+    launcher_clear(&exact->launcher);
     run_builder_free(exact->builder);
-    modules_free(exact->modules);
+    exact_modules_free(exact->modules);
     g_clear_error(&exact->error);
     g_mutex_clear(&exact->lock);
     g_free(exact);
 }
 
+static Source *exact_open(const Target *target, Pipeline *pipeline, GError **error)
+{
+    if (!target->before_exec) {
+        fail(error, "the exact source cannot attach to a running process");
+        error_add_remedy(error, "give it a command");
+        return NULL;
+    }
+    ExactSource *exact = g_new0(ExactSource, 1);
+    exact->connections = g_array_new(FALSE, FALSE, sizeof(Connection));
+    g_array_set_clear_func(exact->connections, connection_clear);
+    g_mutex_init(&exact->lock);
+    exact->modules = exact_modules_new();
+    exact->builder = run_builder_new();
+    if (!launcher_init(&exact->launcher, error)) {
+        exact_close(&exact->base);
+        return NULL;
+    }
+    exact->base.weights_by_count = true;
+    pipeline_bypass_decoder(pipeline, take_batch, exact);
+    return &exact->base;
+}
+
 static bool accept_all(ExactSource *exact)
 {
     int fd = -1;
-    while ((fd = accept4(launcher_socket(exact->launcher), NULL, NULL, SOCK_CLOEXEC)) >= 0) {
-        Connection connection = {fd, process_new(exact->modules, exact->builder)};
+    while ((fd = accept4(exact->launcher.socket, NULL, NULL, SOCK_CLOEXEC)) >= 0) {
+        Connection connection = {fd, traced_process_new(exact->modules, exact->builder)};
         g_array_append_val(exact->connections, connection);
     }
     int number = errno;
@@ -120,7 +127,7 @@ static bool receive_packet(ExactSource *exact, const Connection *connection)
     if (header && header->cmsg_type == SCM_RIGHTS)
         memcpy(&fd, CMSG_DATA(header), sizeof fd);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&exact->lock);
-    process_receive(connection->process, exact->packet, size, fd);
+    traced_process_receive(connection->process, exact->packet, size, fd);
     return true;
 }
 
@@ -141,7 +148,7 @@ static bool serve(ExactSource *exact, int stop_fd)
     g_autofree struct pollfd *waits = g_new(struct pollfd, count + 2);
     for (guint i = 0; i < count; i++)
         waits[i] = (struct pollfd){g_array_index(exact->connections, Connection, i).fd, POLLIN, 0};
-    waits[count] = (struct pollfd){launcher_socket(exact->launcher), POLLIN, 0};
+    waits[count] = (struct pollfd){exact->launcher.socket, POLLIN, 0};
     waits[count + 1] = stop;
     poll(waits, count + 2, -1);
 
@@ -158,7 +165,7 @@ static void exact_run(Source *source, int stop_fd)
     while (serve(exact, stop_fd))
         ;
     /* What was sent is still to be read. Processes that live on see the end, and stop sending. */
-    shutdown(launcher_socket(exact->launcher), SHUT_RD);
+    shutdown(exact->launcher.socket, SHUT_RD);
     do {
         for (guint i = 0; i < exact->connections->len; i++) {
             const Connection *connection = &g_array_index(exact->connections, Connection, i);
@@ -169,7 +176,7 @@ static void exact_run(Source *source, int stop_fd)
         g_array_set_size(exact->connections, 0);
         accept_all(exact);
     } while (exact->connections->len > 0);
-    launcher_relay_messages(exact->launcher);
+    launcher_relay_messages(&exact->launcher);
 }
 
 static char **exact_wrap_command(Source *source, char *const *command)
@@ -177,7 +184,7 @@ static char **exact_wrap_command(Source *source, char *const *command)
     ExactSource *exact = (ExactSource *)source;
     Counter obstacle = launcher_obstacle(command[0]);
     if (obstacle == COUNTER_COUNT)
-        return launcher_command(exact->launcher, command);
+        return launcher_command(&exact->launcher, command);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&exact->lock);
     run_builder_count(exact->builder, obstacle);
     return g_strdupv((char **)command);

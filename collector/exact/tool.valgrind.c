@@ -109,7 +109,7 @@ static void on_thread_ends(ThreadId thread)
     running_thread = VG_INVALID_THREADID;
 }
 
-static void report_context(ThreadId thread, EventKind kind)
+static void report_context(ThreadId thread, ToolEventKind kind)
 {
     switch_to(thread);
     sender_add(event_head(kind, VG_(get_IP)(thread), 0), VG_(get_SP)(thread));

@@ -98,7 +98,7 @@ static bool has_name_of(const Binary *binary, const MappedFile *file)
            (!recorded[strlen(name)] || strcmp(recorded + strlen(name), " (deleted)") == 0);
 }
 
-static bool claims(const Binary *binary, const MappedFile *file)
+static bool is_named_for(const Binary *binary, const MappedFile *file)
 {
     return *file->build_id ? has_build_id_of(binary, file) : has_name_of(binary, file);
 }
@@ -130,9 +130,9 @@ static bool find_named(Binaries *binaries, const FileUse *use, Binary **found, G
     for (int by_name = 1; by_name >= 0; by_name--) {
         for (guint i = 0; i < binaries->named->len; i++) {
             Binary *binary = binaries->named->pdata[i];
-            if (by_name ? !claims(binary, file)
+            if (by_name ? !is_named_for(binary, file)
                         : *file->build_id || !file->is_program ||
-                              find_recorded(binaries, binary, claims))
+                              find_recorded(binaries, binary, is_named_for))
                 continue;
             BranchFit fit = {0};
             if (!*file->build_id &&
@@ -202,7 +202,7 @@ bool binaries_supply(const FileUse *use, void *context, GError **error)
     return true;
 }
 
-/* With a build id or without, the branches must fit: they are all that shows what memory held. */
+/* Even with a build id the branches must fit, since only they show what the memory held. */
 static bool try_guess(Binaries *binaries, const GArray *addresses, Placement guess,
                       Placement *found, GError **error)
 {
@@ -214,7 +214,8 @@ static bool try_guess(Binaries *binaries, const GArray *addresses, Placement gue
     BranchFit fit = {0};
     for (guint i = 0; i < binaries->named->len && !branch_fit_is_good(fit); i++) {
         const Binary *binary = binaries->named->pdata[i];
-        if ((claims(binary, guess.file) || (!*guess.file->build_id && guess.file->is_program)) &&
+        if ((is_named_for(binary, guess.file) ||
+             (!*guess.file->build_id && guess.file->is_program)) &&
             !try_branches(binaries, binary, FIT_OFFSETS, branches, &fit, error))
             return false;
     }
@@ -335,7 +336,8 @@ bool binaries_check_used(const Binaries *binaries, GError **error)
 {
     for (guint i = 0; i < binaries->named->len; i++) {
         const Binary *binary = binaries->named->pdata[i];
-        if (binary->is_used || (!binary->bad_fit.tried && find_recorded(binaries, binary, claims)))
+        if (binary->is_used ||
+            (!binary->bad_fit.tried && find_recorded(binaries, binary, is_named_for)))
             continue;
         if (binary->bad_fit.tried)
             return fail(error,

@@ -4,11 +4,11 @@
 #include "collector/import/input.h"
 #include "collector/perf/event.h"
 
-/* The name of a mapping that is none: by it a dump says how the stacks after it are weighted. */
+/* A dump gives the weight of the stacks that follow in the name of a made-up mapping. */
 #define DUMP_WEIGHT_PREFIX "[pathprof:"
 /*
- * Another, followed by ID:OVERLAP:HASH] as in a DumpOrigin. HASH is g_str_hash() of the next
- * stack's text, without the space around it. So a piece of a dump that was given a copy of its
+ * Another such name is followed by ID:OVERLAP:HASH] as in a DumpOrigin. HASH is g_str_hash() of the
+ * next stack's text, without the space around it. So a piece of a dump that was given a copy of its
  * first lines is not taken for the whole.
  */
 #define DUMP_ORIGIN_PREFIX DUMP_WEIGHT_PREFIX "recording:"

@@ -1,5 +1,4 @@
-/* The lbr source: a counter of taken branches interrupts, and the kernel copies the branch stack.
- */
+/* The lbr source: a counter of taken branches interrupts, and the kernel copies the stack. */
 #include "collector/source.h"
 
 #include <errno.h>
@@ -50,15 +49,17 @@ static bool choose_events(Lbr *lbr, const char *event, GError **error)
         lbr->samplers[lbr->sampler_count++] = (PmuEvent){pmu->name, attributes};
         lbr->depth = MAX(lbr->depth, pmu->depth);
     }
-    if (lbr->sampler_count == 0)
-        g_set_error_literal(error, PATHPROF_ERROR, ENODEV,
-                            count == 0
-                                ? "this machine shows no PMU; it needs bare metal, or a "
-                                  "virtual machine that passes LBR through"
-                                : "the PMU records no branch stacks; it needs an Intel "
-                                  "processor outside most virtual machines, Zen 4 or later "
-                                  "with Linux 6.1, or Zen 3 with CONFIG_PERF_EVENTS_AMD_BRS");
-    return lbr->sampler_count > 0;
+    if (lbr->sampler_count > 0)
+        return true;
+    if (count == 0) {
+        fail_code(error, ENODEV, "this machine shows no PMU");
+        return error_add_remedy(
+            error, "it needs bare metal, or a virtual machine that passes LBR through");
+    }
+    fail_code(error, ENODEV, "the PMU records no branch stacks");
+    return error_add_remedy(error,
+                            "it needs an Intel processor outside most virtual machines, Zen 4 or "
+                            "later with Linux 6.1, or Zen 3 with CONFIG_PERF_EVENTS_AMD_BRS");
 }
 
 /* On a hybrid processor, our thread meets only the PMU of the core that it happens to be on. */
@@ -73,10 +74,11 @@ static bool measure_sample(const Lbr *lbr, double *sample_ns, GError **error)
             best = probe;
     }
     *sample_ns = best.sample_ns;
-    if (best.samples > 0 && best.stacks == 0)
-        return fail(error, "the branch stacks come empty; the hypervisor must pass LBR through");
-    return best.stacks > 0 || fail(error, "the counter never interrupts; stop other users of the "
-                                          "PMU, or " CHOOSE_EVENT);
+    if (best.stacks > 0)
+        return true;
+    fail(error, best.samples ? "the branch stacks come empty" : "the counter never interrupts");
+    return error_add_remedy(error, best.samples ? "the hypervisor must pass LBR through"
+                                                : "stop other users of the PMU, or " CHOOSE_EVENT);
 }
 
 static void describe(Lbr *lbr)

@@ -18,9 +18,9 @@ enum {
 typedef struct {
     GTree *mappings; /* FileMapping by its `end`; none overlap */
     size_t *total;
-    uint64_t complete_in;      /* the era in which all its mappings were known, or 0 */
+    uint64_t complete_in;      /* the generation in which all its mappings were known, or 0 */
     bool has_exited, was_used; /* since that exit */
-} Space;
+} AddressSpace;
 
 struct AddressSpaces {
     GHashTable *by_pid;
@@ -29,8 +29,8 @@ struct AddressSpaces {
     GHashTable *memories; /* CodeMemory; NULL unless they are kept */
     GQueue exited;
     size_t mapping_count;
-    uint64_t era;
-    bool pools;
+    uint64_t generation;
+    bool has_fallback;
 };
 
 static int compare_addresses(const void *a, const void *b, void *context G_GNUC_UNUSED)
@@ -41,7 +41,7 @@ static int compare_addresses(const void *a, const void *b, void *context G_GNUC_
 
 static void space_free(void *data)
 {
-    Space *space = data;
+    AddressSpace *space = data;
     *space->total -= g_tree_nnodes(space->mappings);
     g_tree_unref(space->mappings);
     g_free(space);
@@ -69,14 +69,14 @@ static void file_free(void *data)
     g_free(file);
 }
 
-AddressSpaces *address_spaces_new(bool pools)
+AddressSpaces *address_spaces_new(bool has_fallback)
 {
     AddressSpaces *spaces = g_new0(AddressSpaces, 1);
     spaces->by_pid = g_hash_table_new_full(NULL, NULL, NULL, space_free);
     spaces->file_set = g_hash_table_new(file_hash, file_equal);
     spaces->files = g_ptr_array_new_with_free_func(file_free);
-    spaces->era = 1;
-    spaces->pools = pools;
+    spaces->generation = 1;
+    spaces->has_fallback = has_fallback;
     return spaces;
 }
 
@@ -92,27 +92,27 @@ void address_spaces_free(AddressSpaces *spaces)
     g_free(spaces);
 }
 
-static Space *find_space(const AddressSpaces *spaces, uint32_t pid)
+static AddressSpace *find_space(const AddressSpaces *spaces, uint32_t pid)
 {
     return g_hash_table_lookup(spaces->by_pid, GUINT_TO_POINTER(pid));
 }
 
-static Space *start_space(AddressSpaces *spaces, uint32_t pid)
+static AddressSpace *start_space(AddressSpaces *spaces, uint32_t pid)
 {
-    Space *space = g_new0(Space, 1);
+    AddressSpace *space = g_new0(AddressSpace, 1);
     space->mappings = g_tree_new_full(compare_addresses, NULL, NULL, g_free);
     space->total = &spaces->mapping_count;
     g_hash_table_insert(spaces->by_pid, GUINT_TO_POINTER(pid), space);
     return space;
 }
 
-static const FileMapping *first_ending_after(const Space *space, uint64_t address)
+static const FileMapping *first_ending_after(const AddressSpace *space, uint64_t address)
 {
     GTreeNode *node = g_tree_upper_bound(space->mappings, &address);
     return node ? g_tree_node_value(node) : NULL;
 }
 
-static void insert(Space *space, FileMapping model)
+static void insert(AddressSpace *space, FileMapping model)
 {
     if ((!model.file && !model.memory) || model.start >= model.end)
         return;
@@ -121,8 +121,7 @@ static void insert(Space *space, FileMapping model)
     ++*space->total;
 }
 
-/* No event tells of unmapping: a new mapping replaces what it overlaps. */
-static void map(Space *space, FileMapping fresh)
+static void map(AddressSpace *space, FileMapping fresh)
 {
     for (const FileMapping *next;
          (next = first_ending_after(space, fresh.start)) && next->start < fresh.end;) {
@@ -185,7 +184,7 @@ void address_spaces_keep_memory(AddressSpaces *spaces)
 }
 
 /* NULL if it is no place for moved text. A recording tells hugetlbfs only by a name. */
-static CodeMemory *intern_memory(AddressSpaces *spaces, const Space *space,
+static CodeMemory *intern_memory(AddressSpaces *spaces, const AddressSpace *space,
                                  const FileMapping *mapping, const char *path)
 {
     CodeMemory model = {.start = mapping->start, .end = mapping->end};
@@ -211,7 +210,7 @@ static void add_mapping(AddressSpaces *spaces, uint32_t pid, const MappingEvent 
                            .is_copy = event->is_copy};
     if (pid == ANY_PID || mapping.end <= mapping.start)
         return;
-    Space *space = find_space(spaces, pid) ?: start_space(spaces, pid);
+    AddressSpace *space = find_space(spaces, pid) ?: start_space(spaces, pid);
     if (names_a_file(event->path)) {
         mapping.file = address_spaces_intern_file(spaces, event);
         mapping.file->is_program |= g_tree_nnodes(space->mappings) == 0;
@@ -219,14 +218,14 @@ static void add_mapping(AddressSpaces *spaces, uint32_t pid, const MappingEvent 
     if (spaces->memories)
         mapping.memory = intern_memory(spaces, space, &mapping, event->path);
     map(space, mapping);
-    if (spaces->pools)
+    if (spaces->has_fallback)
         map(find_space(spaces, ANY_PID) ?: start_space(spaces, ANY_PID), mapping);
 }
 
 static void add_fork(AddressSpaces *spaces, uint32_t pid, uint32_t parent_pid)
 {
-    Space *child = start_space(spaces, pid);
-    const Space *parent = find_space(spaces, parent_pid);
+    AddressSpace *child = start_space(spaces, pid);
+    const AddressSpace *parent = find_space(spaces, parent_pid);
     if (!parent || parent == child)
         return;
     child->complete_in = parent->complete_in;
@@ -236,7 +235,7 @@ static void add_fork(AddressSpaces *spaces, uint32_t pid, uint32_t parent_pid)
 
 static void add_exit(AddressSpaces *spaces, uint32_t pid)
 {
-    Space *space = find_space(spaces, pid);
+    AddressSpace *space = find_space(spaces, pid);
     if (!space)
         return;
     space->has_exited = true;
@@ -268,7 +267,7 @@ bool address_spaces_apply(AddressSpaces *spaces, const PerfEvent *event, GError 
     if (event->kind == EVENT_MAPPING)
         add_mapping(spaces, event->pid, &event->mapping);
     else if (event->kind == EVENT_EXEC)
-        start_space(spaces, event->pid)->complete_in = spaces->era;
+        start_space(spaces, event->pid)->complete_in = spaces->generation;
     else if (event->kind == EVENT_FORK)
         add_fork(spaces, event->pid, event->parent_pid);
     else if (event->kind == EVENT_EXIT)
@@ -278,7 +277,7 @@ bool address_spaces_apply(AddressSpaces *spaces, const PerfEvent *event, GError 
 
 static const FileMapping *find_in(const AddressSpaces *spaces, uint32_t pid, uint64_t address)
 {
-    Space *space = find_space(spaces, pid);
+    AddressSpace *space = find_space(spaces, pid);
     if (!space)
         return NULL;
     space->was_used = true;
@@ -289,27 +288,27 @@ static const FileMapping *find_in(const AddressSpaces *spaces, uint32_t pid, uin
 const FileMapping *address_spaces_find(AddressSpaces *spaces, uint32_t pid, uint64_t address)
 {
     const FileMapping *mapping = find_in(spaces, pid, address);
-    return mapping || !spaces->pools ? mapping : find_in(spaces, ANY_PID, address);
+    return mapping || !spaces->has_fallback ? mapping : find_in(spaces, ANY_PID, address);
 }
 
 bool address_spaces_knows_all(const AddressSpaces *spaces, uint32_t pid)
 {
-    const Space *space = find_space(spaces, pid);
-    return space && space->complete_in == spaces->era;
+    const AddressSpace *space = find_space(spaces, pid);
+    return space && space->complete_in == spaces->generation;
 }
 
 void address_spaces_set_complete(AddressSpaces *spaces, uint32_t pid)
 {
-    Space *space = find_space(spaces, pid);
+    AddressSpace *space = find_space(spaces, pid);
     if (!space && g_hash_table_size(spaces->by_pid) < MAX_PROCESSES)
         space = start_space(spaces, pid);
     if (space)
-        space->complete_in = spaces->era;
+        space->complete_in = spaces->generation;
 }
 
 void address_spaces_invalidate(AddressSpaces *spaces)
 {
-    spaces->era++;
+    spaces->generation++;
 }
 
 const GPtrArray *address_spaces_files(const AddressSpaces *spaces)

@@ -1,4 +1,8 @@
-/* Which file each process has mapped where, as its events tell. */
+/*
+ * Which file each process has mapped where, as perf's events tell. An exec starts an empty address
+ * space, and a fork copies the parent's. No event reports an unmapping, so a new mapping simply
+ * replaces what it overlaps. The mappings of one process therefore never overlap.
+ */
 #pragma once
 
 #include "collector/perf/event.h"
@@ -40,8 +44,8 @@ static inline Placement mapping_placement(const FileMapping *mapping)
 
 typedef struct AddressSpaces AddressSpaces;
 
-/* With `pools`, ANY_PID holds the latest mappings of all, and serves where a process has none. */
-AddressSpaces *address_spaces_new(bool pools);
+/* `has_fallback` is for text without pids: the latest mappings of all processes serve each. */
+AddressSpaces *address_spaces_new(bool has_fallback);
 void address_spaces_free(AddressSpaces *spaces);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddressSpaces, address_spaces_free)
 
@@ -59,7 +63,7 @@ const FileMapping *address_spaces_find(AddressSpaces *spaces, uint32_t pid, uint
 
 /* Have all of the process's mappings been seen, since its exec or since that of an ancestor? */
 bool address_spaces_knows_all(const AddressSpaces *spaces, uint32_t pid);
-/* The caller has added all that it could learn. */
+/* Makes that true, once the caller has added all that it could learn. */
 void address_spaces_set_complete(AddressSpaces *spaces, uint32_t pid);
 /* After a loss of events, no process is known in full. */
 void address_spaces_invalidate(AddressSpaces *spaces);

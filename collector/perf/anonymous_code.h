@@ -1,6 +1,10 @@
 /*
- * Branches in executable memory that no lasting file holds, in a recording whose processes are
- * gone. They wait until there are enough of them to tell whether the memory held moved text.
+ * Moved text in a recording, where no memory is left to compare with the files.
+ *
+ * Executable memory that no lasting file holds is either JIT output or a copy of a file's text, and
+ * only its branches can tell which. So the ends of branches in such memory are left pending until
+ * the next flush. Then the branches are tried on the likely files: the one that was mapped there
+ * before, those just below and above, and the one found last. If one fits, the ends are filled in.
  */
 #pragma once
 

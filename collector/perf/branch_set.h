@@ -1,4 +1,4 @@
-/* Gathers the different branches by which to judge whether a file fits a recording. */
+/* The distinct branches of some stacks, by which to judge whether a file fits a recording. */
 #pragma once
 
 #include <glib.h>
@@ -14,7 +14,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(BranchSet, branch_set_free)
 void branch_set_add(BranchSet *set, Branch branch);
 
 /*
- * A false record seldom comes twice, so these are the Branches that did, where they are enough.
- * The caller frees them.
+ * The Branches that came more than once, since a false record seldom does; or all of them, if those
+ * are too few. The caller frees the array.
  */
 GArray *branch_set_select(const BranchSet *set);

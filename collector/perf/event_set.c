@@ -18,14 +18,14 @@ enum {
     REPEATED_ENABLES = 4,
 };
 
-/* The ring belongs to an idle event of our own, so that it outlasts what is watched. */
+/* The ring belongs to an idle event of our own, so that it outlasts the targets. */
 typedef struct {
     int number, fd;
     Ring *ring;
     const struct perf_event_attr *sampler; /* or NULL */
 } Cpu;
 
-/* The events on the target, or on one member of a set. */
+/* The events on the target, or on one member of a target set. */
 typedef struct {
     TargetMember *member; /* or NULL */
     bool is_inherited;
@@ -36,7 +36,7 @@ typedef struct {
 
 struct EventSet {
     pid_t pid;
-    ProcessTree *tree; /* NULL with a set */
+    ProcessTree *tree; /* NULL with a target set */
     TargetSet *targets;
     GPtrArray *members; /* as last seen */
     bool waits_for_exec, has_gap, has_forked, has_warned;
@@ -47,9 +47,9 @@ struct EventSet {
     GHashTable *tried_cpus;
     GArray *cpus; /* Cpu */
     guint cpu_being_read;
-    GHashTable *by_member;  /* by member */
-    GHashTable *childless;  /* the pids of members whose children are not watched */
-    EventTotals removed[2]; /* of by_member that are gone, by is_inherited */
+    GHashTable *by_member;  /* MemberEvents; the key is NULL without a target set */
+    GHashTable *childless;  /* the pids of members whose children are not sampled */
+    EventTotals removed[2]; /* of members that are gone, by is_inherited */
     uint64_t failures;
     double copy_ns;
     EventCost cost;
@@ -157,7 +157,6 @@ static bool open_events(EventSet *set, MemberEvents *events, guint first_cpu, GE
 {
     if (is_closed(set, events))
         return true;
-    /* Listed before the events exist, or a thread that inherited one would get a second. */
     g_autoptr(GArray) points = list_points(set, events);
     for (guint i = 0; i < points->len; i++) {
         AttachPoint point = g_array_index(points, AttachPoint, i);
@@ -230,6 +229,7 @@ EventSet *event_set_open(const Target *target, const PmuEvent *samplers, size_t 
                          GError **error)
 {
     EventSet *set = g_new(EventSet, 1);
+    g_assert(count <= MAX_PMUS);
     *set = (EventSet){
         .pid = target->pid,
         .tree = target->set ? NULL : process_tree_new(target->pid),

@@ -1,7 +1,13 @@
 /*
- * The perf events on a target, which its new threads and processes inherit. An inherited event that
- * has a ring must be bound to one CPU, so each thread has one on each, which samples and tells of
- * mappings. One more, on any CPU, is its clock. All of a CPU's events write to one ring.
+ * The perf events on a target or a target set, for the lbr and bts sources.
+ *
+ * New threads and processes inherit the events. The kernel lets an inherited event have a ring only
+ * if it is bound to one CPU, so each thread has one event on each CPU, which samples and reports
+ * mappings, forks and exits. One more, on any CPU, measures its CPU time, and is called its clock.
+ * All events on a CPU write to one ring.
+ *
+ * No thread may have two sets of events, or it would be counted twice. So threads are always listed
+ * before any event is opened, when none of them can have inherited one.
  */
 #pragma once
 
@@ -40,7 +46,8 @@ void event_set_set_state(EventSet *set, EventState state);
 void event_set_set_period(EventSet *set, uint64_t period);
 /*
  * Opens events on CPUs that have come online; a thread's events outlast a CPU's going offline.
- * Follows the set too. Returns whether mappings may have gone unreported since the last call.
+ * Follows the target set too. Returns whether mappings may have gone unreported since the last
+ * call.
  */
 bool event_set_follow_changes(EventSet *set);
 bool event_set_sees_children(const EventSet *set, pid_t pid);

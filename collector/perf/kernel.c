@@ -37,42 +37,39 @@ int perf_open(struct perf_event_attr attributes, pid_t thread, int cpu, int grou
     return perf_open_with(attributes, thread, cpu, group_fd, 0);
 }
 
-static const char *explain(int number)
-{
-    switch (number) {
-    case EACCES:
-    case EPERM:
-        return "perf events are not permitted; run as root or with CAP_PERFMON, and in a "
-               "container allow perf_event_open";
-    case EBUSY:
-        return "another profiler holds the branch hardware; stop the one that uses LBR, BTS or "
-               "Intel PT";
-    case EOPNOTSUPP:
-        return "the processor cannot sample this event in this way; " CHOOSE_EVENT;
-    case ENOENT:
-    case EINVAL:
-        return "the kernel refuses the event; " CHOOSE_EVENT;
-    case EMFILE:
-        return "there are too many threads and CPUs for the limit on open files; raise ulimit -n, "
-               "or LimitNOFILE in a unit";
-    default:
-        return NULL;
-    }
-}
+static const struct {
+    int numbers[2];
+    const char *cause, *remedy;
+} refusals[] = {
+    {{EACCES, EPERM},
+     "perf events are not permitted",
+     "run as root or with CAP_PERFMON, and in a container allow perf_event_open"},
+    {{EBUSY},
+     "another profiler holds the branch hardware",
+     "stop the one that uses LBR, BTS or Intel PT"},
+    {{EOPNOTSUPP}, "the processor cannot sample this event in this way", CHOOSE_EVENT},
+    {{ENOENT, EINVAL}, "the kernel refuses the event", CHOOSE_EVENT},
+    {{EMFILE},
+     "there are too many threads and CPUs for the limit on open files",
+     "raise ulimit -n, or LimitNOFILE in a unit"},
+};
 
 bool perf_fail(GError **error, int number)
 {
-    int64_t paranoia = kernel_number("/proc/sys/kernel/perf_event_paranoid");
-    if ((number == EACCES || number == EPERM) && paranoia > HIGHEST_USUAL_PARANOIA)
-        g_set_error(error, PATHPROF_ERROR, number,
-                    "kernel.perf_event_paranoid is %d, which forbids perf events even with "
-                    "CAP_PERFMON; run as root, or set 'sysctl kernel.perf_event_paranoid=2'",
-                    (int)paranoia);
-    else if (explain(number))
-        g_set_error_literal(error, PATHPROF_ERROR, number, explain(number));
-    else
-        fail_errno(error, number, "cannot open a perf event");
-    return false;
+    int paranoia = (int)kernel_number("/proc/sys/kernel/perf_event_paranoid");
+    if ((number == EACCES || number == EPERM) && paranoia > HIGHEST_USUAL_PARANOIA) {
+        fail_code(
+            error, number,
+            "kernel.perf_event_paranoid is %d, which forbids perf events even with CAP_PERFMON",
+            paranoia);
+        return error_add_remedy(error, "run as root, or set 'sysctl kernel.perf_event_paranoid=2'");
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(refusals); i++)
+        if (number == refusals[i].numbers[0] || number == refusals[i].numbers[1]) {
+            fail_code(error, number, "%s", refusals[i].cause);
+            return error_add_remedy(error, "%s", refusals[i].remedy);
+        }
+    return fail_errno(error, number, "cannot open a perf event");
 }
 
 char *kernel_text(const char *path)

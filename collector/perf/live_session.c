@@ -150,7 +150,7 @@ void live_session_catch_up(LiveSession *session)
 
 void live_session_follow_changes(LiveSession *session)
 {
-    /* A process that returns may have changed its mappings unseen. */
+    /* While its events were off, a process may have changed its mappings unseen. */
     if (event_set_follow_changes(session->events))
         address_spaces_invalidate(session->spaces);
 }

@@ -1,4 +1,8 @@
-/* Takes a events's records to the pipeline, and asks /proc for the mappings that they leave out. */
+/*
+ * Takes the records of an EventSet to the pipeline: it reads the rings, sorts the records by time,
+ * and hands them to a StackResolver. Where records of mappings may have been missed, such as for a
+ * process that was already running, it reads them from /proc.
+ */
 #pragma once
 
 #include "collector/perf/event_set.h"
@@ -9,7 +13,7 @@ typedef struct LiveSession LiveSession;
 LiveSession *live_session_new(EventSet *events, struct perf_event_attr sampler, Pipeline *pipeline);
 void live_session_free(LiveSession *session);
 
-/* Each stack from now on stands for `share` of its period in each of its branches. */
+/* From now on, each branch of a sample weighs the sample's period times `share`. */
 void live_session_set_weight(LiveSession *session, double share);
 
 /* Reads the rings for that long. Returns false as soon as `stop_fd` is readable. */

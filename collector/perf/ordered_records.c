@@ -25,7 +25,7 @@ struct OrderedRecords {
     RecordVisitor visit;
     void *context;
     GArray *held;
-    Chunk *chunk; /* that is being filled, and has us for a user */
+    Chunk *chunk; /* that is being filled, to which we hold a reference */
     size_t chunk_count;
     uint64_t newest, newest_of_last_round;
 };

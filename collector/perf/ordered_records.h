@@ -1,7 +1,11 @@
 /*
  * Puts records from several CPUs' rings in the order of time, so that a sample meets the mappings
- * of its moment. A round is one pass over all rings: what a later round brings is newer than all of
- * the round before this one. Past a bound on memory, the oldest records go on without that proof.
+ * of its moment. This is the algorithm of perf's own ordered events.
+ *
+ * A round is one pass over all rings. A record that one round misses was written after that round
+ * began, and so after every record of the round before. At the end of a round it is therefore safe
+ * to pass on all records up to the newest time of the round before. Past a bound on memory, the
+ * oldest records go on without that proof.
  */
 #pragma once
 

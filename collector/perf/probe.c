@@ -76,9 +76,8 @@ static void *do_nothing(void *nothing)
     return nothing;
 }
 
-/* The parent pays for the copies and the child for freeing them, so it takes the process's clock.
- */
-static double thread_ns(void)
+/* By the process's clock, since the parent pays for the copies and the child for freeing them. */
+static double thread_start_ns(void)
 {
     int64_t least = INT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
@@ -96,11 +95,11 @@ static double thread_ns(void)
 double probe_copy_ns(struct perf_event_attr attributes, int cpu)
 {
     attributes.disabled = attributes.inherit = 1;
-    double without = thread_ns();
+    double without = thread_start_ns();
     int fds[COPIED_EVENTS], count = 0;
     while (count < COPIED_EVENTS && (fds[count] = perf_open(attributes, 0, cpu, -1)) >= 0)
         count++;
-    double each_ns = (thread_ns() - without) / MAX(count, 1);
+    double each_ns = (thread_start_ns() - without) / MAX(count, 1);
     while (count > 0)
         fd_clear(&fds[--count]);
     return CLAMP(each_ns, MIN_COPY_NS, MAX_COPY_NS);

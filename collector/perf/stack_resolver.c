@@ -123,7 +123,7 @@ static Counter why_dropped(const BranchEntry *entry)
     return entry->from && entry->to ? COUNTER_CUT_FOREIGN_BRANCH : COUNTER_CUT_EMPTY_BRANCH;
 }
 
-/* A short stack saw less of the same period, so its branches weigh no more than others. */
+/* The divisor is the greatest depth so far, or the branches of a short stack would weigh more. */
 static double weight_of(StackResolver *resolver, const StackEvent *event)
 {
     resolver->depth = MAX(resolver->depth, event->count);

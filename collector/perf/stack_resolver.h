@@ -1,6 +1,13 @@
 /*
- * From perf's events to the pipeline: it follows the mappings, cleans each stack, turns addresses
- * into offsets in files, and counts all that it drops.
+ * Takes perf's events to the pipeline, whether they come from live rings or from a recording.
+ *
+ * It follows each process's mappings, and turns the addresses in each branch stack into a file's
+ * key and an offset in that file. Stacks are collected until a flush. The flush first asks the
+ * supplier for each file that is new to the pipeline, and shows it branches by which to recognize
+ * the file.
+ *
+ * An end of a branch that lies in no file becomes NO_CODE_ADDRESS. The branch stays in its stack,
+ * so that no path is joined across it, and is counted under the reason.
  */
 #pragma once
 

@@ -1,8 +1,12 @@
 /*
- * A copy lies where the loader put the text, so what is left of its file is mapped next to it, or
- * else the file is the process's program. Such a neighbour gives the offset up to the padding
- * between segments. The search then tries each page within that slack, and takes a place only if
- * it matches more of the copy than any other does.
+ * A copy lies where the loader put the text. So what is left of its file is mapped next to it, or
+ * else the file is the process's program. Such a neighbour gives the copy's offset in the file,
+ * give or take the padding between segments. The search compares one page of the copy with each
+ * page of the file within that range, and ranks the matches by how many pages around them match
+ * too. It takes the best only if there is no tie.
+ *
+ * A wrong answer cannot put false branches into a profile, because callers compare each page that a
+ * sample has run with the file.
  */
 #include "collector/process/moved_text.h"
 
@@ -52,7 +56,8 @@ struct MovedText {
     CachedVerdict verdicts[KEPT_VERDICTS];
     Failure failures[KEPT_FAILURES];
     unsigned failure_count;
-    int64_t paid_until; /* when the failed searches so far have had their spacing */
+    int64_t paid_until; /* runs ahead of the clock by SEARCH_SPACING times the cost of failed
+                           searches */
 };
 
 typedef struct {
@@ -97,7 +102,7 @@ static bool read_page(int memory, uint64_t address, Page *page)
     return true;
 }
 
-/* Whether the file's page at the offset has the first `size` bytes that count. */
+/* Whether the first `size` bytes of the page's span equal those of the file's page at `offset`. */
 static bool begins_alike(const Page *page, size_t size, int fd, uint64_t offset)
 {
     uint8_t bytes[BASE_PAGE_BYTES];

@@ -133,6 +133,13 @@ bool task_read_status(TaskId task, TaskStatus *status)
     return true;
 }
 
+TaskStatus task_status(TaskId task)
+{
+    TaskStatus status = {0};
+    task_read_status(task, &status);
+    return status;
+}
+
 bool task_read_fd_flags(TaskId task, int fd, int *flags)
 {
     char text[128];

@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     int64_t cpu_ns;     /* lags by up to a clock tick while it is on a CPU */
-    int64_t timeslices; /* how often it was given one */
+    int64_t timeslices; /* how often it was given a CPU */
 } TaskTimes;
 
 typedef struct {
@@ -53,15 +53,13 @@ static inline uint64_t signal_bit(int number)
     return UINT64_C(1) << (number - 1);
 }
 
-static inline bool call_is_in(const SystemCall *call, const long *numbers, size_t count)
+static inline bool system_call_is_in(const SystemCall *call, const long *numbers, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (numbers[i] == call->number)
             return true;
     return false;
 }
-
-#define CALL_IS_IN(call, numbers) call_is_in(call, numbers, G_N_ELEMENTS(numbers))
 
 TaskPath task_path(TaskId task, const char *name);
 /* The path of descriptor `fd` in `folder`, which is "fd" or "fdinfo". */
@@ -73,6 +71,8 @@ bool task_read_times(TaskId task, TaskTimes *times);
 /* The same from an open "schedstat", which is cheaper, and is never another thread's. */
 bool task_reread_times(int fd, TaskTimes *times);
 bool task_read_status(TaskId task, TaskStatus *status);
+/* The same, or all zeros. */
+TaskStatus task_status(TaskId task);
 bool task_read_fd_flags(TaskId task, int fd, int *flags);
 /* False unless it is asleep in a system call. */
 bool task_read_call(TaskId task, SystemCall *call);

@@ -9,28 +9,28 @@ enum {
     OUTLIER_RATIO = 4,
 };
 
-Pace pace_new(double share)
+StopInterval stop_interval_new(double share)
 {
-    return (Pace){.share = share, .mean_cost_ns = FIRST_COST_NS};
+    return (StopInterval){.share = share, .mean_cost_ns = FIRST_COST_NS};
 }
 
-double pace_mean_interval(const Pace *pace)
+double stop_interval_mean(const StopInterval *interval)
 {
-    return MAX(pace->mean_cost_ns + pace->debt_ns / SMOOTHING, pace->mean_cost_ns / 2) /
-           pace->share;
+    return MAX(interval->mean_cost_ns + interval->debt_ns / SMOOTHING, interval->mean_cost_ns / 2) /
+           interval->share;
 }
 
-double pace_charge(Pace *pace, int64_t cost_ns)
+double stop_interval_charge(StopInterval *interval, int64_t cost_ns)
 {
-    double usual_cost = MIN(cost_ns, pace->mean_cost_ns * OUTLIER_RATIO);
-    pace->mean_cost_ns += (usual_cost - pace->mean_cost_ns) / SMOOTHING;
-    pace->debt_ns += cost_ns;
-    double interval = pace_mean_interval(pace);
-    pace->debt_ns -= interval * pace->share;
-    return interval;
+    double usual_cost = MIN(cost_ns, interval->mean_cost_ns * OUTLIER_RATIO);
+    interval->mean_cost_ns += (usual_cost - interval->mean_cost_ns) / SMOOTHING;
+    interval->debt_ns += cost_ns;
+    double mean = stop_interval_mean(interval);
+    interval->debt_ns -= mean * interval->share;
+    return mean;
 }
 
-int64_t pace_jitter(double mean)
+int64_t stop_interval_jitter(double mean)
 {
     return mean * g_random_double_range(0.5, 1.5);
 }

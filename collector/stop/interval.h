@@ -1,4 +1,4 @@
-/* Holds the overhead: how much of its own CPU time a thread runs between two samples. */
+/* Controls the overhead, by setting how much of its own CPU time a thread runs between stops. */
 #pragma once
 
 #include <stdint.h>
@@ -7,11 +7,11 @@ typedef struct {
     double share;
     double mean_cost_ns;
     double debt_ns; /* cost that the intervals so far have not paid for */
-} Pace;
+} StopInterval;
 
-Pace pace_new(double share);
-double pace_mean_interval(const Pace *pace);
+StopInterval stop_interval_new(double share);
+double stop_interval_mean(const StopInterval *interval);
 /* Accounts for one stop, and returns the mean interval that is to follow it. */
-double pace_charge(Pace *pace, int64_t cost_ns);
+double stop_interval_charge(StopInterval *interval, int64_t cost_ns);
 /* Within half of `mean` either way, so that samples cannot lock on to a loop. */
-int64_t pace_jitter(double mean);
+int64_t stop_interval_jitter(double mean);

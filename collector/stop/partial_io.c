@@ -14,15 +14,15 @@ enum {
     PLAIN_FLAGS = MSG_NOSIGNAL | MSG_MORE | MSG_WAITALL | MSG_CMSG_CLOEXEC,
 };
 
-/* Which arguments of a call hold what. A call on vectors is finished piece by piece. */
+/* Which arguments of a call hold what. One on iovecs is finished by `piece_number` on each. */
 typedef struct {
     long number;
     int fd, data, length, flags;
     size_t unit_size;
     long piece_number;
-} Transfer;
+} IoSignature;
 
-static const Transfer transfers[] = {
+static const IoSignature signatures[] = {
     {SYS_write, 0, 1, 2, NONE, 1, NONE},
     {SYS_read, 0, 1, 2, NONE, 1, NONE},
     {SYS_pread64, 0, 1, 2, NONE, 1, NONE},
@@ -40,25 +40,25 @@ static const Transfer transfers[] = {
     {SYS_recvmsg, 0, 1, NONE, 2, 1, SYS_recvfrom},
 };
 
-static const Transfer *find_transfer(const SystemCall *call)
+static const IoSignature *find_signature(const SystemCall *call)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(transfers); i++)
-        if (transfers[i].number == call->number)
-            return &transfers[i];
+    for (size_t i = 0; i < G_N_ELEMENTS(signatures); i++)
+        if (signatures[i].number == call->number)
+            return &signatures[i];
     return NULL;
 }
 
-static int flags_of(const Transfer *transfer, const SystemCall *call)
+static int flags_of(const IoSignature *signature, const SystemCall *call)
 {
-    return transfer->flags == NONE ? 0 : (int)call->arguments[transfer->flags];
+    return signature->flags == NONE ? 0 : (int)call->arguments[signature->flags];
 }
 
-static bool next_piece(TaskId task, const Transfer *transfer, const SystemCall *call, uint64_t done,
-                       Remainder *rest)
+static bool next_piece(TaskId task, const IoSignature *signature, const SystemCall *call,
+                       uint64_t done, IoRemainder *rest)
 {
     const uint64_t *argument = call->arguments;
     struct msghdr message = {.msg_iov = (void *)argument[1], .msg_iovlen = argument[2]};
-    if (transfer->length == NONE && !task_read_memory(task, argument[1], &message, sizeof message))
+    if (signature->length == NONE && !task_read_memory(task, argument[1], &message, sizeof message))
         return false;
     struct iovec pieces[IOV_MAX];
     size_t count = MIN(message.msg_iovlen, IOV_MAX);
@@ -70,23 +70,23 @@ static bool next_piece(TaskId task, const Transfer *transfer, const SystemCall *
     if (i == count)
         return false;
     rest->amount = pieces[i].iov_len - done;
-    rest->call = (SystemCall){transfer->piece_number,
+    rest->call = (SystemCall){signature->piece_number,
                               {argument[0], (uintptr_t)pieces[i].iov_base + done, rest->amount,
-                               flags_of(transfer, call)}};
+                               flags_of(signature, call)}};
     return true;
 }
 
-bool remainder_after(TaskId task, const SystemCall *call, int64_t done, Remainder *rest)
+bool partial_io_remainder(TaskId task, const SystemCall *call, int64_t done, IoRemainder *rest)
 {
-    const Transfer *transfer = find_transfer(call);
-    if (!transfer)
+    const IoSignature *signature = find_signature(call);
+    if (!signature)
         return false;
-    if (transfer->piece_number != NONE)
-        return next_piece(task, transfer, call, done, rest);
+    if (signature->piece_number != NONE)
+        return next_piece(task, signature, call, done, rest);
     rest->call = *call;
-    rest->amount = rest->call.arguments[transfer->length] -= done;
-    if (transfer->data != NONE)
-        rest->call.arguments[transfer->data] += done * transfer->unit_size;
+    rest->amount = rest->call.arguments[signature->length] -= done;
+    if (signature->data != NONE)
+        rest->call.arguments[signature->data] += done * signature->unit_size;
     return rest->amount > 0;
 }
 
@@ -130,16 +130,16 @@ static bool waits_for_all(const SystemCall *call, int flags, const char *path)
     }
 }
 
-Cut remainder_find_cut(TaskId task, const SystemCall *call, int64_t done)
+PartialIo partial_io_classify(TaskId task, const SystemCall *call, int64_t done)
 {
-    const Transfer *transfer = find_transfer(call);
-    if (!transfer || !remainder_after(task, call, done, &(Remainder){0}))
-        return CUT_NONE;
-    if (transfer->fd == NONE)
-        return CUT_CONTINUES;
-    int fd = call->arguments[transfer->fd], flags = flags_of(transfer, call), fd_flags;
+    const IoSignature *signature = find_signature(call);
+    if (!signature || !partial_io_remainder(task, call, done, &(IoRemainder){0}))
+        return PARTIAL_IO_NATURAL;
+    if (signature->fd == NONE)
+        return PARTIAL_IO_CONTINUE;
+    int fd = call->arguments[signature->fd], flags = flags_of(signature, call), fd_flags;
     if (flags & ~(PLAIN_FLAGS | MSG_PEEK) || !task_read_fd_flags(task, fd, &fd_flags) ||
         fd_flags & O_NONBLOCK || !waits_for_all(call, flags, task_fd_path(task, "fd", fd).text))
-        return CUT_NONE;
-    return flags & MSG_PEEK ? CUT_RESTARTS : CUT_CONTINUES;
+        return PARTIAL_IO_NATURAL;
+    return flags & MSG_PEEK ? PARTIAL_IO_RESTART : PARTIAL_IO_CONTINUE;
 }

@@ -1,19 +1,23 @@
-/* Transfers that a signal cuts short, and the calls that do the rest of them. */
+/*
+ * A blocking read or write that a stop cuts short returns a partial count, which many programs do
+ * not expect. This tells such a count from one that the call could have returned anyway, and builds
+ * the system call that does the rest.
+ */
 #pragma once
 
 #include "collector/process/procfs.h"
 
 typedef enum {
-    CUT_NONE,      /* the count is one that the call may give without a signal too */
-    CUT_RESTARTS,  /* the call has consumed nothing */
-    CUT_CONTINUES, /* by remainder_after() */
-} Cut;
+    PARTIAL_IO_NATURAL,  /* the count is one that the call may give without a signal too */
+    PARTIAL_IO_RESTART,  /* the call has consumed nothing */
+    PARTIAL_IO_CONTINUE, /* by partial_io_remainder() */
+} PartialIo;
 
 typedef struct {
     SystemCall call;
     int64_t amount; /* what the call returns if it is complete */
-} Remainder;
+} IoRemainder;
 
-Cut remainder_find_cut(TaskId task, const SystemCall *call, int64_t done);
+PartialIo partial_io_classify(TaskId task, const SystemCall *call, int64_t done);
 /* The next piece of `call`, of which `done` units are done. False if there is none. */
-bool remainder_after(TaskId task, const SystemCall *call, int64_t done, Remainder *rest);
+bool partial_io_remainder(TaskId task, const SystemCall *call, int64_t done, IoRemainder *rest);

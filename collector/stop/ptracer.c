@@ -90,7 +90,7 @@ static G_NORETURN void become_tracer(int socket)
 
 pid_t ptracer_fork(Ptracer **parent)
 {
-    if (!permit_needs_ancestor())
+    if (!yama_needs_ancestor())
         return fork();
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)

@@ -8,10 +8,8 @@
  */
 #pragma once
 
-#include <sys/user.h>
-
-#include "collector/interpreter/registers.h"
 #include "collector/process/procfs.h"
+#include "collector/stop/x86/abi.h"
 
 #define PTRACER_ARGUMENT "__tracer"
 #define PTRACER_NAME "pp-tracer"
@@ -35,7 +33,7 @@ typedef struct {
 } StopRequest;
 
 typedef struct {
-    struct user_regs_struct registers;
+    Registers registers;
     bool has_vectors;
     SavedVectors vectors;
 } ThreadState;

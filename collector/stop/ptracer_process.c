@@ -3,9 +3,10 @@
  * registers, and lets it go after HOLD_NS at the latest. The tracer blocks every signal that it
  * can. Two kinds of timer answer the rest while it is attached:
  *
- * - One sends the attached thread SIGCONT at every beat, which undoes a SIGSTOP, and ends any wait.
- * - One sends SIGKILL unless a beat puts that off. So if its cgroup is frozen, the tracer dies,
- *   and the kernel lets its tracees go. That timer is off while any transfer is being finished.
+ * - One sends the attached thread SIGCONT at every heartbeat, which undoes a SIGSTOP, and ends any
+ * wait.
+ * - One sends SIGKILL unless a heartbeat puts that off. So if its cgroup is frozen, the tracer
+ * dies, and the kernel lets its tracees go. That timer is off while any I/O call is being finished.
  */
 #include <sched.h>
 #include <semaphore.h>
@@ -24,7 +25,7 @@
 #include "collector/stop/x86/system_call.h"
 
 enum {
-    BEAT_NS = 2 * NS_PER_MS,
+    HEARTBEAT_NS = 2 * NS_PER_MS,
     HOLD_NS = 4 * NS_PER_MS,
     FROZEN_NS = 50 * NS_PER_MS,
     /* A thread on another CPU stops sooner than we could sleep and wake. */
@@ -32,9 +33,9 @@ enum {
 };
 
 static timer_t kill_timer;
-static atomic_int open_stops, open_transfers;
+static atomic_int open_stops, open_io_repairs;
 static sem_t ended_threads;
-/* Then it shares the command's cgroup, and must live to pass on the exit status. */
+/* As the command's parent it shares its cgroup, and must live to pass on the exit status. */
 static bool is_parent;
 
 static void set_timer(timer_t timer, int64_t first_ns, int64_t period_ns)
@@ -43,9 +44,9 @@ static void set_timer(timer_t timer, int64_t first_ns, int64_t period_ns)
                   &(struct itimerspec){clock_timespec(period_ns), clock_timespec(first_ns)}, NULL);
 }
 
-static void beat(G_GNUC_UNUSED int number)
+static void heartbeat(G_GNUC_UNUSED int number)
 {
-    set_timer(kill_timer, open_stops > 0 && open_transfers == 0 && !is_parent ? FROZEN_NS : 0, 0);
+    set_timer(kill_timer, open_stops > 0 && open_io_repairs == 0 && !is_parent ? FROZEN_NS : 0, 0);
 }
 
 /* The lock keeps one thread from arming the timer after the last has ended its stop. */
@@ -54,7 +55,7 @@ static void change_count(atomic_int *count, int change)
     static GMutex lock;
     g_mutex_lock(&lock);
     *count += change;
-    beat(0);
+    heartbeat(0);
     g_mutex_unlock(&lock);
 }
 
@@ -97,7 +98,7 @@ static void hold_for_recorder(const Tracee *tracee, int id)
 
 static StopKind use_stop(Tracee *tracee, const StopRequest *request)
 {
-    bool in_own_code = !call_was_in_kernel(tracee) &&
+    bool in_own_code = !system_call_was_in_kernel(tracee) &&
                        (tracee->state == TRACEE_INTERRUPTED || tracee->state == TRACEE_SIGNALLED);
     if (in_own_code) {
         hold_for_recorder(tracee, request->id);
@@ -105,9 +106,9 @@ static StopKind use_stop(Tracee *tracee, const StopRequest *request)
     }
     Repair repair = repair_tracee(tracee, request->seccomp_filters);
     if (repair == REPAIR_UNFINISHED) {
-        change_count(&open_transfers, 1);
-        repair_finish_transfer(tracee);
-        change_count(&open_transfers, -1);
+        change_count(&open_io_repairs, 1);
+        repair_finish_io(tracee);
+        change_count(&open_io_repairs, -1);
     }
     return repair == REPAIR_NONE ? STOP_IN_KERNEL : STOP_REPAIRED;
 }
@@ -140,27 +141,27 @@ static void start_thread(void);
 
 static void *serve(G_GNUC_UNUSED void *unused)
 {
-    sigset_t beats = signals_only(SIGCONT);
-    pthread_sigmask(SIG_UNBLOCK, &beats, NULL);
-    timer_t beat_timer;
+    sigset_t heartbeats = signals_only(SIGCONT);
+    pthread_sigmask(SIG_UNBLOCK, &heartbeats, NULL);
+    timer_t heartbeat_timer;
     make_timer((struct sigevent){.sigev_notify = SIGEV_THREAD_ID,
                                  .sigev_signo = SIGCONT,
                                  ._sigev_un._tid = gettid()},
-               &beat_timer);
+               &heartbeat_timer);
     Tracee tracee = {.state = TRACEE_RELEASED};
     StopRequest request;
     while (tracee.state == TRACEE_RELEASED &&
            TEMP_FAILURE_RETRY(recv(WORKER_SOCKET_FD, &request, sizeof request, 0)) > 0) {
         int64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        set_timer(beat_timer, BEAT_NS, BEAT_NS);
+        set_timer(heartbeat_timer, HEARTBEAT_NS, HEARTBEAT_NS);
         change_count(&open_stops, 1);
         PtracerReply done = {PTRACER_DONE, request.id, .result = visit(&request, &tracee)};
-        set_timer(beat_timer, 0, 0);
+        set_timer(heartbeat_timer, 0, 0);
         change_count(&open_stops, -1);
         done.result.tracer_cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
         send(WORKER_SOCKET_FD, &done, sizeof done, MSG_NOSIGNAL);
     }
-    timer_delete(beat_timer);
+    timer_delete(heartbeat_timer);
     /* Only this thread's exit lets go of a tracee that has died, so another takes its place. */
     if (tracee.state == TRACEE_RELEASED)
         sem_post(&ended_threads);
@@ -181,7 +182,7 @@ void ptracer_main(void)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     prctl(PR_SET_NAME, PTRACER_NAME);
-    sigaction(SIGCONT, &(struct sigaction){.sa_handler = beat}, NULL);
+    sigaction(SIGCONT, &(struct sigaction){.sa_handler = heartbeat}, NULL);
     is_parent = waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
     time_slice_set(PTRACER_SLICE_NS);
     make_timer((struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL},

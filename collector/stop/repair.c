@@ -1,12 +1,9 @@
 #include "collector/stop/repair.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
-#include <sys/ptrace.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include "binary/x86/processor.h"
@@ -15,26 +12,19 @@
 
 /* Calls that fail with EINTR even when no handler runs, and have then done nothing. */
 static const long restartable_calls[] = {
-    SYS_epoll_wait, SYS_epoll_pwait,  SYS_epoll_pwait2,   SYS_rt_sigtimedwait, SYS_semop,
-    SYS_semtimedop, SYS_io_getevents, SYS_io_uring_enter, SYS_accept,          SYS_accept4,
-    SYS_connect,    SYS_read,         SYS_readv,          SYS_preadv2,         SYS_recvfrom,
-    SYS_recvmsg,    SYS_recvmmsg,     SYS_write,          SYS_writev,          SYS_pwritev2,
-    SYS_sendto,     SYS_sendmsg,      SYS_sendmmsg,       SYS_sendfile,        SYS_splice,
+    OLD_SYS_EPOLL_WAIT, SYS_epoll_pwait,  SYS_epoll_pwait2,   SYS_rt_sigtimedwait, SYS_semop,
+    SYS_semtimedop,     SYS_io_getevents, SYS_io_uring_enter, SYS_accept,          SYS_accept4,
+    SYS_connect,        SYS_read,         SYS_readv,          SYS_preadv2,         SYS_recvfrom,
+    SYS_recvmsg,        SYS_recvmmsg,     SYS_write,          SYS_writev,          SYS_pwritev2,
+    SYS_sendto,         SYS_sendmsg,      SYS_sendmmsg,       SYS_sendfile,        SYS_splice,
 };
 
-static TaskStatus status_of(const Tracee *tracee)
-{
-    TaskStatus status = {0};
-    task_read_status(tracee->task, &status);
-    return status;
-}
-
-/* An ignored signal is not one: it is delivered only because the thread is traced. */
+/* An ignored signal does not count, since it is delivered only because the thread is traced. */
 static bool is_really_interrupted(const Tracee *tracee)
 {
     return tracee->state == TRACEE_GROUP_STOP ||
            (tracee->state == TRACEE_SIGNALLED &&
-            !(status_of(tracee).ignored & signal_bit(tracee->signal)));
+            !(task_status(tracee->task).ignored & signal_bit(tracee->signal)));
 }
 
 /* False if a signal or death comes first. */
@@ -47,11 +37,11 @@ static bool run_one_call(Tracee *tracee)
     return tracee_run_to_next_stop(tracee);
 }
 
-/* A call that fails at once raises a signal which one that had made progress would not. */
+/* Our call for the rest failed with a signal, which the original call would not have raised. */
 static void drop_signal(Tracee *tracee, int number)
 {
-    if (status_of(tracee).deliverable & signal_bit(number) && tracee_run_to_next_stop(tracee) &&
-        tracee->signal == number)
+    if (task_status(tracee->task).deliverable & signal_bit(number) &&
+        tracee_run_to_next_stop(tracee) && tracee->signal == number)
         tracee->signal = 0;
 }
 
@@ -67,22 +57,22 @@ static bool was_interrupted(int64_t result)
 }
 
 /* We stay attached meanwhile, since a real signal must still cut the call short. */
-void repair_finish_transfer(Tracee *tracee)
+void repair_finish_io(Tracee *tracee)
 {
     SystemCall call;
-    if (!call_returning(tracee, &call))
+    if (!system_call_returning(tracee, &call))
         return;
-    struct user_regs_struct original = tracee->registers;
-    int64_t done = call_result(tracee), result = 0;
-    for (Remainder rest; remainder_after(tracee->task, &call, done, &rest);) {
-        bool has_run = call_again(tracee, &rest.call) && run_one_call(tracee);
-        result = has_run ? call_result(tracee) : 0;
+    Registers original = tracee->registers;
+    int64_t done = system_call_result(tracee), result = 0;
+    for (IoRemainder rest; partial_io_remainder(tracee->task, &call, done, &rest);) {
+        bool has_run = system_call_again(tracee, &rest.call) && run_one_call(tracee);
+        result = has_run ? system_call_result(tracee) : 0;
         done += MAX(result, 0);
         tracee->registers = original;
-        call_set_result(tracee, done);
+        system_call_set_result(tracee, done);
         /* A pending signal's own stop comes next, and shows whether it is a real one. */
         bool goes_on = was_interrupted(result) || result == rest.amount ||
-                       (result > 0 && status_of(tracee).deliverable);
+                       (result > 0 && task_status(tracee->task).deliverable);
         if (!goes_on)
             break;
     }
@@ -98,8 +88,7 @@ static bool grants_rights(const char *program, struct stat *file)
                                         getxattr(program, "security.capability", NULL, 0) > 0);
 }
 
-/* Whether the name at `address` leads the thread to `file`. After a script or fexecve it may not.
- */
+/* Whether the name at `address` leads to `file`; after a script or fexecve, maybe not. */
 static bool names_file(TaskId task, uint64_t address, const struct stat *file)
 {
     char name[PATH_MAX] = "";
@@ -120,7 +109,7 @@ static uint64_t write_own_name(const Tracee *tracee)
         char text[16];
         long words[2];
     } name = {"/proc/self/exe"};
-    uint64_t address = call_stack_pointer(tracee) - sizeof name;
+    uint64_t address = tracee_stack_pointer(tracee) - sizeof name;
     for (size_t i = 0; i < G_N_ELEMENTS(name.words); i++)
         if (ptrace(PTRACE_POKEDATA, tracee->task.tid, address + i * sizeof(long), name.words[i]))
             return 0;
@@ -137,20 +126,20 @@ static void repeat_exec(Tracee *tracee)
     struct stat file;
     uint64_t count;
     if (!grants_rights(task_path(task, "exe").text, &file) || !tracee_run_to_next_stop(tracee) ||
-        !task_read_memory(task, call_stack_pointer(tracee), &count, sizeof count))
+        !task_read_memory(task, tracee_stack_pointer(tracee), &count, sizeof count))
         return;
     uint64_t name = task_read_auxv(task, AT_EXECFN);
     if (!names_file(task, name, &file))
         name = write_own_name(tracee);
-    uint64_t arguments = call_stack_pointer(tracee) + sizeof count;
+    uint64_t arguments = tracee_stack_pointer(tracee) + sizeof count;
     uint64_t environment = arguments + (count + 1) * sizeof(char *);
     if (name)
-        call_first(tracee, &(SystemCall){SYS_execve, {name, arguments, environment}});
+        system_call_first(tracee, &(SystemCall){SYS_execve, {name, arguments, environment}});
 }
 
 static bool has_new_filter(const Tracee *tracee, int seccomp_filters)
 {
-    return status_of(tracee).seccomp_filters != seccomp_filters;
+    return task_status(tracee->task).seccomp_filters != seccomp_filters;
 }
 
 Repair repair_tracee(Tracee *tracee, int seccomp_filters)
@@ -160,22 +149,24 @@ Repair repair_tracee(Tracee *tracee, int seccomp_filters)
         repeat_exec(tracee);
         return REPAIR_NONE;
     }
-    if (!call_returning(tracee, &call) || is_really_interrupted(tracee))
+    if (!system_call_returning(tracee, &call) || is_really_interrupted(tracee))
         return REPAIR_NONE;
-    int64_t result = call_result(tracee);
-    Cut cut = result > 0 ? remainder_find_cut(tracee->task, &call, result) : CUT_NONE;
+    int64_t result = system_call_result(tracee);
+    PartialIo partial =
+        result > 0 ? partial_io_classify(tracee->task, &call, result) : PARTIAL_IO_NATURAL;
     /*
      * The kernel would finish a timed wait with restart_syscall, which a new filter may forbid. But
      * poll gives this result even once its time is up, and would then wait twice as long.
      */
     bool starts_again = result == -ERESTART_RESTARTBLOCK &&
-                        (call.number != SYS_poll || has_new_filter(tracee, seccomp_filters));
+                        (call.number != OLD_SYS_POLL || has_new_filter(tracee, seccomp_filters));
     /* The kernel timeslices ERESTARTNOHAND back into EINTR if a handler runs after all. */
-    if (cut == CUT_RESTARTS || starts_again ||
-        (result == -EINTR && CALL_IS_IN(&call, restartable_calls)))
-        call_set_result(tracee, -ERESTARTNOHAND);
-    /* A new filter may forbid the calls that finish a transfer too. */
-    if (cut == CUT_CONTINUES)
+    if (partial == PARTIAL_IO_RESTART || starts_again ||
+        (result == -EINTR &&
+         system_call_is_in(&call, restartable_calls, G_N_ELEMENTS(restartable_calls))))
+        system_call_set_result(tracee, -ERESTARTNOHAND);
+    /* A new filter may forbid the calls that finish an I/O call too. */
+    if (partial == PARTIAL_IO_CONTINUE)
         return has_new_filter(tracee, seccomp_filters) ? REPAIR_DONE : REPAIR_UNFINISHED;
-    return cut == CUT_RESTARTS || result == -EINTR ? REPAIR_DONE : REPAIR_NONE;
+    return partial == PARTIAL_IO_RESTART || result == -EINTR ? REPAIR_DONE : REPAIR_NONE;
 }

@@ -1,10 +1,15 @@
 /*
- * Each thread earns its samples with its own CPU time. Threads that have run lately are watched,
- * in order of when each could next be due; the rest cost nothing until a scan sees them run.
+ * Each thread is due for a stop whenever it has used one more interval of CPU time, and its sample
+ * stands for the CPU time since its last stop. Threads that have run lately are active: they wait
+ * in a queue, in the order in which each could next be due. The others cost nothing until a scan of
+ * the process tree sees that they have run.
  *
- * A thread that runs too seldom and briefly to earn a sample gives its time to a pool. Whichever of
- * those is caught running stands for the pool, and its chance of that follows its share of the
- * time.
+ * A thread can be stopped only while it runs, so one that works in brief periods would hardly ever
+ * be sampled. Such threads put their CPU time into a common pool. Once the pool holds an interval,
+ * the next of them that is found running is sampled, and its sample stands for the pool. That is
+ * fair, because the chance of finding a thread running is in proportion to its CPU time.
+ *
+ * CPU time that is given up is counted as lost samples.
  */
 #include "collector/stop/schedule.h"
 
@@ -19,7 +24,7 @@ enum {
     BUSY_SCAN_GAP_NS = 4 * NS_PER_MS,
     QUIET_SCAN_GAP_NS = 30 * NS_PER_MS,
     SCAN_SPACING = 50, /* and are at least this many times their own CPU time apart */
-    /* Sleepers are looked at together, in rounds that are this far apart for each one watched. */
+    /* Sleepers are looked at together, in rounds that are this far apart for each active thread. */
     LOOK_GAP_NS = 25 * NS_PER_US,
     POOLED_AFTER_NS = 50 * NS_PER_MS,
     DORMANT_AFTER_NS = 2000 * NS_PER_MS,
@@ -44,29 +49,29 @@ typedef struct {
     GSequenceIter *place; /* NULL during its turn */
     int64_t look_at, ran_at;
     int64_t cpu_ns, sampled_cpu_ns, due_cpu_ns;
-    bool pooled;           /* its last spell of work was brief */
-    int64_t spell_from_ns; /* its CPU time when it was last idle */
+    bool pooled;           /* its last period of work was brief */
+    int64_t busy_from_ns;  /* its CPU time when it was last idle */
     int64_t put_off_at_ns; /* its CPU time at the first turn that was put off since a stop, or 0 */
     StopResult last;
-    Caution caution;
-} Watched;
+    SleepHistory history;
+} ActiveThread;
 
 struct Schedule {
     Target target;
     Pipeline *pipeline;
     ProcessTree *tree;
-    Pace pace;
+    StopInterval interval;
     double wake_ns; /* how long a released thread takes to run again */
     int64_t scan_at, scan_gap_ns, round_at;
     int64_t pool_ns;
     double missed_samples; /* less than one, which has yet to be counted */
-    GHashTable *watched;   /* by thread id */
+    GHashTable *active;    /* by thread id */
     GSequence *queue;
 };
 
-static void watched_free(void *pointer)
+static void active_thread_free(void *pointer)
 {
-    Watched *thread = pointer;
+    ActiveThread *thread = pointer;
     fd_clear(&thread->times_fd);
     g_free(thread);
 }
@@ -78,10 +83,10 @@ Schedule *schedule_new(const Target *target, Pipeline *pipeline)
         .target = *target,
         .pipeline = pipeline,
         .tree = process_tree_new(target->pid),
-        .pace = pace_new(target->overhead),
+        .interval = stop_interval_new(target->overhead),
         .wake_ns = FIRST_WAKE_NS,
         .scan_gap_ns = BUSY_SCAN_GAP_NS,
-        .watched = g_hash_table_new_full(NULL, NULL, NULL, watched_free),
+        .active = g_hash_table_new_full(NULL, NULL, NULL, active_thread_free),
         .queue = g_sequence_new(NULL),
     };
     process_tree_scan(schedule->tree, NULL, NULL);
@@ -91,53 +96,54 @@ Schedule *schedule_new(const Target *target, Pipeline *pipeline)
 void schedule_free(Schedule *schedule)
 {
     g_sequence_free(schedule->queue);
-    g_hash_table_unref(schedule->watched);
+    g_hash_table_unref(schedule->active);
     process_tree_free(schedule->tree);
     g_free(schedule);
 }
 
 static int compare_looks(const void *a, const void *b, G_GNUC_UNUSED void *context)
 {
-    int64_t first = ((const Watched *)a)->look_at, second = ((const Watched *)b)->look_at;
+    int64_t first = ((const ActiveThread *)a)->look_at, second = ((const ActiveThread *)b)->look_at;
     return COMPARE(first, second);
 }
 
-static void enqueue(Schedule *schedule, Watched *thread, int64_t look_at)
+static void enqueue(Schedule *schedule, ActiveThread *thread, int64_t look_at)
 {
     thread->look_at = look_at;
     thread->place = g_sequence_insert_sorted(schedule->queue, thread, compare_looks, NULL);
 }
 
-static void watch(void *context, TaskId task, const TaskTimes *times, int64_t used_ns)
+static void activate(void *context, TaskId task, const TaskTimes *times, int64_t used_ns)
 {
     Schedule *schedule = context;
-    if (g_hash_table_contains(schedule->watched, GINT_TO_POINTER(task.tid)))
+    if (g_hash_table_contains(schedule->active, GINT_TO_POINTER(task.tid)))
         return;
     schedule->scan_gap_ns = BUSY_SCAN_GAP_NS;
-    double interval = pace_mean_interval(&schedule->pace);
+    double interval = stop_interval_mean(&schedule->interval);
     int64_t since = times->cpu_ns - MIN(used_ns, (int64_t)(MAX_BACKLOG * interval));
-    Watched *thread = g_new(Watched, 1);
-    *thread = (Watched){
+    ActiveThread *thread = g_new(ActiveThread, 1);
+    *thread = (ActiveThread){
         .task = task,
         .times_fd = task_open(task, "schedstat"),
         .ran_at = clock_now(),
         .cpu_ns = times->cpu_ns,
         .sampled_cpu_ns = since,
-        .spell_from_ns = since,
+        .busy_from_ns = since,
         /* Anywhere in an interval, so that a brief thread's chance is in proportion too. */
         .due_cpu_ns = since + (int64_t)(g_random_double() * interval),
     };
-    g_hash_table_insert(schedule->watched, GINT_TO_POINTER(task.tid), thread);
+    g_hash_table_insert(schedule->active, GINT_TO_POINTER(task.tid), thread);
     enqueue(schedule, thread, thread->ran_at);
 }
 
-static void scan(Schedule *schedule)
+void schedule_scan(Schedule *schedule)
 {
     int64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
     pipeline_count(schedule->pipeline, COUNTER_CPU_NS,
-                   process_tree_scan(schedule->tree, watch, schedule));
+                   process_tree_scan(schedule->tree, activate, schedule));
     int64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
-    schedule->scan_at = clock_now() + pace_jitter(MAX(spent * SCAN_SPACING, schedule->scan_gap_ns));
+    schedule->scan_at =
+        clock_now() + stop_interval_jitter(MAX(spent * SCAN_SPACING, schedule->scan_gap_ns));
     schedule->scan_gap_ns = MIN(schedule->scan_gap_ns * 9 / 8, QUIET_SCAN_GAP_NS);
 }
 
@@ -146,7 +152,7 @@ static bool was_stopped(const StopResult *result)
     return result->kind != STOP_MISSED && result->kind != STOP_REFUSED;
 }
 
-static bool has_kept_its_cpu(const Watched *thread, const TaskTimes *times)
+static bool has_kept_its_cpu(const ActiveThread *thread, const TaskTimes *times)
 {
     return was_stopped(&thread->last) && times->timeslices == thread->last.times.timeslices + 1;
 }
@@ -154,32 +160,32 @@ static bool has_kept_its_cpu(const Watched *thread, const TaskTimes *times)
 /* For CPU time that no sample will stand for. */
 static void count_missed(Schedule *schedule, int64_t cpu_ns)
 {
-    schedule->missed_samples += (double)MAX(cpu_ns, 0) / pace_mean_interval(&schedule->pace);
+    schedule->missed_samples += (double)MAX(cpu_ns, 0) / stop_interval_mean(&schedule->interval);
     uint64_t whole = (uint64_t)schedule->missed_samples;
     schedule->missed_samples -= (double)whole;
     if (whole)
         pipeline_count(schedule->pipeline, COUNTER_LOST_TOO_BRIEF, whole);
 }
 
-static void end_spell(Schedule *schedule, Watched *thread)
+static void end_busy_period(Schedule *schedule, ActiveThread *thread)
 {
-    double interval = pace_mean_interval(&schedule->pace);
-    if (thread->cpu_ns == thread->spell_from_ns)
+    double interval = stop_interval_mean(&schedule->interval);
+    if (thread->cpu_ns == thread->busy_from_ns)
         return;
-    thread->pooled = (double)(thread->cpu_ns - thread->spell_from_ns) < MAX_BACKLOG * interval;
-    thread->spell_from_ns = thread->cpu_ns;
+    thread->pooled = (double)(thread->cpu_ns - thread->busy_from_ns) < MAX_BACKLOG * interval;
+    thread->busy_from_ns = thread->cpu_ns;
     if (!thread->pooled)
         return;
     int64_t pool_ns = schedule->pool_ns + thread->cpu_ns - thread->sampled_cpu_ns;
     schedule->pool_ns = MIN(pool_ns, (int64_t)(MAX_POOL * interval));
     count_missed(schedule, pool_ns - schedule->pool_ns);
     thread->sampled_cpu_ns = thread->cpu_ns;
-    thread->due_cpu_ns = thread->cpu_ns + pace_jitter(interval);
+    thread->due_cpu_ns = thread->cpu_ns + stop_interval_jitter(interval);
 }
 
-static bool is_due(const Schedule *schedule, const Watched *thread, const TaskTimes *times)
+static bool is_due(const Schedule *schedule, const ActiveThread *thread, const TaskTimes *times)
 {
-    if (thread->pooled && (double)schedule->pool_ns >= pace_mean_interval(&schedule->pace))
+    if (thread->pooled && (double)schedule->pool_ns >= stop_interval_mean(&schedule->interval))
         return true;
     /* The kernel's figure lags by up to a tick, which may be longer than an interval. */
     return thread->cpu_ns >= thread->due_cpu_ns || has_kept_its_cpu(thread, times);
@@ -191,17 +197,17 @@ typedef enum {
     LOOK_DUE,
 } Look;
 
-static Look look(Schedule *schedule, Watched *thread, int64_t now, Turn *turn)
+static Look look(Schedule *schedule, ActiveThread *thread, int64_t now, Turn *turn)
 {
     turn->task = thread->task;
-    turn->caution = &thread->caution;
+    turn->history = &thread->history;
     if (!task_reread_times(thread->times_fd, &turn->times) || turn->times.cpu_ns < thread->cpu_ns)
         return LOOK_FORGET;
     if (turn->times.cpu_ns > thread->cpu_ns)
         thread->ran_at = now;
     thread->cpu_ns = turn->times.cpu_ns;
     if (now - thread->ran_at > POOLED_AFTER_NS)
-        end_spell(schedule, thread);
+        end_busy_period(schedule, thread);
     if (now - thread->ran_at > DORMANT_AFTER_NS)
         return LOOK_FORGET;
     if (!is_due(schedule, thread, &turn->times))
@@ -212,28 +218,28 @@ static Look look(Schedule *schedule, Watched *thread, int64_t now, Turn *turn)
         return LOOK_FORGET;
     thread->asleep = turn->stat.state != 'R';
     thread->timeslices = turn->times.timeslices;
-    caution_note_sleep(&thread->caution, caution_classify_sleep(thread->task, turn->stat.state),
-                       thread->cpu_ns);
+    sleep_history_note_sleep(&thread->history, sleep_classify(thread->task, turn->stat.state),
+                             thread->cpu_ns);
     bool still_ours = schedule->target.before_exec && thread->task.pid == schedule->target.pid &&
                       thread->task.tid == thread->task.pid && !turn->stat.has_execed;
     return !thread->asleep && !still_ours ? LOOK_DUE : LOOK_LATER;
 }
 
-static void look_later(Schedule *schedule, Watched *thread, int64_t now)
+static void look_later(Schedule *schedule, ActiveThread *thread, int64_t now)
 {
-    double least = pace_mean_interval(&schedule->pace) / 2;
+    double least = stop_interval_mean(&schedule->interval) / 2;
     if (schedule->round_at <= now)
         schedule->round_at =
-            now +
-            pace_jitter(MAX(least, (double)LOOK_GAP_NS * g_hash_table_size(schedule->watched)));
+            now + stop_interval_jitter(
+                      MAX(least, (double)LOOK_GAP_NS * g_hash_table_size(schedule->active)));
     if (thread->asleep || now > thread->ran_at)
         enqueue(schedule, thread, schedule->round_at);
     else
         enqueue(schedule, thread,
-                now + MAX(thread->due_cpu_ns - thread->cpu_ns, pace_jitter(least)));
+                now + MAX(thread->due_cpu_ns - thread->cpu_ns, stop_interval_jitter(least)));
 }
 
-static Watched *first_in_queue(const Schedule *schedule)
+static ActiveThread *first_in_queue(const Schedule *schedule)
 {
     return g_sequence_is_empty(schedule->queue)
                ? NULL
@@ -244,10 +250,10 @@ bool schedule_next_turn(Schedule *schedule, Turn *turn)
 {
     int64_t now = clock_now();
     if (now >= schedule->scan_at) {
-        scan(schedule);
+        schedule_scan(schedule);
         return false;
     }
-    for (Watched *thread; (thread = first_in_queue(schedule)) && thread->look_at <= now;) {
+    for (ActiveThread *thread; (thread = first_in_queue(schedule)) && thread->look_at <= now;) {
         g_sequence_remove(g_steal_pointer(&thread->place));
         Look found = look(schedule, thread, now, turn);
         if (found == LOOK_DUE)
@@ -255,10 +261,10 @@ bool schedule_next_turn(Schedule *schedule, Turn *turn)
         if (found == LOOK_LATER) {
             look_later(schedule, thread, now);
         } else {
-            /* Time that had yet to earn a turn is made up for by the early first turns. */
+            /* Less than an interval is not lost, since each thread's first turn comes early. */
             if (thread->cpu_ns >= thread->due_cpu_ns)
                 count_missed(schedule, thread->cpu_ns - thread->sampled_cpu_ns);
-            g_hash_table_remove(schedule->watched, GINT_TO_POINTER(thread->task.tid));
+            g_hash_table_remove(schedule->active, GINT_TO_POINTER(thread->task.tid));
         }
     }
     return false;
@@ -266,12 +272,12 @@ bool schedule_next_turn(Schedule *schedule, Turn *turn)
 
 int64_t schedule_due_at(const Schedule *schedule)
 {
-    const Watched *next = first_in_queue(schedule);
+    const ActiveThread *next = first_in_queue(schedule);
     return next ? MIN(next->look_at, schedule->scan_at) : schedule->scan_at;
 }
 
 /* Between two stops of a thread that never gave up its CPU, all other time went on waking it. */
-static void measure_wake(Schedule *schedule, const Watched *thread, const StopResult *result)
+static void measure_wake(Schedule *schedule, const ActiveThread *thread, const StopResult *result)
 {
     if (!has_kept_its_cpu(thread, &result->times) || result->kind != STOP_IN_OWN_CODE ||
         !result->stopped_at)
@@ -284,14 +290,14 @@ static void measure_wake(Schedule *schedule, const Watched *thread, const StopRe
 }
 
 /* Returns the interval that is to follow. */
-static double account_for_stop(Schedule *schedule, Watched *thread, const StopResult *result,
+static double account_for_stop(Schedule *schedule, ActiveThread *thread, const StopResult *result,
                                int64_t work_ns)
 {
     measure_wake(schedule, thread, result);
     thread->cpu_ns = MAX(thread->cpu_ns, result->times.cpu_ns);
-    caution_note_stop(&thread->caution);
+    sleep_history_note_stop(&thread->history);
     if (result->kind == STOP_REPAIRED)
-        caution_note_sleep(&thread->caution, SLEEP_FRAGILE, thread->cpu_ns);
+        sleep_history_note_sleep(&thread->history, SLEEP_UNSAFE, thread->cpu_ns);
     /*
      * A thread that did not stop at once competes for a CPU, so all our work is at its expense.
      * The rest of a repaired call is its own time.
@@ -300,29 +306,32 @@ static double account_for_stop(Schedule *schedule, Watched *thread, const StopRe
     int64_t cost = (is_timed ? result->released_at - result->stopped_at : work_ns) +
                    (int64_t)schedule->wake_ns + UNSEEN_COST_NS;
     pipeline_count(schedule->pipeline, COUNTER_OVERHEAD_NS, cost);
-    return pace_charge(&schedule->pace, cost);
+    return stop_interval_charge(&schedule->interval, cost);
 }
 
-static Watched *thread_of(const Schedule *schedule, const Turn *turn)
+static ActiveThread *thread_of(const Schedule *schedule, const Turn *turn)
 {
-    return g_hash_table_lookup(schedule->watched, GINT_TO_POINTER(turn->task.tid));
+    ActiveThread *thread = g_hash_table_lookup(schedule->active, GINT_TO_POINTER(turn->task.tid));
+    g_assert(thread && !thread->place);
+    return thread;
 }
 
-static void plan_next_turn(Schedule *schedule, Watched *thread, double interval)
+static void plan_next_turn(Schedule *schedule, ActiveThread *thread, double interval)
 {
     int64_t longest = (int64_t)(MAX_BACKLOG * interval);
-    thread->pooled = thread->pooled && thread->cpu_ns - thread->spell_from_ns < longest;
-    thread->due_cpu_ns = MAX(thread->due_cpu_ns, thread->cpu_ns - longest) + pace_jitter(interval);
-    int64_t wait = MAX(thread->due_cpu_ns - thread->cpu_ns, pace_jitter(interval / 2));
+    thread->pooled = thread->pooled && thread->cpu_ns - thread->busy_from_ns < longest;
+    thread->due_cpu_ns =
+        MAX(thread->due_cpu_ns, thread->cpu_ns - longest) + stop_interval_jitter(interval);
+    int64_t wait = MAX(thread->due_cpu_ns - thread->cpu_ns, stop_interval_jitter(interval / 2));
     enqueue(schedule, thread, clock_now() + wait);
 }
 
 int64_t schedule_end_turn(Schedule *schedule, const Turn *turn, const StopResult *result,
                           bool has_sample, int64_t work_ns)
 {
-    Watched *thread = thread_of(schedule, turn);
+    ActiveThread *thread = thread_of(schedule, turn);
     double interval = was_stopped(result) ? account_for_stop(schedule, thread, result, work_ns)
-                                          : pace_mean_interval(&schedule->pace);
+                                          : stop_interval_mean(&schedule->interval);
     thread->last = *result;
     thread->put_off_at_ns = 0;
 
@@ -350,11 +359,11 @@ int64_t schedule_end_turn(Schedule *schedule, const Turn *turn, const StopResult
 
 void schedule_skip_turn(Schedule *schedule, const Turn *turn)
 {
-    Watched *thread = thread_of(schedule, turn);
-    double interval = pace_mean_interval(&schedule->pace);
+    ActiveThread *thread = thread_of(schedule, turn);
+    double interval = stop_interval_mean(&schedule->interval);
     thread->last = (StopResult){.kind = STOP_REFUSED};
     thread->sampled_cpu_ns = thread->cpu_ns;
-    /* Or another thread's sample would stand for this one's share of the pool. */
+    /* Otherwise another thread's sample would stand for this one's share of the pool. */
     if (thread->pooled)
         schedule->pool_ns -= MIN(schedule->pool_ns, (int64_t)interval);
     plan_next_turn(schedule, thread, interval);
@@ -362,16 +371,11 @@ void schedule_skip_turn(Schedule *schedule, const Turn *turn)
 
 bool schedule_put_off_turn(Schedule *schedule, const Turn *turn)
 {
-    Watched *thread = thread_of(schedule, turn);
+    ActiveThread *thread = thread_of(schedule, turn);
     if (!thread->put_off_at_ns)
         thread->put_off_at_ns = thread->cpu_ns;
     if (thread->cpu_ns - thread->put_off_at_ns > MAX_PUT_OFF_NS)
         return false;
     look_later(schedule, thread, clock_now());
     return true;
-}
-
-void schedule_finish(Schedule *schedule)
-{
-    scan(schedule);
 }

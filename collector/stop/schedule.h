@@ -8,13 +8,12 @@
 
 typedef struct Schedule Schedule;
 
-/* A thread that is running and due. It gets no other turn until this is ended, skipped or put off.
- */
+/* A thread that is running and due. The turn must be ended, skipped or put off. */
 typedef struct {
     TaskId task;
     TaskStat stat;
     TaskTimes times;
-    Caution *caution; /* it has been told of the sleeps that were seen */
+    SleepHistory *history; /* it has been told of the sleeps that were seen */
 } Turn;
 
 Schedule *schedule_new(const Target *target, Pipeline *pipeline);
@@ -33,5 +32,5 @@ void schedule_skip_turn(Schedule *schedule, const Turn *turn);
 /* Its next turn will stand for this one too. False if it has been put off for too long. */
 bool schedule_put_off_turn(Schedule *schedule, const Turn *turn);
 
-/* Counts the CPU time used since the last scan. */
-void schedule_finish(Schedule *schedule);
+/* Finds new threads, and counts the CPU time used since the last scan. Call it once at the end. */
+void schedule_scan(Schedule *schedule);

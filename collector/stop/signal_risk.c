@@ -22,28 +22,26 @@ enum {
 
 typedef struct {
     int64_t survey_at;
-    uint64_t waking_signals; /* those that would have disturbed another thread, */
-    int64_t forget_at;       /* which was last seen MEMORY_NS before this */
+    uint64_t waking_signals; /* those that would disturb another thread */
+    int64_t forget_at;       /* when to forget them, unless a survey finds any again */
 } Process;
 
-struct Bystanders {
+struct SignalRisk {
     GHashTable *processes; /* by id */
     int64_t sweep_at;
 };
 
-Bystanders *bystanders_new(void)
+SignalRisk *signal_risk_new(void)
 {
-    Bystanders *bystanders = g_new0(Bystanders, 1);
-    bystanders->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    return bystanders;
+    SignalRisk *risk = g_new0(SignalRisk, 1);
+    risk->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return risk;
 }
 
-void bystanders_free(Bystanders *bystanders)
+void signal_risk_free(SignalRisk *risk)
 {
-    if (!bystanders)
-        return;
-    g_hash_table_unref(bystanders->processes);
-    g_free(bystanders);
+    g_hash_table_unref(risk->processes);
+    g_free(risk);
 }
 
 static gboolean is_forgotten(G_GNUC_UNUSED void *pid, void *value, void *now)
@@ -52,17 +50,16 @@ static gboolean is_forgotten(G_GNUC_UNUSED void *pid, void *value, void *now)
     return MAX(process->survey_at, process->forget_at) < *(int64_t *)now;
 }
 
-static Process *process_of(Bystanders *bystanders, pid_t pid)
+static Process *process_of(SignalRisk *risk, pid_t pid)
 {
     int64_t now = clock_now();
-    if (now >= bystanders->sweep_at) {
-        g_hash_table_foreach_remove(bystanders->processes, is_forgotten, &now);
-        bystanders->sweep_at = now + MEMORY_NS;
+    if (now >= risk->sweep_at) {
+        g_hash_table_foreach_remove(risk->processes, is_forgotten, &now);
+        risk->sweep_at = now + MEMORY_NS;
     }
-    Process *process = g_hash_table_lookup(bystanders->processes, GINT_TO_POINTER(pid));
+    Process *process = g_hash_table_lookup(risk->processes, GINT_TO_POINTER(pid));
     if (!process)
-        g_hash_table_insert(bystanders->processes, GINT_TO_POINTER(pid),
-                            process = g_new0(Process, 1));
+        g_hash_table_insert(risk->processes, GINT_TO_POINTER(pid), process = g_new0(Process, 1));
     return process;
 }
 
@@ -73,13 +70,12 @@ static void survey(Process *process, TaskId task, uint64_t handled)
     g_autoptr(GArray) threads = process_list_threads(task.pid);
     for (guint i = 0; i < threads->len; i++) {
         TaskId other = {task.pid, g_array_index(threads, pid_t, i)};
-        bool is_fragile =
-            other.tid != task.tid && caution_classify_sleep(other, 'S') >= SLEEP_FRAGILE_WAIT;
+        bool is_unsafe = other.tid != task.tid && sleep_classify(other, 'S') >= SLEEP_UNSAFE_WAIT;
         uint64_t diverted = other.tid == other.pid ? 0 : handled & ~waking;
         TaskStatus status;
         /* Most threads are passed over before their status is read, which costs more. */
-        if ((is_fragile || diverted) && task_read_status(other, &status)) {
-            diverted |= is_fragile && status.state == 'S' ? status.ignored : 0;
+        if ((is_unsafe || diverted) && task_read_status(other, &status)) {
+            diverted |= is_unsafe && status.state == 'S' ? status.ignored : 0;
             waking |= diverted & ~status.blocked & ~THREAD_LIBRARY_SIGNALS;
         }
     }
@@ -101,9 +97,9 @@ static uint64_t signals_addressed_to(TaskId task)
     return children->len > 0 ? signal_bit(SIGCHLD) : 0;
 }
 
-bool bystanders_are_at_risk(Bystanders *bystanders, TaskId task, const TaskStatus *status)
+bool signal_risk_exists(SignalRisk *risk, TaskId task, const TaskStatus *status)
 {
-    Process *process = process_of(bystanders, task.pid);
+    Process *process = process_of(risk, task.pid);
     if (clock_now() >= process->survey_at)
         survey(process, task, status->caught & ~FINAL_SIGNALS & ~THREAD_LIBRARY_SIGNALS);
     /* One that it blocks goes to another thread anyway. */

@@ -1,16 +1,21 @@
 /*
- * The kernel discards an ignored signal, unless the thread that it is addressed to is traced. If
- * that thread is stopped, the signal wakes another, and ends any fragile call of that one.
- * A handled signal passes over a stopped thread in the same way, and its handler ends any call.
+ * Whether stopping one thread could disturb another thread of its process.
+ *
+ * The kernel gives a signal for the whole process to another thread while the one that it is
+ * addressed to is stopped. A handled signal then runs its handler there, which ends any system
+ * call. An ignored signal is normally discarded, but not while that thread is traced, so it too
+ * wakes the other thread, and ends an unsafe call (sleep_history.h).
+ *
+ * So the other threads are surveyed now and then, for the signals that would disturb one of them.
  */
 #pragma once
 
 #include "collector/process/procfs.h"
 
-typedef struct Bystanders Bystanders;
+typedef struct SignalRisk SignalRisk;
 
-Bystanders *bystanders_new(void);
-void bystanders_free(Bystanders *bystanders);
+SignalRisk *signal_risk_new(void);
+void signal_risk_free(SignalRisk *risk);
 
 /* Whether that could happen while `task` is stopped. */
-bool bystanders_are_at_risk(Bystanders *bystanders, TaskId task, const TaskStatus *status);
+bool signal_risk_exists(SignalRisk *risk, TaskId task, const TaskStatus *status);

@@ -1,39 +1,44 @@
-/* Whether a thread can be traced, and whether it should be. */
+/* Why a thread is not stopped: because it cannot be traced, or because that might harm it. */
 #pragma once
 
 #include "collector/process/procfs.h"
 #include "collector/source.h"
 
 typedef enum {
-    PERMIT_GRANTED,
-    PERMIT_GONE,
-    PERMIT_NOT_64_BIT,
-    PERMIT_PRIVILEGED,
-    PERMIT_SANITIZED,
-    PERMIT_TRACED,
-    PERMIT_YAMA,
-    PERMIT_FORBIDDEN,
-    PERMIT_SECCOMP,
-    PERMIT_NO_TRACER,
+    SKIP_NONE,
+    SKIP_GONE,
+    SKIP_NOT_64_BIT,
+    SKIP_PRIVILEGED,
+    SKIP_SANITIZED,
+    SKIP_TRACED,
+    SKIP_YAMA,
+    SKIP_FORBIDDEN,
+    SKIP_SECCOMP,
+    SKIP_NO_TRACER,
     /* The rest concern one thread, and only for now. */
-    PERMIT_UNPROVEN,
-    PERMIT_FRAGILE,
-    PERMIT_BYSTANDER,
-    PERMIT_COUNT,
-} Permit;
+    SKIP_UNPROVEN,
+    SKIP_UNSAFE_CALL,
+    SKIP_SIGNAL_RISK,
+    SKIP_COUNT,
+} SkipReason;
+
+typedef struct {
+    const char *cause;  /* follows "process N " */
+    const char *remedy; /* NULL for SKIP_GONE */
+} SkipText;
+
+extern const SkipText skip_texts[SKIP_COUNT];
 
 /* How many seccomp filters the target has in common with us, if it has no others. */
-int permit_shared_filters(const Target *target);
+int skip_shared_filters(const Target *target);
 /* Whether Yama lets us trace only our descendants. */
-bool permit_needs_ancestor(void);
+bool yama_needs_ancestor(void);
 
 /* What can be told without tracing it. */
-Permit permit_check(TaskId task, const TaskStat *stat, const TaskStatus *status,
-                    int shared_filters);
+SkipReason skip_reason_of(TaskId task, const TaskStat *stat, const TaskStatus *status,
+                          int shared_filters);
 /* Why a stop was refused with the errno value `number`. */
-Permit permit_explain_refusal(TaskId task, int number);
-/* The cause and the remedy, to follow "process N ". */
-const char *permit_describe(Permit permit);
+SkipReason skip_reason_of_errno(TaskId task, int number);
 
 /* Whether the target could be sampled. It is not touched. */
-bool permit_prove(const Target *target, GError **error);
+bool skip_check_target(const Target *target, GError **error);

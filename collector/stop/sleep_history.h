@@ -1,45 +1,48 @@
 /*
  * Whether a thread may be stopped, going by how it has slept.
  *
- * A stop ends some calls early, and all but a few of those are calls that sleep. So a thread is
- * stopped only if it has not slept for a while, or has been seen to sleep only in calls that the
- * kernel restarts. Any other call is fragile. Unless it is a plain wait, which is easily repaired,
- * the recorder then keeps away altogether, for a time that doubles whenever it proves too short.
+ * A stop ends some system calls early, and nearly all of those are calls that sleep. A call is safe
+ * if the kernel restarts it unnoticed, and otherwise unsafe. A thread is stopped only if it has not
+ * slept for a while, or has been seen several times in safe calls and in no unsafe one since.
  *
- * Times here are the thread's own CPU time.
+ * After an unsafe call the recorder also backs off from the thread, for a time that doubles
+ * whenever it proves too short. Plain waits such as epoll_wait are exempt, because their repair is
+ * simple.
+ *
+ * All times here are the thread's own CPU time.
  */
 #pragma once
 
 #include "collector/process/procfs.h"
 
 typedef struct {
-    int64_t sleeps;      /* how many it has, unless it has slept since the last verdict */
+    int64_t sleeps;      /* its voluntary context switches when last judged, plus our stops since */
     int64_t quiet_since; /* it has not slept since then */
-    int safe_sleeps;     /* seen since the last fragile call */
-    int64_t keep_away_until, keep_away_ns;
-} Caution;
+    int safe_sleeps;     /* seen since the last unsafe call */
+    int64_t back_off_until, back_off_ns;
+} SleepHistory;
 
 typedef enum {
-    CAUTION_SAFE,
-    CAUTION_UNPROVEN, /* it has slept lately, and perhaps in a fragile call */
-    CAUTION_FRAGILE,
-} Verdict;
+    SAFETY_PROVEN,
+    SAFETY_UNPROVEN, /* it has slept lately, and perhaps in an unsafe call */
+    SAFETY_BACKING_OFF,
+} StopSafety;
 
 typedef enum {
     SLEEP_UNSEEN, /* it is awake */
     SLEEP_SAFE,
-    SLEEP_FRAGILE_WAIT, /* a stop would end it with EINTR, before it has done anything */
-    SLEEP_FRAGILE,
-} Sleep;
+    SLEEP_UNSAFE_WAIT, /* a stop would end it with EINTR, before it has done anything */
+    SLEEP_UNSAFE,
+} SleepKind;
 
 /* `state` is the thread's, as /proc gave it a moment ago. */
-Sleep caution_classify_sleep(TaskId task, char state);
+SleepKind sleep_classify(TaskId task, char state);
 
 /* Tell it of each sleep once. */
-void caution_note_sleep(Caution *caution, Sleep sleep, int64_t cpu_ns);
-/* For a thread that is unproven. A single look seldom meets a sleep of a few microseconds. */
-void caution_watch_for_sleep(Caution *caution, TaskId task, int64_t cpu_ns);
+void sleep_history_note_sleep(SleepHistory *history, SleepKind sleep, int64_t cpu_ns);
+/* Looks at the thread many times, since one look seldom meets a sleep of a few microseconds. */
+void sleep_history_watch_for_sleep(SleepHistory *history, TaskId task, int64_t cpu_ns);
 /* A stop counts as a sleep in /proc. */
-void caution_note_stop(Caution *caution);
+void sleep_history_note_stop(SleepHistory *history);
 
-Verdict caution_judge(Caution *caution, const TaskStatus *status, int64_t cpu_ns);
+StopSafety sleep_history_judge(SleepHistory *history, const TaskStatus *status, int64_t cpu_ns);

@@ -1,6 +1,15 @@
 /*
- * The stop source, which needs no privilege. It has each thread that is due stopped, if that is
- * safe, and looks ahead. docs/stop.md says how it works.
+ * The stop source, which needs no privilege. For each sample it has the tracer stop one thread, and
+ * runs the look-ahead interpreter on that thread's registers and memory.
+ *
+ * The kernel treats a ptrace stop like a signal, and the program must never be able to tell. So a
+ * thread that the schedule finds due is stopped only if it passes three checks:
+ *
+ * 1. skip_reason.h: its process can be traced, and would not suffer from that.
+ * 2. sleep_history.h: the thread is unlikely to enter a system call that a stop would end early.
+ * 3. signal_risk.h: no signal would be diverted from it to a thread that it would disturb.
+ *
+ * What those cannot foresee, repair.h undoes. docs/stop.md lists what remains.
  */
 #include <poll.h>
 
@@ -37,13 +46,13 @@ typedef struct {
     Ptracer *tracer, *own_tracer;
     int shared_filters;
     Schedule *schedule;
-    Bystanders *bystanders;
+    SignalRisk *risk;
     Emulator *emulator;
     TargetMemory *memory;
     TraceResolver *resolver;
     Sample samples[PTRACER_MAX_STOPS];
-    int64_t turns, refusals[PERMIT_COUNT];
-    bool was_reported[PERMIT_COUNT];
+    int64_t turns, skips[SKIP_COUNT];
+    bool was_reported[SKIP_COUNT];
 } StopSource;
 
 static void close_source(Source *base)
@@ -52,7 +61,7 @@ static void close_source(Source *base)
     ptracer_free(source->own_tracer);
     emulator_free(source->emulator);
     schedule_free(source->schedule);
-    bystanders_free(source->bystanders);
+    signal_risk_free(source->risk);
     trace_resolver_free(source->resolver);
     target_memory_free(source->memory);
     g_free(source);
@@ -60,12 +69,12 @@ static void close_source(Source *base)
 
 static Source *open_source(const Target *target, Pipeline *pipeline, GError **error)
 {
-    if (!permit_prove(target, error))
+    if (!skip_check_target(target, error))
         return NULL;
     StopSource *source = g_new0(StopSource, 1);
     source->pipeline = pipeline;
-    source->shared_filters = permit_shared_filters(target);
-    source->bystanders = bystanders_new();
+    source->shared_filters = skip_shared_filters(target);
+    source->risk = signal_risk_new();
     source->memory = target_memory_new(pipeline);
     source->schedule = schedule_new(target, pipeline);
     if ((source->emulator = emulator_new(error)))
@@ -79,25 +88,25 @@ static Source *open_source(const Target *target, Pipeline *pipeline, GError **er
     return &source->base;
 }
 
-static void count_refusal(StopSource *source, TaskId task, Permit permit)
+static void count_skip(StopSource *source, TaskId task, SkipReason reason)
 {
-    if (permit == PERMIT_GONE)
+    if (reason == SKIP_GONE)
         return;
-    bool would_disturb = permit >= PERMIT_UNPROVEN;
+    bool would_disturb = reason >= SKIP_UNPROVEN;
     pipeline_count(source->pipeline,
-                   would_disturb                 ? COUNTER_LOST_WOULD_DISTURB
-                   : permit == PERMIT_NOT_64_BIT ? COUNTER_LOST_NOT_64_BIT
-                                                 : COUNTER_LOST_UNTRACEABLE,
+                   would_disturb               ? COUNTER_LOST_WOULD_DISTURB
+                   : reason == SKIP_NOT_64_BIT ? COUNTER_LOST_NOT_64_BIT
+                                               : COUNTER_LOST_UNTRACEABLE,
                    1);
-    int64_t count = ++source->refusals[permit];
-    if (source->was_reported[permit] ||
+    int64_t count = ++source->skips[reason];
+    if (source->was_reported[reason] ||
         (would_disturb && 100 * count < WORTH_ADVICE_PERCENT * MAX(source->turns, 100)))
         return;
-    source->was_reported[permit] = true;
-    if (would_disturb)
-        log_line("skipping samples of thread %d, which %s", task.tid, permit_describe(permit));
-    else
-        log_line("not sampling process %d, which %s", task.pid, permit_describe(permit));
+    source->was_reported[reason] = true;
+    log_line("%s %d, which %s; %s",
+             would_disturb ? "skipping samples of thread" : "not sampling process",
+             would_disturb ? task.tid : task.pid, skip_texts[reason].cause,
+             skip_texts[reason].remedy);
 }
 
 static void look_ahead(StopSource *source, Sample *sample, const ThreadState *state)
@@ -127,11 +136,11 @@ static void close_sample(StopSource *source, Sample *sample, StopResult result)
     else if (result.kind == STOP_IN_OWN_CODE)
         pipeline_count(source->pipeline, COUNTER_LOST_OVERFLOW, 1);
     else if (result.kind == STOP_REFUSED)
-        count_refusal(source, task, permit_explain_refusal(task, result.refusal));
+        count_skip(source, task, skip_reason_of_errno(task, result.refusal));
     sample->is_open = false;
 }
 
-/* `since_ns` is our CPU time before the wait for it. */
+/* `since_ns` is our CPU time before we waited for the reply. */
 static void take_reply(StopSource *source, int64_t since_ns)
 {
     PtracerReply reply;
@@ -143,6 +152,7 @@ static void take_reply(StopSource *source, int64_t since_ns)
         return;
     }
     Sample *sample = &source->samples[reply.id];
+    g_assert(sample->is_open);
     if (reply.kind == PTRACER_HELD) {
         look_ahead(source, sample, &reply.state);
         ptracer_release(source->tracer, &reply);
@@ -167,25 +177,25 @@ static void take_turn(StopSource *source, Sample *sample)
     const Turn *turn = &sample->turn;
     source->turns++;
     TaskStatus status;
-    Permit permit = task_read_status(turn->task, &status)
-                        ? permit_check(turn->task, &turn->stat, &status, source->shared_filters)
-                        : PERMIT_GONE;
-    if (permit == PERMIT_GRANTED) {
-        Verdict verdict = caution_judge(turn->caution, &status, turn->times.cpu_ns);
-        if (verdict == CAUTION_UNPROVEN)
-            caution_watch_for_sleep(turn->caution, turn->task, turn->times.cpu_ns);
-        if (verdict == CAUTION_UNPROVEN && schedule_put_off_turn(source->schedule, turn))
+    SkipReason reason =
+        task_read_status(turn->task, &status)
+            ? skip_reason_of(turn->task, &turn->stat, &status, source->shared_filters)
+            : SKIP_GONE;
+    if (reason == SKIP_NONE) {
+        StopSafety safety = sleep_history_judge(turn->history, &status, turn->times.cpu_ns);
+        if (safety == SAFETY_UNPROVEN)
+            sleep_history_watch_for_sleep(turn->history, turn->task, turn->times.cpu_ns);
+        if (safety == SAFETY_UNPROVEN && schedule_put_off_turn(source->schedule, turn))
             return;
-        if (verdict != CAUTION_SAFE)
-            permit = verdict == CAUTION_UNPROVEN ? PERMIT_UNPROVEN : PERMIT_FRAGILE;
-        else if (status.threads > 1 &&
-                 bystanders_are_at_risk(source->bystanders, turn->task, &status))
-            permit = PERMIT_BYSTANDER;
+        if (safety != SAFETY_PROVEN)
+            reason = safety == SAFETY_UNPROVEN ? SKIP_UNPROVEN : SKIP_UNSAFE_CALL;
+        else if (status.threads > 1 && signal_risk_exists(source->risk, turn->task, &status))
+            reason = SKIP_SIGNAL_RISK;
     }
-    if (permit == PERMIT_GRANTED) {
+    if (reason == SKIP_NONE) {
         open_sample(source, sample, &status);
     } else {
-        count_refusal(source, turn->task, permit);
+        count_skip(source, turn->task, reason);
         schedule_skip_turn(source->schedule, turn);
     }
 }
@@ -204,7 +214,7 @@ static void run_source(Source *base, int stop_fd)
     /* The command has been forked, so it keeps its own limit. */
     fd_raise_limit();
     time_slice_set(PTRACER_SLICE_NS);
-    for (bool is_told = false; !is_told;) {
+    for (bool is_done = false; !is_done;) {
         Sample *sample = unused_sample(source);
         if (sample && schedule_next_turn(source->schedule, &sample->turn))
             take_turn(source, sample);
@@ -215,9 +225,9 @@ static void run_source(Source *base, int stop_fd)
         ppoll(waits, G_N_ELEMENTS(waits), sample ? &rest : NULL, NULL);
         if (waits[1].revents)
             take_reply(source, since_ns);
-        is_told = waits[0].revents;
+        is_done = waits[0].revents;
     }
-    schedule_finish(source->schedule);
+    schedule_scan(source->schedule);
 }
 
 const SourceType stop_source = {

@@ -1,8 +1,6 @@
 #include "collector/stop/tracee.h"
 
-#include <elf.h>
 #include <errno.h>
-#include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -76,7 +74,7 @@ static bool check(Tracee *tracee, int options)
         /* Requests under a changed id are refused until this event, with no signal, is taken. */
         waitid(P_PID, info.si_pid, &info, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
     }
-    return request(tracee, PTRACE_GETREGS, (uintptr_t)&tracee->registers);
+    return request(tracee, GET_REGISTERS, (uintptr_t)&tracee->registers);
 }
 
 bool tracee_poll(Tracee *tracee)
@@ -103,13 +101,13 @@ bool tracee_run_to_next_stop(Tracee *tracee)
 bool tracee_read_vectors(const Tracee *tracee, SavedVectors *vectors)
 {
     struct iovec room = {vectors, sizeof *vectors};
-    return ptrace(PTRACE_GETREGSET, tracee->task.tid, NT_X86_XSTATE, &room) == 0 &&
-           room.iov_len >= offsetof(SavedVectors, later);
+    return ptrace(PTRACE_GETREGSET, tracee->task.tid, VECTOR_REGISTER_SET, &room) == 0 &&
+           room.iov_len >= MIN_VECTOR_BYTES;
 }
 
-bool tracee_set_registers(Tracee *tracee, const struct user_regs_struct *registers)
+bool tracee_set_registers(Tracee *tracee, const Registers *registers)
 {
-    return request(tracee, PTRACE_SETREGS, (uintptr_t)registers);
+    return request(tracee, SET_REGISTERS, (uintptr_t)registers);
 }
 
 void tracee_release(Tracee *tracee)

@@ -6,10 +6,8 @@
  */
 #pragma once
 
-#include <sys/user.h>
-
-#include "collector/interpreter/registers.h"
 #include "collector/process/procfs.h"
+#include "collector/stop/x86/abi.h"
 
 typedef enum {
     TRACEE_RUNNING,
@@ -25,8 +23,8 @@ typedef enum {
 typedef struct {
     TaskId task;
     TraceeState state;
-    int signal;                        /* passed on when it resumes */
-    struct user_regs_struct registers; /* as they were when it stopped */
+    int signal;          /* passed on when it resumes */
+    Registers registers; /* as they were when it stopped */
 } Tracee;
 
 /* Sets errno on failure. The thread runs on, undisturbed. */
@@ -39,5 +37,5 @@ bool tracee_wait(Tracee *tracee);
 bool tracee_run_to_next_stop(Tracee *tracee);
 
 bool tracee_read_vectors(const Tracee *tracee, SavedVectors *vectors);
-bool tracee_set_registers(Tracee *tracee, const struct user_regs_struct *registers);
+bool tracee_set_registers(Tracee *tracee, const Registers *registers);
 void tracee_release(Tracee *tracee);

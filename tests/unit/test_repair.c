@@ -70,7 +70,7 @@ static void *make_stop(void *context)
     g_usleep(stop->hold_ms * 1000UL);
     if (!stop->no_repair && repair_tracee(&tracee, own_filters()) == REPAIR_UNFINISHED) {
         stop->waiting = true;
-        repair_finish_transfer(&tracee);
+        repair_finish_io(&tracee);
     }
     tracee_release(&tracee);
     return NULL;
@@ -319,18 +319,18 @@ static void a_poll_that_has_timed_out_does_not_wait_again(G_GNUC_UNUSED void **s
     assert_int_equal(status_of(stop.pid), COMPLETE);
 }
 
-static Cut cut_of_short_read(const char *device)
+static PartialIo cut_of_short_read(const char *device)
 {
     AUTO_FD int fd = open(device, O_PATH | O_CLOEXEC);
-    return remainder_find_cut((TaskId){getpid(), gettid()},
-                              &(SystemCall){SYS_read, {fd, (uintptr_t)bytes, LONG_WRITE}}, 1);
+    return partial_io_classify((TaskId){getpid(), gettid()},
+                               &(SystemCall){SYS_read, {fd, (uintptr_t)bytes, LONG_WRITE}}, 1);
 }
 
 /* Each read gives one record, so going on would join two, or wait for the next. */
 static void a_read_of_the_kernels_log_is_complete(G_GNUC_UNUSED void **state)
 {
-    assert_int_equal(cut_of_short_read("/dev/urandom"), CUT_CONTINUES);
-    assert_int_equal(cut_of_short_read("/dev/kmsg"), CUT_NONE);
+    assert_int_equal(cut_of_short_read("/dev/urandom"), PARTIAL_IO_CONTINUE);
+    assert_int_equal(cut_of_short_read("/dev/kmsg"), PARTIAL_IO_NATURAL);
 }
 
 /* As an ordinary user, traces a child across its exec of a program that exits with 0 if root. */

@@ -8,12 +8,12 @@ static void the_share_is_held_whatever_stops_cost(G_GNUC_UNUSED void **state)
     static const int64_t usual_costs[] = {5000, 100000, 3000000};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (size_t i = 0; i < G_N_ELEMENTS(usual_costs); i++) {
-        Pace pace = pace_new(0.05);
+        StopInterval interval = stop_interval_new(0.05);
         double taken = 0, run = 0;
         for (int stop = 0; stop < 20000; stop++) {
             int64_t cost = usual_costs[i] * (g_rand_int_range(random, 0, 100) == 0 ? 100 : 1);
             taken += cost;
-            run += pace_jitter(pace_charge(&pace, cost));
+            run += stop_interval_jitter(stop_interval_charge(&interval, cost));
         }
         assert_in_range(taken / run * 10000, 480, 520);
     }
@@ -21,9 +21,9 @@ static void the_share_is_held_whatever_stops_cost(G_GNUC_UNUSED void **state)
 
 static void one_slow_stop_makes_no_long_gap(G_GNUC_UNUSED void **state)
 {
-    Pace pace = pace_new(0.05);
-    double usual = pace_charge(&pace, 100000);
-    assert_true(pace_charge(&pace, 4000000) < 3 * usual);
+    StopInterval interval = stop_interval_new(0.05);
+    double usual = stop_interval_charge(&interval, 100000);
+    assert_true(stop_interval_charge(&interval, 4000000) < 3 * usual);
 }
 
 int main(void)

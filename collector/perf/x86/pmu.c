@@ -1,3 +1,4 @@
+/* The PMUs of Intel and AMD processors, and their events for taken branches. */
 #include "collector/perf/pmu.h"
 
 #include <dlfcn.h>
@@ -17,8 +18,7 @@ enum {
     FIRST_ZEN_FAMILY = 0x17,
 };
 
-/* The taken-branch events that libpfm 4.13 lacks, from mapfile.csv and the lists of intel/perfmon.
- */
+/* The taken-branch events that libpfm 4.13 lacks, from the lists of intel/perfmon. */
 static const struct {
     uint8_t family, model;
     uint16_t event, small_core_event; /* 0 if there is none */
@@ -145,10 +145,8 @@ bool pmu_encode(const Pmu *pmu, const char *name, struct perf_event_attr *attrib
         attributes->type = PERF_TYPE_RAW;
         attributes->config = raw;
     } else if (!encode_with_libpfm(name, attributes)) {
-        return fail(error,
-                    "libpfm4 is missing or knows no event '%s' on this processor; give its code, "
-                    "such as r20c4",
-                    name);
+        fail(error, "libpfm4 is missing or knows no event '%s' on this processor", name);
+        return error_add_remedy(error, "give its code, such as r20c4");
     }
     if (attributes->type == PERF_TYPE_RAW)
         attributes->type = pmu->type;

@@ -14,17 +14,17 @@ static bool is_64_bit(const Tracee *tracee)
     return tracee->registers.cs == CODE_SEGMENT_64;
 }
 
-bool call_was_in_kernel(const Tracee *tracee)
+bool system_call_was_in_kernel(const Tracee *tracee)
 {
-    const struct user_regs_struct *registers = &tracee->registers;
+    const Registers *registers = &tracee->registers;
     /* sigreturn clears orig_rax, but what `syscall` left in rcx shows a call that it resumes. */
     return (int64_t)registers->orig_rax >= 0 || registers->rcx == registers->rip ||
            registers->rcx == registers->rip + SYSCALL_LENGTH;
 }
 
-bool call_returning(const Tracee *tracee, SystemCall *call)
+bool system_call_returning(const Tracee *tracee, SystemCall *call)
 {
-    const struct user_regs_struct *r = &tracee->registers;
+    const Registers *r = &tracee->registers;
     /* rip has moved if the kernel has already set up a handler or a restart. */
     if (!is_64_bit(tracee) || (int64_t)r->orig_rax < 0 || r->rcx != r->rip)
         return false;
@@ -32,12 +32,12 @@ bool call_returning(const Tracee *tracee, SystemCall *call)
     return true;
 }
 
-int64_t call_result(const Tracee *tracee)
+int64_t system_call_result(const Tracee *tracee)
 {
     return tracee->registers.rax;
 }
 
-void call_set_result(Tracee *tracee, int64_t result)
+void system_call_set_result(Tracee *tracee, int64_t result)
 {
     tracee->registers.rax = result;
     tracee_set_registers(tracee, &tracee->registers);
@@ -45,7 +45,7 @@ void call_set_result(Tracee *tracee, int64_t result)
 
 static bool call_at(Tracee *tracee, const SystemCall *call, uint64_t address)
 {
-    struct user_regs_struct r = tracee->registers;
+    Registers r = tracee->registers;
     const uint64_t *argument = call->arguments;
     r.rip = address;
     r.rax = call->number;
@@ -54,12 +54,12 @@ static bool call_at(Tracee *tracee, const SystemCall *call, uint64_t address)
     return tracee_set_registers(tracee, &r);
 }
 
-bool call_again(Tracee *tracee, const SystemCall *call)
+bool system_call_again(Tracee *tracee, const SystemCall *call)
 {
     return call_at(tracee, call, tracee->registers.rip - SYSCALL_LENGTH);
 }
 
-bool call_first(Tracee *tracee, const SystemCall *call)
+bool system_call_first(Tracee *tracee, const SystemCall *call)
 {
     uint64_t vdso = is_64_bit(tracee) ? task_read_auxv(tracee->task, AT_SYSINFO_EHDR) : 0;
     char page[BASE_PAGE_BYTES];
@@ -71,7 +71,7 @@ bool call_first(Tracee *tracee, const SystemCall *call)
     return false;
 }
 
-uint64_t call_stack_pointer(const Tracee *tracee)
+uint64_t tracee_stack_pointer(const Tracee *tracee)
 {
     return tracee->registers.rsp;
 }

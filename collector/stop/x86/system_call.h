@@ -11,15 +11,15 @@ enum {
 };
 
 /* Whether it was in the kernel on a call's behalf, rather than in its own code. */
-bool call_was_in_kernel(const Tracee *tracee);
+bool system_call_was_in_kernel(const Tracee *tracee);
 /* False unless it is about to return from a call, with its arguments still in place. */
-bool call_returning(const Tracee *tracee, SystemCall *call);
-int64_t call_result(const Tracee *tracee);
-void call_set_result(Tracee *tracee, int64_t result);
+bool system_call_returning(const Tracee *tracee, SystemCall *call);
+int64_t system_call_result(const Tracee *tracee);
+void system_call_set_result(Tracee *tracee, int64_t result);
 
 /* Has it make `call` when it resumes, by the instruction that made the call it returns from. */
-bool call_again(Tracee *tracee, const SystemCall *call);
+bool system_call_again(Tracee *tracee, const SystemCall *call);
 /* The same for a program that has not begun, by an instruction of its vDSO. */
-bool call_first(Tracee *tracee, const SystemCall *call);
+bool system_call_first(Tracee *tracee, const SystemCall *call);
 
-uint64_t call_stack_pointer(const Tracee *tracee);
+uint64_t tracee_stack_pointer(const Tracee *tracee);

@@ -1,4 +1,4 @@
-#include "collector/exact/process.h"
+#include "collector/exact/traced_process.h"
 
 #include "base/fd.h"
 #include "collector/exact/protocol.h"
@@ -11,23 +11,23 @@ enum {
 typedef struct {
     uint64_t start, end;
     CodeAddress bias; /* an address plus this is its CodeAddress */
-} Region;
+} CodeRange;
 
 typedef struct {
-    Run run;
+    ExactRun run;
     uint64_t address, stack_pointer;
 } Interrupted;
 
 typedef struct {
-    Run run;
+    ExactRun run;
     GArray *interrupted; /* Interrupted, oldest first */
 } Thread;
 
-struct Process {
-    Modules *modules;
+struct TracedProcess {
+    ExactModules *modules;
     RunBuilder *builder;
-    GArray *regions; /* Region, none overlapping */
-    Region recent;
+    GArray *ranges; /* CodeRange, none overlapping */
+    CodeRange recent;
     GHashTable *threads; /* number → Thread */
     Thread *running;     /* or NULL */
 };
@@ -39,52 +39,52 @@ static void thread_free(void *data)
     g_free(thread);
 }
 
-Process *process_new(Modules *modules, RunBuilder *builder)
+TracedProcess *traced_process_new(ExactModules *modules, RunBuilder *builder)
 {
-    Process *process = g_new(Process, 1);
-    *process = (Process){
+    TracedProcess *process = g_new(TracedProcess, 1);
+    *process = (TracedProcess){
         .modules = modules,
         .builder = builder,
-        .regions = g_array_new(FALSE, FALSE, sizeof(Region)),
+        .ranges = g_array_new(FALSE, FALSE, sizeof(CodeRange)),
         .threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free),
     };
     return process;
 }
 
-void process_free(Process *process)
+void traced_process_free(TracedProcess *process)
 {
     if (!process)
         return;
-    g_array_unref(process->regions);
+    g_array_unref(process->ranges);
     g_hash_table_unref(process->threads);
     g_free(process);
 }
 
-static void add_region(Process *process, Region region)
+static void add_range(TracedProcess *process, CodeRange range)
 {
-    if (region.start < region.end)
-        g_array_append_val(process->regions, region);
+    if (range.start < range.end)
+        g_array_append_val(process->ranges, range);
 }
 
-static void remove_regions(Process *process, uint64_t start, uint64_t end)
+static void remove_ranges(TracedProcess *process, uint64_t start, uint64_t end)
 {
-    process->recent = (Region){0};
-    for (guint i = process->regions->len; i-- > 0;) {
-        Region old = g_array_index(process->regions, Region, i);
+    process->recent = (CodeRange){0};
+    for (guint i = process->ranges->len; i-- > 0;) {
+        CodeRange old = g_array_index(process->ranges, CodeRange, i);
         if (old.end <= start || end <= old.start)
             continue;
-        g_array_remove_index_fast(process->regions, i);
-        add_region(process, (Region){old.start, start, old.bias});
-        add_region(process, (Region){end, old.end, old.bias});
+        g_array_remove_index_fast(process->ranges, i);
+        add_range(process, (CodeRange){old.start, start, old.bias});
+        add_range(process, (CodeRange){end, old.end, old.bias});
     }
 }
 
-static void add_mapping(Process *process, const MappingPacket *mapping, int fd)
+static void add_mapping(TracedProcess *process, const MappingPacket *mapping, int fd)
 {
-    remove_regions(process, mapping->start, mapping->end);
+    remove_ranges(process, mapping->start, mapping->end);
     uint32_t module = 0;
     const Image *image =
-        modules_find(process->modules, mapping->device, mapping->inode, fd, &module);
+        exact_modules_find(process->modules, mapping->device, mapping->inode, fd, &module);
     size_t count = 0;
     const CodeSegment *segments = image ? image_segments(image, &count) : NULL;
     uint64_t file_start = mapping->start - mapping->offset;
@@ -94,27 +94,27 @@ static void add_mapping(Process *process, const MappingPacket *mapping, int fd)
         CodeAddress bias =
             code_address(module, segments[i].vaddr) - segments[i].offset - file_start;
         if (first < end)
-            add_region(process, (Region){file_start + first, file_start + end, bias});
+            add_range(process, (CodeRange){file_start + first, file_start + end, bias});
     }
 }
 
-static bool holds(const Region *region, uint64_t address)
+static bool holds(const CodeRange *range, uint64_t address)
 {
-    return region->start <= address && address < region->end;
+    return range->start <= address && address < range->end;
 }
 
-static inline bool translate(Process *process, uint64_t address, CodeAddress *code)
+static inline bool translate(TracedProcess *process, uint64_t address, CodeAddress *code)
 {
     for (guint i = 0; !holds(&process->recent, address); i++) {
-        if (i == process->regions->len)
+        if (i == process->ranges->len)
             return false;
-        process->recent = g_array_index(process->regions, Region, i);
+        process->recent = g_array_index(process->ranges, CodeRange, i);
     }
     *code = address + process->recent.bias;
     return true;
 }
 
-static void add_transfer(Process *process, Thread *thread, const Event *event)
+static void add_transfer(TracedProcess *process, Thread *thread, const ToolEvent *event)
 {
     Transfer transfer = {.kind = event_kind(event), .length = event_length(event)};
     if (translate(process, event_address(event), &transfer.from) &&
@@ -122,23 +122,23 @@ static void add_transfer(Process *process, Thread *thread, const Event *event)
         run_builder_add(process->builder, &thread->run, &transfer);
     } else if (thread->run.number) {
         run_builder_count(process->builder, COUNTER_ENDED_FOREIGN_CODE);
-        thread->run = (Run){0};
+        thread->run = (ExactRun){0};
     }
 }
 
-static void interrupt(Thread *thread, const Event *event)
+static void interrupt(Thread *thread, const ToolEvent *event)
 {
     if (thread->interrupted->len == MAX_INTERRUPTED)
         g_array_remove_index(thread->interrupted, 0);
     Interrupted interrupted = {thread->run, event_address(event), event->value};
     g_array_append_val(thread->interrupted, interrupted);
-    thread->run = (Run){0};
+    thread->run = (ExactRun){0};
 }
 
 /* A handler that changed the context returns to no run that we know, and a new one begins. */
-static void resume(Thread *thread, const Event *event)
+static void resume(Thread *thread, const ToolEvent *event)
 {
-    thread->run = (Run){0};
+    thread->run = (ExactRun){0};
     for (guint i = thread->interrupted->len; i-- > 0;) {
         const Interrupted *interrupted = &g_array_index(thread->interrupted, Interrupted, i);
         if (interrupted->address == event_address(event) &&
@@ -150,7 +150,7 @@ static void resume(Thread *thread, const Event *event)
     }
 }
 
-static Thread *thread_numbered(Process *process, uint64_t number)
+static Thread *thread_numbered(TracedProcess *process, uint64_t number)
 {
     Thread *thread = g_hash_table_lookup(process->threads, GSIZE_TO_POINTER(number));
     if (!thread) {
@@ -161,7 +161,7 @@ static Thread *thread_numbered(Process *process, uint64_t number)
     return thread;
 }
 
-static void handle_event(Process *process, const Event *event)
+static void handle_event(TracedProcess *process, const ToolEvent *event)
 {
     uint32_t kind = event_kind(event);
     if (kind < TRANSFER_KINDS && process->running) {
@@ -182,9 +182,9 @@ static void handle_event(Process *process, const Event *event)
     }
 }
 
-void process_receive(Process *process, const void *packet, size_t size, int fd)
+void traced_process_receive(TracedProcess *process, const void *packet, size_t size, int fd)
 {
-    const Event *events = packet;
+    const ToolEvent *events = packet;
     if (size == sizeof(MappingPacket) && event_kind(events) == EVENT_MAPPED) {
         add_mapping(process, packet, fd);
         return;

@@ -7,10 +7,10 @@
 #include "collector/exact/modules.h"
 #include "collector/exact/run_builder.h"
 
-typedef struct Process Process;
+typedef struct TracedProcess TracedProcess;
 
-Process *process_new(Modules *modules, RunBuilder *builder);
-void process_free(Process *process);
+TracedProcess *traced_process_new(ExactModules *modules, RunBuilder *builder);
+void traced_process_free(TracedProcess *process);
 
 /* Takes over `fd`, which is -1 if none came with the packet. */
-void process_receive(Process *process, const void *packet, size_t size, int fd);
+void traced_process_receive(TracedProcess *process, const void *packet, size_t size, int fd);
