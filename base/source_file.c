@@ -44,6 +44,12 @@ SourceFile *source_file_load(const char *path, size_t max_bytes)
     return file;
 }
 
+const char *source_hash_of_file(const char *path)
+{
+    g_autoptr(SourceFile) file = source_file_load(path, INT32_MAX);
+    return file ? file->hash : loop_source_hash("", 0);
+}
+
 void source_file_free(SourceFile *file)
 {
     if (!file)

@@ -50,7 +50,7 @@ static void tell_trial(const Proposal *proposal, const Trial *trial)
 
 static void tell_timings(const Verifier *verifier)
 {
-    g_autoptr(GPtrArray) timings = results_describe_timings(verifier->expected);
+    const GPtrArray *timings = verifier->expected->timings;
     for (guint i = 0; i < MIN(timings->len, MAX_TOLD_TIMINGS); i++)
         log_line("not comparing %s", (const char *)timings->pdata[i]);
     if (timings->len > MAX_TOLD_TIMINGS)

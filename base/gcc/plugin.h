@@ -3,6 +3,12 @@
 
 #include "base/gcc/compat.h"
 
+#include <langhooks.h>
+
+extern "C" {
+#include "base/syntax.h"
+}
+
 #define PLUGIN_NAME "pathprof"
 
 /* As GCC gave them to plugin_init(). */
@@ -15,4 +21,15 @@ inline const char *plugin_option(const char *key)
         if (strcmp(plugin_arguments->argv[i].key, key) == 0)
             return plugin_arguments->argv[i].value ?: "";
     return nullptr;
+}
+
+/* Only gfortran has it, and gives plugins no header for it. It is 0 for free form. */
+extern int gfc_current_form __attribute__((weak));
+
+/* The language of the unit that is being compiled. */
+inline Syntax unit_syntax()
+{
+    if (!lang_GNU_Fortran() || !&gfc_current_form)
+        return SYNTAX_C;
+    return gfc_current_form == 0 ? SYNTAX_FREE_FORTRAN : SYNTAX_FIXED_FORTRAN;
 }

@@ -4,7 +4,6 @@
  * option `trust` does it change anything: it then sets their safelen, as `#pragma GCC ivdep` would.
  */
 #include "base/gcc/add_pass.h"
-#include "base/gcc/language.h"
 #include "base/gcc/ssa_values.h"
 
 #include <tree-data-ref.h>

@@ -16,7 +16,7 @@
 typedef struct {
     Proposal proposal;
     GPtrArray *parents; /* LoopNode */
-    bool is_uneven, is_examined, is_threaded;
+    bool is_uneven, is_examined, is_threaded, is_chosen;
     unsigned walk;        /* the number of the last walk that visited it */
     double threaded_work; /* the part of its work that runs in or as a threaded loop */
 } LoopNode;
@@ -168,7 +168,7 @@ static bool matters(const DirectivePlan *plan, const Finding *finding)
                          : finding->share >= LEAST_SHARE);
 }
 
-static void decide(DirectivePlan *plan, LoopNode *node, GPtrArray *chosen)
+static void decide(DirectivePlan *plan, LoopNode *node)
 {
     if (node->walk == plan->walk)
         return;
@@ -177,34 +177,31 @@ static void decide(DirectivePlan *plan, LoopNode *node, GPtrArray *chosen)
     double work = (double)loop_of(node)->work, enclosed = 0;
     for (guint i = 0; i < node->parents->len; i++) {
         LoopNode *parent = node->parents->pdata[i];
-        decide(plan, parent, chosen);
+        decide(plan, parent);
         enclosed += parent->threaded_work;
     }
     node->threaded_work = MIN(enclosed, work);
-    if ((enclosed > 0 && 2 * enclosed >= work) || !matters(plan, node->proposal.finding))
+    node->is_chosen =
+        (enclosed == 0 || 2 * enclosed < work) && matters(plan, node->proposal.finding);
+    if (!node->is_chosen)
         return;
     if (!node->is_examined)
         node->proposal.refusal = examine(plan, node);
     node->is_examined = true;
-    g_ptr_array_add(chosen, &node->proposal);
     if (!node->proposal.refusal || node->is_threaded)
         node->threaded_work = work;
-}
-
-/* The findings lie in one array, the largest first. */
-static int compare_addresses(const void *left, const void *right)
-{
-    const Proposal *a = *(Proposal *const *)left, *b = *(Proposal *const *)right;
-    return COMPARE(a->finding, b->finding);
 }
 
 GPtrArray *directive_plan_choose(DirectivePlan *plan)
 {
     plan->walk++;
     GPtrArray *chosen = g_ptr_array_new();
-    for (guint i = 0; i < plan->nodes->len; i++)
-        decide(plan, &g_array_index(plan->nodes, LoopNode, i), chosen);
-    g_ptr_array_sort(chosen, compare_addresses);
+    for (guint i = 0; i < plan->nodes->len; i++) {
+        LoopNode *node = &g_array_index(plan->nodes, LoopNode, i);
+        decide(plan, node);
+        if (node->is_chosen)
+            g_ptr_array_add(chosen, &node->proposal);
+    }
     return chosen;
 }
 

@@ -102,15 +102,6 @@ tree touched_memory(tree operand)
                 : TREE_OPERAND(operand, 0);
 }
 
-static bool is_constant(tree base)
-{
-    return CONSTANT_CLASS_P(base) || TREE_CODE(base) == CONST_DECL ||
-           (VAR_P(base) && is_global_var(base) && TREE_READONLY(base) && !TREE_THIS_VOLATILE(base));
-}
-
-namespace
-{
-
 struct AccessFinder {
     Plan &plan;
     unsigned region = 0;
@@ -156,10 +147,12 @@ struct AccessFinder {
         access.naming = name_memory(plan, memory, access.home);
         access.traits |=
             FLOAT_TYPE_P(type) * SITE_FLOATING | POINTER_TYPE_P(type) * SITE_IRREDUCIBLE;
+        bool is_constant =
+            VAR_P(base) && is_global_var(base) && TREE_READONLY(base) && !TREE_THIS_VOLATILE(base);
         auto local = plan.local_numbers.find(base);
         access.is_filtered = local != plan.local_numbers.end()
                                  ? plan.locals[local->second].is_filtered
-                                 : plan.techniques.filter && is_constant(base);
+                                 : plan.techniques.filter && is_constant;
         /* Each thread of a parallel loop would see another. */
         if (VAR_P(base) && DECL_THREAD_LOCAL_P(base))
             plan.hazards.emplace_back(needs_other_hook(statement), HAZARD_THREADS);
@@ -239,15 +232,12 @@ struct AccessFinder {
     }
 };
 
-} // namespace
-
 void find_accesses(Plan &plan)
 {
     AccessFinder finder{plan};
     std::vector<unsigned> last_regions(last_basic_block_for_fn(cfun));
     for (basic_block block : plan.blocks) {
-        /* A block continues a region if all its predecessors end in it, and lie in the same loop.
-         */
+        /* A block continues a region if all its predecessors end in that, in the same loop. */
         finder.region = last_regions[EDGE_PRED(block, 0)->src->index];
         for (edge in : block->preds)
             if (last_regions[in->src->index] != finder.region || in->flags & EDGE_COMPLEX ||

@@ -51,9 +51,6 @@ static uint64_t likely_size(tree pointer)
     return size > 1 ? size : string;
 }
 
-namespace
-{
-
 struct CallHooks {
     Plan &plan;
     const Call &call;
@@ -232,8 +229,6 @@ struct CallHooks {
             Emitter::after(statement).hook("unbind_arguments", {call.home->frame});
     }
 };
-
-} // namespace
 
 void instrument_call(Plan &plan, const Call &call)
 {

@@ -149,7 +149,7 @@ void find_pointers(const Plan &plan, Call &call)
         tree variable = pointer.naming.variable;
         if (variable && call.home && DECL_P(variable) && AGGREGATE_TYPE_P(TREE_TYPE(variable)) &&
             holds_pointer(TREE_TYPE(variable)) && !is_allocatable(variable) &&
-            !call.home->counters.count(variable))
+            variable != call.home->counter)
             pointer.naming.reach = 0;
     }
     tree result = gimple_call_lhs(call.statement);

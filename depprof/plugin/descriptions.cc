@@ -21,27 +21,13 @@ static std::string place_fields(location_t place)
     return std::to_string(expand(place).line) + "\t" + std::to_string(expand(place).column);
 }
 
-static std::string contents_of(const char *path)
-{
-    std::string contents;
-    struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : nullptr;
-    if (file) {
-        contents.resize(status.st_size);
-        contents.resize(fread(contents.data(), 1, contents.size(), file));
-        fclose(file);
-    }
-    return contents;
-}
-
 static const std::string &file_named(const char *name)
 {
     static std::map<std::string, std::string> known;
     std::string &text = known[name];
     if (text.empty()) {
-        std::string contents = contents_of(name);
         char *path = lrealpath(name);
-        text = loop_source_hash(contents.data(), contents.size()) + ("\t" + std::string(path));
+        text = source_hash_of_file(name) + ("\t" + std::string(path));
         free(path);
     }
     return text;
@@ -90,7 +76,7 @@ static std::string keyword_fields(SourceLoop &loop)
     std::string line = words_of_line(place.file, place.line);
     size_t found = line.find(" do ");
     if (found == std::string::npos || line.find(" do while ") == found)
-        loop.obstacles |= OBSTACLE_NOT_CANONICAL;
+        loop.is_counted_for = false;
     return std::to_string(place.line) + "\t" +
            std::to_string(found == std::string::npos ? place.column : found + 1);
 }
@@ -128,8 +114,10 @@ tree loop_code(SourceLoop *loop)
     if (!loop->code) {
         std::string text = keyword_fields(*loop);
         text += "\t" + instance_name(current_function_decl) + "\t" + std::to_string(loop->hazards) +
-                "\t" + std::to_string(loop->obstacles | SYNTAX_BIT(unit_syntax())) + "\t" +
-                std::to_string(loop->calls) + "\t" + std::to_string(is_implied(*loop)) +
+                "\t" +
+                std::to_string(!loop->is_counted_for * OBSTACLE_NOT_CANONICAL |
+                               SYNTAX_BIT(unit_syntax())) +
+                "\t" + std::to_string(loop->calls) + "\t" + std::to_string(is_implied(*loop)) +
                 loop->facts;
         loop->code =
             static_words(sizeof(LoopCode), {file_of(loop->keyword), text_constant(text),
@@ -176,11 +164,12 @@ void describe_sources(void *, void *)
         return;
     tree body = NULL_TREE;
     std::set<std::string> seen;
+    const char *of_no_text = source_hash_of_file("");
     /* A header that has only macros or types changes the loops too. */
     for (unsigned i = 0; i < LINEMAPS_ORDINARY_USED(line_table); i++) {
         const line_map_ordinary *map = LINEMAPS_ORDINARY_MAP_AT(line_table, i);
         if (!map->to_file || map->sysp || !seen.insert(map->to_file).second ||
-            contents_of(map->to_file).empty())
+            startswith(file_named(map->to_file).c_str(), of_no_text))
             continue;
         tree listing = text_constant(instances[map->to_file] + "\n" + file_named(map->to_file));
         append_to_statement_list(hook_call("source", listing, false), &body);

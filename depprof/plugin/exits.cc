@@ -114,7 +114,8 @@ static bool find_step(const Plan &plan, const SourceLoop &loop, Induction &induc
             std::swap(value, addend);
         if (!is_fixed(addend))
             return false;
-        if (TREE_CODE(addend) == INTEGER_CST)
+        /* Constants are added up modulo 2^64, which only a wider variable would notice. */
+        if (TREE_CODE(addend) == INTEGER_CST && TYPE_PRECISION(TREE_TYPE(start)) <= 64)
             constant = size_binop(
                 code == MINUS_EXPR ? MINUS_EXPR : PLUS_EXPR, constant,
                 ssize_int(
@@ -169,25 +170,18 @@ static bool is_fatal(const SourceLoop &loop, edge exit)
     return false;
 }
 
-static tree without_widening(tree value)
-{
-    while (TREE_CODE(value) == SSA_NAME && gimple_assign_cast_p(SSA_NAME_DEF_STMT(value)) &&
-           !FLOAT_TYPE_P(TREE_TYPE(value)))
-        value = gimple_assign_rhs1(SSA_NAME_DEF_STMT(value));
-    return value;
-}
-
 static bool is_counter(const Plan &plan, const SourceLoop &loop, tree value)
 {
-    value = without_widening(value);
+    while (assignment_of(value) && gimple_assign_cast_p(assignment_of(value)) &&
+           !FLOAT_TYPE_P(TREE_TYPE(value)))
+        value = gimple_assign_rhs1(assignment_of(value));
     if (TREE_CODE(value) != SSA_NAME)
         return false;
     gimple *definition = SSA_NAME_DEF_STMT(value);
     if (gimple_assign_load_p(definition))
-        return loop.counters.count(
-            identity_of(name_memory(plan, gimple_assign_rhs1(definition), nullptr).variable));
-    auto found = loop.inductions.find(value);
-    if (found == loop.inductions.end())
+        return loop.counter ==
+               identity_of(name_memory(plan, gimple_assign_rhs1(definition), nullptr).variable);
+    if (!loop.inductions.count(value))
         return false;
     /* Its only definitions in the loop must be the PHI and the step. */
     unsigned definitions = 0, index;
@@ -198,44 +192,45 @@ static bool is_counter(const Plan &plan, const SourceLoop &loop, tree value)
     return definitions == 2;
 }
 
-/* The statement that decides the exit, past any truth values; and whether these negate it. */
-gimple *decision_of(edge exit, bool *is_negated)
+/* Looks past truth values, which C++ and Fortran put between a comparison and its branch. */
+ExitTest exit_test(edge exit)
 {
-    gcond *test = test_of(exit);
-    tree truth = gimple_cond_lhs(test);
-    *is_negated = false;
-    if (gimple_cond_code(test) != NE_EXPR || TREE_CODE(TREE_TYPE(truth)) != BOOLEAN_TYPE ||
-        !integer_zerop(gimple_cond_rhs(test)))
-        return test;
-    while (TREE_CODE(truth) == SSA_NAME) {
+    gcond *branch = test_of(exit);
+    ExitTest test = {gimple_cond_code(branch), gimple_cond_lhs(branch), gimple_cond_rhs(branch)};
+    bool leaves_if_true = exit->flags & EDGE_TRUE_VALUE, is_negated = false;
+    bool is_truth = test.code == NE_EXPR && TREE_CODE(TREE_TYPE(test.left)) == BOOLEAN_TYPE &&
+                    integer_zerop(test.right);
+    for (tree truth = test.left; is_truth && TREE_CODE(truth) == SSA_NAME;) {
         gimple *definition = SSA_NAME_DEF_STMT(truth);
         tree_code code = rhs_code(definition);
-        if (is_gimple_call(definition) || TREE_CODE_CLASS(code) == tcc_comparison)
-            return definition;
+        if (is_gimple_call(definition))
+            return {CALL_EXPR, nullptr, nullptr};
+        if (TREE_CODE_CLASS(code) == tcc_comparison) {
+            test = {code, gimple_assign_rhs1(definition), gimple_assign_rhs2(definition)};
+            leaves_if_true ^= is_negated;
+        }
         if (code != SSA_NAME && code != BIT_NOT_EXPR)
             break;
-        *is_negated ^= code == BIT_NOT_EXPR;
+        is_negated ^= code == BIT_NOT_EXPR;
         truth = gimple_assign_rhs1(definition);
     }
+    if (leaves_if_true)
+        test.code = invert_tree_comparison(test.code, false);
     return test;
 }
 
-/* Whether it is a for or DO loop that compares a counter, which only it steps, with a fixed bound.
- */
+/* Whether it is a for or DO loop that compares its counter with a bound that stays fixed. */
 static bool is_counted_for(const Plan &plan, const SourceLoop &loop)
 {
     if (loop.tests.size() != 1 || loop.hazards & HAZARD_UNCOUNTED)
         return false;
     if (lang_GNU_Fortran())
         return true;
-    bool is_negated;
-    gimple *decision = decision_of(loop.tests[0], &is_negated);
     if (!loop.is_for || !loop.tests_at_top)
         return false;
-    if (is_gimple_call(decision))
-        return DECL_P(*loop.counters.begin());
-    unsigned first = is_gimple_assign(decision);
-    tree left = gimple_op(decision, first), right = gimple_op(decision, first + 1);
+    auto [code, left, right] = exit_test(loop.tests[0]);
+    if (code == CALL_EXPR)
+        return DECL_P(loop.counter);
     if (!is_counter(plan, loop, left))
         std::swap(left, right);
     return is_counter(plan, loop, left) && VariationFinder{plan, loop}.of(right) == Variation::none;
@@ -297,17 +292,14 @@ void find_exits(const Plan &plan, SourceLoop &loop)
     if (variation != Variation::counted ||
         std::set<tree>(finder.counters.begin(), finder.counters.end()).size() > 1)
         loop.hazards |= HAZARD_UNCOUNTED;
-    if (!finder.counters.empty())
-        loop.counters.insert(finder.counters[0]);
+    loop.counter = finder.counters.empty() ? nullptr : finder.counters[0];
     for (edge exit : exits) {
         if (loop.exits.count(exit) || is_fatal(loop, exit))
             continue;
         loop.exits[exit] = EXIT_BREAK;
         loop.hazards |= HAZARD_EARLY_EXIT;
-        loop.obstacles |= OBSTACLE_JUMPS_OUT;
     }
-    if (!is_counted_for(plan, loop))
-        loop.obstacles |= OBSTACLE_NOT_CANONICAL;
+    loop.is_counted_for = is_counted_for(plan, loop);
 }
 
 } // namespace deps

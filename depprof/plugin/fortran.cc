@@ -97,9 +97,9 @@ bool is_search_position(tree value)
 /* Whether gfortran made it of array syntax, a constructor or an intrinsic. Its counter tells. */
 bool is_implied(const SourceLoop &loop)
 {
-    if (!lang_GNU_Fortran() || loop.counters.empty())
+    if (!lang_GNU_Fortran() || !loop.counter)
         return false;
-    const char *name = identifier_of(*loop.counters.begin());
+    const char *name = identifier_of(loop.counter);
     return startswith(name, "S.") || startswith(name, "Q.") ||
            startswith(name, "shadow_loopvar.") || startswith(name, FRONT_END_PREFIX);
 }

@@ -73,7 +73,7 @@ static bool is_hidden_from(tree variable, const SourceLoop &loop)
     /* OpenMP has a static member always shared. */
     if (VAR_P(variable) && DECL_CONTEXT(variable) && TYPE_P(DECL_CONTEXT(variable)))
         return true;
-    return DECL_P(variable) && !loop.counters.count(variable) &&
+    return DECL_P(variable) && variable != loop.counter &&
            (!is_user_variable(variable) || is_declared_inside(variable, loop) ||
             TYPE_NEEDS_CONSTRUCTING(TREE_TYPE(variable)) || TREE_ADDRESSABLE(TREE_TYPE(variable)));
 }

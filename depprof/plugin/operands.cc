@@ -4,9 +4,6 @@
 namespace deps
 {
 
-namespace
-{
-
 /* Writes C for an array element. The text is "" where it cannot. */
 struct ElementWriter {
     const Plan &plan;
@@ -114,8 +111,6 @@ struct ElementWriter {
     }
 };
 
-} // namespace
-
 /* Sets the naming's `element` and `varies`. */
 void write_element(const Plan &plan, Naming &naming, tree reference, SourceLoop *home)
 {
@@ -129,7 +124,10 @@ void write_element(const Plan &plan, Naming &naming, tree reference, SourceLoop 
 std::string step_operand(const std::string &name, tree type, tree step)
 {
     HOST_WIDE_INT size = POINTER_TYPE_P(type) ? int_size_in_bytes(TREE_TYPE(type)) : 1;
-    if (step && TREE_CODE(step) == INTEGER_CST && size > 0 && int_cst_value(step) % size == 0)
+    /* int_cst_value() is the step modulo 2^64. */
+    bool is_constant = step && TREE_CODE(step) == INTEGER_CST &&
+                       (TYPE_PRECISION(type) <= 64 || tree_fits_shwi_p(step));
+    if (is_constant && size > 0 && int_cst_value(step) % size == 0)
         return name + ":" + std::to_string(int_cst_value(step) / size);
     if (step && size == 1 && is_user_value(step) &&
         (SSA_NAME_IS_DEFAULT_DEF(step) ||

@@ -17,7 +17,6 @@
  */
 #pragma once
 
-#include "base/gcc/language.h"
 #include "base/gcc/ssa_values.h"
 
 /* clang-format off */
@@ -62,10 +61,10 @@ struct SourceLoop {
     std::vector<edge> tests; /* the exits of its own condition */
     std::map<edge, LoopExit> exits;
     std::map<tree, Induction> inductions; /* by the PHI's result */
-    std::set<tree> counters;              /* SSA names and variables that its tests follow */
-    uint32_t hazards = 0, obstacles = 0;  /* LoopHazard and LoopObstacle */
+    tree counter = nullptr;               /* the SSA name or the variable that its tests follow */
+    uint32_t hazards = 0;                 /* LoopHazard */
     uint64_t weight = 0, slots = 0;       /* as in LoopCode */
-    bool has_recurrence = false, calls = false;
+    bool is_counted_for = false, has_recurrence = false, calls = false;
     bool has_only_accesses = true; /* its own statements need hooks for nothing else */
     std::vector<struct MemoryAccess *> accesses; /* those whose home it is */
     std::string facts;                           /* lines of FactField */

@@ -21,10 +21,12 @@ namespace deps
 
 static const unsigned AFFINE_EFFORT = 4000;
 static const unsigned NOT_AFFINE = 2; /* as a degree */
-static const unsigned NARROWEST = 32; /* a narrower value might wrap round without our noticing */
 
-namespace
+/* Ranges are computed in 64 bits. A much narrower value could wrap round and return unnoticed. */
+static bool has_usual_width(tree type)
 {
+    return TYPE_PRECISION(type) >= 32 && TYPE_PRECISION(type) <= 64;
+}
 
 struct AffineAnalysis {
     Plan &plan;
@@ -82,9 +84,7 @@ struct AffineAnalysis {
             return NOT_AFFINE;
         if (auto found = loop.inductions.find(value); found != loop.inductions.end()) {
             tree step = found->second.step;
-            return step && TYPE_PRECISION(type) >= NARROWEST && !degree(step, may_trap)
-                       ? 1
-                       : NOT_AFFINE;
+            return step && has_usual_width(type) && !degree(step, may_trap) ? 1 : NOT_AFFINE;
         }
         gassign *definition = dyn_cast<gassign *>(SSA_NAME_DEF_STMT(value));
         if (!definition || gimple_num_ops(definition) > 3)
@@ -103,7 +103,7 @@ struct AffineAnalysis {
             gimple_num_ops(definition) > 2 ? degree(gimple_assign_rhs2(definition), may_trap) : 0;
         if (!left && !right)
             return 0;
-        if (TYPE_PRECISION(type) < NARROWEST)
+        if (!has_usual_width(type))
             return NOT_AFFINE;
         if (code == MULT_EXPR || (code == LSHIFT_EXPR && !right))
             return left + right;
@@ -179,30 +179,22 @@ struct Iteration {
 };
 
 /* The loop goes on while `counter code bound`. */
-struct ExitTest {
+struct CountedTest {
     tree_code code;
     tree counter, bound;
     HOST_WIDE_INT step;
 };
 
-} // namespace
-
-static bool read_test(AffineAnalysis &affine, ExitTest &test)
+static bool read_test(AffineAnalysis &affine, CountedTest &test)
 {
-    edge exit = affine.loop.tests[0];
-    bool is_negated;
-    gimple *decision = decision_of(exit, &is_negated);
-    if (is_gimple_call(decision))
+    auto [code, left, right] = exit_test(affine.loop.tests[0]);
+    if (code == CALL_EXPR)
         return false;
-    unsigned first = is_gimple_assign(decision);
-    test = {gimple_expr_code(decision), gimple_op(decision, first), gimple_op(decision, first + 1),
-            0};
+    test = {code, left, right, 0};
     if (affine.degree(test.bound, false) != 0)
         test = {swap_tree_comparison(test.code), test.bound, test.counter, 0};
     if (affine.degree(test.bound, false) != 0 || affine.degree(test.counter, false) != 1)
         return false;
-    if (!(exit->flags & EDGE_TRUE_VALUE) == is_negated)
-        test.code = invert_tree_comparison(test.code, false);
 
     tree variable = test.counter;
     if (gimple_assign_cast_p(SSA_NAME_DEF_STMT(variable)))
@@ -217,7 +209,7 @@ static bool read_test(AffineAnalysis &affine, ExitTest &test)
                          : test.code == GT_EXPR || test.code == GE_EXPR;
 }
 
-static bool is_eligible(AffineAnalysis &affine, ExitTest &test)
+static bool is_eligible(AffineAnalysis &affine, CountedTest &test)
 {
     const Plan &plan = affine.plan;
     SourceLoop &loop = affine.loop;
@@ -248,7 +240,7 @@ static bool is_eligible(AffineAnalysis &affine, ExitTest &test)
 }
 
 /* 0 if it does not run. */
-static tree count_trips(const ExitTest &test, Iteration &first)
+static tree count_trips(const CountedTest &test, Iteration &first)
 {
     tree start = first.value(test.counter), bound = first.value(test.bound);
     tree span = test.step > 0 ? operate(MINUS_EXPR, as_word(bound), as_word(start))
@@ -296,7 +288,7 @@ static tree describe_ranges(AffineAnalysis &affine, Emitter &emitter, tree trips
 void add_range_version(Plan &plan, SourceLoop &loop)
 {
     AffineAnalysis affine{plan, loop};
-    ExitTest test;
+    CountedTest test;
     if (!is_eligible(affine, test))
         return;
     free_dominance_info(CDI_DOMINATORS);

@@ -93,9 +93,6 @@ static bool is_safe_unguarded(basic_block arm)
     return true;
 }
 
-namespace
-{
-
 struct Comparison {
     gcond *test;
     tree_code code; /* accumulator `code` other */
@@ -367,8 +364,6 @@ struct ReductionFinder {
         return found;
     }
 };
-
-} // namespace
 
 Reduction scalar_reduction(Plan &plan, const SourceLoop &loop, gphi *phi)
 {

@@ -14,13 +14,6 @@
 namespace deps
 {
 
-static bool is_used_after(const SourceLoop &loop, tree value)
-{
-    std::vector<gimple *> users = users_of(value);
-    return std::any_of(users.begin(), users.end(),
-                       [&](gimple *user) { return !is_inside(loop, user); });
-}
-
 /* Where the value with which an iteration begins can go without being assigned anew. */
 struct IncomingUses {
     bool next_iteration = false;
@@ -67,7 +60,7 @@ static location_t writer_place(const SourceLoop &loop, gphi *phi)
 static bool is_loop_counter(const SourceLoop &loop, const Induction &induction)
 {
     /* Fortran is_counter a DO loop with a step by a variable of its own. */
-    return loop.counters.count(gimple_phi_result(induction.phi)) ||
+    return loop.counter == gimple_phi_result(induction.phi) ||
            (lang_GNU_Fortran() &&
             LOCATION_LINE(writer_place(loop, induction.phi)) == LOCATION_LINE(loop.keyword));
 }
@@ -128,9 +121,10 @@ void classify_scalars(Plan &plan, SourceLoop &loop)
         tree variable = SSA_NAME_VAR(value);
         if (!variable || virtual_operand_p(value))
             return;
-        if (!is_live_after.count(variable))
+        if (is_live_after.insert({variable, false}).second)
             assigned.push_back(variable);
-        is_live_after[variable] |= is_used_after(loop, value);
+        for (gimple *user : users_of(value))
+            is_live_after[variable] |= !is_inside(loop, user);
     };
     for (basic_block block : blocks_of(loop.loop)) {
         for (gphi *phi : phis_of(block))
@@ -157,9 +151,8 @@ void classify_scalars(Plan &plan, SourceLoop &loop)
         else if (plan.slots.count(variable))
             add_fact(loop, name_of(variable), 0);
     }
-    for (tree counter : loop.counters)
-        if (!loop.inductions.count(counter))
-            add_fact(loop, name_of(counter), USE_COUNTER);
+    if (loop.counter && !loop.inductions.count(loop.counter))
+        add_fact(loop, name_of(loop.counter), USE_COUNTER);
 }
 
 } // namespace deps

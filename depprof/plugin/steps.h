@@ -44,7 +44,7 @@ void describe_sources(void *, void *);
 /* loops.cc: the loops, and their keywords. */
 void add_keyword_hints(void *function, void *);
 void find_loops(Plan &plan);
-/* Of the innermost loop that holds both. */
+/* The innermost loop that holds both, and its depth. */
 SourceLoop *common_loop(SourceLoop *left, SourceLoop *right);
 unsigned common_depth(const Plan &plan, const gimple *statement, SourceLoop *loop);
 /* Whether it runs once in every iteration. */
@@ -70,7 +70,11 @@ bool uses_thread_state(const Plan &plan, gcall *call);
 void find_pointers(const Plan &plan, Call &call);
 
 /* exits.cc: how a loop counts and ends. */
-gimple *decision_of(edge exit, bool *is_negated);
+struct ExitTest {
+    tree_code code; /* the loop goes on while `left code right`; CALL_EXPR if a call decides */
+    tree left, right;
+};
+ExitTest exit_test(edge exit);
 void find_exits(const Plan &plan, SourceLoop &loop);
 
 /* accesses.cc: the list of accesses, and static filtering. */

@@ -52,18 +52,6 @@ void source_text_free(SourceText *text)
     g_free(text);
 }
 
-static char *squeeze_line(const char *start)
-{
-    GString *line = g_string_new(NULL);
-    for (const char *at = start; *at && *at != '\n' && line->len < MAX_LINE_BYTES; at++) {
-        if (!g_ascii_isspace(*at))
-            g_string_append_c(line, *at);
-        else if (at > start && !g_ascii_isspace(at[-1]))
-            g_string_append_c(line, ' ');
-    }
-    return g_strchomp(g_string_free(line, FALSE));
-}
-
 static bool is_after(struct timespec time, int64_t ns)
 {
     struct timespec limit = clock_timespec(ns);
@@ -142,7 +130,16 @@ static const char *line_start(SourceText *text, Citation citation, uint32_t line
 char *source_text_line(SourceText *text, Citation citation, uint32_t line)
 {
     const char *start = line_start(text, citation, line);
-    return start ? squeeze_line(start) : NULL;
+    if (!start)
+        return NULL;
+    GString *copy = g_string_new(NULL);
+    for (const char *at = start; *at && *at != '\n' && copy->len < MAX_LINE_BYTES; at++) {
+        if (!g_ascii_isspace(*at))
+            g_string_append_c(copy, *at);
+        else if (at > start && !g_ascii_isspace(at[-1]))
+            g_string_append_c(copy, ' ');
+    }
+    return g_strchomp(g_string_free(copy, FALSE));
 }
 
 char *source_text_indented(SourceText *text, Citation citation, uint32_t line)

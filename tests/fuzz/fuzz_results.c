@@ -18,7 +18,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         results_add(runs->pdata[i], "output", bytes);
     }
     results_learn_timings(runs);
-    g_ptr_array_unref(results_describe_timings(runs->pdata[0]));
     g_free(results_difference(runs->pdata[0], runs->pdata[1], 1e-6));
     g_assert(!results_difference(runs->pdata[0], runs->pdata[0], 0));
     return 0;

@@ -83,13 +83,13 @@ static void only_timings_are_left_out(void **state G_GNUC_UNUSED)
         g_autoptr(Results) right = run_of(forms[i], 5, "7"), wrong = run_of(forms[i], 5, "8");
         g_autofree char *none = results_difference(runs->pdata[0], right, 0);
         g_autofree char *some = results_difference(runs->pdata[0], wrong, 0);
-        if (none || !some || results_are_empty(runs->pdata[0]))
+        if (none || !some || !((Results *)runs->pdata[0])->has_more_than_timings)
             fail_msg("%s: %s", forms[i], none ?: "a wrong result passes");
     }
     g_autoptr(GPtrArray) runs = learn("elapsed: @\n");
-    assert_true(results_are_empty(runs->pdata[0]));
-    g_autoptr(GPtrArray) shown = results_describe_timings(runs->pdata[0]);
-    assert_string_equal(shown->pdata[0], "the timing in line 1 of output, \"elapsed: *\"");
+    const Results *first = runs->pdata[0];
+    assert_false(first->has_more_than_timings);
+    assert_string_equal(first->timings->pdata[0], "the timing in line 1 of output, \"elapsed: *\"");
 }
 
 static void a_result_that_varies_is_no_timing(void **state G_GNUC_UNUSED)

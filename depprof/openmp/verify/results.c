@@ -34,7 +34,11 @@ static void output_free(void *data)
 Results *results_new(int wait_status, int64_t elapsed_ns)
 {
     Results *results = g_new(Results, 1);
-    *results = (Results){wait_status, elapsed_ns, g_ptr_array_new_with_free_func(output_free),
+    *results = (Results){wait_status,
+                         elapsed_ns,
+                         false,
+                         g_ptr_array_new_with_free_func(g_free),
+                         g_ptr_array_new_with_free_func(output_free),
                          g_hash_table_new(g_str_hash, g_str_equal)};
     return results;
 }
@@ -43,6 +47,7 @@ void results_free(Results *results)
 {
     if (!results)
         return;
+    g_ptr_array_unref(results->timings);
     g_hash_table_unref(results->by_name);
     g_ptr_array_unref(results->outputs);
     g_free(results);
@@ -81,25 +86,6 @@ static Span take_line(Span *rest)
 static bool is_binary(Span line)
 {
     return memchr(line.start, '\0', line.end - line.start);
-}
-
-static const GByteArray *timings_of(const Output *output, size_t line)
-{
-    return g_hash_table_lookup(output->timings, GSIZE_TO_POINTER(line));
-}
-
-bool results_are_empty(const Results *results)
-{
-    for (guint i = 0; i < results->outputs->len; i++) {
-        const Output *output = results->outputs->pdata[i];
-        Span rest = span_of(output);
-        for (size_t line = 1; rest.start < rest.end; line++, take_line(&rest)) {
-            const GByteArray *timings = timings_of(output, line);
-            if (!timings || memchr(timings->data, false, timings->len))
-                return false;
-        }
-    }
-    return true;
 }
 
 static bool is_same_number(const Number *a, const Number *b, double tolerance)
@@ -154,7 +140,8 @@ static char *compare_output(const Output *expected, const Output *actual, double
     Span left = span_of(expected), right = span_of(actual);
     for (size_t line = 1; left.start < left.end || right.start < right.end; line++) {
         Span a = take_line(&left), b = take_line(&right);
-        if (!is_same_line(a, b, timings_of(expected, line), tolerance))
+        if (!is_same_line(a, b, g_hash_table_lookup(expected->timings, GSIZE_TO_POINTER(line)),
+                          tolerance))
             return describe(expected, line, a, b);
     }
     return NULL;
@@ -249,8 +236,26 @@ static GByteArray *find_timings(const GPtrArray *runs, const Span *lines,
     return has_any ? g_steal_pointer(&timings) : NULL;
 }
 
+/* As show(), with a star for each timing. */
+static char *show_masked(Span line, const GByteArray *timings)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GArray) numbers = numbers_in(line);
+    const char *done = line.start;
+    for (guint i = 0; i < timings->len; i++) {
+        Span digits = g_array_index(numbers, Number, i).digits;
+        if (!timings->data[i])
+            continue;
+        g_string_append_c(g_string_append_len(text, done, digits.start - done), '*');
+        done = digits.end;
+    }
+    g_string_append_len(text, done, line.end - done);
+    return show((Span){text->str, text->str + text->len}, 0);
+}
+
 static void learn_output(const GPtrArray *runs, const Output *output)
 {
+    Results *first = runs->pdata[0];
     g_autofree Span *rests = g_new0(Span, runs->len), *lines = g_new0(Span, runs->len);
     for (guint i = 0; i < runs->len; i++)
         rests[i] = span_of(find_output(runs->pdata[i], output->name) ?: output);
@@ -261,12 +266,17 @@ static void learn_output(const GPtrArray *runs, const Output *output)
             lines[i] = take_line(&rests[i]);
             varies |= !span_equal(lines[0], lines[i]);
         }
-        if (is_binary(lines[0]))
+        if (!is_binary(lines[0]))
+            line_context_add(&context, lines[0]);
+        GByteArray *timings =
+            varies && !is_binary(lines[0]) ? find_timings(runs, lines, &context) : NULL;
+        first->has_more_than_timings |= !timings || memchr(timings->data, false, timings->len);
+        if (!timings)
             continue;
-        line_context_add(&context, lines[0]);
-        GByteArray *timings = varies ? find_timings(runs, lines, &context) : NULL;
-        if (timings)
-            g_hash_table_insert(output->timings, GSIZE_TO_POINTER(line), timings);
+        g_hash_table_insert(output->timings, GSIZE_TO_POINTER(line), timings);
+        g_autofree char *shown = show_masked(lines[0], timings);
+        g_ptr_array_add(first->timings, g_strdup_printf("the timing in line %zu of %s, %s", line,
+                                                        output->name, shown));
     }
 }
 
@@ -275,38 +285,4 @@ void results_learn_timings(const GPtrArray *runs)
     const Results *first = runs->pdata[0];
     for (guint i = 0; i < first->outputs->len; i++)
         learn_output(runs, first->outputs->pdata[i]);
-}
-
-static char *mask(Span line, const GByteArray *timings)
-{
-    GString *text = g_string_new(NULL);
-    g_autoptr(GArray) numbers = numbers_in(line);
-    const char *done = line.start;
-    for (guint i = 0; i < timings->len; i++) {
-        Span digits = g_array_index(numbers, Number, i).digits;
-        if (!timings->data[i])
-            continue;
-        g_string_append_c(g_string_append_len(text, done, digits.start - done), '*');
-        done = digits.end;
-    }
-    return g_string_free(g_string_append_len(text, done, line.end - done), FALSE);
-}
-
-GPtrArray *results_describe_timings(const Results *results)
-{
-    GPtrArray *descriptions = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < results->outputs->len; i++) {
-        const Output *output = results->outputs->pdata[i];
-        Span rest = span_of(output);
-        for (size_t line = 1; rest.start < rest.end; line++) {
-            Span text = take_line(&rest);
-            if (!timings_of(output, line))
-                continue;
-            g_autofree char *masked = mask(text, timings_of(output, line));
-            g_autofree char *shown = show((Span){masked, masked + strlen(masked)}, 0);
-            g_ptr_array_add(descriptions, g_strdup_printf("the timing in line %zu of %s, %s", line,
-                                                          output->name, shown));
-        }
-    }
-    return descriptions;
 }

@@ -8,7 +8,10 @@
 typedef struct {
     int wait_status;
     int64_t elapsed_ns;
-    /* Private. */
+    /* Set by results_learn_timings(). */
+    bool has_more_than_timings;
+    GPtrArray *timings; /* in words, each line with numbers that are left out; `*` stands for one */
+                        /* Private. */
     GPtrArray *outputs;
     GHashTable *by_name;
 } Results;
@@ -20,18 +23,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_free)
 /* A stream or a file. */
 void results_add(Results *results, const char *name, GBytes *contents);
 
-/* Whether it holds nothing but timings. */
-bool results_are_empty(const Results *results);
-
 /*
  * Of runs of the unchanged program, some of them slowed down. A number is a timing if it differs
  * between them, and either follows their times or is named as a time or a speed. From now on,
  * comparisons with the first run leave out those numbers, and nothing else.
  */
 void results_learn_timings(const GPtrArray *runs);
-
-/* In words, what is left out; `*` stands for a timing. The caller frees the array. */
-GPtrArray *results_describe_timings(const Results *results);
 
 /*
  * The first difference in words, which the caller frees, or NULL. Numbers with a point or an

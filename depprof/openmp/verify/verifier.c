@@ -72,7 +72,7 @@ static bool learn_results(Verifier *verifier, GError **error)
                         difference);
     }
     verifier->expected = g_ptr_array_steal_index(runs, 0);
-    return !results_are_empty(verifier->expected) ||
+    return verifier->expected->has_more_than_timings ||
            fail(error, "the --run command prints and writes no result to compare; make it print "
                        "one, such as a checksum");
 }
