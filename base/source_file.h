@@ -22,8 +22,7 @@ typedef struct {
 } SourceFile;
 
 SourceFile *source_file_new(const char *name, const char *text, size_t size);
-/* NULL unless the path, which anyone may have chosen, leads to a readable regular file that fits.
- */
+/* NULL unless the path, which anyone may have chosen, is of a readable regular file that fits. */
 SourceFile *source_file_load(const char *path, size_t max_bytes);
 void source_file_free(SourceFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceFile, source_file_free)

@@ -138,8 +138,7 @@ void look_before_vectorizer()
     for (class loop *loop : loops_list(cfun, 0)) {
         std::vector<location_t> tests = places_of_tests(loop);
         auto known = tests.empty() ? outcomes.end() : outcomes.find(tests.front());
-        /* Inlining may have brought in such a variable. To drop a user's own ivdep costs only
-         * speed. */
+        /* Inlining may have added such a variable. To drop a user's own ivdep costs only speed. */
         bool may_be_ours = known == outcomes.end() ? !outcomes.empty() : known->second.is_trusted;
         if (trusts && may_be_ours && !loop->simduid && any_statement(loop, ends_a_lifetime))
             loop->safelen = 0;

@@ -29,8 +29,7 @@ static bool is_known(const LibraryFunction &function)
     return function.hazards != HAZARD_UNINSTRUMENTED;
 }
 
-/* A header's inline body for a known routine, as with _FORTIFY_SOURCE. Its callers get the hooks.
- */
+/* An inline body for a known routine, as with _FORTIFY_SOURCE. Its callers get the hooks. */
 bool is_library_wrapper(tree function)
 {
     return is_from_library(function) && is_known(library_function(linker_name(function).c_str()));

@@ -1,5 +1,4 @@
-/* Builds GIMPLE: calls of the run-time's hooks, and their arguments, all of which are 64-bit words.
- */
+/* Builds GIMPLE: calls of the run-time's hooks, and their arguments, which are all 64-bit words. */
 #pragma once
 
 #include "depprof/plugin/plan.h"

@@ -68,8 +68,7 @@ struct ElementWriter {
         return array.empty() || position.empty() ? "" : array + "[" + position + "]";
     }
 
-    /* A clause for p[k] makes p point to a copy of that element, so no other use of p may remain.
-     */
+    /* A clause for p[k] makes p point to a copy of that element, so p may have no other use. */
     void note_other_uses(tree pointer)
     {
         for (gimple *user : users_of(pointer)) {

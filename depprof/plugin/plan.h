@@ -170,8 +170,7 @@ struct Plan {
     std::map<tree, Slot> slots; /* by the scalar's declaration */
     std::vector<Local> locals;
     std::map<tree, size_t> local_numbers;
-    /* Each scalar in memory with each loop that writes it, and with each that copies its address.
-     */
+    /* The loops that write each scalar in memory, and those that copy a variable's address. */
     std::set<std::pair<tree, const SourceLoop *>> stored;
     std::multimap<tree, SourceLoop *> address_copies;
     bool uses_errno = false;

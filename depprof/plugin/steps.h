@@ -1,5 +1,4 @@
-/* What each file of the pass offers. A file calls only emit.h and the files above it in this list.
- */
+/* What each file of the pass offers. A file calls only emit.h and the files listed above it. */
 #pragma once
 
 #include "depprof/plugin/emit.h"
