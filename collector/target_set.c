@@ -66,8 +66,28 @@ void target_set_replace(TargetSet *set, GPtrArray *members)
     set->members = members;
 }
 
-GPtrArray *target_set_members(TargetSet *set)
+/* Calls `visit` for each of `members` that `others` lacks. Either may be NULL. */
+static void visit_difference(const GPtrArray *members, const GPtrArray *others, MemberVisitor visit,
+                             void *context)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&set->lock);
-    return g_ptr_array_ref(set->members);
+    g_autoptr(GHashTable) shared = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; others && i < others->len; i++)
+        g_hash_table_add(shared, others->pdata[i]);
+    for (guint i = 0; members && i < members->len; i++)
+        if (!g_hash_table_contains(shared, members->pdata[i]))
+            visit(context, members->pdata[i]);
+}
+
+bool target_set_follow(TargetSet *set, GPtrArray **seen, MemberVisitor removed, MemberVisitor added,
+                       void *context)
+{
+    g_autoptr(GPtrArray) before = *seen;
+    g_mutex_lock(&set->lock);
+    *seen = g_ptr_array_ref(set->members);
+    g_mutex_unlock(&set->lock);
+    if (*seen == before)
+        return false;
+    visit_difference(before, *seen, removed, context);
+    visit_difference(*seen, before, added, context);
+    return true;
 }

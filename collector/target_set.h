@@ -40,5 +40,12 @@ void target_set_free(TargetSet *set);
 /* Takes over an array that holds a reference to each TargetMember, and that never changes again. */
 void target_set_replace(TargetSet *set, GPtrArray *members);
 
-/* A reference to the latest array. A member that stays is the same pointer in each. */
-GPtrArray *target_set_members(TargetSet *set);
+typedef void (*MemberVisitor)(void *context, TargetMember *member);
+
+/*
+ * Reports the members that were removed since `*seen`, and then those that were added. `*seen` is
+ * at first NULL or empty, and becomes a reference to the latest array, which keeps its members
+ * alive. Returns whether the set was replaced.
+ */
+bool target_set_follow(TargetSet *set, GPtrArray **seen, MemberVisitor removed, MemberVisitor added,
+                       void *context);

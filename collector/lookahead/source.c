@@ -113,13 +113,6 @@ static bool start_controller(GroupConfig *config, double overhead, GError **erro
     return true;
 }
 
-static void add_tree_points(const GArray *threads, GArray *points)
-{
-    for (guint i = 0; i < threads->len; i++)
-        g_array_append_vals(points,
-                            &(AttachPoint){ATTACH_TREE, g_array_index(threads, pid_t, i), -1}, 1);
-}
-
 static bool list_points(void *context, const void *owner, GArray *points)
 {
     const Lookahead *source = context;
@@ -130,7 +123,8 @@ static bool list_points(void *context, const void *owner, GArray *points)
     }
     uint64_t child_faults = 0;
     g_autoptr(GArray) threads = process_tree_survey(source->root, &child_faults);
-    add_tree_points(threads, points);
+    g_autoptr(GArray) all = attach_points_of_threads(ATTACH_TREE, g_array_ref(threads));
+    g_array_append_vals(points, all->data, all->len);
     /*
      * A process that has ended may have left orphans, which the tree no longer reaches. It shows in
      * its parent's count of children's faults. With SIGCHLD ignored that count stays 0, so we also
@@ -157,11 +151,8 @@ static void report_failure(void *context, const void *owner, const GError *error
 static bool watch_tree(Lookahead *source, const Target *target, GError **error)
 {
     /* Listed before any timer exists, or a thread that inherited one would get a second. */
-    g_autoptr(GArray) threads = target->before_exec
-                                    ? process_list_threads(target->pid)
-                                    : process_tree_survey(target->pid, &source->child_faults);
-    g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(AttachPoint));
-    add_tree_points(threads, points);
+    g_autoptr(GArray) points = attach_points_of_threads(
+        ATTACH_TREE, process_tree_survey(target->pid, &source->child_faults));
     source->root = target->pid;
     SamplingGroup *group = source->groups[0] = sampling_group_new(&source->config, 0);
     return sampling_group_add(group, NULL, points, target->before_exec, error) &&
@@ -212,8 +203,9 @@ static Source *lookahead_open(const Target *target, Pipeline *pipeline, GError *
     return NULL;
 }
 
-static void admit(Lookahead *source, TargetMember *member)
+static void member_added(void *context, TargetMember *member)
 {
+    Lookahead *source = context;
     SamplingGroup **group = &source->groups[member->account];
     if (!*group) {
         *group = sampling_group_new(&source->config, member->account);
@@ -225,30 +217,17 @@ static void admit(Lookahead *source, TargetMember *member)
         target_member_refuse(member, error);
 }
 
-static void follow_targets(Lookahead *source)
+static void member_removed(void *context, TargetMember *member)
 {
-    g_autoptr(GPtrArray) before = source->members;
-    source->members = target_set_members(source->targets);
-    if (source->members == before)
-        return;
-    g_autoptr(GHashTable) arrivals = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < source->members->len; i++)
-        g_hash_table_add(arrivals, source->members->pdata[i]);
-    for (guint i = 0; i < before->len; i++) {
-        const TargetMember *member = before->pdata[i];
-        if (!g_hash_table_remove(arrivals, member))
-            timer_set_remove(sampling_group_timers(source->groups[member->account]), member);
-    }
-    for (guint i = 0; i < source->members->len; i++)
-        if (g_hash_table_contains(arrivals, source->members->pdata[i]))
-            admit(source, source->members->pdata[i]);
+    Lookahead *source = context;
+    timer_set_remove(sampling_group_timers(source->groups[member->account]), member);
 }
 
 /* Returns when there is next something to do. */
 static int64_t pace(Lookahead *source)
 {
     if (source->targets)
-        follow_targets(source);
+        target_set_follow(source->targets, &source->members, member_removed, member_added, source);
     else if (sampling_group_wants_dummies(source->groups[0]))
         dummy_events_survey(source->config.context.dummies, source->root);
     int64_t next_ns = clock_now() + TARGETS_CHECK_NS;

@@ -3,21 +3,25 @@
 #include "base/error.h"
 #include "collector/process/procfs.h"
 
-GArray *attach_points_of_member(const TargetMember *member)
+GArray *attach_points_of_threads(AttachKind kind, GArray *threads)
 {
     GArray *points = g_array_new(FALSE, FALSE, sizeof(AttachPoint));
-    if (member->cgroup_fd >= 0) {
-        g_autoptr(GArray) online = kernel_online_cpus();
-        for (guint i = 0; i < online->len; i++)
-            g_array_append_vals(
-                points,
-                &(AttachPoint){ATTACH_CGROUP, member->cgroup_fd, g_array_index(online, int, i)}, 1);
-        return points;
-    }
-    g_autoptr(GArray) threads = process_list_threads(member->pid);
     for (guint i = 0; i < threads->len; i++)
+        g_array_append_vals(points, &(AttachPoint){kind, g_array_index(threads, pid_t, i), -1}, 1);
+    g_array_unref(threads);
+    return points;
+}
+
+GArray *attach_points_of_member(const TargetMember *member)
+{
+    if (member->cgroup_fd < 0)
+        return attach_points_of_threads(ATTACH_THREADS, process_list_threads(member->pid));
+    GArray *points = g_array_new(FALSE, FALSE, sizeof(AttachPoint));
+    g_autoptr(GArray) online = kernel_online_cpus();
+    for (guint i = 0; i < online->len; i++)
         g_array_append_vals(
-            points, &(AttachPoint){ATTACH_THREADS, g_array_index(threads, pid_t, i), -1}, 1);
+            points, &(AttachPoint){ATTACH_CGROUP, member->cgroup_fd, g_array_index(online, int, i)},
+            1);
     return points;
 }
 

@@ -4,17 +4,21 @@
 #include "collector/perf/kernel.h"
 #include "collector/target_set.h"
 
+typedef enum {
+    ATTACH_TREE,    /* a thread, and the threads and processes that it starts */
+    ATTACH_THREADS, /* a thread, and the threads that it starts */
+    ATTACH_CGROUP,
+} AttachKind;
+
 typedef struct {
-    enum {
-        ATTACH_TREE,    /* a thread, and the threads and processes that it starts */
-        ATTACH_THREADS, /* a thread, and the threads that it starts */
-        ATTACH_CGROUP,
-    } kind;
+    AttachKind kind;
     int id;  /* of the thread, or the cgroup's descriptor */
     int cpu; /* -1 for any, which a cgroup cannot have */
 } AttachPoint;
 
-/* An array of AttachPoint: a cgroup on each online CPU, or each thread that a process has now. */
+/* An array with an AttachPoint for each pid_t in `threads`, which it takes over. */
+GArray *attach_points_of_threads(AttachKind kind, GArray *threads);
+/* The same for a cgroup on each online CPU, or each thread that a process has now. */
 GArray *attach_points_of_member(const TargetMember *member);
 
 /* Returns a descriptor, or -1 with an errno as the error's code. */

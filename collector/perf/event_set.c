@@ -66,7 +66,7 @@ static MemberEvents *add_member(EventSet *set, TargetMember *member)
 {
     MemberEvents *events = g_new(MemberEvents, 1);
     *events = (MemberEvents){
-        .member = member ? target_member_ref(member) : NULL,
+        .member = member,
         .is_inherited = !member || member->cgroup_fd < 0,
         .clock_fds = descriptor_array(),
         .sampler_fds = descriptor_array(),
@@ -82,7 +82,6 @@ static void member_events_free(void *data)
     g_array_unref(events->sampler_fds);
     g_array_unref(events->tracker_fds);
     g_array_unref(events->clock_fds);
-    g_clear_pointer(&events->member, target_member_unref);
     g_free(events);
 }
 
@@ -134,18 +133,6 @@ static struct perf_event_attr event_on(const Cpu *cpu)
     return event;
 }
 
-static GArray *list_points(const EventSet *set, const MemberEvents *events)
-{
-    if (events->member)
-        return attach_points_of_member(events->member);
-    g_autoptr(GArray) threads = process_tree_threads(set->tree);
-    GArray *points = g_array_new(FALSE, FALSE, sizeof(AttachPoint));
-    for (guint i = 0; i < threads->len; i++)
-        g_array_append_vals(points,
-                            &(AttachPoint){ATTACH_TREE, g_array_index(threads, pid_t, i), -1}, 1);
-    return points;
-}
-
 static bool is_closed(const EventSet *set, const MemberEvents *events)
 {
     return events->is_inherited &&
@@ -157,7 +144,9 @@ static bool open_events(EventSet *set, MemberEvents *events, guint first_cpu, GE
 {
     if (is_closed(set, events))
         return true;
-    g_autoptr(GArray) points = list_points(set, events);
+    g_autoptr(GArray) points =
+        events->member ? attach_points_of_member(events->member)
+                       : attach_points_of_threads(ATTACH_TREE, process_tree_threads(set->tree));
     for (guint i = 0; i < points->len; i++) {
         AttachPoint point = g_array_index(points, AttachPoint, i);
         bool lacks_clock = first_cpu == 0 || !events->is_inherited;
@@ -390,27 +379,20 @@ void event_set_set_state(EventSet *set, EventState state)
     }
 }
 
-static bool follow_target_set(EventSet *set)
+static void member_added(void *context, TargetMember *member)
 {
-    g_autoptr(GPtrArray) before = set->members;
-    GPtrArray *members = set->members = target_set_members(set->targets);
-    if (members == before)
-        return false;
-    g_autoptr(GHashTable) leaving = set->by_member;
-    set->by_member = g_hash_table_new_full(NULL, NULL, NULL, member_events_free);
-    g_hash_table_remove_all(set->childless);
-    for (guint i = 0; i < members->len; i++) {
-        TargetMember *member = members->pdata[i];
-        void *events = NULL;
-        if (g_hash_table_steal_extended(leaving, member, NULL, &events))
-            g_hash_table_insert(set->by_member, member, events);
-        else
-            open_or_report(set, add_member(set, member));
-        if (member->cgroup_fd < 0)
-            g_hash_table_add(set->childless, GINT_TO_POINTER(member->pid));
-    }
-    g_hash_table_foreach(leaving, add_totals, set->removed);
-    return true;
+    EventSet *set = context;
+    open_or_report(set, add_member(set, member));
+    if (member->cgroup_fd < 0)
+        g_hash_table_add(set->childless, GINT_TO_POINTER(member->pid));
+}
+
+static void member_removed(void *context, TargetMember *member)
+{
+    EventSet *set = context;
+    add_totals(member, g_hash_table_lookup(set->by_member, member), set->removed);
+    g_hash_table_remove(set->by_member, member);
+    g_hash_table_remove(set->childless, GINT_TO_POINTER(member->pid));
 }
 
 /*
@@ -437,7 +419,9 @@ bool event_set_follow_changes(EventSet *set)
         log_line("a CPU that came online is not sampled: %s", error->message);
     bool had_gap = set->has_gap || set->state == EVENTS_ONLY_CLOCKS;
     set->has_gap = false;
-    return (set->targets && follow_target_set(set)) || had_gap;
+    return (set->targets &&
+            target_set_follow(set->targets, &set->members, member_removed, member_added, set)) ||
+           had_gap;
 }
 
 bool event_set_sees_children(const EventSet *set, pid_t pid)

@@ -126,6 +126,37 @@ static void a_replaced_mapping_is_seen_at_once(G_GNUC_UNUSED void **state)
     assert_int_equal(mapping_at(page).flags, 0);
 }
 
+static void an_open_file_has_the_key_of_its_mapping(G_GNUC_UNUSED void **state)
+{
+    shell("echo c > c; echo d > d");
+    uint64_t key = mapping_at(map_file("c", NULL)).file;
+    AUTO_FD int same = open("c", O_RDONLY), other = open("d", O_RDONLY);
+    assert_int_equal(target_memory_file_key(memory, same), key);
+    assert_int_not_equal(target_memory_file_key(memory, other), key);
+}
+
+static void steps_and_the_list_agree(G_GNUC_UNUSED void **state)
+{
+    const char *text =
+        "10-20 r-xp 0 00:05 1 /a\\012b\n20-30 r--p 0 00:00 0\n50-60 rw-p 0 00:05 2 /c\n";
+    g_auto(Maps) maps = {.fd = -1, .text = g_string_new(text)};
+    MapsEntry listed, stepped;
+    size_t position = 0;
+    assert_true(maps_next(&maps, &position, &stepped));
+    assert_string_equal(stepped.name, "/a\nb");
+    while (maps_next(&maps, &position, &listed)) {
+        assert_true(maps_step(&maps, true, &stepped));
+        assert_int_equal(stepped.mapping.start, listed.mapping.start);
+    }
+    assert_int_equal(position, strlen(text));
+    assert_true(maps_find(&maps, 0x50, &stepped));
+    for (uint64_t start = 0x20; start > 0; start -= 0x10) {
+        assert_true(maps_step(&maps, false, &stepped));
+        assert_int_equal(stepped.mapping.start, start);
+    }
+    assert_false(maps_step(&maps, false, &stepped));
+}
+
 static void patched_code_is_flagged(G_GNUC_UNUSED void **state)
 {
     shell("echo code > code");
@@ -192,6 +223,8 @@ int main(void)
         cmocka_unit_test(bisection_finds_what_a_list_does),
         cmocka_unit_test(devices_are_flagged),
         cmocka_unit_test(a_replaced_mapping_is_seen_at_once),
+        cmocka_unit_test(an_open_file_has_the_key_of_its_mapping),
+        cmocka_unit_test(steps_and_the_list_agree),
         cmocka_unit_test(patched_code_is_flagged),
         cmocka_unit_test(memory_is_read_afresh_but_never_faulted_in),
         cmocka_unit_test(an_unserved_userfault_page_does_not_hang),
