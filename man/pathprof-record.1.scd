@@ -18,7 +18,9 @@ be stripped. Recording ends when that process does. Samples are committed every
 second, so queries can run meanwhile.
 
 A command keeps its standard streams, its environment and its place in job
-control. The signals HUP, INT, QUIT, TERM, USR1 and USR2 are passed on to it.
+control. The signals HUP, INT, QUIT, TERM, USR1 and USR2 are passed on to it,
+unless they were sent to the whole process group and so have reached it already.
+A second process, *pp-signal-probe*, is there to tell which; leave it alone.
 After Ctrl-C, what was sampled until then is stored. With *--pid*, those signals
 end the recording and leave the process running.
 

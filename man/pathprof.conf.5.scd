@@ -7,8 +7,9 @@ pathprof.conf - what pathprofd profiles, and where it keeps the results
 # DESCRIPTION
 
 _/etc/pathprof/pathprof.conf_ is UTF-8 text with one _KEY_ *=* _VALUE_ on each
-line, and no sections. *#* or *;* begins a comment, at the start of a line or
-after a space. Quotes round a value keep such characters in it.
+line, and no sections. A *:* may stand for the *=*. *#* or *;* begins a comment,
+at the start of a line or after a space. Quotes round a value keep such
+characters in it.
 
 A _TIME_ is a number and one of *ms*, *s*, *min*, *h*, *d* and *w*. A _SIZE_ is
 a number and one of *K*, *M*, *G* and *T*, which are powers of 1,024.

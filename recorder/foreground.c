@@ -142,9 +142,8 @@ void foreground_release_streams(void)
 
 void foreground_pass_on(Foreground *foreground, int number)
 {
-    bool has_it_too =
-        signal_probe_received(&foreground->probe, number) && getpgid(foreground->pid) == getpgrp();
-    if (!has_it_too)
+    if (!signal_probe_went_to_group(&foreground->probe, number) ||
+        getpgid(foreground->pid) != getpgrp())
         pidfd_send_signal(foreground->process_fd, number, NULL, 0);
 }
 

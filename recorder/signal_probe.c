@@ -67,7 +67,8 @@ void signal_probe_stop(SignalProbe *probe)
     probe->pid = 0;
 }
 
-bool signal_probe_received(const SignalProbe *probe, int number)
+/* Whether the probe has that signal pending. It then has it no longer. */
+static bool take_from_probe(const SignalProbe *probe, int number)
 {
     char is_pending = 0;
     /* If the group was stopped and only we were continued, the probe could not answer. */
@@ -75,4 +76,18 @@ bool signal_probe_received(const SignalProbe *probe, int number)
            send(probe->socket, &number, sizeof number, MSG_NOSIGNAL) == sizeof number &&
            TEMP_FAILURE_RETRY(recv(probe->socket, &is_pending, sizeof is_pending, 0)) > 0 &&
            is_pending;
+}
+
+bool signal_probe_went_to_group(const SignalProbe *probe, int number)
+{
+    if (!take_from_probe(probe, number))
+        return false;
+    /*
+     * timeout(1) signals us and then the group, so the group's signal may still be pending here.
+     * Merge the two, as the kernel would for the command, and keep the probe in step.
+     */
+    sigset_t only = signals_only(number);
+    if (sigtimedwait(&only, NULL, &(struct timespec){0}) == number)
+        take_from_probe(probe, number);
+    return true;
 }

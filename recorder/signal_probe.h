@@ -25,8 +25,8 @@ typedef struct {
 SignalProbe signal_probe_start(void);
 void signal_probe_stop(SignalProbe *probe);
 
-/* Whether the probe got that signal too. Each signal that it got counts once. */
-bool signal_probe_received(const SignalProbe *probe, int number);
+/* Call it once for each signal that we take, which must be blocked. */
+bool signal_probe_went_to_group(const SignalProbe *probe, int number);
 
 /* What this program does when its first argument is SIGNAL_PROBE_ARGUMENT. */
 G_NORETURN void signal_probe_main(void);

@@ -120,6 +120,27 @@ def test_a_failed_export_is_tried_again_after_the_program_has_ended(rig, server)
     wait_for((profiles / "shop.json").exists)
 
 
+def test_an_export_tells_why_it_failed_and_needs_no_other_program(rig, target):
+    profiles = rig.folder / "profiles"
+    output = profiles / f"server.{build_id(rig.folder / 'server')}.json"
+    output.mkdir(parents=True)
+    rig.configure(f"executable = {rig.folder}/server*", *FAST, f"profile-folder = {profiles}",
+                  "profile-interval = 1s")
+    (rig.folder / "bin").mkdir()
+    rig.programs = Path(shutil.copy(rig.programs / "pathprofd", rig.folder / "bin")).parent
+    rig.start()
+    wait_for(lambda: f"the profile of {rig.folder}/server: cannot write {output}" in rig.log())
+    output.rmdir()
+    wait_for((profiles / "server.json").exists)
+
+
+def test_with_closed_streams_the_log_does_not_go_to_the_health_file(rig, target):
+    rig.daemon = rig.spawn("sh", "-c", 'exec "$@" <&- >&- 2>&-', "-", rig.programs / "pathprofd",
+                           "--db", rig.database, "--pid", target.pid, "--flush", "50ms")
+    rig.until(lambda health: health["samples"] > 0)
+    assert os.readlink(f"/proc/{rig.daemon.pid}/fd/2") == "/dev/null"
+
+
 def test_a_reload_without_profiles_ends_their_problem(rig, target):
     plain = rig.config.read_text()
     rig.config.write_text(f"{plain}profile-folder = {rig.config}\nprofile-interval = 1s\n")

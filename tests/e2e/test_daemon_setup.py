@@ -38,6 +38,12 @@ def test_the_shipped_file_states_the_real_defaults(pathprofd):
     ("cgroup = a.slice", "cgroup = /a.slice"),
     ('executable = "/opt/my #1 shop/*"', "executable = /opt/my #1 shop/*"),
     ("executable = c#", "executable = c#"),
+    ("executable = '/a ;b' ; c", "executable = /a ;b"),
+    ("executable =;a:b=c", "executable = ;a:b=c"),
+    ("unit = a\n  unit = b", "unit = b.service"),
+    ("unit: a", "unit = a.service"),
+    pytest.param(f"#{'c' * 5000}\nexecutable={'x' * 4085}",
+                 f"executable = {'x' * 4085}", id="long"),
     ("MAX_AGE = 1.5 Days", "max-age = 36h"),
     ("max-age = None", "max-age = none"),
     ("max-size = 0.5GB", "max-size = 512M"),
@@ -81,9 +87,11 @@ def test_each_mistake_is_named_with_its_line(pathprofd):
 @pytest.mark.parametrize("text, expected", [
     ("unit = a".encode("utf-16"), "a.conf:1: the file is binary or UTF-16"),
     (b"\nexecutable = caf\xe9", "a.conf:2: the line is not UTF-8"),
+    (b"executable=" + b"x" * 4086, "a.conf:1: the line is longer than 4096 bytes"),
+    (b"= a", "a.conf:1: '= a' is not of the form"),
     (b"unit = a\n" * 257, "a.conf:257: there are more than 256 targets"),
     (b"\n" * (2 << 20), "larger than 1 MiB"),
-], ids=["utf-16", "latin-1", "targets", "size"])
+], ids=["utf-16", "latin-1", "long", "no-key", "targets", "size"])
 def test_files_that_are_refused(pathprofd, text, expected):
     assert expected in check(pathprofd, text, status=1).stderr
 

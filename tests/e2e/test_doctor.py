@@ -11,11 +11,11 @@ needs_bpf = pytest.mark.parametrize("source", ["lookahead"], indirect=True)
 
 
 def test_one_source_is_tried_alone(pathprof, source):
-    checkup = pathprof.query("doctor", "--source", source, "--self-test")
-    state, = checkup["sources"]
+    diagnosis = pathprof.query("doctor", "--source", source, "--self-test")
+    state, = diagnosis["sources"]
     assert state["name"] == source and state["self_test"]["passed"]
     assert ("verified_instructions" in state) == (source == "lookahead")
-    assert "automatic" not in checkup
+    assert "automatic" not in diagnosis
     assert "pathprof record" not in pathprof.run("doctor", "--source", source).stdout
 
 

@@ -523,14 +523,14 @@ def test_the_daemon_takes_a_counter_only_if_asked(pathprof, launcher, tools, set
 
 
 @pytest.fixture(scope="module")
-def checkup(tools):
+def diagnosis(tools):
     return {source["name"]: source
             for source in Pathprof(tools).query("doctor", "--self-test")["sources"]}
 
 
 @pytest.mark.parametrize("name", ["lbr", "lookahead", "stop", "bts", "exact"])
-def test_self_test_passes_on_this_machine(checkup, name):
-    source = checkup[name]
+def test_self_test_passes_on_this_machine(diagnosis, name):
+    source = diagnosis[name]
     if name == "lookahead" and why_lookahead_is_missing():
         pytest.skip(why_lookahead_is_missing())
     if name in ("lbr", "bts") and not source["works"]:

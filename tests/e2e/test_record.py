@@ -189,6 +189,18 @@ def test_a_full_disk_stops_the_recording_but_not_the_command(pathprof, busy, ear
     assert samples(pathprof, "--db", "p.db") >= earlier["samples"]
 
 
+def test_the_samples_that_a_failed_decoder_held_are_counted_as_lost(pathprof, busy):
+    with started(pathprof.command("record", busy, "plain", FOREVER),
+                 cwd=pathprof.folder) as recorder:
+        wait_for(pathprof.has_recording)
+        children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
+        decoder, = [int(pid) for pid in children
+                    if Path(f"/proc/{pid}/cmdline").read_bytes().endswith(b"decoder\0")]
+        os.kill(decoder, signal.SIGKILL)
+        wait_for(lambda: pathprof.query("status")["lost_by"]["decoder_failed"] > 0)
+        recorder.terminate()
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_command_keeps_its_samples(pathprof, source, busy, number):
     with started(pathprof.command("record", "--source", source, busy, "plain", FOREVER),
@@ -232,10 +244,10 @@ def test_the_command_inherits_only_what_it_would_have(pathprof):
 
 
 def test_doctor_agrees_with_record(pathprof, busy):
-    checkup = pathprof.query("doctor")
-    assert checkup["automatic"] in pathprof.run("doctor").stdout.splitlines()[-1]
+    diagnosis = pathprof.query("doctor")
+    assert diagnosis["automatic"] in pathprof.run("doctor").stdout.splitlines()[-1]
     pathprof.record_some(busy, "plain", 150)
-    assert pathprof.query("status")["sources"] == [checkup["automatic"]]
+    assert pathprof.query("status")["sources"] == [diagnosis["automatic"]]
 
 
 def test_every_command_has_help_with_an_example(pathprof):
@@ -356,12 +368,14 @@ def test_memory_that_is_mapped_twice_is_not_guessed(pathprof, source, busy):
     assert f"{blamed['instruction']} at busy+{blamed['address']}" in pathprof.run("status").stdout
 
 
+COUNT_SIGNALS = ("import os, signal; wanted = {signal.SIGUSR1, signal.SIGUSR2}\n"
+                 "signal.pthread_sigmask(signal.SIG_BLOCK, wanted); print(flush=True)\n"
+                 "while signal.sigwait(wanted) == signal.SIGUSR1: print('got', flush=True)")
+
+
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_a_signal_reaches_the_command_once(pathprof, send):
-    counter = ("import os, signal; wanted = {signal.SIGUSR1, signal.SIGUSR2}\n"
-               "signal.pthread_sigmask(signal.SIG_BLOCK, wanted); print(flush=True)\n"
-               "while signal.sigwait(wanted) == signal.SIGUSR1: print('got', flush=True)")
-    with started(pathprof.command("record", "-q", sys.executable, "-c", counter),
+    with started(pathprof.command("record", "-q", sys.executable, "-c", COUNT_SIGNALS),
                  cwd=pathprof.folder) as recorder:
         recorder.stdout.readline()
         for _ in range(10):
@@ -370,6 +384,23 @@ def test_a_signal_reaches_the_command_once(pathprof, send):
             time.sleep(0.1)
         recorder.send_signal(signal.SIGUSR2)
         assert recorder.stdout.read() == ""
+
+
+def test_a_signal_to_us_and_then_to_the_group_as_from_timeout_arrives_once(pathprof):
+    with started(pathprof.command("record", "-q", sys.executable, "-c", COUNT_SIGNALS),
+                 cwd=pathprof.folder) as recorder:
+        recorder.stdout.readline()
+        far_apart = 0
+        for _ in range(10):
+            began = time.monotonic()
+            os.kill(recorder.pid, signal.SIGUSR1)
+            time.sleep(0.002)
+            os.killpg(recorder.pid, signal.SIGUSR1)
+            far_apart += time.monotonic() - began > 0.015
+            assert recorder.stdout.readline() == "got\n"
+            time.sleep(0.1)
+        recorder.send_signal(signal.SIGUSR2)
+        assert recorder.stdout.read().count("got") <= far_apart
 
 
 def test_a_command_that_suspends_itself_gives_the_shell_back(pathprof):
