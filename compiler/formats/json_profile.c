@@ -272,17 +272,22 @@ static void print_profile(FILE *stream, const ModuleProfile *profile)
     fputs("}\n", stream);
 }
 
+static ssize_t append_to_text(void *text, const char *bytes, size_t size)
+{
+    g_string_append_len(text, bytes, (gssize)size);
+    return (ssize_t)size;
+}
+
+/* open_memstream() would hold the text twice whenever it grows. */
 GBytes *json_profile_write(const ModuleProfile *profile)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&text, &size);
+    GString *text = g_string_new(NULL);
+    FILE *stream = fopencookie(text, "w", (cookie_io_functions_t){.write = append_to_text});
     if (!stream)
         exit_out_of_memory();
     print_profile(stream, profile);
-    if (ferror(stream) || fclose(stream) != 0 || !text)
-        exit_out_of_memory();
-    return g_bytes_new_take(text, size);
+    (void)fclose(stream);
+    return g_string_free_to_bytes(text);
 }
 
 _Static_assert(MAX_JSON_DEPTH >= 2 * MAX_INLINE_DEPTH + 16, "an inlined call nests two levels");

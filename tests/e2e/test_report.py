@@ -85,7 +85,7 @@ def drawn(dot):
     return list(found["cluster"].values()), list(found["node"].values()), edges
 
 
-def two_habits(turns=300):
+def correlated_loop(turns=300):
     """`check` finds an odd number exactly when `main` has spun before it."""
     chance = random.Random(1)
     return [step for number in chance.sample(range(turns), turns)
@@ -116,7 +116,7 @@ def test_a_path_lights_up_in_the_source_and_the_graph(pathprof, open_report):
 
 
 def test_keys_and_search(pathprof, open_report, browser):
-    record(pathprof.folder, [two_habits()], complete=True)
+    record(pathprof.folder, [correlated_loop()], complete=True)
     page = open_report("--length", 6)
     page.press("2jjk")
     assert page.texts(".rank") == ["Path 2"] and browser.current_url.endswith("#paths/2")
@@ -144,7 +144,7 @@ def test_keys_and_search(pathprof, open_report, browser):
 
 
 def test_branches_that_follow_the_way_to_them(pathprof, open_report):
-    record(pathprof.folder, [two_habits()], complete=True)
+    record(pathprof.folder, [correlated_loop()], complete=True)
     page = open_report("--function", "check")
     page.press("3")
     assert page.texts("#list .figure") == ["67% → 100%"]
@@ -188,7 +188,7 @@ def test_hostile_names_stay_text(pathprof, open_report, text):
     name = text.replace("/", "") + "\x1b\u202e\udcff"
     file = pathprof.folder / name
     file.write_text(SOURCE.replace("while (*p++)", text))
-    record(pathprof.folder, [two_habits(9)], complete=True, file=file, check=name, source=text,
+    record(pathprof.folder, [correlated_loop(9)], complete=True, file=file, check=name, source=text,
            program=[f"/bin/{name}", "", "01" * 16])
     page = open_report("--length", 6, "--top", 2)
     seen = page.tour()
