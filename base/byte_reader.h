@@ -56,8 +56,8 @@ static inline uint64_t bytes_fixed(ByteReader *reader, size_t size)
 static inline uint64_t bytes_leb128(ByteReader *reader, bool is_signed)
 {
     uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-        uint64_t byte = bytes_fixed(reader, 1);
+    for (int shift = 0; shift < 64 && reader->sound && reader->at < reader->end; shift += 7) {
+        uint64_t byte = *reader->at++;
         value |= (byte & 0x7f) << shift;
         if (byte < 0x80)
             return is_signed && (byte & 0x40) ? value | UINT64_MAX << shift << 7 : value;

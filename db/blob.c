@@ -161,8 +161,14 @@ bool blob_to_steps(GBytes *blob, GArray *steps)
         return false;
     size_t count = steps->len, end = count + MIN(reader.end - reader.at, MAX_BLOB_STEPS);
     uint32_t *all = (uint32_t *)g_array_set_size(steps, end)->data;
-    while (has_more(&reader) && count < end)
-        all[count++] = get_integer(&reader, 1, MAX_ROW_ID);
+    /* This loop is hot. A reader of its own stays in registers, and reads 0 once it has failed. */
+    ByteReader rest = bytes_reader(reader.at, reader.end - reader.at);
+    while (rest.at < rest.end && count < end) {
+        uint64_t id = bytes_uleb128(&rest);
+        if (id < 1 || id > MAX_ROW_ID)
+            return false;
+        all[count++] = id;
+    }
     g_array_set_size(steps, count);
-    return reader.sound && reader.at == reader.end;
+    return rest.at == rest.end;
 }
