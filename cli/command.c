@@ -1,11 +1,10 @@
 #include "cli/command.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
 
-bool command_parse(const Command *command, const GOptionEntry *options, int *argc, char ***argv)
+static bool parse(const Command *command, int argc, char **argv, char ***operands, GError **error)
 {
     g_autofree char *program = g_strconcat("pathprof ", command->name, NULL);
     g_set_prgname(program);
@@ -17,53 +16,32 @@ bool command_parse(const Command *command, const GOptionEntry *options, int *arg
     g_option_context_set_description(context, footer);
     g_option_context_set_strict_posix(context, command->options_end_at_operand);
 
-    g_autoptr(GError) error = NULL;
-    if (!options_parse(context, options, command->conflicts, argc, argv, &error)) {
-        command_misused(command, "%s", error->message);
-        return false;
-    }
+    g_autoptr(GError) problem = NULL;
+    if (command->respell)
+        command->respell(argv);
+    if (!options_parse(context, command->options, command->conflicts, &argc, &argv, &problem))
+        return fail_usage(error, "%s", problem->message);
     /* GLib leaves the separator in when an operand looks like an option. */
-    if (*argc > 1 && strcmp((*argv)[1], "--") == 0) {
-        ++*argv;
-        --*argc;
-    }
-    if (*argc > 1 && !command->arguments) {
-        command_misused(command, "unexpected argument '%s'", (*argv)[1]);
-        return false;
-    }
-    return true;
-}
-
-int command_misused(const Command *command, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *mistake = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    log_line("%s; see 'pathprof %s --help'", mistake, command->name);
-    return EXIT_USAGE;
-}
-
-int command_failed(const GError *error)
-{
-    log_line("%s", error->message);
-    return EXIT_FAILURE;
+    *operands = argv + 1 + (g_strcmp0(argv[1], "--") == 0);
+    return command->arguments || !**operands ||
+           fail_usage(error, "unexpected argument '%s'", **operands);
 }
 
 int command_run(const Command *command, int argc, char **argv)
 {
-    if (command->run)
-        return command->run(argc, argv);
-    if (command->respell)
-        command->respell(argv);
-    if (!command_parse(command, command->options, &argc, &argv))
-        return EXIT_USAGE;
     g_autoptr(GError) error = NULL;
-    int status = command->execute_for_status ? command->execute_for_status(argv + 1, &error)
-                 : command->execute(argv + 1, &error) ? EXIT_SUCCESS
-                                                      : EXIT_FAILURE;
-    if (g_error_matches(error, PATHPROF_ERROR, ERROR_USAGE))
-        return command_misused(command, "%s", error->message);
+    char **operands = NULL;
+    int status = EXIT_FAILURE;
+    if (!parse(command, argc, argv, &operands, &error))
+        status = EXIT_USAGE;
+    else if (command->execute_for_status)
+        status = command->execute_for_status(operands, &error);
+    else if (command->execute(operands, &error))
+        status = EXIT_SUCCESS;
+    if (g_error_matches(error, PATHPROF_ERROR, ERROR_USAGE)) {
+        log_line("%s; see 'pathprof %s --help'", error->message, command->name);
+        return EXIT_USAGE;
+    }
     if (error)
         log_line("%s", error->message);
     return status;

@@ -1,8 +1,10 @@
-/* What the subcommands share. */
+/*
+ * A command of pathprof. Its file lists its options, checks them, and calls one of the layers
+ * below. Wrong use is an error with the code ERROR_USAGE, which command_run() turns into exit
+ * status 2.
+ */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -25,7 +27,6 @@
     {                                                                                              \
         "quiet", 'q', 0, G_OPTION_ARG_NONE, target, "Print only problems", NULL                    \
     }
-
 #define OUTPUT_OPTION(target, help)                                                                \
     {                                                                                              \
         "output", 'o', 0, G_OPTION_ARG_FILENAME, target, help, "FILE"                              \
@@ -41,26 +42,15 @@ typedef struct {
     const char *summary;
     const char *example;
     /*
-     * One of these is called once the options are parsed, and main() reports its error. The second
+     * One of these is called once the options are parsed, and its error is printed. The second
      * is for a command that chooses its own exit status, unless the error is ERROR_USAGE.
      */
     bool (*execute)(char **operands, GError **error);
     int (*execute_for_status)(char **operands, GError **error);
-    int (*run)(int argc, char **argv); /* or this, which calls command_parse() itself */
 } Command;
 
 /* argv[0] is the command's name. Returns the exit status, or exits after --help. */
 int command_run(const Command *command, int argc, char **argv);
-
-/*
- * Takes the options out of argv, which keeps argv[0] and the operands. Exits after --help.
- * Reports wrong use, as options_parse() finds it, and returns false.
- */
-bool command_parse(const Command *command, const GOptionEntry *options, int *argc, char ***argv);
-
-/* These report, and return the exit status. */
-int command_misused(const Command *command, const char *format, ...) G_GNUC_PRINTF(2, 3);
-int command_failed(const GError *error);
 
 #define fail_usage(error, ...) fail_code(error, ERROR_USAGE, __VA_ARGS__)
 

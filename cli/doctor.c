@@ -1,6 +1,6 @@
 /* pathprof doctor */
 #include "recorder/doctor/doctor.h"
-#include "cli/source_option.h"
+#include "cli/options.h"
 
 static char *source, *event;
 static gboolean json, self_test;

@@ -8,6 +8,7 @@
 #include "base/moment.h"
 #include "base/output.h"
 #include "base/path.h"
+#include "recorder/recorder.h"
 
 enum {
     DEFAULT_LENGTH = 20,
@@ -63,8 +64,7 @@ bool parse_query_options(const QueryArguments *given, QueryOptions *options, GEr
 
 bool parse_path_options(const PathArguments *given, PathOptions *options, GError **error)
 {
-    static const char *const scopes[] = {
-        [SCOPE_PROGRAM] = "program", [SCOPE_FUNCTION] = "function"};
+    const char *const scopes[] = {scope_name(SCOPE_PROGRAM), scope_name(SCOPE_FUNCTION)};
     uint32_t length = DEFAULT_LENGTH, scope = SCOPE_PROGRAM, method = METHOD_CONTEXT;
     if (!option_number("length", given->length, MAX_PATH_LENGTH, &length, error) ||
         !option_choice("scope", given->scope, scopes, G_N_ELEMENTS(scopes), &scope, error) ||
@@ -93,7 +93,7 @@ static bool parse_place(const char *text, SourcePlace *place)
     uint32_t last = cut_number(name);
     uint32_t before = last && access(name, F_OK) != 0 ? cut_number(name) : 0;
     g_autofree char *real = realpath(name, NULL);
-    /* An ending also fits a build from before the tree was moved. */
+    /* A name that ends its real path stays as it is, to match also where the tree was moved. */
     *place = (SourcePlace){g_intern_string(real && !path_ends_with(real, name) ? real : name),
                            before ?: last, before ? last : 0};
     return last > 0;
@@ -122,4 +122,21 @@ bool check_output_option(const char *path, GError **error)
 {
     return !output_is_precious(path) ||
            fail_usage(error, "-o names a program, a debug file or a database, which would be lost");
+}
+
+bool option_source(const char *name, const SourceType **source, const char **event, GError **error)
+{
+    *source = NULL;
+    if (*event && g_ascii_strcasecmp(*event, "auto") == 0)
+        *event = NULL;
+    g_autoptr(GString) known = g_string_new("auto");
+    for (const SourceType *const *type = recorder_sources; name && *type; type++) {
+        if (g_ascii_strcasecmp(name, (*type)->name) == 0)
+            *source = *type;
+        g_string_append_printf(known, ", %s", (*type)->name);
+    }
+    if (name && !*source && g_ascii_strcasecmp(name, "auto") != 0)
+        return fail_usage(error, "there is no source '%s'; the choices are %s", name, known->str);
+    return !*event || (*source && (*source)->takes_event) ||
+           fail_usage(error, "--event goes with --source lbr or --source lookahead");
 }

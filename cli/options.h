@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "collector/source.h"
 #include "query/paths.h"
 
 typedef struct {
@@ -69,3 +70,10 @@ bool check_exact_option(const char *path, GError **error);
 
 /* For the file after -o. */
 bool check_output_option(const char *path, GError **error);
+
+#define EVENT_OPTION(target)                                                                       \
+    TEXT_OPTION("event", target, "What triggers lbr (taken-branches) or lookahead (cpu-clock)",    \
+                "NAME")
+
+/* `*source` and `*event` become NULL for "auto". */
+bool option_source(const char *name, const SourceType **source, const char **event, GError **error);

@@ -21,6 +21,7 @@ static char *size_text(uint64_t bytes)
     return g_str_to_ascii(text, "C");
 }
 
+/* Says what would have gone by the date, which the database does not trust. */
 static void tell_of_kept(const Maintenance *done)
 {
     if (done->kept == 0 && done->kept_apart == 0)
@@ -47,9 +48,9 @@ static bool prune(const char *path, const Retention *retention, int64_t trusted_
     if (!store || !store_maintain(store, retention, NULL, trusted_ns, &done, error))
         return false;
     g_autofree char *after = size_text(store_bytes(store));
-    log_line("rolled up %s recording%s and removed %s; %s was %s and is %s",
-             figure_count(done.rolled_up).text, plural(done.rolled_up),
-             figure_count(done.removed).text, path, before, after);
+    log_line("rolled up %s and removed %s; %s was %s and is %s",
+             figure_counted(done.rolled_up, "recording").text, figure_count(done.removed).text,
+             path, before, after);
     if (done.removed_loop_runs > 0)
         log_line("removed the loops of %s run%s or slice%s",
                  figure_count(done.removed_loop_runs).text, plural(done.removed_loop_runs),

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "base/quantity.h"
-#include "cli/source_option.h"
+#include "cli/options.h"
 
 #define DEFAULT_OVERHEAD "5"
 #define MAX_PERIOD 1e12

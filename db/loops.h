@@ -1,4 +1,5 @@
-/* Runs of instrumented programs, each kept whole: see "Loops" in docs/database.md. */
+/* Loop runs, which are runs of instrumented programs, each kept whole: see "Loops" in
+ * docs/database.md. */
 #pragma once
 
 #include "base/loop_run.h"
@@ -18,5 +19,5 @@ GArray *snapshot_loop_runs(Snapshot *snapshot, GError **error);
 bool snapshot_run_evidence(Snapshot *snapshot, const LoopRun *run, RunEvidence *evidence,
                            GError **error);
 
-/* SourceVersion of the complete runs, each once: the one that ran most recently comes last. */
+/* SourceVersion of the runs that have all their slices, each once. The latest to run comes last. */
 GArray *snapshot_source_versions(Snapshot *snapshot, GError **error);

@@ -93,16 +93,16 @@ void owners_copy(Store *out, int64_t copy, Store *in, int64_t module)
         insert(out, copy, this_machine(), author);
 }
 
-GArray *owners_read(Store *store, int64_t module, bool *has_stranger)
+GArray *owners_read(Store *store, int64_t module, bool *has_unknown)
 {
     GArray *owners = g_array_new(FALSE, FALSE, sizeof(uid_t));
-    *has_stranger = false;
+    *has_unknown = false;
     for (sqlite3_stmt *row = select_owners(store, module); sql_next(store, row);) {
         uid_t user = sql_int(row, 1);
         if (strcmp(sql_text(row, 0), this_machine()) == 0)
             g_array_append_val(owners, user);
         else
-            *has_stranger = true;
+            *has_unknown = true;
     }
     uid_t author = author_of(store);
     return author == 0 ? owners : g_array_append_val(owners, author);

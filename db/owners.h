@@ -13,4 +13,4 @@ void owners_add(Store *store, const Batch *batch);
 void owners_copy(Store *out, int64_t copy, Store *in, int64_t module);
 
 /* As snapshot_module_owners(). */
-GArray *owners_read(Store *store, int64_t module, bool *has_stranger);
+GArray *owners_read(Store *store, int64_t module, bool *has_unknown);

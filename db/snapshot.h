@@ -81,9 +81,9 @@ bool snapshot_module_first_ns(Snapshot *snapshot, uint32_t module, int64_t *firs
 
 /*
  * The users of this machine, as uid_t, who could have chosen the file names in a module's frames.
- * `*has_stranger` is whether someone else could have. The caller frees it.
+ * `*has_unknown` is whether anyone else could have. The caller frees it.
  */
-GArray *snapshot_module_owners(Snapshot *snapshot, uint32_t module, bool *has_stranger,
+GArray *snapshot_module_owners(Snapshot *snapshot, uint32_t module, bool *has_unknown,
                                GError **error);
 
 /*

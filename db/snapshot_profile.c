@@ -224,12 +224,12 @@ bool snapshot_module_first_ns(Snapshot *snapshot, uint32_t module, int64_t *firs
     return sql_check(snapshot->store, error);
 }
 
-GArray *snapshot_module_owners(Snapshot *snapshot, uint32_t module, bool *has_stranger,
+GArray *snapshot_module_owners(Snapshot *snapshot, uint32_t module, bool *has_unknown,
                                GError **error)
 {
     if (!snapshot_profile(snapshot, error))
         return NULL;
     g_autoptr(GArray) owners = owners_read(
-        snapshot->store, g_array_index(snapshot->module_ids, int64_t, module), has_stranger);
+        snapshot->store, g_array_index(snapshot->module_ids, int64_t, module), has_unknown);
     return sql_check(snapshot->store, error) ? g_steal_pointer(&owners) : NULL;
 }

@@ -66,7 +66,7 @@ bool query_accuracy(const QueryOptions *options, const char *exact_db, const Pat
         log_line("the search reached its limit, so the estimate may lack hot paths");
 
     view->method = method_names[paths->method];
-    view->scope = paths->scope == SCOPE_FUNCTION ? "function" : "program";
+    view->scope = scope_name(paths->scope);
     view->length = paths->length;
     view->samples = sampled->counters[COUNTER_SAMPLES];
     view->exact_edges = exact->counters[COUNTER_EDGES];

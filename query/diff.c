@@ -63,8 +63,8 @@ static void warn_of_shared_recordings(const Query *a, const Query *b)
     for (guint i = 0; i < b->segments->len; i++)
         shared += g_hash_table_contains(ids, summary_at(b->segments, i)->segment.id);
     if (shared > 0)
-        log_line("A and B share %s recording%s, which makes them look more alike",
-                 figure_count(shared).text, plural(shared));
+        log_line("A and B share %s, which makes them look more alike",
+                 figure_counted(shared, "recording").text);
 }
 
 Comparison *query_compare(const DiffOptions *options, GError **error)

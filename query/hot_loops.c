@@ -59,6 +59,7 @@ bool query_hot_loops(const char *database, GArray *places, GError **error)
 {
     static const Weighting by_time = WEIGHTING_TIME;
     QueryOptions options = {.db = database, .quiet = true};
+    /* If the recordings mix weightings, it takes those by time. */
     Query *any = query_open(&options, NULL);
     if (any && !snapshot_weighting(any->snapshot, &(Weighting){0}, NULL))
         options.filter.weighting = &by_time;

@@ -28,7 +28,7 @@ static bool holds(Search *search, const char *path, const SourceVersion *version
     return strcmp(hash_on_disk(search, path), version->hash) == 0;
 }
 
-/* With nothing to read, the names must agree in the file and its folder, as far as both go. */
+/* If no file can be read: whether `path` ends in the last folder and the base name of `name`. */
 static bool may_be_same_file(const char *name, const char *path)
 {
     const char *ending = path_tail(name);
@@ -37,6 +37,7 @@ static bool may_be_same_file(const char *name, const char *path)
     return path_ends_with(path, g_str_has_prefix(ending, "./") ? ending + 2 : ending);
 }
 
+/* The program's own name for the file, which differs if that was built in another folder. */
 static const char *find_in_program(Search *search, const SourceVersion *version)
 {
     const GPtrArray *names = g_hash_table_lookup(search->by_base_name, path_tail(version->path));
@@ -67,6 +68,7 @@ static const char *find_below_here(Search *search, const SourceVersion *version)
     return NULL;
 }
 
+/* Where that version is now, or NULL if the file has changed. */
 static const char *find(Search *search, const SourceVersion *version)
 {
     const char *found = find_in_program(search, version) ?: find_below_here(search, version);
@@ -77,7 +79,7 @@ static const char *find(Search *search, const SourceVersion *version)
                : NULL;
 }
 
-void sources_place(Findings *findings, const GArray *versions, const GPtrArray *files)
+void loop_sources_locate(Findings *findings, const GArray *versions, const GPtrArray *files)
 {
     g_autoptr(GHashTable) hashes = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) by_base_name =
@@ -89,6 +91,7 @@ void sources_place(Findings *findings, const GArray *versions, const GPtrArray *
         g_ptr_array_add(g_hash_table_lookup(by_base_name, name), files->pdata[i]);
     }
     Search search = {path_here(), hashes, by_base_name};
+    /* The newest comes first, and the first version that is found at a path keeps it. */
     g_autoptr(GHashTable) latest = g_hash_table_new(NULL, NULL);
     for (guint i = versions->len; i-- > 0;) {
         const SourceVersion *version = &g_array_index(versions, SourceVersion, i);

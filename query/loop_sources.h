@@ -8,4 +8,4 @@
 #include "depprof/findings.h"
 
 /* The arguments are those of snapshot_source_versions() and snapshot_findings(). */
-void sources_place(Findings *findings, const GArray *versions, const GPtrArray *files);
+void loop_sources_locate(Findings *findings, const GArray *versions, const GPtrArray *files);

@@ -93,7 +93,7 @@ Findings *snapshot_findings(Snapshot *snapshot, const GPtrArray *files, GError *
     if (!versions)
         return NULL;
     g_autoptr(Findings) findings = findings_new();
-    sources_place(findings, versions, files);
+    loop_sources_locate(findings, versions, files);
     g_array_sort(runs, compare_ids);
     for (guint next = 0; next < runs->len;) {
         if (!loop_run_is_complete(&g_array_index(runs, LoopRun, next))) {
@@ -109,31 +109,23 @@ Findings *snapshot_findings(Snapshot *snapshot, const GPtrArray *files, GError *
     return g_steal_pointer(&findings);
 }
 
-/* NULL if every run has all its slices. */
-static char *describe_unfinished(const GArray *runs)
+static void warn_of_omissions(const GArray *runs, const GPtrArray *changed)
 {
     const LoopRun *unfinished = NULL;
     for (guint i = 0; i < runs->len; i++)
         if (!loop_run_is_complete(&g_array_index(runs, LoopRun, i)))
             unfinished = &g_array_index(runs, LoopRun, i);
-    if (!unfinished)
-        return NULL;
-    return g_strdup_printf("a run with only %u of its %u slices is left out; 'pathprof status' "
-                           "lists those to run or merge",
-                           unfinished->slices_present, unfinished->slices);
-}
-
-static char *describe_changed(const GPtrArray *changed)
-{
+    if (unfinished)
+        log_line("a run with only %u of its %u slices is left out; 'pathprof status' "
+                 "lists those to run or merge",
+                 unfinished->slices_present, unfinished->slices);
     if (changed->len == 0)
-        return NULL;
-    g_autofree char *others = changed->len > 1
-                                  ? g_strdup_printf(" and %u other file%s have", changed->len - 1,
-                                                    plural(changed->len - 1))
-                                  : g_strdup(" has");
-    return g_strdup_printf("%s%s changed since the loops in there were profiled, so they are left "
-                           "out; build and run 'pathprof deps' again",
-                           path_shown(changed->pdata[0]), others);
+        return;
+    g_autofree char *others =
+        g_strdup_printf(" and %u other file%s have", changed->len - 1, plural(changed->len - 1));
+    log_line("%s%s changed since the loops in there were profiled, so they are left "
+             "out; build and run 'pathprof deps' again",
+             path_shown(changed->pdata[0]), changed->len > 1 ? others : " has");
 }
 
 Findings *query_findings(const Query *query, GError **error)
@@ -145,16 +137,10 @@ Findings *query_findings(const Query *query, GError **error)
         fail(error, "%s holds no loops; " HOW_TO_PROFILE_LOOPS, query->path);
         return NULL;
     }
-    g_autoptr(Findings) findings = snapshot_findings(query->snapshot, NULL, error);
-    if (!findings)
-        return NULL;
-    g_autofree char *unfinished = describe_unfinished(runs);
-    g_autofree char *changed = describe_changed(findings->changed);
-    if (unfinished)
-        log_line("%s", unfinished);
-    if (changed)
-        log_line("%s", changed);
-    return g_steal_pointer(&findings);
+    Findings *findings = snapshot_findings(query->snapshot, NULL, error);
+    if (findings)
+        warn_of_omissions(runs, findings->changed);
+    return findings;
 }
 
 Findings *query_load_findings(const char *db, const GArray *places, GError **error)

@@ -62,51 +62,51 @@ typedef struct {
     Model *model;
     const uint8_t *useful; /* the transfers that make a sample worth keeping; NULL for all */
     ExactCounter *counter;
-    uint64_t steps, expected_steps, next_look;
+    uint64_t steps, expected_steps, next_clock_read;
     int64_t shown_ns;
-} Reading;
+} StepPass;
 
-static Reading begin_reading(const Query *query)
+static StepPass begin_pass(const Query *query)
 {
-    Reading reading = {.shown_ns = clock_now()};
+    StepPass pass = {.shown_ns = clock_now()};
     for (guint i = 0; i < query->segments->len; i++) {
         const SegmentSummary *summary = summary_at(query->segments, i);
-        reading.expected_steps += summary->kept_steps + summary->exact_steps;
+        pass.expected_steps += summary->kept_steps + summary->exact_steps;
     }
-    return reading;
+    return pass;
 }
 
-static void advance(Reading *reading, const char *work, size_t steps)
+static void show_progress(StepPass *pass, const char *work, size_t steps)
 {
-    reading->steps += steps;
-    if (reading->steps < reading->next_look)
+    pass->steps += steps;
+    if (pass->steps < pass->next_clock_read)
         return;
-    reading->next_look = reading->steps + STEPS_BETWEEN_CLOCK_READS;
-    if (clock_now() - reading->shown_ns < PROGRESS_INTERVAL_NS)
+    pass->next_clock_read = pass->steps + STEPS_BETWEEN_CLOCK_READS;
+    if (clock_now() - pass->shown_ns < PROGRESS_INTERVAL_NS)
         return;
-    reading->shown_ns = clock_now();
+    pass->shown_ns = clock_now();
     log_progress("%s: %.0f%%", work,
-                 100.0 * reading->steps / MAX(reading->expected_steps, reading->steps + 1));
+                 100.0 * pass->steps / MAX(pass->expected_steps, pass->steps + 1));
 }
 
 static void add_sample(const Sample *sample, void *context)
 {
-    Reading *reading = context;
-    bool is_useful = !reading->useful;
+    StepPass *pass = context;
+    bool is_useful = !pass->useful;
     for (uint32_t i = 0; i < sample->step_count && !is_useful; i++)
-        is_useful = reading->useful[sample->steps[i]];
+        is_useful = pass->useful[sample->steps[i]];
     if (is_useful)
-        model_add(sample, reading->model);
-    advance(reading, "reading the samples", sample->step_count);
+        model_add(sample, pass->model);
+    show_progress(pass, "reading the samples", sample->step_count);
 }
 
 Model *query_model(Query *query, const uint8_t *useful, size_t capacity_steps, GError **error)
 {
     g_autoptr(Model) model = model_new_bounded(query->profile->transfers, capacity_steps);
-    Reading reading = begin_reading(query);
-    reading.model = model;
-    reading.useful = useful;
-    bool read = snapshot_each_sample(query->snapshot, add_sample, &reading, error);
+    StepPass pass = begin_pass(query);
+    pass.model = model;
+    pass.useful = useful;
+    bool read = snapshot_each_sample(query->snapshot, add_sample, &pass, error);
     log_progress_clear();
     if (!read)
         return NULL;
@@ -122,20 +122,21 @@ HotPaths query_estimate(const Model *model, Method method, const PathQuery *path
     return hot;
 }
 
-static void add_run(uint32_t thread, const uint32_t *steps, size_t step_count, void *context)
+static void add_exact_steps(uint32_t thread, const uint32_t *steps, size_t step_count,
+                            void *context)
 {
-    Reading *reading = context;
-    exact_counter_add(thread, steps, step_count, reading->counter);
-    advance(reading, "counting the paths", step_count);
+    StepPass *pass = context;
+    exact_counter_add(thread, steps, step_count, pass->counter);
+    show_progress(pass, "counting the paths", step_count);
 }
 
 ExactCounter *query_count_exactly(Query *query, const PathQuery *paths, GError **error)
 {
     g_autoptr(ExactCounter) counter =
         exact_counter_new((const Transfer *)query->profile->transfers->data, paths);
-    Reading reading = begin_reading(query);
-    reading.counter = counter;
-    bool read = snapshot_each_exact_run(query->snapshot, add_run, &reading, error);
+    StepPass pass = begin_pass(query);
+    pass.counter = counter;
+    bool read = snapshot_each_exact_run(query->snapshot, add_exact_steps, &pass, error);
     log_progress_clear();
     return read ? g_steal_pointer(&counter) : NULL;
 }

@@ -116,9 +116,9 @@ char *query_describe_span(const Query *query)
 void query_warn_of_future(uint64_t count, const char *where)
 {
     if (count > 0)
-        log_line("%s recording%s in %s %s left out, for being dated in the future; that clock or "
+        log_line("%s in %s %s left out, for being dated in the future; that clock or "
                  "this one is wrong, and an --until in the future takes %s in",
-                 figure_count(count).text, plural(count), where, count == 1 ? "is" : "are",
+                 figure_counted(count, "recording").text, where, count == 1 ? "is" : "are",
                  count == 1 ? "it" : "them");
 }
 
@@ -127,17 +127,17 @@ static void warn_of_selection(const Query *query)
     uint32_t partly = query->partly_outside;
     if (partly > 0) {
         g_autofree char *span = query_describe_span(query);
-        log_line("%s recording%s in %s %s only partly within the times asked for, and cannot be "
+        log_line("%s in %s %s only partly within the times asked for, and cannot be "
                  "split; this covers %s",
-                 figure_count(partly).text, plural(partly), query->path,
+                 figure_counted(partly, "recording").text, query->path,
                  partly == 1 ? "lies" : "lie", span);
     }
     query_warn_of_future(snapshot_in_future(query->snapshot), query->path);
     uint32_t aside = snapshot_set_aside(query->snapshot);
     if (aside > 0)
-        log_line("%s recording%s in %s %s left out, for sharing samples with a larger roll-up; "
+        log_line("%s in %s %s left out, for sharing samples with a larger roll-up; "
                  "see pathprof-merge(1)",
-                 figure_count(aside).text, plural(aside), query->path, aside == 1 ? "is" : "are");
+                 figure_counted(aside, "recording").text, query->path, aside == 1 ? "is" : "are");
 }
 
 /* If nothing matches, it drops one filter after another to say what there is. */

@@ -76,9 +76,8 @@ static void summarize(const Merge *merge)
 {
     const Merged *merged = &merge->merged;
     g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "added %s recording%s from %s database%s to %s",
-                    figure_count(merged->added).text, plural(merged->added),
-                    figure_count(merge->done).text, plural(merge->done), merge->path);
+    g_string_printf(line, "added %s from %s to %s", figure_counted(merged->added, "recording").text,
+                    figure_counted(merge->done, "database").text, merge->path);
     if (merged->loop_runs_added > 0)
         g_string_append_printf(line, ", and the loops of %s run%s or slice%s",
                                figure_count(merged->loop_runs_added).text,
@@ -93,9 +92,9 @@ static void summarize(const Merge *merge)
 
     query_warn_of_future(merged->in_future, "the inputs");
     if (merged->set_aside > 0)
-        log_line("queries will leave out %s recording%s, for sharing samples with a larger "
+        log_line("queries will leave out %s, for sharing samples with a larger "
                  "roll-up; see pathprof-merge(1)",
-                 figure_count(merged->set_aside).text, plural(merged->set_aside));
+                 figure_counted(merged->set_aside, "recording").text);
 }
 
 bool merge_databases(const char *output, char **inputs, const SegmentFilter *filter)
