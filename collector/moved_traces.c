@@ -57,13 +57,13 @@ static CopiedText publish_copy(MovedTraces *traces, TaskId task, uint64_t addres
 }
 
 /* Compares the pages of the straight-line code from one micro-op to another. */
-static PageVerdict check_range(const TraceCheck *check, uint32_t first_uop, uint32_t last_uop)
+static PageMatch check_range(const TraceCheck *check, uint32_t first_uop, uint32_t last_uop)
 {
     if (check->traces->sources == MAP_FAILED)
         return PAGE_UNREADABLE;
     UopSource first = check->traces->sources[first_uop % MAX_UOPS];
     UopSource last = check->traces->sources[last_uop % MAX_UOPS];
-    PageVerdict verdict = PAGE_SAME;
+    PageMatch match = PAGE_SAME;
     for (uint32_t i = 0; i < check->trace->unproven_count; i++) {
         const UnprovenSegment *segment = &check->trace->unproven[i];
         if (segment->index != first.segment && segment->index != last.segment)
@@ -73,25 +73,25 @@ static PageVerdict check_range(const TraceCheck *check, uint32_t first_uop, uint
         uint64_t high = (segment->index == last.segment ? last : first).origin.offset;
         uint64_t end = segment->base + MIN(MAX(low, high) + MAX_INSTRUCTION_BYTES, segment->size);
         for (uint64_t page = (segment->base + low) & BASE_PAGE_MASK;
-             page < end && verdict == PAGE_SAME; page += BASE_PAGE_BYTES)
-            verdict = moved_text_compare(check->traces->text, check->task, page, check->fds[i],
-                                         segment->bias);
+             page < end && match == PAGE_SAME; page += BASE_PAGE_BYTES)
+            match = moved_text_compare(check->traces->text, check->task, page, check->fds[i],
+                                       segment->bias);
     }
-    return verdict;
+    return match;
 }
 
 /* A trace is jump_count + 1 straight ranges. Counts them up to the first that is not the file's. */
-static uint32_t count_proven_ranges(TraceCheck *check, PageVerdict *verdict)
+static uint32_t count_proven_ranges(TraceCheck *check, PageMatch *match)
 {
     const Trace *trace = check->trace;
     for (uint32_t i = 0; i < trace->unproven_count; i++)
         check->fds[i] = pipeline_file_fd(check->traces->pipeline, trace->unproven[i].file);
     uint32_t ranges = 0;
     for (; ranges <= trace->jump_count; ranges++) {
-        *verdict =
+        *match =
             check_range(check, ranges ? trace->jumps[ranges - 1].to : trace->first_uop,
                         ranges < trace->jump_count ? trace->jumps[ranges].from : trace->last_uop);
-        if (*verdict != PAGE_SAME)
+        if (*match != PAGE_SAME)
             break;
     }
     moved_text_forget(check->traces->text);
@@ -109,13 +109,13 @@ static void search_start_again(const TraceCheck *check)
 }
 
 /* Keeps only the first ranges. */
-static void cut(Trace *trace, uint32_t ranges, PageVerdict verdict)
+static void cut(Trace *trace, uint32_t ranges, PageMatch match)
 {
     trace->wanted_file = 0;
     if (ranges == 0) {
         trace->first_uop = trace->last_uop = NO_UOP;
         trace->jump_count = 0;
-        trace->end = verdict == PAGE_DIFFERENT ? COUNTER_LOST_MODIFIED : COUNTER_LOST_UNCHECKED;
+        trace->end = match == PAGE_DIFFERENT ? COUNTER_LOST_MODIFIED : COUNTER_LOST_UNCHECKED;
         return;
     }
     double share = ranges / (trace->jump_count + 1.0);
@@ -136,21 +136,21 @@ Trace *moved_traces_review(MovedTraces *traces, const Trace *trace)
         return NULL;
 
     TraceCheck check = {traces, trace, {trace->pid, trace->tid ?: trace->pid}, {0}};
-    PageVerdict verdict = PAGE_SAME;
-    uint32_t ranges = needs_proof ? count_proven_ranges(&check, &verdict) : 0;
+    PageMatch match = PAGE_SAME;
+    uint32_t ranges = needs_proof ? count_proven_ranges(&check, &match) : 0;
     CopiedText copy = {0};
-    if (verdict == PAGE_SAME && met_other_code)
+    if (match == PAGE_SAME && met_other_code)
         copy = publish_copy(traces, check.task, trace->wanted_page, trace->wanted_tag,
                             trace->wanted_file);
-    if (verdict == PAGE_SAME && !(copy.file && trace->wanted_address))
+    if (match == PAGE_SAME && !(copy.file && trace->wanted_address))
         return NULL;
-    if (verdict == PAGE_DIFFERENT && ranges == 0)
+    if (match == PAGE_DIFFERENT && ranges == 0)
         search_start_again(&check);
 
     Trace *changed = g_malloc(sizeof *changed);
     memcpy(changed, trace, trace_size(trace->jump_count));
-    if (verdict != PAGE_SAME) {
-        cut(changed, ranges, verdict);
+    if (match != PAGE_SAME) {
+        cut(changed, ranges, match);
         return changed;
     }
     /* It met a copy that is now known, so the decoder can translate that code from the file. */

@@ -47,8 +47,7 @@ static bool add_file_through(TraceResolver *resolver, TaskId task, const Trace *
     return true;
 }
 
-/* Returns false if it is too late. A file that only holds moved text is no module, and stays out.
- */
+/* Returns false if it is too late. A file that only holds moved text is not added. */
 static bool add_wanted_file(TraceResolver *resolver, const Trace *trace)
 {
     TaskId thread = {trace->pid, trace->tid}, leader = {trace->pid, trace->pid};

@@ -12,7 +12,7 @@ enum {
     MAX_STACK_BRANCHES = 1 << 16,
 };
 
-/* Offsets lie below this bit, which marks the `from` of a mispredicted branch. */
+/* Offsets lie below this bit, which is set in the `from` of a mispredicted branch. */
 #define STACK_MISPREDICTED (UINT64_C(1) << (CODE_ADDRESS_BITS - 1))
 
 typedef struct {

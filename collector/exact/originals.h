@@ -9,8 +9,7 @@
 
 #include "collector/exact/protocol.h"
 
-/* Whether the recorder is to hear of the mapping. `fd` is its file or -1, and stays the caller's.
- */
+/* Whether to tell the recorder of it. `fd` is its file or -1, and stays the caller's. */
 bool originals_note(const MappingPacket *mapping, const char *path, int fd);
 
 /* Oldest first, for the recorder of a forked child. */

@@ -33,5 +33,5 @@ typedef struct {
 void anonymous_code_add(AnonymousCode *code, uint32_t pid, const BranchEntry *entry,
                         size_t position);
 
-/* Decides what it can, and returns the UnfiledEnds that were kept, or NULL on failure. */
+/* Decides what it can, and returns the PendingEnds that were kept, or NULL on failure. */
 GArray *anonymous_code_take(AnonymousCode *code, GError **error);

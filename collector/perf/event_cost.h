@@ -20,9 +20,9 @@ typedef enum {
 } EventState;
 
 typedef struct {
-    double cost_ns, unseen_cpu_ns; /* in all; the latter passed while the events were closed */
-    double copy_share;             /* of the program's CPU time, when they last ran */
-    double busy_cpus;              /* then */
+    double cost_ns, unseen_cpu_ns; /* totals; the latter is the estimate for closed events */
+    double copy_share;             /* the copies' share of CPU time when the events last ran */
+    double busy_cpus;              /* how many CPUs the program used at that time */
 
     uint64_t cpu_ns; /* at the last update */
     int64_t updated_ns;

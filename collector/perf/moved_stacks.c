@@ -41,11 +41,11 @@ bool moved_stacks_is_original(MovedStacks *stacks, TaskId task, const FileMappin
                               uint64_t page)
 {
     uint64_t bias = mapping->start - mapping->offset;
-    PageVerdict verdict = moved_text_compare(stacks->text, task, page,
-                                             moved_stacks_original_fd(stacks, mapping->file), bias);
+    PageMatch match = moved_text_compare(stacks->text, task, page,
+                                         moved_stacks_original_fd(stacks, mapping->file), bias);
     ProvenPage *proven = &stacks->proven[page / BASE_PAGE_BYTES % KEPT_PAGES];
-    if (verdict != PAGE_UNREADABLE)
-        *proven = (ProvenPage){verdict == PAGE_SAME ? mapping->file : NULL, page, page - bias};
+    if (match != PAGE_UNREADABLE)
+        *proven = (ProvenPage){match == PAGE_SAME ? mapping->file : NULL, page, page - bias};
     return proven->file == mapping->file && proven->address == page &&
            proven->offset == page - bias;
 }

@@ -6,13 +6,12 @@
 
 #include "base/byte_reader.h"
 
-/* The fields that end every record but a sample, in their order. */
-static const uint64_t trailer[] = {PERF_SAMPLE_TID,       PERF_SAMPLE_TIME, PERF_SAMPLE_ID,
-                                   PERF_SAMPLE_STREAM_ID, PERF_SAMPLE_CPU,  PERF_SAMPLE_IDENTIFIER};
-/* The fields of one word that begin a sample. */
-static const uint64_t leader[] = {PERF_SAMPLE_IDENTIFIER, PERF_SAMPLE_IP,   PERF_SAMPLE_TID,
-                                  PERF_SAMPLE_TIME,       PERF_SAMPLE_ADDR, PERF_SAMPLE_ID,
-                                  PERF_SAMPLE_STREAM_ID,  PERF_SAMPLE_CPU,  PERF_SAMPLE_PERIOD};
+/*
+ * A sample begins with a word for each of IDENTIFIER, IP, TID, TIME, ADDR, ID, STREAM_ID, CPU and
+ * PERIOD that its layout has. With sample_id_all, any other record ends with a word for each of
+ * TID, TIME, ID, STREAM_ID, CPU and IDENTIFIER.
+ */
+#define HAS(field) ((layout->sample_type & PERF_SAMPLE_##field) != 0)
 
 RecordLayout record_layout(const struct perf_event_attr *attributes)
 {
@@ -40,36 +39,34 @@ static ByteReader body_of(const void *record)
     return reader;
 }
 
-static uint64_t field_of(const RecordLayout *layout, const void *record, uint64_t field)
+/* The field has so many words before it in a sample, and so many after it in any other record. */
+static uint64_t field_at(const RecordLayout *layout, const void *record, size_t before,
+                         size_t after)
 {
     ByteReader body = body_of(record);
-    size_t words = 0;
-    if (!(layout->sample_type & field))
+    if (record_header(record).type == PERF_RECORD_SAMPLE)
+        bytes_take(&body, 8 * before);
+    else if (layout->sample_id_all)
+        bytes_take(&body, bytes_left(&body) - 8 * (after + 1));
+    else
         return 0;
-    if (record_header(record).type == PERF_RECORD_SAMPLE) {
-        for (const uint64_t *each = leader; *each != field; each++)
-            words += !!(layout->sample_type & *each);
-        bytes_array(&body, words, sizeof(uint64_t));
-        return bytes_fixed(&body, 8);
-    }
-    if (!layout->sample_id_all)
-        return 0;
-    for (size_t i = G_N_ELEMENTS(trailer); i-- > 0 && trailer[i] != field;)
-        words += !!(layout->sample_type & trailer[i]);
-    bytes_array(&body, bytes_left(&body) - (words + 1) * sizeof(uint64_t), 1);
     return bytes_fixed(&body, 8);
 }
 
 uint64_t record_id(const RecordLayout *layout, const void *record)
 {
-    return field_of(layout, record,
-                    layout->sample_type & PERF_SAMPLE_IDENTIFIER ? PERF_SAMPLE_IDENTIFIER
-                                                                 : PERF_SAMPLE_ID);
+    if (HAS(IDENTIFIER))
+        return field_at(layout, record, 0, 0);
+    return HAS(ID) ? field_at(layout, record, HAS(IP) + HAS(TID) + HAS(TIME) + HAS(ADDR),
+                              HAS(STREAM_ID) + HAS(CPU))
+                   : 0;
 }
 
 uint64_t record_time(const RecordLayout *layout, const void *record)
 {
-    return field_of(layout, record, PERF_SAMPLE_TIME);
+    return HAS(TIME) ? field_at(layout, record, HAS(IDENTIFIER) + HAS(IP) + HAS(TID),
+                                HAS(ID) + HAS(STREAM_ID) + HAS(CPU) + HAS(IDENTIFIER))
+                     : 0;
 }
 
 static void skip_counts(uint64_t format, ByteReader *body)
@@ -84,27 +81,22 @@ static void skip_counts(uint64_t format, ByteReader *body)
 
 static void parse_sample(const RecordLayout *layout, ByteReader *body, PerfEvent *event)
 {
-    uint64_t type = layout->sample_type, period = layout->period;
     event->kind = EVENT_STACK;
-    for (size_t i = 0; i < G_N_ELEMENTS(leader); i++) {
-        if (!(type & leader[i]))
-            continue;
-        uint64_t value = bytes_fixed(body, 8);
-        if (leader[i] == PERF_SAMPLE_TID) {
-            event->pid = (uint32_t)value;
-            event->tid = value >> 32;
-        } else if (leader[i] == PERF_SAMPLE_PERIOD) {
-            period = value;
-        }
+    bytes_array(body, HAS(IDENTIFIER) + HAS(IP), 8);
+    if (HAS(TID)) {
+        event->pid = bytes_fixed(body, 4);
+        event->tid = bytes_fixed(body, 4);
     }
-    event->stack = (StackEvent){.period = (double)period};
-    if (!(type & PERF_SAMPLE_BRANCH_STACK))
+    bytes_array(body, HAS(TIME) + HAS(ADDR) + HAS(ID) + HAS(STREAM_ID) + HAS(CPU), 8);
+    event->stack =
+        (StackEvent){.period = (double)(HAS(PERIOD) ? bytes_fixed(body, 8) : layout->period)};
+    if (!HAS(BRANCH_STACK))
         return;
-    if (type & PERF_SAMPLE_READ)
+    if (HAS(READ))
         skip_counts(layout->read_format, body);
-    if (type & PERF_SAMPLE_CALLCHAIN)
+    if (HAS(CALLCHAIN))
         bytes_array(body, bytes_fixed(body, 8), sizeof(uint64_t));
-    if (type & PERF_SAMPLE_RAW)
+    if (HAS(RAW))
         bytes_array(body, bytes_fixed(body, 4), 1);
     event->stack.count = bytes_fixed(body, 8);
     /* A sample without a stack has no index either. */
@@ -171,7 +163,7 @@ static void parse_task(struct perf_event_header header, ByteReader *body, PerfEv
     event->pid = bytes_fixed(body, 4);
     event->parent_pid = bytes_fixed(body, 4);
     event->tid = bytes_fixed(body, 4);
-    /* perf marks the forks that it makes up for processes that were already running. */
+    /* perf flags the forks that it makes up for processes that were already running. */
     if (header.type == PERF_RECORD_FORK && event->pid != event->parent_pid &&
         event->pid == event->tid && !(header.misc & PERF_RECORD_MISC_FORK_EXEC))
         event->kind = EVENT_FORK;

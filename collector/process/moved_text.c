@@ -28,7 +28,7 @@ enum {
     MAX_NEIGHBOURS = 1024, /* each huge page may be a mapping */
     FILES_ON_EACH_SIDE = 3,
     KEPT_FAILURES = 64,
-    KEPT_VERDICTS = 1024,
+    KEPT_MATCHES = 1024,
     /* Failed searches are spaced by this many times what they take, after a first allowance. */
     SEARCH_SPACING = 1000,
 };
@@ -46,14 +46,14 @@ typedef struct {
     uint64_t round, page, bias;
     pid_t pid;
     int fd;
-    PageVerdict verdict;
-} CachedVerdict;
+    PageMatch match;
+} CachedMatch;
 
 struct MovedText {
     pid_t pid; /* whose memory is open, or 0 */
     int memory;
     uint64_t round;
-    CachedVerdict verdicts[KEPT_VERDICTS];
+    CachedMatch matches[KEPT_MATCHES];
     Failure failures[KEPT_FAILURES];
     unsigned failure_count;
     int64_t paid_until; /* runs ahead of the clock by SEARCH_SPACING times the cost of failed
@@ -140,26 +140,25 @@ void moved_text_forget(MovedText *moved)
     fd_clear(&moved->memory);
 }
 
-PageVerdict moved_text_compare(MovedText *moved, TaskId task, uint64_t address, int fd,
-                               uint64_t bias)
+PageMatch moved_text_compare(MovedText *moved, TaskId task, uint64_t address, int fd, uint64_t bias)
 {
     address &= BASE_PAGE_MASK;
-    CachedVerdict *known =
-        &moved->verdicts[(address / BASE_PAGE_BYTES + task.pid * 61U) % KEPT_VERDICTS];
+    CachedMatch *known =
+        &moved->matches[(address / BASE_PAGE_BYTES + task.pid * 61U) % KEPT_MATCHES];
     if (known->round == moved->round && known->page == address && known->bias == bias &&
         known->pid == task.pid && known->fd == fd)
-        return known->verdict;
+        return known->match;
     if (moved->pid != task.pid) {
         fd_clear(&moved->memory);
         moved->memory = open_memory(&task, address);
         moved->pid = task.pid;
     }
     Page page;
-    PageVerdict verdict = !read_page(moved->memory, address, &page) ? PAGE_UNREADABLE
-                          : is_in_file(&page, fd, address - bias)   ? PAGE_SAME
-                                                                    : PAGE_DIFFERENT;
-    *known = (CachedVerdict){moved->round, address, bias, task.pid, fd, verdict};
-    return verdict;
+    PageMatch match = !read_page(moved->memory, address, &page) ? PAGE_UNREADABLE
+                      : is_in_file(&page, fd, address - bias)   ? PAGE_SAME
+                                                                : PAGE_DIFFERENT;
+    *known = (CachedMatch){moved->round, address, bias, task.pid, fd, match};
+    return match;
 }
 
 static bool is_in_copy(const Search *search, uint64_t address)

@@ -39,9 +39,9 @@ typedef enum {
     PAGE_SAME,
     PAGE_DIFFERENT,
     PAGE_UNREADABLE, /* the process has ended, or we lack the right */
-} PageVerdict;
+} PageMatch;
 
 /* Compares the page of an address with the file. The answer holds until moved_text_forget(). */
-PageVerdict moved_text_compare(MovedText *moved, TaskId task, uint64_t address, int fd,
-                               uint64_t bias);
+PageMatch moved_text_compare(MovedText *moved, TaskId task, uint64_t address, int fd,
+                             uint64_t bias);
 void moved_text_forget(MovedText *moved);

@@ -13,8 +13,7 @@ typedef struct TargetMemory TargetMemory;
 TargetMemory *target_memory_new(Pipeline *pipeline);
 void target_memory_free(TargetMemory *memory);
 
-/* Begins a sample. Call it after the stop, as an exec before it would give another address space.
- */
+/* Begins a sample. Call it only after the stop, since an exec may come just before that. */
 bool target_memory_open(TargetMemory *memory, TaskId task, TargetAccess *access);
 /* Ends the sample, whether or not it could begin. */
 void target_memory_close(TargetMemory *memory);

@@ -10,8 +10,10 @@
 #include "base/fd.h"
 #include "collector/process/maps.h"
 #include "collector/stop/target_memory.h"
+#include "recorder/subprocess.h"
 #include "tests/support/skip.h"
 
+static Pipeline *pipeline;
 static TargetMemory *memory;
 
 static TargetAccess new_sample(void)
@@ -135,6 +137,25 @@ static void an_open_file_has_the_key_of_its_mapping(G_GNUC_UNUSED void **state)
     assert_int_not_equal(target_memory_file_key(memory, other), key);
 }
 
+/* By being written in place, after the pipeline has taken it or refused it. */
+static bool gets_a_new_key(const char *path, bool is_taken)
+{
+    assert_true(g_file_set_contents(path, "code", -1, NULL));
+    char *page = map_file(path, NULL);
+    AUTO_FD int fd = open(path, O_RDWR | O_APPEND);
+    uint64_t key = target_memory_file_key(memory, fd);
+    pipeline_add_file(pipeline, key, is_taken ? dup(fd) : -1, path);
+    assert_int_equal(mapping_at(page).file, key);
+    assert_int_equal(write(fd, "more", 4), 4);
+    return mapping_at(page).file != key;
+}
+
+static void only_a_file_that_is_in_use_has_versions(G_GNUC_UNUSED void **state)
+{
+    assert_true(gets_a_new_key("taken", true));
+    assert_false(gets_a_new_key("refused", false));
+}
+
 static void steps_and_the_list_agree(G_GNUC_UNUSED void **state)
 {
     const char *text =
@@ -205,7 +226,8 @@ static void an_unserved_userfault_page_does_not_hang(G_GNUC_UNUSED void **state)
 
 static int set_up(void **state)
 {
-    memory = target_memory_new(NULL);
+    pipeline = pipeline_new(NULL);
+    memory = target_memory_new(pipeline);
     return scratch_enter(state);
 }
 
@@ -213,17 +235,20 @@ static int tear_down(void **state)
 {
     target_memory_close(memory);
     target_memory_free(memory);
+    pipeline_free(pipeline);
     return scratch_leave(state);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    subprocess_dispatch(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_text_of_maps_agrees_with_the_kernel),
         cmocka_unit_test(bisection_finds_what_a_list_does),
         cmocka_unit_test(devices_are_flagged),
         cmocka_unit_test(a_replaced_mapping_is_seen_at_once),
         cmocka_unit_test(an_open_file_has_the_key_of_its_mapping),
+        cmocka_unit_test(only_a_file_that_is_in_use_has_versions),
         cmocka_unit_test(steps_and_the_list_agree),
         cmocka_unit_test(patched_code_is_flagged),
         cmocka_unit_test(memory_is_read_afresh_but_never_faulted_in),
