@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -12,11 +13,13 @@
 #include "base/log.h"
 #include "collector/process/procfs.h"
 #include "daemon/cgroups.h"
-#include "daemon/program_pattern.h"
 
 enum {
     MAX_MEMBERS = 4096,
-    /* Most processes exec soon after they start, so an older one is looked at less often. */
+    /*
+     * Most processes exec soon after they start, so an older one is looked at less often. Looking
+     * at a thousand in each scan would cost more than the daemon may spend in all.
+     */
     YOUNG_SCANS = 3,
     OLD_PROCESS_SCANS = 16,
     RETRY_SCANS = 60, /* for a member that the source has refused */
@@ -46,7 +49,6 @@ typedef struct {
     GHashTable *sampled;            /* the folders that have events of their own */
     const CgroupTree *sampled_tree; /* they are all in the one with the perf_event controller */
     GHashTable *pids;               /* of the members that are processes */
-    GPtrArray *programs;            /* a ProgramPattern for each rule of that kind, and else NULL */
     bool has_new;
 } Scan;
 
@@ -59,12 +61,9 @@ static GHashTable *member_table(void)
 Discovery *discovery_new(const Config *config, TargetSet *set, Health *health)
 {
     Discovery *discovery = g_new(Discovery, 1);
-    *discovery = (Discovery){config,
-                             set,
-                             health->rules,
-                             cgroups_list_trees(),
-                             .members = member_table(),
-                             .unmatched = g_hash_table_new(NULL, NULL)};
+    *discovery = (Discovery){config, set, health->rules, .trees = cgroups_list_trees()};
+    discovery->members = member_table();
+    discovery->unmatched = g_hash_table_new(NULL, NULL);
     return discovery;
 }
 
@@ -80,8 +79,7 @@ void discovery_free(Discovery *discovery)
     g_free(discovery);
 }
 
-/* Keeps the member of the last scan, and so its events, or makes one. `folder` is NULL for a
- * process. */
+/* Keeps the last scan's member, with its events, or makes one. `folder` is NULL for a process. */
 static void add_member(Discovery *discovery, Scan *scan, const char *key, const char *folder,
                        pid_t pid, guint rule)
 {
@@ -227,16 +225,41 @@ static void scan_cgroups(Discovery *discovery, Scan *scan)
         add_processes_of_cgroup(discovery, scan, refused->pdata[i]);
 }
 
+/*
+ * The kernel names a program by its path without links, while people write /bin/sh, python3 or
+ * /opt/shop/current/bin. This returns the pattern with the links before its first wildcard
+ * followed, or NULL if that part leads nowhere.
+ */
+static char *follow_links(const char *pattern)
+{
+    const char *wildcard = strpbrk(pattern, "*?[");
+    const char *slash = wildcard ? memrchr(pattern, '/', wildcard - pattern) : NULL;
+    g_autofree char *plain = NULL;
+    if (slash)
+        plain = g_strndup(pattern, slash - pattern);
+    else if (!wildcard)
+        plain = *pattern == '/' ? g_strdup(pattern) : g_find_program_in_path(pattern);
+    g_autofree char *real = plain ? realpath(plain, NULL) : NULL;
+    g_autoptr(GString) quoted = g_string_new(real);
+    g_string_replace(quoted, "[", "[[]", 0);
+    g_string_replace(quoted, "*", "[*]", 0);
+    g_string_replace(quoted, "?", "[?]", 0);
+    return real ? g_build_filename(quoted->str, slash, NULL) : NULL;
+}
+
 /* Counts a match for each rule that the program fits, and returns the first. */
-static int match_program(Discovery *discovery, const Scan *scan, char *path)
+static int match_program(Discovery *discovery, const GPtrArray *followed, char *path)
 {
     /* A program that was upgraded in place is still a target. */
     if (g_str_has_suffix(path, " (deleted)"))
         *strrchr(path, ' ') = '\0';
     int first = NO_RULE;
-    for (guint i = discovery->config->rules->len; i-- > 0;) {
-        const ProgramPattern *pattern = scan->programs->pdata[i];
-        if (pattern && program_pattern_fits(pattern, path)) {
+    for (guint i = followed->len; i-- > 0;) {
+        const Rule *rule = config_rule(discovery->config, i);
+        const char *slash = strchr(rule->pattern, '/') ? NULL : strrchr(path, '/');
+        if (rule->kind == RULE_EXECUTABLE &&
+            (fnmatch(rule->pattern, slash ? slash + 1 : path, FNM_NOESCAPE) == 0 ||
+             (followed->pdata[i] && fnmatch(followed->pdata[i], path, FNM_NOESCAPE) == 0))) {
             discovery->statuses[i].matches++;
             first = (int)i;
         }
@@ -259,26 +282,16 @@ static bool read_program(pid_t pid, char *path, size_t size)
     return length > 0;
 }
 
-/* Returns whether it fits a rule. */
-static bool look_at_process(Discovery *discovery, Scan *scan, pid_t pid)
-{
-    char path[PATH_MAX];
-    int rule =
-        read_program(pid, path, sizeof path) ? match_program(discovery, scan, path) : NO_RULE;
-    return rule != NO_RULE && add_process(discovery, scan, pid, rule);
-}
-
 static void scan_processes(Discovery *discovery, Scan *scan)
 {
     DIR *folder = opendir("/proc");
     if (!folder)
         return;
-    g_autoptr(GPtrArray) programs = scan->programs =
-        g_ptr_array_new_with_free_func((GDestroyNotify)program_pattern_free);
+    g_autoptr(GPtrArray) followed = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < discovery->config->rules->len; i++) {
         const Rule *rule = config_rule(discovery->config, i);
-        g_ptr_array_add(programs,
-                        rule->kind == RULE_EXECUTABLE ? program_pattern_new(rule->pattern) : NULL);
+        g_ptr_array_add(followed,
+                        rule->kind == RULE_EXECUTABLE ? follow_links(rule->pattern) : NULL);
     }
     GHashTable *unmatched = g_hash_table_new(NULL, NULL);
     pid_t self = getpid();
@@ -289,7 +302,11 @@ static void scan_processes(Discovery *discovery, Scan *scan)
         guint age =
             GPOINTER_TO_UINT(g_hash_table_lookup(discovery->unmatched, GINT_TO_POINTER(pid)));
         bool is_due = age < YOUNG_SCANS || (discovery->scans + pid) % OLD_PROCESS_SCANS == 0;
-        if (!is_due || !look_at_process(discovery, scan, pid))
+        char path[PATH_MAX];
+        int rule = is_due && read_program(pid, path, sizeof path)
+                       ? match_program(discovery, followed, path)
+                       : NO_RULE;
+        if (rule == NO_RULE || !add_process(discovery, scan, pid, rule))
             g_hash_table_insert(unmatched, GINT_TO_POINTER(pid),
                                 GUINT_TO_POINTER(MIN(age + 1, YOUNG_SCANS)));
     }

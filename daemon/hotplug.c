@@ -12,44 +12,31 @@
 #include "collector/perf/kernel.h"
 #include "daemon/cgroups.h"
 
-typedef struct {
-    int leader_fd, member_fd;
-} Pair;
-
 struct Hotplug {
-    GArray *cpus;  /* int */
-    GArray *pairs; /* Pair */
+    GArray *cpus;   /* int */
+    GArray *events; /* descriptors: for each CPU, the leader of a group and then its member */
 };
 
-static void pair_clear(void *data)
+static void open_groups(Hotplug *hotplug, const char *cgroup)
 {
-    Pair *pair = data;
-    fd_clear(&pair->member_fd);
-    fd_clear(&pair->leader_fd);
-}
-
-static void add_pairs(Hotplug *hotplug, const char *folder)
-{
-    AUTO_FD int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD int fd = open(cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (guint i = 0; fd >= 0 && i < hotplug->cpus->len; i++) {
         int cpu = g_array_index(hotplug->cpus, int, i);
-        Pair pair = {cgroups_open_idle_event(fd, cpu, -1), -1};
-        if (pair.leader_fd >= 0 &&
-            (pair.member_fd = cgroups_open_idle_event(fd, cpu, pair.leader_fd)) >= 0)
-            g_array_append_val(hotplug->pairs, pair);
-        else
-            pair_clear(&pair);
+        AUTO_FD int leader = cgroups_open_idle_event(fd, cpu, -1);
+        int member = leader < 0 ? -1 : cgroups_open_idle_event(fd, cpu, leader);
+        if (member >= 0)
+            g_array_append_vals(hotplug->events, (int[]){g_steal_fd(&leader), member}, 2);
     }
 }
 
 Hotplug *hotplug_new(bool has_cgroups)
 {
     Hotplug *hotplug = g_new(Hotplug, 1);
-    *hotplug = (Hotplug){kernel_online_cpus(), g_array_new(FALSE, FALSE, sizeof(Pair))};
-    g_array_set_clear_func(hotplug->pairs, pair_clear);
+    *hotplug = (Hotplug){kernel_online_cpus(), g_array_new(FALSE, FALSE, sizeof(int))};
+    g_array_set_clear_func(hotplug->events, (GDestroyNotify)fd_clear);
     g_autoptr(GArray) trees = cgroups_list_trees();
-    for (guint i = 0; has_cgroups && i < trees->len && hotplug->pairs->len == 0; i++)
-        add_pairs(hotplug, g_array_index(trees, CgroupTree, i).root);
+    for (guint i = 0; has_cgroups && i < trees->len && hotplug->events->len == 0; i++)
+        open_groups(hotplug, g_array_index(trees, CgroupTree, i).root);
     return hotplug;
 }
 
@@ -57,17 +44,17 @@ void hotplug_free(Hotplug *hotplug)
 {
     if (!hotplug)
         return;
-    g_array_unref(hotplug->pairs);
+    g_array_unref(hotplug->events);
     g_array_unref(hotplug->cpus);
     g_free(hotplug);
 }
 
 bool hotplug_has_happened(const Hotplug *hotplug)
 {
-    for (guint i = 0; i < hotplug->pairs->len; i++) {
+    for (guint i = 0; i < hotplug->events->len; i += 2) {
         uint64_t size_and_counts[3];
-        if (read(g_array_index(hotplug->pairs, Pair, i).leader_fd, size_and_counts,
-                 sizeof size_and_counts) != sizeof size_and_counts)
+        if (read(g_array_index(hotplug->events, int, i), size_and_counts, sizeof size_and_counts) !=
+            sizeof size_and_counts)
             return true;
     }
     g_autoptr(GArray) cpus = kernel_online_cpus();

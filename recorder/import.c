@@ -4,8 +4,7 @@
  * The input may be far larger than memory, so its batches are committed one by one, to a draft
  * segment that merges and roll-ups pass over. Only at the end are the drafts given their final ids.
  * An id is a digest of the stacks, so the database can tell that it has them already. A draft's id
- * is the digest of its first batch, so an import also finds, and removes, the draft of a killed
- * one.
+ * is the digest of its first batch, so an import also removes the draft that a killed one left.
  */
 #include "recorder/import.h"
 
