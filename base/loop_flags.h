@@ -28,7 +28,7 @@ typedef enum {
 typedef enum {
     OBSTACLE_NOT_CANONICAL = 1 << 0, /* not for (i = a; i < b; i += c) */
     OBSTACLE_JUMPS_OUT = 1 << 1,
-    OBSTACLE_IN_MACRO = 1 << 2,
+    /* Bit 2 is set in some old databases, and means nothing. */
     OBSTACLE_PRIVATE_SOURCE = 1 << 3, /* the program's owner cannot read a file that it names */
 } LoopObstacle;
 

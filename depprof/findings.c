@@ -26,11 +26,9 @@ Findings *findings_new(void)
         .ranked = g_array_new(FALSE, FALSE, sizeof(Finding)),
         .changed = g_ptr_array_new(),
         .loops = loops_new(),
-        .pending = loops_new(),
         .present = table_by_text(),
         .current = g_hash_table_new(NULL, NULL),
-        .fresh = table_by_text(),
-        .doubted = table_by_text(),
+        .outdated_by = table_by_text(),
     };
     g_array_set_clear_func(findings->ranked, finding_clear);
     return findings;
@@ -43,11 +41,9 @@ void findings_free(Findings *findings)
     g_array_unref(findings->ranked);
     g_ptr_array_unref(findings->changed);
     g_ptr_array_unref(findings->loops);
-    g_ptr_array_unref(findings->pending);
     g_hash_table_unref(findings->present);
     g_hash_table_unref(findings->current);
-    g_hash_table_unref(findings->fresh);
-    g_hash_table_unref(findings->doubted);
+    g_hash_table_unref(findings->outdated_by);
     g_free(findings);
 }
 
@@ -128,22 +124,19 @@ static bool admit(Findings *findings, Loop *loop, GHashTable *moves, const char 
     loop->id.place.file = path;
     bool is_whole = move_evidence(findings, loop, moves);
     if (!outdated || !(forget_instances(loop) || loop->calls)) {
-        g_hash_table_add(findings->fresh, key_of(loop));
+        g_hash_table_insert(findings->outdated_by, key_of(loop), NULL);
         return true;
     }
-    g_hash_table_insert(findings->doubted, key_of(loop), (void *)outdated);
+    g_autofree char *key = key_of(loop);
+    if (!g_hash_table_contains(findings->outdated_by, key) ||
+        g_hash_table_lookup(findings->outdated_by, key))
+        g_hash_table_insert(findings->outdated_by, g_steal_pointer(&key), (void *)outdated);
     if (!is_whole) {
         g_array_set_size(loop->dependences, 0);
         g_array_set_size(loop->variables, 0);
         loop->unwatched = 0;
     }
     return true;
-}
-
-static void add_pending(Findings *findings)
-{
-    loops_add(findings->loops, findings->pending);
-    g_ptr_array_set_size(findings->pending, 0);
 }
 
 void findings_add(Findings *findings, RunEvidence *evidence)
@@ -156,23 +149,26 @@ void findings_add(Findings *findings, RunEvidence *evidence)
         g_hash_table_insert(moves, (void *)source->path, (void *)path);
         outdated = outdated ?: path ? NULL : source->path;
     }
-    guint before = findings->pending->len;
+    guint before = findings->loops->len;
     for (guint i = evidence->loops->len; i-- > 0;)
         if (admit(findings, evidence->loops->pdata[i], moves, outdated))
-            g_ptr_array_add(findings->pending, g_ptr_array_steal_index_fast(evidence->loops, i));
-    findings->runs += findings->pending->len > before;
-    /* Adding sorts the whole sum, so small runs wait for each other. */
-    if (findings->pending->len >= findings->loops->len)
-        add_pending(findings);
+            g_ptr_array_add(findings->loops, g_ptr_array_steal_index_fast(evidence->loops, i));
+    findings->runs += findings->loops->len > before;
+    /* Normalizing sorts the whole sum, so it waits until that has doubled. */
+    if (findings->loops->len >= 2 * findings->normalized) {
+        loops_normalize(findings->loops);
+        findings->normalized = findings->loops->len;
+    }
 }
 
 static Verdict *judge(const Findings *findings, const Loop *loop)
 {
     Verdict *verdict = verdict_new(loop);
     g_autofree char *key = key_of(loop);
-    if (verdict->kind == VERDICT_DEPENDENT || g_hash_table_contains(findings->fresh, key))
+    const char *changed = g_hash_table_lookup(findings->outdated_by, key);
+    if (verdict->kind == VERDICT_DEPENDENT || !changed)
         return verdict;
-    g_autofree char *name = g_path_get_basename(g_hash_table_lookup(findings->doubted, key));
+    g_autofree char *name = g_path_get_basename(changed);
     verdict->kind = VERDICT_UNKNOWN;
     g_free(verdict->reason);
     verdict->reason =
@@ -200,7 +196,7 @@ static int larger_first(const void *left, const void *right)
 
 void findings_judge(Findings *findings)
 {
-    add_pending(findings);
+    loops_normalize(findings->loops);
     for (guint i = 0; i < findings->loops->len; i++) {
         const Loop *loop = findings->loops->pdata[i];
         double share = loop->run_work ? (double)loop->work / (double)loop->run_work : 0;

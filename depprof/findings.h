@@ -19,10 +19,12 @@ typedef struct {
     uint64_t runs;       /* those that gave evidence */
 
     /* Private. */
-    GPtrArray *loops, *pending;
+    GPtrArray *loops;
+    guint normalized;    /* how many loops there were when they were last normalized */
     GHashTable *present; /* "hash path" to the path that the version has now */
-    GHashTable *fresh;   /* loops that a run has reached since the code that they call changed */
-    GHashTable *doubted; /* the others, to a changed file */
+    /* From a loop to a file that has changed since it last ran, and that it may depend on; or NULL.
+     */
+    GHashTable *outdated_by;
 } Findings;
 
 Findings *findings_new(void);

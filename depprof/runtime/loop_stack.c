@@ -2,6 +2,7 @@
 #include "depprof/runtime/loop_stack.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/single_threaded.h>
 #include <sys/stat.h>
 
@@ -10,6 +11,24 @@
 #include "depprof/runtime/trackers.h"
 
 static bool known_alone;
+static uint64_t checks_at_fork; /* a child counts only its own */
+
+static void note_fork(void)
+{
+    checks_at_fork = pp_clock.checks;
+}
+
+static void record_totals(void)
+{
+    pp_record->work = pathprof_work;
+    pp_record->checks = pp_clock.checks - checks_at_fork;
+}
+
+static void review(void)
+{
+    record_totals();
+    pp_settling_review();
+}
 
 __attribute__((constructor(101))) static void start(void)
 {
@@ -18,6 +37,7 @@ __attribute__((constructor(101))) static void start(void)
         pp_clock_start();
         pp_graph_open();
         pp_shadow_start();
+        pthread_atfork(NULL, NULL, note_fork);
         pathprof_top = pp_record->frames;
         pp_state = THREAD_READY;
         pp_update_quiet_range();
@@ -27,10 +47,8 @@ __attribute__((constructor(101))) static void start(void)
 
 __attribute__((destructor(101))) static void finish(void)
 {
-    if (pp_state == THREAD_READY) {
-        pp_record->work = pathprof_work;
-        pp_record->checks = pp_clock.checks;
-    }
+    if (pp_state == THREAD_READY)
+        record_totals();
 }
 
 INLINE void reserve_ticks(uint32_t ticks)
@@ -176,7 +194,7 @@ INLINE bool enter(LoopCode *code, LoopFrame *frame)
         add_hazards(HAZARD_LIMIT, NULL);
     }
     if (UNLIKELY(pp_clock.checks >= pp_settling.next_review))
-        pp_settling_review();
+        review();
     push(code);
     return true;
 }
@@ -216,7 +234,7 @@ __attribute__((noinline)) static void tick(LoopCode *code, LoopFrame *frame)
         reserve_ticks(1);
         clock_advance(1);
         if (UNLIKELY(pp_clock.checks >= pp_settling.next_review))
-            pp_settling_review();
+            review();
     }
     hook_end();
 }

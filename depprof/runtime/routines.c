@@ -11,10 +11,7 @@
 /* A compiler may link statically with a glibc of its own, from before 2.35. */
 #pragma weak _dl_find_object
 
-typedef struct {
-    AccessSite *first, *second;
-    uintptr_t a, b, c, result;
-} RoutineCall;
+#define UNBOUNDED UINT64_MAX
 
 static void track(AccessSite *site, AccessKind access, uintptr_t start, uint64_t size)
 {
@@ -34,9 +31,9 @@ static uint64_t string_size(uintptr_t string, uint64_t limit)
 }
 
 /* Letter case is no difference here, since some of these routines ignore it. */
-static uint64_t compared_size(const RoutineCall *call, uint64_t limit)
+static uint64_t compared_size(uintptr_t a, uintptr_t b, uint64_t limit)
 {
-    const unsigned char *left = (const void *)call->a, *right = (const void *)call->b;
+    const unsigned char *left = (const void *)a, *right = (const void *)b;
     uint64_t size = 0;
     while (size < limit && left[size] && tolower(left[size]) == tolower(right[size]))
         size++;
@@ -52,11 +49,11 @@ static uint64_t number_size(uintptr_t string)
     return size + 1;
 }
 
-static void allocate(const RoutineCall *call, uintptr_t start, uint64_t size, uint64_t written)
+static void allocate(AccessSite *site, uintptr_t start, uint64_t size, uint64_t written)
 {
     if (start && !is_quiet(start)) {
         pp_forget(start, size);
-        track(call->second, ACCESS_WRITE, start, written);
+        track(site, ACCESS_WRITE, start, written);
     }
 }
 
@@ -84,140 +81,115 @@ uint64_t pathprof_block_size(uintptr_t block)
     return block && pp_state == THREAD_READY ? block_size(block) : 0;
 }
 
-/* Whoever used the block must be done before it is freed; whoever gets it next starts afresh. */
-static void release(const RoutineCall *call, AccessKind access, uint64_t size)
+/* How much of a string a search has read. `beyond` is how many bytes it read from its match on. */
+static uint64_t searched_size(uintptr_t string, uintptr_t match, uint64_t beyond)
 {
-    track(call->first, access, call->a, size);
-    pp_forget(call->a, size);
+    return match ? match - string + beyond : string_size(string, UNBOUNDED);
 }
 
-static void append(const RoutineCall *call, uint64_t limit)
+/* See abi.h for what each routine does. */
+static void follow(Routine routine, AccessSite *first, AccessSite *second, uintptr_t a, uintptr_t b,
+                   uintptr_t c, uintptr_t result)
 {
-    uint64_t read = string_size(call->b, limit), total = string_size(call->a, UINT64_MAX);
-    uint64_t added = strnlen((const char *)call->b, read) + 1;
-    track(call->second, ACCESS_READ, call->b, read);
-    track(call->first, ACCESS_READ, call->a, total - added + 1);
-    track(call->first, ACCESS_WRITE, call->a + total - added, added);
-}
-
-/* `beyond` is how many bytes from the match were read. */
-static void search(const RoutineCall *call, uint64_t beyond)
-{
-    track(call->first, ACCESS_READ, call->a,
-          call->result ? call->result - call->a + beyond : string_size(call->a, UINT64_MAX));
-}
-
-static void follow_string_routine(Routine routine, const RoutineCall *call)
-{
-    uintptr_t a = call->a, b = call->b, c = call->c;
-    uint64_t size;
+    uint64_t size, end;
     switch (routine) {
-    case ROUTINE_STRING:
-    case ROUTINE_STRING_BOUNDED:
-        track(call->first, ACCESS_READ, a,
-              string_size(a, routine == ROUTINE_STRING ? UINT64_MAX : b));
+    case ROUTINE_NONE:
         break;
-    case ROUTINE_STRING_FIND:
-        search(call, 1);
-        break;
-    case ROUTINE_STRING_SEARCH:
-    case ROUTINE_STRING_PICK:
-        size = string_size(b, UINT64_MAX);
-        track(call->second, ACCESS_READ, b, size);
-        search(call, routine == ROUTINE_STRING_PICK ? 1 : size - 1);
-        break;
-    case ROUTINE_STRING_SPAN:
-        track(call->second, ACCESS_READ, b, string_size(b, UINT64_MAX));
-        track(call->first, ACCESS_READ, a, call->result + 1);
-        break;
-    case ROUTINE_STRINGS:
-    case ROUTINE_STRINGS_BOUNDED:
-        size = compared_size(call, routine == ROUTINE_STRINGS ? UINT64_MAX : c);
-        track(call->first, ACCESS_READ, a, size);
-        track(call->second, ACCESS_READ, b, size);
-        break;
-    case ROUTINE_STRING_COPY:
-    case ROUTINE_STRING_COPY_BOUNDED:
-        size = string_size(b, routine == ROUTINE_STRING_COPY ? UINT64_MAX : c);
-        track(call->second, ACCESS_READ, b, size);
-        track(call->first, ACCESS_WRITE, a, routine == ROUTINE_STRING_COPY ? size : c);
-        break;
-    case ROUTINE_APPEND:
-    case ROUTINE_APPEND_BOUNDED:
-        append(call, routine == ROUTINE_APPEND ? UINT64_MAX : c);
-        break;
-    case ROUTINE_DUPLICATE:
-    case ROUTINE_DUPLICATE_BOUNDED:
-        track(call->first, ACCESS_READ, a,
-              string_size(a, routine == ROUTINE_DUPLICATE ? UINT64_MAX : b));
-        size = string_size(call->result, UINT64_MAX);
-        allocate(call, call->result, size, size);
-        break;
-    case ROUTINE_NUMBER:
-    case ROUTINE_PARSE:
-        track(call->first, ACCESS_READ, a, number_size(a));
-        track(call->second, ACCESS_WRITE, routine == ROUTINE_PARSE ? b : 0, sizeof(char *));
-        break;
-    case ROUTINE_PRINT:
-    case ROUTINE_PRINT_BOUNDED:
-        size = (int)call->result < 0 ? 0 : (uint64_t)(int)call->result + 1;
-        track(call->first, ACCESS_WRITE, a, routine == ROUTINE_PRINT ? size : least(size, b));
-        break;
-    default:
-        break;
-    }
-}
-
-static void follow(Routine routine, const RoutineCall *call)
-{
-    uintptr_t a = call->a, b = call->b, c = call->c, result = call->result;
-    switch (routine) {
     case ROUTINE_COPY:
-        track(call->second, ACCESS_READ, b, c);
-        track(call->first, ACCESS_WRITE, a, c);
+        track(second, ACCESS_READ, b, c);
+        track(first, ACCESS_WRITE, a, c);
         break;
     case ROUTINE_FILL:
     case ROUTINE_ZERO:
-        track(call->first, ACCESS_WRITE, a, routine == ROUTINE_FILL ? c : b);
+        track(first, ACCESS_WRITE, a, routine == ROUTINE_FILL ? c : b);
         break;
     case ROUTINE_COMPARE:
-        track(call->first, ACCESS_READ, a, c);
-        track(call->second, ACCESS_READ, b, c);
+    case ROUTINE_STRINGS:
+    case ROUTINE_STRINGS_BOUNDED:
+        size = routine == ROUTINE_COMPARE
+                   ? c
+                   : compared_size(a, b, routine == ROUTINE_STRINGS ? UNBOUNDED : c);
+        track(first, ACCESS_READ, a, size);
+        track(second, ACCESS_READ, b, size);
         break;
     case ROUTINE_FIND:
-        track(call->first, ACCESS_READ, a, result ? result - a + 1 : c);
+        track(first, ACCESS_READ, a, result ? result - a + 1 : c);
+        break;
+    case ROUTINE_STRING:
+    case ROUTINE_STRING_BOUNDED:
+        track(first, ACCESS_READ, a, string_size(a, routine == ROUTINE_STRING ? UNBOUNDED : b));
+        break;
+    case ROUTINE_STRING_FIND:
+        track(first, ACCESS_READ, a, searched_size(a, result, 1));
+        break;
+    case ROUTINE_STRING_SEARCH:
+    case ROUTINE_STRING_PICK:
+    case ROUTINE_STRING_SPAN:
+        size = string_size(b, UNBOUNDED);
+        track(second, ACCESS_READ, b, size);
+        track(first, ACCESS_READ, a,
+              searched_size(a, routine == ROUTINE_STRING_SPAN ? a + result : result,
+                            routine == ROUTINE_STRING_SEARCH ? size - 1 : 1));
+        break;
+    case ROUTINE_STRING_COPY:
+    case ROUTINE_STRING_COPY_BOUNDED:
+        size = string_size(b, routine == ROUTINE_STRING_COPY ? UNBOUNDED : c);
+        track(second, ACCESS_READ, b, size);
+        track(first, ACCESS_WRITE, a, routine == ROUTINE_STRING_COPY ? size : c);
+        break;
+    case ROUTINE_APPEND:
+    case ROUTINE_APPEND_BOUNDED:
+        size = string_size(b, routine == ROUTINE_APPEND ? UNBOUNDED : c);
+        track(second, ACCESS_READ, b, size);
+        size = strnlen((const char *)b, size) + 1;
+        end = string_size(a, UNBOUNDED) - size; /* where the old terminator was */
+        track(first, ACCESS_READ, a, end + 1);
+        track(first, ACCESS_WRITE, a + end, size);
+        break;
+    case ROUTINE_DUPLICATE:
+    case ROUTINE_DUPLICATE_BOUNDED:
+        track(first, ACCESS_READ, a, string_size(a, routine == ROUTINE_DUPLICATE ? UNBOUNDED : b));
+        size = string_size(result, UNBOUNDED);
+        allocate(second, result, size, size);
+        break;
+    case ROUTINE_NUMBER:
+    case ROUTINE_PARSE:
+        track(first, ACCESS_READ, a, number_size(a));
+        track(second, ACCESS_WRITE, routine == ROUTINE_PARSE ? b : 0, sizeof(char *));
+        break;
+    case ROUTINE_PRINT:
+    case ROUTINE_PRINT_BOUNDED:
+        size = (int)result < 0 ? 0 : (uint64_t)(int)result + 1;
+        track(first, ACCESS_WRITE, a, routine == ROUTINE_PRINT ? size : least(size, b));
         break;
     case ROUTINE_SEND:
-        track(call->second, ACCESS_READ, b, (intptr_t)result < 0 ? 0 : result);
+        track(second, ACCESS_READ, b, (intptr_t)result < 0 ? 0 : result);
         break;
     case ROUTINE_SEND_ITEMS:
-        track(call->first, ACCESS_READ, a, b * result);
+        track(first, ACCESS_READ, a, b * result);
         break;
     case ROUTINE_ALLOCATE:
     case ROUTINE_ALLOCATE_ALIGNED:
-        allocate(call, result, routine == ROUTINE_ALLOCATE ? a : b, 0);
+        allocate(second, result, routine == ROUTINE_ALLOCATE ? a : b, 0);
         break;
     case ROUTINE_ALLOCATE_ITEMS:
-        allocate(call, result, a * b, a * b);
+    case ROUTINE_REALLOCATE:
+        size = routine == ROUTINE_REALLOCATE ? b : a * b;
+        allocate(second, result, size, size);
         break;
     case ROUTINE_ALLOCATE_INTO:
-        track(call->first, ACCESS_WRITE, a, sizeof(void *));
-        allocate(call, (int)result ? 0 : *(const uintptr_t *)a, c, 0);
-        break;
-    case ROUTINE_REALLOCATE:
-        allocate(call, result, b, b);
+        track(first, ACCESS_WRITE, a, sizeof(void *));
+        allocate(second, (int)result ? 0 : *(const uintptr_t *)a, c, 0);
         break;
     case ROUTINE_FREE:
-        if (a && !is_quiet(a))
-            release(call, call->first->traits & SITE_ACCESS, block_size(a));
-        break;
     case ROUTINE_DELETE:
     case ROUTINE_DELETE_SIZED:
-        if (a && !is_quiet(a))
-            release(call, ACCESS_WRITE, routine == ROUTINE_DELETE ? 1 : b);
-        break;
-    default:
-        follow_string_routine(routine, call);
+        /* Whoever used the block must be done first, and whoever gets it next starts afresh. */
+        if (!a || is_quiet(a))
+            break;
+        size = routine == ROUTINE_FREE ? block_size(a) : routine == ROUTINE_DELETE ? 1 : b;
+        track(first, first->traits & SITE_ACCESS, a, size);
+        pp_forget(a, size);
     }
 }
 
@@ -225,7 +197,7 @@ void pathprof_routine(Routine routine, AccessSite *first, AccessSite *second, ui
                       uintptr_t b, uintptr_t c, uintptr_t result)
 {
     if (pathprof_quiet_size != UINTPTR_MAX && hook_begin()) {
-        follow(routine, &(RoutineCall){first, second, a, b, c, result});
+        follow(routine, first, second, a, b, c, result);
         hook_end();
     }
 }

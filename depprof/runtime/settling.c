@@ -158,8 +158,6 @@ void pp_settling_review(void)
     pp_settling.next_review =
         pp_clock.checks +
         (budget && budget < CHECKS_BETWEEN_REVIEWS ? budget : CHECKS_BETWEEN_REVIEWS);
-    pp_record->checks = pp_clock.checks;
-    pp_record->work = pathprof_work;
     if (!budget)
         return;
     for (uint32_t depth = 1; depth <= pp_clock.depth; depth++) {

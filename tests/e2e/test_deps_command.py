@@ -99,6 +99,21 @@ def test_the_profile_survives_any_ending(app, mode, status):
     assert loops_by_mark(app)["sum"]["iterations"] == 3001
 
 
+def test_a_child_does_not_count_the_checks_of_its_parent_again(pathprof):
+    instrument(pathprof, {"a.c": """#include <sys/wait.h>
+        #include <unistd.h>
+        int a[1000];
+        int main(int argc, char **argv) {
+            for (int i = 0; i < 1000; i++) a[i * 7 % 1000] = i;
+            if (argc > 1 && fork()) wait(0);
+        }"""})
+    pathprof.run("deps", "--", "./app")
+    pathprof.run("deps", "--", "./app", "fork")
+    alone, forked = pathprof.query("status")["loop_runs"]
+    assert (alone["processes"], forked["processes"]) == (1, 2)
+    assert 1000 <= alone["checks"] <= forked["checks"] < 1100
+
+
 def test_a_signal_is_passed_on(app):
     with subprocess.Popen(app.command("deps", "--", "./app", "wait"), cwd=app.folder,
                           stdout=subprocess.PIPE) as process:
