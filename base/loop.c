@@ -93,8 +93,7 @@ static void add_variable(void *to, const void *from)
     sum->operand = either(sum->operand, more->operand);
 }
 
-/* Sorts the array, and adds each item to the first that has its key; or, without `add`, drops it.
- */
+/* Sorts the array, and keeps one item for each key. `add` adds the others to it, or is NULL. */
 static void fold(GArray *array, GCompareFunc compare, void (*add)(void *, const void *))
 {
     g_array_sort(array, compare);

@@ -28,8 +28,7 @@ static bool lies_in(const ProcessSite *site, const ProcessLoop *loop)
     return around;
 }
 
-/* To a loop around the call, an access through an argument is one to the variable that was passed.
- */
+/* A loop around the call sees an access through an argument as one to the variable passed. */
 static ProcessSite *seen_from(ProcessSite *site, const ProcessLoop *loop)
 {
     return site && site->as_argument && !lies_in(site, loop) && lies_in(site->as_argument, loop)
@@ -75,8 +74,7 @@ static void note(const ProcessLoop *loop, const char *name, uint32_t uses)
     note_operand(loop, name, uses, 0, g_intern_string(""));
 }
 
-/* A scalar that is watched for one loop's sake may be fully understood by the compiler in another.
- */
+/* A scalar may be watched for one loop's sake, though the compiler understands it in another. */
 static bool is_known_statically(const ProcessSite *site, const ProcessLoop *loop)
 {
     return loop_ignores_slot(&loop->record, site->record.traits) && lies_in(site, loop) &&
@@ -123,8 +121,7 @@ static uint64_t repeats_of(const ProcessLoop *loop)
     return loop->record.iterations - (loop->record.entries - loop->record.empty_entries);
 }
 
-/* A step is even if it hit one place exactly once in each iteration, and nothing else wrote that.
- */
+/* A step is even if it wrote one place once in each iteration, and nothing else wrote there. */
 static void note_step(const ProcessLoop *loop, const char *name, const ProcessSite *site)
 {
     bool even = (loop->record.settled || site->original->steps == repeats_of(loop)) &&
@@ -137,7 +134,7 @@ static const char *fixed_element(const ProcessSite *site, const ProcessLoop *loo
     return lies_in(site, loop) && loop->depth > site->varies ? site->element : g_intern_string("");
 }
 
-/* A clause for one element hides the others from the loop. */
+/* A clause for one element hides the others, so it serves only if all sites touch that one. */
 static const char *accumulator_operand(const ProcessSite *site, const ProcessLoop *loop)
 {
     if (has(site, SITE_IRREDUCIBLE) || (!has(site, SITE_NAMED) && !lies_in(site, loop)))
@@ -242,7 +239,7 @@ static const char *variable_name(const ProcessEdge *edge)
 static void list_dependence(const ProcessEdge *edge, const char *name)
 {
     bool is_anti = edge->kind == DEPENDENCE_ANTI || edge->kind == DEPENDENCE_EXPOSED;
-    /* Several slices check a class's writes, and one of them counts what these meet. */
+    /* Several slices may check a write. Only one lists a dependence that the others find too. */
     if (has(edge->sink, SITE_COUNTED_ELSEWHERE) &&
         (!is_anti || (edge->source && has(edge->source, SITE_COUNTED_ELSEWHERE))))
         return;
@@ -301,7 +298,7 @@ static void note_sites(const ProcessRecord *process, GPtrArray *failed_checks)
     for (ProcessSite *site = process->sites + 1; site < process->sites_end; site++) {
         if (has(site, SITE_VALUE_CHECK))
             g_ptr_array_add(failed_checks, site);
-        /* A callee writes the original, which a copy from the last iteration would undo. */
+        /* A callee would write the shared variable, and lastprivate would then overwrite that. */
         if (has(site, SITE_STATIC | ACCESS_WRITE))
             for (const ProcessLoop *loop = site->caller; loop; loop = loop->outer)
                 note(loop, site->name, USE_ALIASED);
@@ -317,7 +314,7 @@ static void index_edge(ProcessEdge *edge)
     ProcessSite *source = edge->source, *sink = edge->sink;
     if (!edge->loop || !source)
         return;
-    /* A step that runs twice in one iteration gets a count that cannot be even. */
+    /* A step that runs twice in one iteration gets too high a count for note_step(). */
     if (source == sink && edge->kind == DEPENDENCE_OUTPUT &&
         edge->loop == seen_from(sink, edge->loop)->home)
         sink->steps += edge->carried ? edge->record.count : UINT32_MAX;
@@ -343,7 +340,7 @@ static void note_edge(ProcessEdge edge, const GPtrArray *failed_checks)
         note_carried(&edge, name, failed_checks);
 }
 
-/* It looks through the loops that the source does not have. */
+/* Implied loops are not in the source, so their own parents take their place. */
 static void note_parents(const ProcessLoop *loop)
 {
     g_autoptr(GHashTable) around = loops_around(loop, true);
@@ -382,7 +379,7 @@ static Loop *finish(const ProcessRecord *process, ProcessLoop *loop)
         evidence->max_trips = record->max_trips;
         evidence->work = record->work;
     }
-    /* One that settled as it ended has still missed the reads after it. */
+    /* A loop that was settled as it ended skipped no iteration, but the reads after it. */
     evidence->unwatched = MIN(record->unwatched ?: record->settled, record->iterations);
     if (record->max_trips > 1)
         loop_note_instance(evidence, evidence->function, true);

@@ -22,8 +22,7 @@ typedef struct {
     GPtrArray *loops;
     guint normalized;    /* how many loops there were when they were last normalized */
     GHashTable *present; /* "hash path" to the path that the version has now */
-    /* From a loop to a file that has changed since it last ran, and that it may depend on; or NULL.
-     */
+    /* From a loop to a file that it may depend on and that has changed since it ran, or NULL. */
     GHashTable *outdated_by;
 } Findings;
 

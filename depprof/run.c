@@ -59,7 +59,7 @@ static bool is_private(const char *path, uid_t owner, GHashTable *known)
 }
 
 /* This is decided now and stored, because the hashes tie the loops to what their files hold now. */
-static void mark_private_sources(GPtrArray *loops, guint first, uid_t owner)
+static void flag_private_sources(GPtrArray *loops, guint first, uid_t owner)
 {
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     for (guint i = first; i < loops->len; i++) {
@@ -90,7 +90,7 @@ static void add_process(ProcessRecord *process, void *data)
         g_hash_table_add(reader->listings, g_strdup(process->listings->pdata[i]));
     guint first = loops->len;
     evidence_extract(process, loops);
-    mark_private_sources(loops, first, process->owner);
+    flag_private_sources(loops, first, process->owner);
     /* Often enough to bound the memory, and seldom enough for thousands of processes. */
     if (run->processes % 16 == 0)
         loops_normalize(loops);

@@ -6,7 +6,7 @@
 
 enum {
     MOST_NAMES_IN_REASON = 4,
-    /* In less work than this, waiting for the previous iteration costs more than overlap gains. */
+    /* With fewer statements than this, waiting for another iteration costs more than it gains. */
     DOACROSS_WORK = 200,
 };
 
@@ -146,7 +146,7 @@ static char *describe_names(const char *start, const GPtrArray *names)
     return g_string_free(text, false);
 }
 
-/* Either values travel far enough for neighbours to run together, or there is other work to do. */
+/* Doacross: all distances are above 1, or there is much work for each value that is waited for. */
 static bool could_overlap(const Loop *loop, const GPtrArray *blockers)
 {
     uint64_t nearest = UINT64_MAX, waits = 0;

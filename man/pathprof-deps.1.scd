@@ -63,8 +63,8 @@ then runs again for each slice, so *whatever it does, it does several times*, an
 at the same time.
 
 Every run must do the same, so their addresses are not randomized. A slice has
-diverged if it ends in another way, runs other code, or goes round any loop
-another number of times. Nothing is then stored.
+diverged if it ends in another way, runs other code, or runs any loop for
+another number of iterations. Nothing is then stored.
 
 *-j*, *--jobs* _N_
 	Run _N_ slices at a time, up to 64. The longest start first. Their output is

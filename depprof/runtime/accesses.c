@@ -20,8 +20,7 @@ typedef struct {
 
 static ArgumentBinding bindings[MAX_BINDINGS];
 
-/* A site gets a further id for each argument that it reaches. A list holds them, the latest first.
- */
+/* A site gets a further id for each argument that it reaches, in a move-to-front list. */
 static uint32_t bound_id(uint32_t site, uint32_t argument)
 {
     static uint32_t *next; /* by id; a site's own id begins its list */
@@ -71,7 +70,7 @@ INLINE void survey(AccessSite *site, uintptr_t start, uintptr_t end, uint64_t ch
     site->skip_size = span->end - (end - start) - span->start + 1;
 }
 
-/* With few loops chosen, we can afford to watch every variable that they may come to reuse. */
+/* The user chooses few loops, so we can afford to treat each variable that they write as reused. */
 static void register_site(AccessSite *site, uintptr_t address)
 {
     pp_register_site(site, address);
@@ -91,7 +90,7 @@ void pp_track(AccessSite *site, StridedAccess *access)
     if (site->route == ROUTE_NONE || !access->size)
         return;
     uintptr_t end = access->start + (access->count - 1) * access->stride + access->size;
-    /* Items in a row are cheaper than scattered ones, and those cheaper than single accesses. */
+    /* A check costs about as much as 32 items in a row do, or 4 that have gaps between them. */
     uint64_t checks = 1 + access->count / (access->stride > access->size ? 4 : 32);
     pp_clock.checks += checks;
     if (site->route == ROUTE_SURVEY) {
@@ -131,7 +130,7 @@ INLINE void check_tags(uintptr_t address, AccessSite *site, AccessKind kind, uns
         pathprof_access(address, site, size);
 }
 
-/* In two steps, so that a site which this slice skips pays for no saved registers. */
+/* Each hook is two functions, so that only the route to the tags pays for saving registers. */
 #define DEFINE_HOOK(name, kind, size)                                                              \
     __attribute__((noinline)) static void tags_##name##size(uintptr_t address, AccessSite *site)   \
     {                                                                                              \

@@ -87,7 +87,7 @@ static void drop(Read **link)
     free_reads = read;
 }
 
-/* Times in one zone stay in one zone, and of two such reads the later is the nearer. */
+/* Times in one zone stay in one zone. So a later such read gives the same edges, but shorter. */
 static bool stands_for(const Read *later, const Read *earlier)
 {
     return later->site == earlier->site && later->overwritten == earlier->overwritten &&
@@ -146,7 +146,7 @@ static void track_item(const StridedAccess *access, uintptr_t start)
         Byte *byte = find_byte(start + i, access->kind);
         if (!byte)
             continue;
-        /* An item meets one write once, however many bytes they share. */
+        /* A dependence counts once for the item, however many of its bytes it goes through. */
         bool is_new = !i || byte->writer != previous.writer || byte->written != previous.written;
         previous = *byte;
         if (access->kind & ~ACCESS_WRITE)

@@ -58,7 +58,7 @@ INLINE void reserve_ticks(uint32_t ticks)
                                                               : pp_shadow_for_each_time);
 }
 
-/* To all active loops. A frame that has them already has passed them on to those below it. */
+/* Gives them to all active loops. If a frame has them already, so have those outside it. */
 static void add_hazards(uint32_t hazards, const char *culprit)
 {
     for (LoopFrame *frame = pathprof_top; frame > pp_record->frames && hazards & ~frame->hazards;
@@ -80,7 +80,10 @@ void pathprof_hazard(uint64_t hazards, const char *culprit)
     hook_end();
 }
 
-/* Threads start only in calls that are hazards, so the answer holds until the next of those. */
+/*
+ * Whether all other threads have ended; /proc/self/task has two links and one for each thread. Only
+ * a call that is a hazard can start a thread, so the answer "yes" holds until the next of those.
+ */
 static bool is_alone(void)
 {
     if (__libc_single_threaded || known_alone)
@@ -239,7 +242,7 @@ __attribute__((noinline)) static void tick(LoopCode *code, LoopFrame *frame)
     hook_end();
 }
 
-/* Most ticks only move the innermost loop on, which a signal handler cannot harm. */
+/* Most ticks only advance the clock, which is safe from signal handlers without hook_begin(). */
 void pathprof_tick(LoopCode *code, LoopFrame *frame)
 {
     if (frame->code != code || frame != pathprof_top || frame->skipping || frame->suspension ||

@@ -88,7 +88,7 @@ static void copy_record(Record *to, const Record *from)
     memcpy(to, from, offsetof(Record, loops));
 }
 
-/* The parent runs on at once, so the child's copy must be taken first. */
+/* The record is a shared mapping, which the parent goes on writing. So it is copied beforehand. */
 static void before_fork(void)
 {
     lock();

@@ -33,7 +33,7 @@ SHARED Record *pp_record; /* NULL unless the process runs under `pathprof deps` 
 SHARED Settings pp_settings;
 SHARED uint32_t pp_binding_count; /* see pathprof_bind_argument() */
 
-/* Ends the program with "cannot `what`", and marks its profile as incomplete. */
+/* Ends the program with "cannot `what`", and flags its profile as incomplete. */
 _Noreturn void pp_fail(const char *what);
 /* Zeroed pages, which cost nothing until they are touched. */
 void *pp_reserve(size_t size);

@@ -144,7 +144,7 @@ static void start_run(TagWalk *walk, Tag tag)
     walk->bytes = 0;
 }
 
-/* True if it leaves the tag as it left the one before. */
+/* Applies the access to a tag. Returns whether the result equals that of the tag before. */
 INLINE bool visit(TagWalk *walk, Tag *tag, unsigned bytes)
 {
     bool alike = true;
@@ -158,7 +158,7 @@ INLINE bool visit(TagWalk *walk, Tag *tag, unsigned bytes)
     return alike;
 }
 
-/* Visits up to `most` items after that at `offset`, while they continue its run. Says how many. */
+/* Visits up to `most` items after that at `offset`, while the tags are equal, and counts them. */
 INLINE unsigned visit_run(TagWalk *walk, Tag *words, size_t offset, unsigned size, size_t stride,
                           unsigned most)
 {
@@ -176,7 +176,7 @@ INLINE unsigned visit_run(TagWalk *walk, Tag *words, size_t offset, unsigned siz
     return count;
 }
 
-/* Both ends begin a tag. True if all the tags are alike afterwards. */
+/* Tags must begin at `from` and at `to`. Returns whether all between are equal afterwards. */
 static bool visit_words(TagWalk *walk, Tag *words, unsigned from, unsigned to)
 {
     bool alike = true;

@@ -81,6 +81,5 @@ INLINE Tag *shadow_find(uintptr_t address, unsigned size)
     return size >= WORD_SIZE ? word : &word->parts[address % WORD_SIZE / size];
 }
 
-/* Makes a tag for exactly these bytes, where splitting a word or pair is enough; or returns NULL.
- */
+/* Makes a tag for exactly these bytes, if splitting a word or pair is enough. Or else NULL. */
 Tag *pp_shadow_split(uintptr_t address, unsigned size);
