@@ -17,7 +17,7 @@
             if (is_reached)                                                                        \
                 search_high = index;                                                               \
             else                                                                                   \
-                search_low = index + 1;                                                            \
+                search_low = (index) + 1;                                                          \
         }                                                                                          \
         search_low;                                                                                \
     })

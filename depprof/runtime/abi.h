@@ -175,7 +175,7 @@ uint64_t pathprof_ranges(LoopCode *code, LoopFrame *frame, uint64_t trips,
 /* Gives LoopHazard to all active loops. `culprit` names the function that is called, or is NULL. */
 void pathprof_hazard(uint64_t hazards, const char *culprit);
 /* An accumulator holds what OpenMP would not keep: a NaN in a minimum, or 2 in a conjunction. */
-void pathprof_unsafe_value(AccessSite *check);
+void pathprof_unsafe_value(AccessSite *site);
 
 #define DECLARE_HOOKS(size)                                                                        \
     void pathprof_read##size(uintptr_t address, AccessSite *site);                                 \

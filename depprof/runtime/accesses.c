@@ -191,7 +191,7 @@ void pathprof_unbind_arguments(LoopFrame *frame)
 
 /* Programs that an earlier version built call these hooks by other names. */
 #define OLD_NAME(old, hook)                                                                        \
-    __typeof__(hook) old __attribute__((alias(#hook), visibility("default")))
+    __typeof__(hook)(old) __attribute__((alias(#hook), visibility("default")))
 OLD_NAME(pathprof_birth, pathprof_lifetime_start);
 OLD_NAME(pathprof_misfit, pathprof_unsafe_value);
 OLD_NAME(pathprof_lend, pathprof_bind_argument);
