@@ -15,8 +15,7 @@
 #include "collector/interpreter/uop.h"
 #include "collector/interpreter/value.h"
 
-/* A double's magnitude as an integer, negated if it is negative. These compare as the doubles do.
- */
+/* A double's magnitude as an integer, negated if it is negative. It sorts as doubles do. */
 typedef __s64 Ordered;
 
 /* What is known of the rounding mode, as the mask of the bits that rounding makes unknown. */

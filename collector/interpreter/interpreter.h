@@ -12,7 +12,7 @@
  * That holds at the start, when all that was not read from the thread is marked unknown. Each
  * micro-op keeps it, because it calls a bit of its result known only if no unknown bit can change
  * it. An instruction that is not modelled makes all that it writes unknown. If we cannot tell what
- * it writes, as for a system call, the look-ahead ends.
+ * it writes, as for a system call, the look-ahead ends. (Dead flags are left stale.)
  *
  * A branch is followed only if its condition and its target are known, and otherwise the look-ahead
  * ends. So by induction each branch of a trace is one that the thread takes. It never guesses,

@@ -63,8 +63,7 @@ INLINE bool may_alias(const Mapping *a, const Mapping *b)
            b->offset < a->offset + (a->end - a->start);
 }
 
-/* If the executable mapping that was just found is a copy of a file's text, it becomes that file's.
- */
+/* If the mapping that was just found is a copy of a file's text, makes it that file's. */
 OUT_OF_LINE int machine_find_original(Machine *machine)
 {
     const CodeCache *cache = machine ? platform_code_cache(machine) : 0;

@@ -9,6 +9,7 @@ INLINE Value operand_a(const Machine *machine, const Uop *uop)
     return slot_value(machine, uop->a);
 }
 
+/* It ignores carries from unknown bits, so only sums and addresses may have both a slot and imm. */
 INLINE Value operand_b(const Machine *machine, const Uop *uop)
 {
     Value b = slot_value(machine, uop->b);

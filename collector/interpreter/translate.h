@@ -1,7 +1,6 @@
 /*
  * Translates machine code into micro-ops, a block at a time. Each instruction set has its own
- * translator, which must keep the invariant of interpreter.h: what it does not compute, it marks
- * unknown.
+ * translator, which must mark as unknown all that it does not compute (see interpreter.h).
  */
 #pragma once
 

@@ -94,7 +94,7 @@ typedef enum {
     FLOAT_MAXIMUM,
     FLOAT_COMPARE, /* all ones if target has the ORDER_ bit of A and B */
     FLOAT_ROOT,    /* the rest take only B */
-    FLOAT_FLOOR,
+    FLOAT_FLOOR,   /* the translator relies on the order of these three */
     FLOAT_CEILING,
     FLOAT_TRUNCATE,
     FLOAT_CONVERT,

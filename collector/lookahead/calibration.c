@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/compare.h"
 #include "collector/lookahead/timer.h"
 
 #define THIS_THREAD ((AttachPoint){ATTACH_TREE, 0, -1})
@@ -19,8 +20,7 @@ enum {
 
 static int compare(const void *a, const void *b)
 {
-    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
-    return (left > right) - (left < right);
+    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
 }
 
 static double median(int64_t *values, size_t count)
@@ -124,7 +124,7 @@ bool calibrate_clock_switch(ClockSwitch *costs, GError **error)
            calibrate_switch(timer_clock(1000 * NS_PER_SECOND), &costs->far_ns, error);
 }
 
-/* The timer and the kernel's tick are due at any point of their periods. */
+/* Mixes the two costs by the chance that the timer is due before the kernel's next tick. */
 TimerCosts clock_costs(ClockSwitch measured, double tick_ns, double period_ns)
 {
     struct timespec tick;

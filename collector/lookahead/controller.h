@@ -1,8 +1,8 @@
 /*
- * Holds a timer-driven source to its share of the program's CPU time. The timer's period is fixed,
- * because the kernel cannot change it in threads that inherited it. It leaves room for
- * samples of full length, and the controller pauses the timer when ticks and context switches cost
- * too much.
+ * Holds a sampling group to its share of the program's CPU time. The timer's period is fixed,
+ * because the kernel cannot change it in threads that have inherited it. The period leaves room for
+ * samples of full length. What is spent beyond the share, mostly on context switches, adds up as a
+ * debt, and the timer is paused until the program has run for long enough to repay it.
  */
 #pragma once
 
@@ -27,7 +27,7 @@ typedef struct {
 
 /*
  * Nothing measures the program during a pause. It is taken to have run as it did afterwards: the
- * time before is no guide, since it is bursts that cause pauses.
+ * time before is no guide, since it is an unusually busy spell that causes a pause.
  */
 static inline double activity_paused_cpu_ns(const Activity *activity)
 {

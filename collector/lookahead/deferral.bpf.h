@@ -66,8 +66,7 @@ INLINE void deferral_begin(const PreemptRequest *request, __u64 period)
     };
 }
 
-/* Switches are counted before and after the rest is read, so the thread cannot have run meanwhile.
- */
+/* Switches are counted before and after the rest is read, to prove that it did not run. */
 INLINE void deferral_confirm(Deferral *deferral)
 {
     struct task_struct *task = (void *)deferral->task;

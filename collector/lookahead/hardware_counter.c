@@ -15,9 +15,8 @@ bool hardware_counter_find(const char *name, HardwareCounter *counter, GError **
 {
     Pmu pmus[MAX_PMUS];
     if (pmu_list(pmus) != 1)
-        return fail(error,
-                    "the event %s needs a PMU with one kind of core; name none, for the timer",
-                    name);
+        return fail(error, "the event %s needs a PMU with one kind of core", name) ||
+               error_add_remedy(error, "name none, for the timer");
     *counter = (HardwareCounter){
         .event = {.exclude_kernel = 1, .exclude_hv = 1, .exclude_guest = 1},
         .events_per_ns = USUAL_EVENTS_PER_NS,
@@ -28,8 +27,8 @@ bool hardware_counter_find(const char *name, HardwareCounter *counter, GError **
         return false;
     counter->counts_branches = event_counts_branches(&counter->event);
     counter->tick_ns = probe.sample_ns;
-    return probe.samples > 0 ||
-           fail(error, "the counter never interrupts; name no event, for the timer");
+    return probe.samples > 0 || fail(error, "the counter never interrupts") ||
+           error_add_remedy(error, "name no event, for the timer");
 }
 
 void hardware_counter_aim(HardwareCounter *counter, double gap_ns, double events, double cpu_ns)

@@ -240,8 +240,7 @@ void sampling_group_stop(SamplingGroup *group)
     if (group->is_running) {
         end_run(group);
     } else {
-        /* A pause's CPU time is estimated from the run after it. This has none, so take the last.
-         */
+        /* A pause's CPU time is estimated from the run after it. Here the last must do. */
         group->last.paused_ns = clock_now() - group->since_ns;
         pipeline_count(group->config.pipeline, COUNTER_CPU_NS,
                        activity_paused_cpu_ns(&group->last));

@@ -13,9 +13,9 @@
 typedef struct {
     Pipeline *pipeline;
     TimerContext context;
-    Controller steady,
-        bursts;       /* for timers that stay open, and for those that are opened in bursts */
-    bool has_counter; /* in place of the clock */
+    Controller steady; /* for timers that stay open */
+    Controller bursts; /* for those that are closed between bursts */
+    bool has_counter;  /* in place of the clock */
     HardwareCounter counter;
     bool is_shared; /* there may be several groups, for a long time */
 } GroupConfig;
@@ -26,8 +26,7 @@ typedef struct SamplingGroup SamplingGroup;
 SamplingGroup *sampling_group_new(const GroupConfig *config, uint32_t account);
 void sampling_group_free(SamplingGroup *group);
 
-/* Opens timers on all of the AttachPoints that still exist, or on none. `owner` names them for
- * later. */
+/* As timer_set_add(), with the group's own trigger. */
 bool sampling_group_add(SamplingGroup *group, const void *owner, const GArray *points,
                         bool starts_at_exec, GError **error);
 TimerSet *sampling_group_timers(const SamplingGroup *group);

@@ -9,7 +9,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/fd.h"
 #include "base/log.h"
 #include "collector/lookahead/calibration.h"
 #include "collector/lookahead/preemptors.h"

@@ -6,6 +6,8 @@ Uop *emit(Emitter *emitter, Operation operation, uint8_t dst, uint8_t a, Input b
 {
     UopBlock *block = emitter->block;
     g_assert(block->count < MAX_BLOCK_UOPS);
+    g_assert(b.slot == SLOT_ZERO || !b.imm || operation == UOP_ADDRESS || operation == UOP_LOAD ||
+             operation == UOP_STORE); /* see operand_b() */
     block->origins[block->count] = (UopOrigin){emitter->offset, NO_OFFSET};
     Uop *uop = &block->uops[block->count++];
     *uop = (Uop){operation,          dst,         operation == UOP_MOVE ? SLOT_ZERO : a, b.slot,

@@ -67,8 +67,7 @@ INLINE Value ternary_logic(Value a, Value b, Value c, __u8 table)
     return (Value){bits, a.unknown | b.unknown | c.unknown};
 }
 
-/* pshufb: each byte of `choices` picks one of the 16 in `pair`, or gives 0 if its top bit is set.
- */
+/* pshufb: each byte of `choices` picks one of the 16 in `pair`, or 0 if its top bit is set. */
 INLINE Value shuffled_bytes(const Value pair[2], Value choices)
 {
     Value result = {0, 0};
