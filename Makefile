@@ -70,8 +70,9 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/generated/%.bpf.o
 	$(BPFTOOL) gen skeleton $< > $@
 
 # Generated headers count as system ones, which the compiler's dependency files leave out.
-readers_of = $(call objects,$(1)) tidy/$(1) analyze/$(1)
-$(call readers_of,collector/lookahead/sampler.c): $(BUILD)/generated/collector/lookahead/sampler.skel.h
+readers_of = $(call objects,$(1)) $(addprefix tidy/,$(1)) $(addprefix analyze/,$(1))
+$(call readers_of,collector/lookahead/sampler.c tests/unit/test_loader.c): \
+	$(BUILD)/generated/collector/lookahead/sampler.skel.h
 $(call readers_of,tests/support/test_bed.c): $(BUILD)/generated/tests/support/replay.skel.h
 
 # From an archive, a linker would silently take either of two functions with one name.

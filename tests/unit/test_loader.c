@@ -1,9 +1,11 @@
+#include <bpf/btf.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "collector/lookahead/refusal.h"
 #include "collector/lookahead/sampler.h"
+#include "collector/lookahead/sampler.skel.h"
 #include "tests/support/toolchain.h"
 
 static void the_verifiers_own_reason_is_given(void **state G_GNUC_UNUSED)
@@ -44,11 +46,29 @@ static void may_goto_is_tried_only_where_it_is_cheap(void **state G_GNUC_UNUSED)
         assert_int_equal(sampler_loop_for_kernel(may_goto[i]), LOOP_MAY_GOTO);
 }
 
+/*
+ * Clang may split a static structure into variables that each keep the whole type. Some kernels
+ * then refuse the BTF. libbpf goes on without it, so no function is global, and the verifier fills
+ * the machine's memory.
+ */
+static void each_variable_is_as_large_as_its_type(void **state G_GNUC_UNUSED)
+{
+    struct sampler_bpf *bpf = sampler_bpf__open();
+    const struct btf *types = bpf_object__btf(bpf->obj);
+    const struct btf_type *section =
+        btf__type_by_id(types, btf__find_by_name_kind(types, ".bss", BTF_KIND_DATASEC));
+    const struct btf_var_secinfo *variables = btf_var_secinfos(section);
+    for (int i = 0; i < btf_vlen(section); i++)
+        assert_int_equal(variables[i].size, btf__resolve_size(types, variables[i].type));
+    sampler_bpf__destroy(bpf);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_verifiers_own_reason_is_given),
         cmocka_unit_test(may_goto_is_tried_only_where_it_is_cheap),
+        cmocka_unit_test(each_variable_is_as_large_as_its_type),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
