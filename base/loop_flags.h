@@ -26,9 +26,8 @@ typedef enum {
 
 /* Why `#pragma omp parallel for` cannot stand in front of a loop as it is written. */
 typedef enum {
-    OBSTACLE_NOT_CANONICAL = 1 << 0, /* not for (i = a; i < b; i += c) */
-    OBSTACLE_JUMPS_OUT = 1 << 1,
-    /* Bit 2 is set in some old databases, and means nothing. */
+    OBSTACLE_NOT_CANONICAL = 1 << 0, /* no for or DO loop that counts to a fixed bound */
+    /* Bits 1 and 2 are set in some old databases, and mean nothing. */
     OBSTACLE_PRIVATE_SOURCE = 1 << 3, /* the program's owner cannot read a file that it names */
 } LoopObstacle;
 

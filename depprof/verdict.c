@@ -168,8 +168,6 @@ static const char *why_no_pragma(const Loop *loop, const GArray *clauses, bool i
 {
     if (loop->obstacles & OBSTACLE_PRIVATE_SOURCE)
         return "its source is withheld, because the program's owner may not read it";
-    if (loop->obstacles & OBSTACLE_JUMPS_OUT)
-        return "a jump can leave it";
     if (loop->obstacles & OBSTACLE_NOT_CANONICAL)
         return in_fortran ? "it is not a counted DO loop"
                           : "it does not have the form for (i = a; i < b; i += c)";

@@ -13,8 +13,6 @@ typedef struct {
 static void sampled_file_free(void *data)
 {
     SampledFile *text = data;
-    if (!text)
-        return;
     source_file_free(text->file);
     g_array_unref(text->regions);
     g_free(text->shares);
@@ -56,8 +54,7 @@ static SampledFile *sampled_file_new(const char *path)
 {
     g_autofree char *real = realpath(path, NULL);
     SourceFile *file = real ? source_file_load(real, MAX_SOURCE_BYTES) : NULL;
-    if (!file)
-        return NULL;
+    file = file ?: source_file_new(path, "", 0);
     SampledFile *text = g_new(SampledFile, 1);
     *text = (SampledFile){g_intern_string(real), file, find_regions(file),
                           g_new0(double, source_file_lines(file) + 1)};
@@ -112,18 +109,17 @@ static void follow_calls(const GPtrArray *texts)
 
 GArray *hot_loops_find(const GArray *shares)
 {
-    g_autoptr(GHashTable) by_path = g_hash_table_new_full(NULL, NULL, NULL, sampled_file_free);
-    g_autoptr(GPtrArray) texts = g_ptr_array_new();
+    g_autoptr(GHashTable) by_path = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(sampled_file_free);
     for (guint i = 0; i < shares->len; i++) {
         const LineShare *share = &g_array_index(shares, LineShare, i);
-        SampledFile *text = NULL;
-        if (!g_hash_table_lookup_extended(by_path, share->file, NULL, (void **)&text)) {
+        SampledFile *text = g_hash_table_lookup(by_path, share->file);
+        if (!text) {
             text = sampled_file_new(share->file);
             g_hash_table_insert(by_path, (void *)share->file, text);
-            if (text)
-                g_ptr_array_add(texts, text);
+            g_ptr_array_add(texts, text);
         }
-        if (text && share->line <= source_file_lines(text->file))
+        if (share->line <= source_file_lines(text->file))
             text->shares[share->line] += share->share;
     }
     follow_calls(texts);
