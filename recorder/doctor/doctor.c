@@ -74,7 +74,7 @@ static void print_test(const Console *console, const SourceStatus *status)
                      figure_count(test->dropped_branches).text, test->coverage, test->overlap);
 }
 
-static void print_text(const GArray *sources, const SourceType *automatic, const char *kernel)
+static void print_text(const GArray *sources, const char *automatic, const char *kernel)
 {
     Console console = console_for_stream(stdout);
     console_line(&console, "Linux %s, user id %u", kernel, geteuid());
@@ -89,7 +89,7 @@ static void print_text(const GArray *sources, const SourceType *automatic, const
             print_test(&console, status);
     }
     if (automatic)
-        console_line(&console, "'pathprof record' will use %s.", automatic->name);
+        console_line(&console, "'pathprof record' will use %s.", automatic);
     else if (sources->len > 1)
         console_line(&console, "'pathprof record' cannot sample until one of these is put right.");
 }
@@ -110,12 +110,12 @@ static void put_test(json_object *object, const SourceStatus *status)
     json_put_number(object, "overlap", test->overlap);
 }
 
-static void print_json(const GArray *sources, const SourceType *automatic, const char *kernel)
+static void print_json(const GArray *sources, const char *automatic, const char *kernel)
 {
     g_autoptr(json_object) document = json_document_new("doctor", 1);
     json_put_text(document, "kernel", kernel);
     if (automatic)
-        json_put_text(document, "automatic", automatic->name);
+        json_put_text(document, "automatic", automatic);
     json_object *list = json_put_list(document, "sources");
     for (guint i = 0; i < sources->len; i++) {
         const SourceStatus *status = &g_array_index(sources, SourceStatus, i);
@@ -137,14 +137,14 @@ bool doctor_run(const DoctorOptions *options, GError **error)
     g_array_set_clear_func(sources, source_status_clear);
     if (!try_sources(options, sources, error))
         return false;
-    const SourceType *usable = NULL;
+    const char *usable = NULL;
     bool have_passed = true;
     for (guint i = 0; i < sources->len; i++) {
         SourceStatus *status = &g_array_index(sources, SourceStatus, i);
         if (status->refusal)
             continue;
         if (!usable && i < AUTOMATIC_SOURCES)
-            usable = status->type;
+            usable = status->type->name;
         if (!options->runs_self_test)
             continue;
         log_progress("testing %s", status->type->name);

@@ -499,6 +499,7 @@ def test_timers_that_do_not_open_again_are_counted_and_shown(pathprof, boot, too
 
 @pytest.mark.parametrize("settings, weighting", [
     ("", "time"), ("source = lookahead\nevent = taken-branches", "count")])
+@pytest.mark.usefixtures("truth")
 def test_the_daemon_takes_a_counter_only_if_asked(pathprof, launcher, tools, settings, weighting):
     if why_lookahead_is_missing():
         pytest.skip(why_lookahead_is_missing())
