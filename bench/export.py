@@ -71,10 +71,10 @@ def large(session: Session) -> Iterator[Figure]:
     file.unlink()
 
 
-def shares(session: Session, database: Path, program: str, *options: str) -> dict[int, float]:
+def shares(session: Session, database: Path, program: str) -> dict[int, float]:
     """Each byte of code's share of all the bytes that ran."""
     profile = json.loads(session.output(session.pathprof, "export", "--db", database, "--binary",
-                                        program, "--format", "json", "-o", "-", *options))
+                                        program, "--format", "json", "-o", "-"))
     by_byte = {address: block["count"] for block in profile["ranges"]
                for address in range(int(block["start"], 16), int(block["end"], 16))}
     total = sum(by_byte.values())
@@ -82,7 +82,7 @@ def shares(session: Session, database: Path, program: str, *options: str) -> dic
 
 
 def counts(session: Session) -> Iterator[Figure]:
-    """the overlap of exported counts with exact ones, before and after repair"""
+    """the overlap of exported counts with exact ones"""
     session.compile("export_misses")
     for module, program in (("lua5.4", command(session, "lua")),
                             ("decoder", build_decoder(session, "decoder")),
@@ -95,10 +95,8 @@ def counts(session: Session) -> Iterator[Figure]:
             database = session.new_database()
             session.run(*session.recorder(source, database), "sh", "-c",
                         f'for run in $(seq {runs}); do "$@"; done', "sh", *program)
-            for state in ("raw", "repaired"):
-                options = ["--raw"] if state == "raw" else []
-                found = shares(session, database, module, *options)
-                yield Figure(f"{module}, {source}, {state}: overlap",
-                             sum(min(share, truth.get(at, 0)) for at, share in found.items()))
-                yield Figure("  share of the code that ran that has a count",
-                             len(found.keys() & truth.keys()) / len(truth))
+            found = shares(session, database, module)
+            yield Figure(f"{module}, {source}: overlap",
+                         sum(min(share, truth.get(at, 0)) for at, share in found.items()))
+            yield Figure("  share of the code that ran that has a count",
+                         len(found.keys() & truth.keys()) / len(truth))

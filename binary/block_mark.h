@@ -1,6 +1,6 @@
 /*
  * The section in which `pathprof cc --mark` says where each of GCC's blocks begins in the code. It
- * is an array of BlockMark, in which each emitted function has a run. See docs/formats.md.
+ * is an array of BlockMark, in which each emitted function has a table. See docs/formats.md.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 typedef enum {
     /*
-     * Opens a run, at the function's entry. `number` is the layout. In place of a checksum it has
+     * Opens a table, at the function's entry. `number` is the layout. In place of a checksum it has
      * GCC's major version, where 0 stands for 12.
      */
     BLOCK_MARK_FUNCTION,
@@ -19,7 +19,7 @@ typedef enum {
     BLOCK_MARK_CALL,       /* ahead of an indirect call */
     /*
      * Its `number` is the hash of the source file of the static functions whose marks follow in the
-     * run, or 0 for other functions. The reader of the section passes none of these on.
+     * table, or 0 for other functions. The reader of the section passes none of these on.
      */
     BLOCK_MARK_UNIT,
     BLOCK_MARK_KINDS,

@@ -11,7 +11,6 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "binary/block_mark.h"
-#include "binary/outline.h"
 #include "binary/symbols/debug_search.h"
 
 enum {
@@ -314,8 +313,7 @@ bool symbolizer_locate(Symbolizer *symbolizer, const Module *module, int fd,
 
 static bool take_reply(Lookup *lookup, Request kind, const Message *reply, void *result)
 {
-    if (kind == REQUEST_OUTLINE)
-        return outline_decode(reply, result);
+
     if (kind == REQUEST_BLOCK_MARKS) {
         block_marks_decode(reply, result);
         return true;
@@ -367,14 +365,6 @@ SourceMap *symbolizer_map(Symbolizer *symbolizer, const Module *module, int fd,
     g_autoptr(SourceMap) map = source_map_new();
     bool done = read_functions(symbolizer, module, fd, REQUEST_MAP, vaddrs, map, error);
     return done ? g_steal_pointer(&map) : NULL;
-}
-
-GArray *symbolizer_outline(Symbolizer *symbolizer, const Module *module, int fd,
-                           const GArray *vaddrs, GError **error)
-{
-    g_autoptr(GArray) outline = g_array_new(FALSE, FALSE, sizeof(Mark));
-    bool done = read_functions(symbolizer, module, fd, REQUEST_OUTLINE, vaddrs, outline, error);
-    return done ? g_steal_pointer(&outline) : NULL;
 }
 
 GArray *symbolizer_block_marks(Symbolizer *symbolizer, const Module *module, int fd,

@@ -34,11 +34,7 @@ bool symbolizer_locate(Symbolizer *symbolizer, const Module *module, int fd,
 SourceMap *symbolizer_map(Symbolizer *symbolizer, const Module *module, int fd,
                           const GArray *vaddrs, GError **error);
 
-/* The same for their Mark (binary/outline.h). A debug file has no code, and so gives none. */
-GArray *symbolizer_outline(Symbolizer *symbolizer, const Module *module, int fd,
-                           const GArray *vaddrs, GError **error);
-
-/* The runs of BlockMark of the functions that begin at these addresses; none if not marked. */
+/* The tables of BlockMark of the functions that begin at these addresses; none if not marked. */
 GArray *symbolizer_block_marks(Symbolizer *symbolizer, const Module *module, int fd,
                                const GArray *entries, GError **error);
 

@@ -9,7 +9,6 @@
 #include "compiler/lines/line_counts.h"
 #include "compiler/marks/superblock_steps.h"
 #include "compiler/marks/transitions.h"
-#include "compiler/profile/mark_count.h"
 
 struct ModuleFile {
     Module *module; /* under this file's path, because debug files are sought beside it */
@@ -66,14 +65,6 @@ GArray *module_profile_path_addresses(const ModuleProfile *profile)
     }
     addresses_sort_unique(addresses);
     return addresses;
-}
-
-GArray *module_file_outline(ModuleFile *file, const BlockGraph *graph, GError **error)
-{
-    g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    for (guint i = 0; i < graph->blocks->len; i++)
-        g_array_append_val(starts, g_array_index(graph->blocks, BasicBlock, i).start);
-    return symbolizer_outline(file->symbolizer, file->module, file->fd, starts, error);
 }
 
 static GArray *block_starts(const ModuleProfile *profile)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/llvm_blocks.h"
-#include "compiler/block_graph.h"
+#include "compiler/profile/module_profile.h"
 
 typedef struct ModuleFile ModuleFile;
 
@@ -13,14 +13,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModuleFile, module_file_free)
 /* Fails, with the remedy, unless the file is that module or its separate debug file. */
 bool module_file_check(const Module *module, const char *path, GError **error);
 
-/* The Mark of the functions that hold the graph's blocks. */
-GArray *module_file_outline(ModuleFile *file, const BlockGraph *graph, GError **error);
-
 /* Adds Clang's blocks of the functions that ran. */
 bool module_file_llvm_blocks(ModuleFile *file, const ModuleProfile *profile, LlvmBlocks *map,
                              GError **error);
 
-/* Replaces the functions, facts and positions. Fails if that leaves no function. */
+/* Replaces the functions, mark counts and positions. Fails if that leaves no function. */
 bool module_file_annotate(ModuleFile *file, ModuleProfile *profile, GError **error);
 
 /* The ends of the paths' edges, as uint64_t, each once and in order. */

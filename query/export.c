@@ -126,10 +126,9 @@ static bool read_database(Export *export, GError **error)
     bool takes_loops = options->format == EXPORT_JSON;
     export->profile = takes_loops ? query_module_profile_for_loops(query) : NULL;
     if (!export->profile) {
-        ModuleProfileOptions how = {.raw = options->raw};
-        if (export_formats[options->format].has_paths)
-            how.model_steps = USUAL_MODEL_STEPS / (options->low_memory ? 4 : 1);
-        export->profile = query_module_profile(query, how, &export->file, error);
+        size_t steps = USUAL_MODEL_STEPS / (options->low_memory ? 4 : 1);
+        export->profile = query_module_profile(
+            query, export_formats[options->format].has_paths ? steps : 0, &export->file, error);
         /* The profile and the DWARF can both be large, so they are not in memory together. */
         g_clear_pointer(&query, query_free);
         if (!export->profile || !add_sources(export, error))

@@ -35,7 +35,6 @@ typedef struct {
     const char *from;   /* a JSON profile to read in place of the database, or NULL */
     ExportFormat format;
     unsigned gcc_version; /* for EXPORT_GCC; 0 for that of the gcc in PATH */
-    bool raw;             /* leave the counts as they were observed */
     bool low_memory;      /* estimate the paths from a quarter as many samples */
     const char *output;   /* as output_write() takes it */
 } ExportOptions;

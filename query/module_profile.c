@@ -4,8 +4,7 @@
 
 #include "base/error.h"
 #include "binary/identify.h"
-#include "compiler/balance.h"
-#include "compiler/gaps.h"
+#include "compiler/profile/block_counts.h"
 #include "query/lookup.h"
 #include "query/loops.h"
 #include "query/paths.h"
@@ -79,44 +78,16 @@ static bool add_paths(Query *query, size_t model_steps, ModuleProfile *profile, 
     return true;
 }
 
-static ModuleFile *recorded_file(const Module *module)
+static ModuleFile *find_file(const Module *module, const char *name)
 {
+    if (query_name_is_file(name))
+        return module_file_open(module, name, NULL);
     return module_file_check(module, module->path, NULL)
                ? module_file_open(module, module->path, NULL)
                : NULL;
 }
 
-static ModuleFile *find_file(const Module *module, const char *name)
-{
-    if (query_name_is_file(name))
-        return module_file_open(module, name, NULL);
-    return recorded_file(module);
-}
-
-/* A debug file holds no code, but the program may still be where it ran. */
-static GArray *find_outline(const Module *module, ModuleFile *file, const BlockGraph *observed)
-{
-    g_autoptr(GArray) outline = file ? module_file_outline(file, observed, NULL) : NULL;
-    if (!file || (outline && outline->len > 0))
-        return g_steal_pointer(&outline);
-    g_autoptr(ModuleFile) program = recorded_file(module);
-    return program ? module_file_outline(program, observed, NULL) : NULL;
-}
-
-/* Without the code, the observed flow is still balanced. */
-static BlockGraph *repaired(const Query *query, const GArray *ranges, const BlockGraph *observed,
-                            ModuleFile *file)
-{
-    const Module *module = query_module(query);
-    g_autoptr(GArray) outline = find_outline(module, file, observed);
-    g_auto(Inferences) inferences = outline ? gaps_find(observed, outline) : (Inferences){0};
-    BlockGraph *graph =
-        block_graph_new(query->profile, ranges, query->module, outline ? &inferences : NULL);
-    balance_flow(graph);
-    return graph;
-}
-
-ModuleProfile *query_module_profile(Query *query, ModuleProfileOptions options, ModuleFile **file,
+ModuleProfile *query_module_profile(Query *query, size_t model_steps, ModuleFile **file,
                                     GError **error)
 {
     g_autoptr(GArray) ranges =
@@ -135,17 +106,15 @@ ModuleProfile *query_module_profile(Query *query, ModuleProfileOptions options, 
     profile->samples = query->counters[COUNTER_SAMPLES];
     *file = find_file(module, query->options.binary);
 
-    g_autoptr(BlockGraph) graph = block_graph_new(query->profile, ranges, query->module, NULL);
-    if (graph->arcs->len == 0) {
+    block_counts_set(profile, query->profile, ranges, query->module);
+    if (profile->transfers->len == 0) {
         fail_code(error, ERROR_NOT_SAMPLED,
                   "no branch of %s was sampled; record it for longer, under its usual load",
                   module->path);
         return NULL;
     }
-    g_autoptr(BlockGraph) whole =
-        options.raw || query->is_exact ? NULL : repaired(query, ranges, graph, *file);
-    block_graph_count(whole ?: graph, profile);
-    if (options.model_steps > 0 && !add_paths(query, options.model_steps, profile, error))
+
+    if (model_steps > 0 && !add_paths(query, model_steps, profile, error))
         return NULL;
     return g_steal_pointer(&profile);
 }

@@ -4,16 +4,12 @@
 #include "compiler/module_file.h"
 #include "query/query.h"
 
-typedef struct {
-    bool raw;           /* leave the counts as they were observed */
-    size_t model_steps; /* the bound of the model that paths are estimated from; 0 for no paths */
-} ModuleProfileOptions;
-
 /*
  * Reads the profile of the query's one module. The result has no functions yet. *file gets the
- * module's file, or NULL if that is gone.
+ * module's file, or NULL if that is gone. `model_steps` bounds the model that paths are estimated
+ * from; with 0 there are no paths.
  */
-ModuleProfile *query_module_profile(Query *query, ModuleProfileOptions options, ModuleFile **file,
+ModuleProfile *query_module_profile(Query *query, size_t model_steps, ModuleFile **file,
                                     GError **error);
 
 /* One without counts, if the database holds loops and no samples; else NULL. */

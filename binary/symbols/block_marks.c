@@ -5,7 +5,7 @@
 #include "base/compare.h"
 #include "binary/block_mark.h"
 #include "binary/symbols/mapped_elf.h"
-#include "binary/symbols/mark_runs.h"
+#include "binary/symbols/mark_tables.h"
 
 enum {
     SECTION_OF_LLVM_BLOCKS = 0x6fff4c0a, /* SHT_LLVM_BB_ADDR_MAP */
@@ -17,8 +17,8 @@ void block_marks_read(Elf *elf, SymbolTable *symbols, const uint64_t *entries, s
     GElf_Shdr header;
     const Elf_Data *data = elf_rawdata(section_named(elf, BLOCK_MARK_SECTION, &header), NULL);
     if (data && data->d_buf)
-        mark_runs_read(data->d_buf, data->d_size / sizeof(BlockMark), symbols, entries, count,
-                       marks);
+        mark_tables_read(data->d_buf, data->d_size / sizeof(BlockMark), symbols, entries, count,
+                         marks);
 }
 
 /* Names the blocks from `first` on, or drops them if they are of no wanted function. */

@@ -6,7 +6,7 @@
 #include "binary/symbols/symbol_table.h"
 
 /*
- * Appends the run of BlockMark of each function that begins at one of the entries, which are in
+ * Appends the table of BlockMark of each function that begins at one of the entries, which are in
  * rising order. The file's debug sections have been prepared.
  */
 void block_marks_read(Elf *elf, SymbolTable *symbols, const uint64_t *entries, size_t count,

@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "binary/image.h"
-#include "binary/outline.h"
 #include "binary/symbols/block_marks.h"
 #include "binary/symbols/debug_info.h"
 #include "binary/symbols/debug_sections.h"
@@ -35,7 +34,7 @@ struct ModuleReader {
     Plt *plt;
     RangeMap *unwind_table; /* NULL until the symbols fail to cover an address */
     GHashTable *mapped;     /* the entries of the functions that have been mapped */
-    uint64_t outlined_end, last_listed;
+    uint64_t last_listed;
 };
 
 static void set_want(ModuleReader *reader, WantKind kind, const char *name, char *build_id)
@@ -352,40 +351,6 @@ void module_reader_llvm_blocks(ModuleReader *reader, const uint64_t *addresses, 
     if (entries->len > 0 && !llvm_blocks_read(reader->elf, reader->symbols,
                                               (uint64_t *)entries->data, entries->len, map, &error))
         note_problem(reader, error);
-    release_pages(reader);
-}
-
-/* NULL unless the file holds all of that code. */
-static const uint8_t *code_of(Elf *elf, const Symbol *function)
-{
-    size_t file_size = 0;
-    const uint8_t *file = (const uint8_t *)elf_rawfile(elf, &file_size);
-    GElf_Phdr segment;
-    for (int i = 0; file && gelf_getphdr(elf, i, &segment); i++) {
-        uint64_t skipped = function->start - segment.p_vaddr;
-        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) &&
-            segment.p_offset <= file_size && segment.p_filesz <= file_size - segment.p_offset &&
-            skipped < segment.p_filesz && function->size <= segment.p_filesz - skipped)
-            return file + segment.p_offset + skipped;
-    }
-    return NULL;
-}
-
-void module_reader_outline(ModuleReader *reader, const uint64_t *addresses, size_t count,
-                           GArray *outline)
-{
-    build_indices(reader);
-    for (size_t i = 0; reader->elf && i < count; i++) {
-        if (addresses[i] < reader->outlined_end)
-            continue;
-        Symbol function = function_without_dwarf(reader, addresses[i]);
-        const uint8_t *code = code_of(reader->elf, &function);
-        if (!code || function.start < reader->outlined_end || function.size > MAX_OUTLINED_BYTES ||
-            addresses[i] - function.start >= function.size)
-            continue;
-        outline_add(outline, code, function.size, function.start);
-        reader->outlined_end = function.start + function.size;
-    }
     release_pages(reader);
 }
 

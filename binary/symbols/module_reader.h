@@ -32,10 +32,6 @@ void module_reader_locate(ModuleReader *reader, const uint64_t *addresses, size_
 void module_reader_map(ModuleReader *reader, const uint64_t *addresses, size_t count,
                        SourceMap *map);
 
-/* Appends the Mark of the functions that hold the addresses, which rise from call to call. */
-void module_reader_outline(ModuleReader *reader, const uint64_t *addresses, size_t count,
-                           GArray *outline);
-
 /* Appends the BlockMark of the functions that begin at the entries, which are in rising order. */
 void module_reader_block_marks(ModuleReader *reader, const uint64_t *entries, size_t count,
                                GArray *marks);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "binary/elf_file.h"
-#include "binary/outline.h"
 
 typedef struct {
     uint64_t function_start, frame_count;
@@ -195,31 +194,6 @@ bool source_map_decode(const Message *reply, SourceMap *map, char **problem)
         g_array_append_val(map->spans, span);
     }
     *problem = reply_text(body, 0);
-    return true;
-}
-
-GVariant *outline_encode(GArray *outline)
-{
-    return records_variant("(tttt)", outline);
-}
-
-bool outline_decode(const Message *reply, GArray *outline)
-{
-    g_autoptr(GVariant) body = message_body(reply, OUTLINE_TYPE);
-    size_t count = 0;
-    const Mark *marks = g_variant_get_fixed_array(body, &count, sizeof *marks);
-    uint64_t reached = 0, function_end = 0;
-    for (size_t i = 0; i < count; i++) {
-        const Mark *mark = &marks[i];
-        bool is_entry = mark->kind == MARK_ENTRY;
-        if (mark->kind >= MARK_KINDS || mark->address >= mark->end || code_module(mark->end) != 0 ||
-            mark->address < (is_entry ? function_end : reached) ||
-            (!is_entry && mark->end > function_end))
-            return false;
-        function_end = is_entry ? mark->end : function_end;
-        reached = is_entry ? mark->address : mark->end;
-    }
-    g_array_append_vals(outline, marks, count);
     return true;
 }
 

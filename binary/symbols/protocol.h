@@ -25,7 +25,6 @@ typedef enum {
     REQUEST_LOCATE,   /* LOCATE_TYPE; LOCATIONS_TYPE comes back */
     REQUEST_CLOSE,    /* a slot */
     REQUEST_MAP,      /* LOCATE_TYPE; MAP_TYPE comes back */
-    REQUEST_OUTLINE,  /* LOCATE_TYPE; OUTLINE_TYPE comes back */
     REQUEST_BLOCK_MARKS, /* LOCATE_TYPE; BLOCK_MARKS_TYPE comes back */
     REQUEST_LLVM_BLOCKS, /* LOCATE_TYPE; LLVM_BLOCKS_TYPE comes back */
     /* Ahead of a reply, the worker's own: a path, or "" for the package. A descriptor may come. */
@@ -46,7 +45,6 @@ typedef enum {
 #define LOCATIONS_TYPE "(stasa(tt)a(uuuu))"
 /* A problem or "", names, SourceScope, SourceSpan, SourceStatement. */
 #define MAP_TYPE "(sasa(tuuuuuuuuuu)a(ttuuuu)a(tuuuu))"
-#define OUTLINE_TYPE "a(tttt)"            /* Mark */
 #define BLOCK_MARKS_TYPE "a(ttuqyy)"      /* BlockMark */
 #define LLVM_BLOCKS_TYPE "(sasa(ttuuuu))" /* a problem or "", names, LlvmBlock */
 
@@ -59,11 +57,6 @@ GVariant *block_marks_encode(GArray *marks);
 
 /* Appends to `marks`. Any values will do, because their reader trusts none. */
 void block_marks_decode(const Message *reply, GArray *marks);
-
-GVariant *outline_encode(GArray *outline);
-
-/* Appends to `outline`. Fails unless every function, and every branch in it, follows the last. */
-bool outline_decode(const Message *reply, GArray *outline);
 
 GVariant *source_map_encode(const SourceMap *map, const char *problem);
 

@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "binary/block_mark.h"
 #include "binary/image.h"
-#include "binary/outline.h"
 #include "binary/symbols/module_reader.h"
 
 static GVariant *identify(Message *request)
@@ -78,11 +77,7 @@ static GVariant *look_up(ModuleReader **readers, const Message *request)
         module_reader_map(readers[slot], addresses, count, map);
         return source_map_encode(map, module_reader_problem(readers[slot]));
     }
-    if (request->kind == REQUEST_OUTLINE) {
-        g_autoptr(GArray) outline = g_array_new(FALSE, FALSE, sizeof(Mark));
-        module_reader_outline(readers[slot], addresses, count, outline);
-        return outline_encode(outline);
-    }
+
     if (request->kind == REQUEST_BLOCK_MARKS) {
         g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(BlockMark));
         module_reader_block_marks(readers[slot], addresses, count, marks);
@@ -111,7 +106,6 @@ static GVariant *answer(Channel *channel, ModuleReader **readers, Message *reque
         return describe_want(readers[slot_of(request)]);
     case REQUEST_LOCATE:
     case REQUEST_MAP:
-    case REQUEST_OUTLINE:
     case REQUEST_BLOCK_MARKS:
     case REQUEST_LLVM_BLOCKS:
         return look_up(readers, request);

@@ -66,7 +66,7 @@ typedef struct {
     uint32_t region;
     uint32_t skipped; /* marks on the way here */
     double forward, backward;
-    double pending; /* the part of `forward` that is yet to be skipped on */
+    double pending; /* the part of `forward` that is yet to be passed on */
     double ending;  /* the count of the transitions that end here, divided by `forward` */
 } RoutedBlock;
 

@@ -1,6 +1,5 @@
 /* The input is an ELF file. Whatever the worker makes of it, the supervisor must accept. */
 #include "base/fd.h"
-#include "binary/outline.h"
 #include "binary/symbols/module_reader.h"
 #include "tests/fuzz/memory_file.h"
 
@@ -44,8 +43,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_auto(Message) map_reply = {REQUEST_MAP, g_variant_get_data_as_bytes(map_body), -1};
     g_autofree char *map_problem = NULL;
     g_assert_true(source_map_decode(&map_reply, map, &map_problem));
-
-    g_autoptr(GArray) outline = g_array_new(FALSE, FALSE, sizeof(Mark));
-    module_reader_outline(reader, addresses, ADDRESSES, outline);
     return 0;
 }

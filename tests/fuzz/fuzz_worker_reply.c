@@ -4,9 +4,7 @@
 #include <unistd.h>
 
 #include "base/worker/channel.h"
-#include "binary/outline.h"
 #include "binary/symbols/debug_search.h"
-#include "compiler/gaps.h"
 #include "compiler/lines/line_counts.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -43,15 +41,6 @@ static void read_as_functions(const Message *reply)
     g_autofree char *problem = NULL;
     if (source_map_decode(reply, map, &problem))
         line_counts_set(profile, map);
-
-    g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(BasicBlock));
-    g_autoptr(GArray) arcs = g_array_new(FALSE, FALSE, sizeof(Arc));
-    g_array_append_vals(blocks, &(BasicBlock){10, 20, 1}, 1);
-    g_autoptr(GArray) outline = g_array_new(FALSE, FALSE, sizeof(Mark));
-    if (outline_decode(reply, outline)) {
-        Inferences inferences = gaps_find(&(BlockGraph){blocks, arcs, 1}, outline);
-        inferences_clear(&inferences);
-    }
 }
 
 static void read_as_stream(const uint8_t *data, size_t size)

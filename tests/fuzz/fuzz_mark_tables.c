@@ -1,6 +1,6 @@
 /* The section of marks. Whatever it holds, only whole runs at the wanted addresses come out. */
 #include "binary/block_mark.h"
-#include "binary/symbols/mark_runs.h"
+#include "binary/symbols/mark_tables.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const uint64_t entries[] = {1, 2, 255};
     g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(BlockMark));
-    mark_runs_read(data, size / sizeof(BlockMark), NULL, entries, G_N_ELEMENTS(entries), marks);
+    mark_tables_read(data, size / sizeof(BlockMark), NULL, entries, G_N_ELEMENTS(entries), marks);
     g_assert(marks->len <= size / sizeof(BlockMark));
     for (guint i = 0; i < marks->len; i++) {
         const BlockMark *mark = &g_array_index(marks, BlockMark, i);

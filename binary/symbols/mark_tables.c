@@ -1,9 +1,25 @@
 /*
- * A function that was folded into another keeps its symbol, at the address of that one. gold leaves
- * its marks there too. lld and mold move them to address 0, so they take the addresses of the marks
- * that were kept. GCC leaves it none, so it gets a copy of those.
+ * The section has one table of marks for each function that GCC emitted. The next build looks a
+ * function's counts up by the hash of its name, so each table must end up under a name that is that
+ * function's alone, and each function that ran must get a table. Two things get in the way.
+ *
+ * Static functions of one name, in files of one base name, have the same hash. Their marks also
+ * carry a hash of the file's whole path. That is mixed in only if the name is found with several
+ * paths, because it makes the counts depend on where the source lies.
+ *
+ * Functions with the same code may have been folded into one, and then each should get the counts
+ * of all. Every one of them keeps its symbol, at the shared address. What becomes of its table
+ * depends on who folded it:
+ *
+ * - gold leaves the table with the shared addresses, so there is nothing to do.
+ * - lld and mold set its addresses to 0. It gets those of the table that was kept, provided that
+ *   both list the same blocks in the same order.
+ * - GCC emits no table for it. It gets a copy of the kept function's own marks, under its name.
+ *
+ * The section is untrusted. Past its end, record_at() gives a record that opens a table, so every
+ * scan stops.
  */
-#include "binary/symbols/mark_runs.h"
+#include "binary/symbols/mark_tables.h"
 
 #include <hashtab.h>
 #include <stdlib.h>
@@ -15,18 +31,18 @@
 
 #define SEVERAL_UNITS GSIZE_TO_POINTER(SIZE_MAX)
 
-/* A run is known by the index of the record that opens it. */
+/* A table is known by the index of the record that opens it. */
 typedef struct {
     const char *records;
     size_t count;
     GHashTable *units;   /* from the hash of a static function's name to its unit */
-    GHashTable *dropped; /* from the hash of a name to a GArray of its runs at address 0 */
+    GHashTable *dropped; /* from the hash of a name to a GArray of its tables at address 0 */
     GArray *marks;
 } Section;
 
 typedef struct {
     uint64_t entry;
-    size_t run;
+    size_t table;
 } Wanted;
 
 static BlockMark record_at(const Section *section, size_t index)
@@ -37,11 +53,11 @@ static BlockMark record_at(const Section *section, size_t index)
     return mark;
 }
 
-/* The record that opens the run of a clone has no name, but its own marks do. */
-static uint32_t name_of_run(const Section *section, size_t run)
+/* The record that opens the table of a clone has no name, but its own marks do. */
+static uint32_t name_of_table(const Section *section, size_t table)
 {
-    uint32_t name = key_name_hash(record_at(section, run).function);
-    for (BlockMark mark; !name && (mark = record_at(section, ++run)).kind != BLOCK_MARK_FUNCTION;)
+    uint32_t name = key_name_hash(record_at(section, table).function);
+    for (BlockMark mark; !name && (mark = record_at(section, ++table)).kind != BLOCK_MARK_FUNCTION;)
         name = mark.depth == 1 ? key_name_hash(mark.function) : 0;
     return name;
 }
@@ -54,16 +70,17 @@ static void note_unit(const Section *section, uint32_t name, uint32_t unit)
                             known ? SEVERAL_UNITS : GUINT_TO_POINTER(unit));
 }
 
-static void note_dropped(const Section *section, size_t run)
+static void note_dropped(const Section *section, size_t table)
 {
-    void *name = GUINT_TO_POINTER(name_of_run(section, run));
-    GArray *runs = g_hash_table_lookup(section->dropped, name);
-    if (!runs)
-        g_hash_table_insert(section->dropped, name, runs = g_array_new(FALSE, FALSE, sizeof run));
-    g_array_append_val(runs, run);
+    void *name = GUINT_TO_POINTER(name_of_table(section, table));
+    GArray *tables = g_hash_table_lookup(section->dropped, name);
+    if (!tables)
+        g_hash_table_insert(section->dropped, name,
+                            tables = g_array_new(FALSE, FALSE, sizeof table));
+    g_array_append_val(tables, table);
 }
 
-static GArray *survey(const Section *section, const uint64_t *entries, size_t count)
+static GArray *index_section(const Section *section, const uint64_t *entries, size_t count)
 {
     GArray *wanted = g_array_new(FALSE, FALSE, sizeof(Wanted));
     uint32_t unit = 0;
@@ -84,7 +101,7 @@ static GArray *survey(const Section *section, const uint64_t *entries, size_t co
     return wanted;
 }
 
-/* The next record after `index` that is in the code, or the one that opens the next run. */
+/* The next record after `index` that is in the code, or the one that opens the next table. */
 static size_t next_mark(const Section *section, size_t index, uint32_t *unit)
 {
     for (BlockMark mark; (mark = record_at(section, ++index)).kind >= BLOCK_MARK_UNIT;)
@@ -94,27 +111,27 @@ static size_t next_mark(const Section *section, size_t index, uint32_t *unit)
 }
 
 /*
- * Appends a run, with the addresses of the run `kept`. With a `twin`, it has only the marks of the
- * function itself, under that name. Appends nothing unless both runs have the same blocks.
+ * Appends a table, with the addresses of the table `kept`. With a `alias`, it has only the marks of
+ * the function itself, under that name. Appends nothing unless both tables have the same blocks.
  */
-static bool append_run(const Section *section, size_t run, size_t kept, uint32_t twin)
+static bool append_table(const Section *section, size_t table, size_t kept, uint32_t alias)
 {
     guint before = section->marks->len;
-    uint32_t own = name_of_run(section, run), unit = 0, kept_unit = 0;
-    for (size_t at = run;;) {
+    uint32_t own = name_of_table(section, table), unit = 0, kept_unit = 0;
+    for (size_t at = table;;) {
         BlockMark mark = record_at(section, at), place = record_at(section, kept);
         if (mark.kind != place.kind ||
             (mark.kind != BLOCK_MARK_FUNCTION && mark.number != place.number)) {
             g_array_set_size(section->marks, before);
             return false;
         }
-        if (mark.kind == BLOCK_MARK_FUNCTION && at != run)
+        if (mark.kind == BLOCK_MARK_FUNCTION && at != table)
             return true;
         uint32_t name = key_name_hash(mark.function);
-        bool is_wanted = !twin || name == own;
+        bool is_wanted = !alias || name == own;
         bool has_namesake =
             unit && g_hash_table_lookup(section->units, GUINT_TO_POINTER(name)) == SEVERAL_UNITS;
-        name = twin ?: name;
+        name = alias ?: name;
         mark.function =
             function_key(has_namesake ? namesake_hash(name, unit) : name, mark.function);
         mark.address = place.address;
@@ -125,7 +142,10 @@ static bool append_run(const Section *section, size_t run, size_t kept, uint32_t
     }
 }
 
-/* As the plugin has it. GCC splits off parts before it places marks, and makes clones after. */
+/*
+ * Must agree with name_hash_of() in the plugin. GCC splits off parts before the marks are placed,
+ * so they keep their suffix. It makes clones afterwards, so they lose theirs.
+ */
 static uint32_t hash_of_symbol(const char *symbol, const char *file)
 {
     g_autofree char *name = name_of_original(symbol);
@@ -142,52 +162,52 @@ static uint32_t hash_of_symbol(const char *symbol, const char *file)
 /* Takes the first that fits, because the others are copies that the linker had no use for. */
 static bool append_dropped(const Section *section, uint32_t name, size_t kept)
 {
-    GArray *runs = g_hash_table_lookup(section->dropped, GUINT_TO_POINTER(name));
-    for (guint i = 0; runs && i < runs->len; i++) {
-        if (append_run(section, g_array_index(runs, size_t, i), kept, 0)) {
-            g_array_remove_index(runs, i);
+    GArray *tables = g_hash_table_lookup(section->dropped, GUINT_TO_POINTER(name));
+    for (guint i = 0; tables && i < tables->len; i++) {
+        if (append_table(section, g_array_index(tables, size_t, i), kept, 0)) {
+            g_array_remove_index(tables, i);
             return true;
         }
     }
-    return runs && runs->len > 0;
+    return tables && tables->len > 0;
 }
 
-/* The runs are those at one address. */
-static void append_twins(const Section *section, SymbolTable *symbols, const Wanted *runs,
-                         size_t count)
+/* The tables are those at one address. */
+static void append_folded(const Section *section, SymbolTable *symbols, const Wanted *tables,
+                          size_t count)
 {
-    g_autoptr(GPtrArray) names = symbol_table_aliases(symbols, runs->entry, NULL);
+    g_autoptr(GPtrArray) names = symbol_table_aliases(symbols, tables->entry, NULL);
     if (names->len < 2)
         return;
     g_autoptr(GPtrArray) files = g_ptr_array_new();
-    g_ptr_array_unref(symbol_table_aliases(symbols, runs->entry, files));
+    g_ptr_array_unref(symbol_table_aliases(symbols, tables->entry, files));
     g_autoptr(GHashTable) given = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < count; i++)
-        g_hash_table_add(given, GUINT_TO_POINTER(name_of_run(section, runs[i].run)));
+        g_hash_table_add(given, GUINT_TO_POINTER(name_of_table(section, tables[i].table)));
     for (guint i = 0; i < MIN(names->len, MAX_FOLDED); i++) {
         uint32_t name = hash_of_symbol(names->pdata[i], files->pdata[i]);
         bool is_new = g_hash_table_add(given, GUINT_TO_POINTER(name));
         bool has_namesake =
             g_hash_table_lookup(section->units, GUINT_TO_POINTER(name)) == SEVERAL_UNITS;
         /* A constructor's other symbol stands for no body. */
-        if ((is_new || has_namesake) && !append_dropped(section, name, runs->run) && is_new &&
+        if ((is_new || has_namesake) && !append_dropped(section, name, tables->table) && is_new &&
             variant_of_name(names->pdata[i]) != VARIANT_COMPLETE)
-            append_run(section, runs->run, runs->run, name);
+            append_table(section, tables->table, tables->table, name);
     }
 }
 
-void mark_runs_read(const void *records, size_t record_count, SymbolTable *symbols,
-                    const uint64_t *entries, size_t count, GArray *marks)
+void mark_tables_read(const void *records, size_t record_count, SymbolTable *symbols,
+                      const uint64_t *entries, size_t count, GArray *marks)
 {
     g_autoptr(GHashTable) units = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) dropped =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     Section section = {records, record_count, units, dropped, marks};
-    g_autoptr(GArray) list = survey(&section, entries, count);
+    g_autoptr(GArray) list = index_section(&section, entries, count);
     const Wanted *wanted = (const Wanted *)list->data;
     for (guint first = 0, end = 0; first < list->len; first = end) {
         for (; end < list->len && wanted[end].entry == wanted[first].entry; end++)
-            append_run(&section, wanted[end].run, wanted[end].run, 0);
-        append_twins(&section, symbols, &wanted[first], end - first);
+            append_table(&section, wanted[end].table, wanted[end].table, 0);
+        append_folded(&section, symbols, &wanted[first], end - first);
     }
 }
