@@ -78,9 +78,8 @@ the cause and the remedy. *--mark* and *--profile* then go on without it, and
 	links with *-flto*, and compiles with the options in _clang.md_ of the manual.
 	Static functions of one name each get their own counts. For that, a command
 	with several sources may be run once for each, and then once to link. Side
-	files that are named after the object, such as those of *-MD* without *-o*,
-	may then get other names, and that of Clang's *-MJ* is not kept. Compile each
-	source with *-c* if you need them.
+	files, such as those of *-MD*, *-MJ* and *-save-temps*, keep their usual
+	names. Dumps and reports that are named after the object may get others.
 
 	If GCC built the profiled program and Clang compiles, or the reverse, only
 	lines whose blocks all ran equally often get counts, and *cc* says so.

@@ -12,8 +12,8 @@ pathprof-export - write a profile for a compiler, or for other tools
 
 # DESCRIPTION
 
-Writes the counts of one program or library. Gaps between samples are repaired
-first. The same profile gives the same bytes, and an export is never empty.
+Writes the counts of one program or library. The same profile gives the same
+bytes, and an export is never empty.
 
 # FORMATS
 
@@ -64,7 +64,7 @@ first. The same profile gives the same bytes, and an export is never empty.
 	database is refused.
 
 *--raw*
-	Leave the counts as they were observed.
+	Has no effect, because counts are always as they were observed.
 
 *--low-memory*
 	Estimate the paths of a JSON profile from a quarter as many samples, in

@@ -191,10 +191,7 @@ static bool read_inputs(const CompilerCall *call, GHashTable *stems)
     return is_all;
 }
 
-/*
- * Whether next to none of the profile's weight is in its functions or in files of its sources'
- * names.
- */
+/* Whether it has next to none of the profile's weight, by the names of functions and sources. */
 static bool is_other_program(const ProfileIndex *index, const CompilerCall *call)
 {
     g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -104,8 +104,8 @@ static bool compiles_cxx(const char *program)
 }
 
 /*
- * GCC's headers suit no compiler as surely as itself, and any of its drivers compiles C++ if that
- * is installed. The system's compiler is for one that lacks C++, and for a cross compiler.
+ * The GCC itself is the surest to accept its own headers, and each of its drivers compiles C++ if
+ * that is installed. The system's compiler serves a GCC without C++, and a cross compiler.
  */
 static GPtrArray *list_cxx_compilers(const char *gcc)
 {

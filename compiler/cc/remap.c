@@ -24,9 +24,7 @@ bool name_clashes(const IndexEntry *entry, const Definitions *definitions)
            strstr(entry->name, "_GLOBAL__N_");
 }
 
-/*
- * GCC's DWARF gives all of these one name, so each would take the counts of those in other files.
- */
+/* GCC's DWARF gives these all one name, so each would take the counts of those elsewhere. */
 static bool is_local_lambda(const char *name, const char *file)
 {
     return g_str_has_prefix(name, "operator()") && source_is_compiled_alone(file);
@@ -188,7 +186,7 @@ static void change_suffixes(const NameRemap *remap, FunctionInstance *instance)
         change_suffixes(remap, instance->inlined->pdata[i]);
 }
 
-/* From each name that the unit has code for, to an FunctionInstance of that definition. */
+/* From each name that the unit has code for, to a FunctionInstance of that definition. */
 static GHashTable *list_own(const NameRemap *remap, const ModuleProfile *profile)
 {
     GHashTable *own = g_hash_table_new(NULL, NULL);

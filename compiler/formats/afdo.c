@@ -62,7 +62,7 @@ static const char *variant_name(const char *name, Variant variant)
     return g_intern_string(other);
 }
 
-/* DWARF names the source of an inlined constructor, which GCC 16 no longer looks for. */
+/* DWARF gives an inlined constructor its unified name (C4), but GCC 16 looks for C2. */
 static const char *inlined_name_for_gcc(const char *name, unsigned gcc_version)
 {
     if (gcc_version >= FIRST_GCC_THAT_OUTLINES && variant_of_name(name) == VARIANT_UNIFIED)
@@ -70,7 +70,7 @@ static const char *inlined_name_for_gcc(const char *name, unsigned gcc_version)
     return name_for_gcc(name, gcc_version);
 }
 
-/* GCC takes every target on a line for one of its indirect call. */
+/* Direct calls are left out, since GCC takes every target on a line for an indirect call's. */
 static void copy_targets(LineCount *line, const LineCount *from, unsigned gcc_version)
 {
     for (guint i = 0; from->targets && i < from->targets->len; i++) {
@@ -114,7 +114,7 @@ typedef struct {
     GHashTable *clashes;  /* the names that several of those have */
 } Functions;
 
-/* Adds to the function of that name, unless that is another. */
+/* Adds the counts to the function of that name. Fails if that is a different definition. */
 static bool add_function(GTree *index, const char *name, const FunctionInstance *from)
 {
     FunctionInstance *function = g_tree_lookup(index, name);

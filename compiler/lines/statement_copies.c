@@ -193,8 +193,9 @@ static int by_statement(const void *left, const void *right)
 }
 
 /*
- * The copies are of one statement, those with code first. One without, whose test was decided or
- * whose code was moved, adds to the others if they agree on the discriminator.
+ * Raises one statement's count to the sum of its copies, for each discriminator. The copies with
+ * code come first. A copy may have none, because its test was folded or its code was moved. It then
+ * has no discriminator either, and counts only if all the others have the same one.
  */
 static void raise_statement(const StatementCopy *first, const StatementCopy *end)
 {
@@ -236,10 +237,10 @@ static bool share_a_line(const StatementCopy *a, const StatementCopy *b)
 }
 
 /*
- * GCC writes the test of a vectorized loop anew, without a multiplicity, so that takes the one of
- * the body. The copies are those of a block that loops to itself, and the last is the test.
- * Statements that follow each other on another line, and are not vectorized, may head an unrolled
- * inner loop.
+ * How many iterations one round of a single-block loop stands for. GCC writes the test of a
+ * vectorized loop anew, without a multiplicity, so the test, which is the last copy, needs that of
+ * the body. But if another line repeats without one, the block may be an outer loop around an
+ * unrolled inner one.
  */
 static uint32_t lanes_of_loop(const StatementCopy *first, const StatementCopy *end)
 {
@@ -253,7 +254,7 @@ static uint32_t lanes_of_loop(const StatementCopy *first, const StatementCopy *e
     return lanes;
 }
 
-/* Takes the copies in the block of the first, and returns the next. */
+/* Applies GCC 16's multiplicities to the copies in one block, and returns the next copy. */
 static StatementCopy *decode_block(const CopyCounter *counter, StatementCopy *first,
                                    const StatementCopy *all_end)
 {

@@ -74,8 +74,9 @@ static void add_transition(TransitionCounter *counter, FunctionKey function, uin
 }
 
 /*
- * The marks at both ends of an inlined call are easily lost. But a mark of another function that is
- * inlined no deeper shows that the call has ended. This looks at those from `first` up to `end`.
+ * Whether the marks from `first` up to `end` show that the inlined call which holds `source` has
+ * returned. The marks at its ends are easily lost, but one of another function that is inlined no
+ * deeper also shows it.
  */
 static bool call_ends(const MarkGraph *graph, const PlacedMark *source, uint32_t first,
                       uint32_t end)

@@ -32,8 +32,9 @@ static bool calls_sampled_function(basic_block block)
 }
 
 /*
- * A conditional move hides its outcome, so a guess must do. GCC's is that a number equals any
- * constant a third of the time; but a test for the very end of a signed range is one for overflow.
+ * A conditional move hides its outcome, so a guess must do. GCC guesses that a number equals a
+ * constant a third of the time. But a comparison with the very end of a signed range is a check for
+ * overflow, and is taken never to hold.
  */
 static bool leads_to_overflow(edge way)
 {

@@ -4,9 +4,9 @@
 # make PLUGIN_GCCS='gcc-12 gcc-14'   has `pathprof cc` build it now for these, if they can have it
 
 PLUGIN_GCCS ?= gcc
-COMPANIONS := $(BUILD)/lib/pathprof
-PLUGIN_LIBRARY := $(COMPANIONS)/libpathprof-plugin.so
-PLUGIN_DIGEST := $(COMPANIONS)/plugin-source/digest
+SUPPORT_FILES := $(BUILD)/lib/pathprof
+PLUGIN_LIBRARY := $(SUPPORT_FILES)/libpathprof-plugin.so
+PLUGIN_DIGEST := $(SUPPORT_FILES)/plugin-source/digest
 # GCC's headers take most of the time, so all files are compiled as one.
 PLUGIN_UNIT := $(BUILD)/generated/plugin_unit.cc
 PLUGIN_SOURCES := $(sort $(wildcard depprof/plugin/*.cc compiler/plugin/*.cc compiler/plugin/*/*.cc))
@@ -24,7 +24,7 @@ plugin_warnings = $(1) $(call plugin_check_flags,$(1)) -Wall -Wextra -Wshadow -W
 # With this cache, the plugin lands where the program looks first. A cache is private to its user.
 build_plugin = (XDG_CACHE_HOME='$(abspath $(BUILD))/lib' \
 	$(BUILD)/pathprof cc --deps $(1) -S -xc - -o /dev/null </dev/null && \
-	chmod -R a+rX $(COMPANIONS)/plugins)
+	chmod -R a+rX $(SUPPORT_FILES)/plugins)
 
 .PHONY: plugins lint-plugin
 all: plugins
@@ -46,7 +46,7 @@ $(PLUGIN_UNIT): $(PLUGIN_SOURCES)
 # The digest is part of each plugin's name. It is taken here, because packaging strips the library.
 $(PLUGIN_DIGEST): $(PLUGIN_FILES) $(PLUGIN_UNIT) $(PLUGIN_LIBRARY) compiler/cc/plugin.c
 	cat $^ | sha256sum > $(BUILD)/generated/plugin_digest
-	cmp -s $(BUILD)/generated/plugin_digest $@ || $(RM) -r $(@D) $(COMPANIONS)/plugins
+	cmp -s $(BUILD)/generated/plugin_digest $@ || $(RM) -r $(@D) $(SUPPORT_FILES)/plugins
 	mkdir -p $(@D)
 	cp --parents $(PLUGIN_FILES) $(@D)
 	cp $(PLUGIN_UNIT) $(@D)

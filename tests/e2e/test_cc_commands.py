@@ -27,9 +27,11 @@ COMMANDS = {
     "long-line": (["clang-19"], f"$CC {ALL} @long -o app"),
     "partial-link": (["gcc"], "echo -r >partial; $CC @partial a.c b.c -o ab.o && readelf -n ab.o"),
     "dependencies": (BOTH, f"$CC -MD {ALL} && cat *.d"),
-    "saved-files": (BOTH, f"$CC -save-temps {ALL} && $CC -save-temps {ALL} -o app"),
-    "saved-elsewhere": (BOTH, f"mkdir out; $CC -save-temps=obj {ALL} -o out/app && ls out && "
-                              f"$CC -save-temps=cwd {ALL} -o out/app"),
+    # Clang warns of its own assembly under DWARF 5.
+    "saved-files": (BOTH, f"$CC -gdwarf-4 -save-temps {ALL} && "
+                          f"$CC -gdwarf-4 -save-temps {ALL} -o app"),
+    "saved-elsewhere": (BOTH, f"mkdir out; $CC -gdwarf-4 -save-temps=obj {ALL} -o out/app && "
+                              f"ls out && $CC -gdwarf-4 -save-temps=cwd {ALL} -o out/app"),
     "split-dwarf": (BOTH, f"$CC -g -gsplit-dwarf {ALL} && $CC -g -gsplit-dwarf {ALL} -o app"),
     "database": (["clang-19"], f"$CC -MJ db {ALL} && $CC -c -MJ db {ALL} && $CC -MJmore {ALL} && "
                                "cut -d, -f2 db more"),

@@ -68,8 +68,8 @@ AbstractValue abstract_meet(AbstractValue a, AbstractValue b, IntegerType type)
 }
 
 /*
- * What is left when an unbounded number is stored in the type. The low bits always are. The
- * interval and the congruence are only if all values wrap by the same amount.
+ * Stores an unbounded number in the type. Its low bits stay known. The interval and the congruence
+ * do only if all of its values wrap by the same amount.
  */
 static AbstractValue wrap_into(AbstractValue known, IntegerType type)
 {

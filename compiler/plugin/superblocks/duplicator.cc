@@ -19,7 +19,7 @@ extern "C" {
 #include "compiler/plugin/superblocks/precondition.h"
 }
 
-/* The original stays warm, since the profile may overstate how often the copy is completed. */
+/* The original keeps this share of its count, in case the profile overrates the copy. */
 #define LEAST_SHARE_LEFT (1.0 / 64)
 
 enum {
@@ -37,7 +37,7 @@ bool can_copy(basic_block block)
     gimple *last = last_nondebug_stmt(block);
     if (last && (gimple_code(last) == GIMPLE_EH_DISPATCH || gimple_code(last) == GIMPLE_RESX))
         return false;
-    /* Each copy could find its own constant, and then lead to code that needs a single one. */
+    /* __builtin_constant_p could hold in each copy, but not in the shared code that it guards. */
     for (gimple *statement : statements_of(block))
         if (gimple_call_builtin_p(statement, BUILT_IN_CONSTANT_P))
             return false;
@@ -223,7 +223,7 @@ static void forget_restrict_within(class loop *loop)
                                           forget_clique);
 }
 
-/* Copying a call goes wrong unless it is up to date with what was learnt of its callee. */
+/* GCC may have found callees to be const or noreturn, and calls must reflect that when copied. */
 void TailDuplicator::prepare()
 {
     if (is_prepared)

@@ -66,7 +66,7 @@ void SuperblockFormer::add_steps(MarkCounts observed, MarkCounts superblock)
     }
 }
 
-/* Once for each place, though many superblocks may pass it. */
+/* It reports each source location once, though many superblocks may pass it. */
 void SuperblockFormer::explain(basic_block block, const char *reason)
 {
     dump_user_location_t place = place_of(block);
@@ -81,7 +81,7 @@ unsigned SuperblockFormer::describe(unsigned first, unsigned end, GimplePath *pa
     basic_block head = steps[first].block, *tail = duplicator->tails.get(head);
     basic_block before = !tail && single_pred_p(head) ? single_pred(head) : nullptr;
     double reach = steps[first].count;
-    /* The branch that leads here is the first thing that the path knows. */
+    /* The outcome of the branch that leads to the head may decide later ones, so start there. */
     if (before && can_follow(before, head) && can_copy(before))
         path->append(before, MAX(reach, as_number(before->count)));
     path->append(tail ? *tail : head, reach);

@@ -12,7 +12,7 @@
  * The invariant is that all that is known at a branch holds for every run that gets there from the
  * start along the path. Only three things are ever assumed: that a PHI after the start took its
  * operand from the path, that the branches since the start stayed on the path, and that the guards
- * so far passed. All are true if no run can add_to_guard the path after its start. Up to the first
+ * so far passed. All are true if no run can join the path after its start. Up to the first
  * block with another predecessor, none can. That block and the rest are copied, and duplicator.cc
  * gives the copy a single entrance. A guard also begins the copy, since the runs that fail it need
  * the original.
@@ -89,7 +89,7 @@ static unsigned mirrored(unsigned orders)
            (orders & ORDER_GREATER ? ORDER_LESS : 0);
 }
 
-/* The orders that the branches before block `position` leave to the two values. */
+/* The orders in which two values can still stand, after the branches before `position`. */
 static unsigned orders_after_branches(const Planner *planner, uint32_t position, Comparison asked)
 {
     unsigned orders = ORDER_ANY;
@@ -136,8 +136,8 @@ typedef struct {
     uint32_t root;
     AbstractValue before; /* what earlier guards assume of the root */
     AbstractValue guard;
-    double agreement; /* of the tests that joined it, with the first */
-    uint32_t members;
+    double agreement; /* the probability that its other tests stay on the path if the first does */
+    uint32_t members; /* the later branches that it proves */
 } Proposal;
 
 static void assume(Planner *planner, const Proposal *proposal, AbstractValue guard)
@@ -165,6 +165,10 @@ static bool add_to_guard(Planner *planner, Proposal *proposal, uint32_t position
     return is_decided(planner, position, false);
 }
 
+/*
+ * Each part is a test. A run that passes saves the first branch, and one that fails only because of
+ * the other tests is taken to be mispredicted.
+ */
 static double cost_of_guard(const Planner *planner, const PathBlock *block,
                             const Proposal *proposal)
 {
@@ -249,7 +253,7 @@ static double decide(Planner *planner, uint32_t position, bool is_copied)
         block->staying = 1;
         return is_copied ? block[1].count : 0;
     }
-    /* A later round of a loop can use the first round's guard by going back to it. */
+    /* A block that repeats gets no guard: a loop can jump back to that of its first round. */
     return block->comparison_count > 0 && !block->repeats ? -try_guard(planner, position) : 0;
 }
 
@@ -300,7 +304,7 @@ SuperblockPlan superblock_plan(const PathCode *code, uint32_t budget)
     Planner planner = {code, .assumed = assumed, .known = known};
     SuperblockPlan best = {.verdict = PLAN_NOTHING_FOLDS};
     uint32_t best_start = 0;
-    /* A later start is better while it copies less and loses no fold. */
+    /* A later start copies less but knows less. Try each in turn, until the gain falls. */
     for (uint32_t at = 0; at + 1 < code->block_count; at++) {
         if (at > 0 && code->blocks[at].comparison_count == 0 && !code->blocks[at + 1].joins)
             continue;

@@ -3,7 +3,7 @@
 #include <glib.h>
 
 enum {
-    /* A remainder survives a sum only if that cannot overflow. */
+    /* A guard on a remainder excludes the top values, so that adding this much cannot wrap. */
     ROOM_FOR_SUMS = 16,
 };
 
@@ -15,7 +15,7 @@ static bool limits_range(AbstractValue required, IntegerType type)
 
 unsigned guard_tests(AbstractValue guard, IntegerType type, GuardTest tests[MAX_GUARD_TESTS])
 {
-    /* A remainder without a sign agrees with the congruence only for values that have none. */
+    /* The test takes an unsigned remainder, which would be wrong for negative values. */
     g_assert(guard.low <= guard.high && (!guard.modulus || guard.low >= 0));
     unsigned count = 0;
     if (limits_range(guard, type))
@@ -47,8 +47,7 @@ static bool require_comparison(AbstractValue *required, AbstractValue known, Int
     return orders != (ORDER_LESS | ORDER_GREATER) && required->low <= required->high;
 }
 
-/* Restates it in known bits alone. Its interval must be the whole type, or an aligned power of 2.
- */
+/* Restates it as known bits. Its interval must be the whole type or an aligned power of 2. */
 static bool as_bits(AbstractValue *required, IntegerType type, IntegerType operand_type)
 {
     uint64_t spread = (uint64_t)(required->high - required->low);
