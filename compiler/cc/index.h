@@ -25,7 +25,7 @@ typedef struct {
     GHashTable *sources; /* from each file that is no header, to a GPtrArray of its IndexEntry */
 } ProfileIndex;
 
-GBytes *profile_index_write(const ModuleProfile *exported);
+GBytes *profile_index_write(const ModuleProfile *profile);
 
 /* Takes the text, which that function wrote. */
 ProfileIndex *profile_index_new(char *text);
@@ -35,7 +35,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileIndex, profile_index_free)
 #define FOR_EACH_PROFILED_SOURCE(path, index)                                                      \
     GHashTableIter path##_iterator;                                                                \
     g_hash_table_iter_init(&path##_iterator, (index)->sources);                                    \
-    for (const char *path; g_hash_table_iter_next(&path##_iterator, (void **)&(path), NULL);)
+    for (const char *(path); g_hash_table_iter_next(&path##_iterator, (void **)&(path), NULL);)
 
 /* The file's name up to its first dot, because a launcher may hand over a.c as a.i. */
 char *stem_of(const char *path);

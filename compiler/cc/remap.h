@@ -22,7 +22,7 @@ typedef struct {
 
 /* The index must outlive the result. */
 NameRemap name_remap_of(const ProfileIndex *index, const CompilerCall *call,
-                        const SourceMatch *source);
+                        const SourceMatch *match);
 void name_remap_clear(NameRemap *remap);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NameRemap, name_remap_clear)
 

@@ -56,7 +56,7 @@ typedef struct RoutedEdge {
 } RoutedEdge;
 
 #define FOR_EACH_ROUTED_EDGE(edge, solver, block, side)                                            \
-    for (RoutedEdge *edge = (solver)->blocks[block].side; edge; (edge) = (edge)->next_##side)
+    for (RoutedEdge * (edge) = (solver)->blocks[block].side; edge; (edge) = (edge)->next_##side)
 
 typedef struct {
     RoutedEdge *out, *in;

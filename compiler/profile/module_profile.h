@@ -82,14 +82,14 @@ const BlockCount *module_profile_block_in(const ModuleProfile *profile, uint64_t
                                           uint64_t end);
 
 #define FOR_EACH_BLOCK(block, profile, first, after)                                               \
-    for (const BlockCount *block = module_profile_block_in(profile, first, after); block;          \
+    for (const BlockCount *(block) = module_profile_block_in(profile, first, after); block;        \
          (block) = module_profile_block_in(profile, (block)->end, after))
 
 /* The first transfer that begins at or after the address. It may be the end of the array. */
 const TransferCount *module_profile_transfer_from(const ModuleProfile *profile, uint64_t address);
 
 #define FOR_EACH_TRANSFER(counted, profile, first, after)                                          \
-    for (const TransferCount *counted = module_profile_transfer_from(profile, first),              \
+    for (const TransferCount *(counted) = module_profile_transfer_from(profile, first),            \
                              *counted##_end = module_profile_transfer_from(profile, after);        \
          (counted) < counted##_end; (counted)++)
 
