@@ -12,7 +12,6 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "binary/elf_file.h"
-#include "binary/symbols/unwind_table.h"
 #include "binary/x86/processor.h"
 
 #define MAX_CODE_BYTES (UINT64_C(4) << 30)
@@ -40,8 +39,7 @@ struct Image {
     size_t segment_count;
     CodeSegment segments[MAX_SEGMENTS]; /* in the order of their addresses */
     size_t first_page[MAX_SEGMENTS];
-    GArray *checksums;   /* uint64_t */
-    RangeMap *functions; /* NULL until it is needed */
+    GArray *checksums; /* uint64_t */
     Page *cache[CACHED_PAGES];
 };
 
@@ -218,7 +216,6 @@ void image_free(Image *image)
     fd_clear(&image->fd);
     module_free(image->module);
     g_array_unref(image->checksums);
-    g_clear_pointer(&image->functions, range_map_free);
     for (size_t i = 0; i < CACHED_PAGES; i++)
         g_free(image->cache[i]);
     g_free(image);
@@ -249,16 +246,6 @@ const CodeSegment *image_segment_at(const Image *image, uint64_t vaddr)
         if (vaddr - image->segments[i].vaddr < image->segments[i].size)
             return &image->segments[i];
     return NULL;
-}
-
-CodeSpan image_function_at(Image *image, uint64_t vaddr)
-{
-    if (!image->functions) {
-        g_autoptr(Elf) elf = elf_begin(image->fd, ELF_C_READ, NULL);
-        image->functions = unwind_table_read(elf);
-    }
-    const AddressRange *range = range_map_find(image->functions, vaddr);
-    return range ? (CodeSpan){range->start, range->end} : (CodeSpan){0};
 }
 
 static const Page *load_page(Image *image, const CodeSegment *segment, size_t index)

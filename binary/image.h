@@ -13,10 +13,6 @@ typedef struct {
     uint64_t offset, vaddr, size; /* size counts bytes in the file */
 } CodeSegment;
 
-typedef struct {
-    uint64_t start, end;
-} CodeSpan;
-
 /* Takes over `fd`, also on failure. `path` is only a label. */
 Image *image_open(int fd, const char *path, GError **error);
 void image_free(Image *image);
@@ -28,9 +24,6 @@ const CodeSegment *image_segments(const Image *image, size_t *count);
 /* The executable segment that holds the file offset or the ELF address, or NULL. */
 const CodeSegment *image_segment_at_offset(const Image *image, uint64_t offset);
 const CodeSegment *image_segment_at(const Image *image, uint64_t vaddr);
-
-/* The function that holds the ELF address according to the unwind table, or all zeros. */
-CodeSpan image_function_at(Image *image, uint64_t vaddr);
 
 /*
  * Copies up to `size` bytes of code, fewer at the end of a segment, and returns how many. Gives 0

@@ -1,4 +1,4 @@
-/* A plan of slices as JSON. The member `plan` is base 64 of a PlanHeader and the assignments. */
+/* A plan of slices as JSON. The member `plan` is base 64 of a GVariant of PLAN_TYPE. */
 #include "base/error.h"
 #include "base/json/read.h"
 #include "base/json/write.h"
@@ -10,11 +10,9 @@ enum {
     MAX_WAIT_STATUS = 0xffff,
 };
 
-#define PLAN_MAGIC UINT64_C(0x326e616c70707070)
-
-typedef struct {
-    uint64_t magic, fingerprint;
-} PlanHeader;
+/* The magic number, the fingerprint, unused, the number of assignments, unused, and those. */
+#define PLAN_TYPE "(ttuua(uutb)a(tt))"
+#define PLAN_MAGIC UINT64_C(0x32737065897470b0)
 
 bool slice_plan_save(const SlicePlan *plan, const char *path, GError **error)
 {
@@ -42,11 +40,12 @@ bool slice_plan_save(const SlicePlan *plan, const char *path, GError **error)
         json_put_count(item, "checks", slice->checks);
         json_put_flag(item, "by_edges", slice->by_edges);
     }
-    PlanHeader header = {PLAN_MAGIC, plan->fingerprint};
-    g_autoptr(GString) binary = g_string_new_len((const char *)&header, sizeof header);
-    g_string_append_len(binary, options->assignments->data,
-                        options->assignments->len * sizeof(SliceAssignment));
-    g_autofree char *encoded = g_base64_encode((const guchar *)binary->str, binary->len);
+    g_autoptr(GVariant) binary = g_variant_ref_sink(g_variant_new(
+        "(ttuua(uutb)@a(tt))", PLAN_MAGIC, plan->fingerprint, 0, options->assignments->len, NULL,
+        g_variant_new_fixed_array(G_VARIANT_TYPE("(tt)"), options->assignments->data,
+                                  options->assignments->len, sizeof(SliceAssignment))));
+    g_autofree char *encoded =
+        g_base64_encode(g_variant_get_data(binary), g_variant_get_size(binary));
     json_put_text(document, "plan", encoded);
 
     int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
@@ -58,20 +57,23 @@ bool slice_plan_save(const SlicePlan *plan, const char *path, GError **error)
 static bool read_assignments(SlicePlan *plan, const char *encoded)
 {
     gsize size = 0;
-    g_autofree PlanHeader *header = (PlanHeader *)g_base64_decode(encoded, &size);
-    if (size < sizeof *header || header->magic != PLAN_MAGIC ||
-        (size - sizeof *header) % sizeof(SliceAssignment))
-        return false;
-    plan->fingerprint = header->fingerprint;
-    const SliceAssignment *items = (const SliceAssignment *)(header + 1);
-    size_t count = (size - sizeof *header) / sizeof *items;
+    g_autofree guchar *bytes = g_base64_decode(encoded, &size);
+    g_autoptr(GVariant) binary = g_variant_ref_sink(
+        g_variant_new_from_data(G_VARIANT_TYPE(PLAN_TYPE), bytes, size, false, NULL, NULL));
+    g_autoptr(GVariant) assignments = NULL;
+    uint64_t magic = 0;
+    uint32_t stated_count = 0;
+    g_variant_get(binary, "(ttuua(uutb)@a(tt))", &magic, &plan->fingerprint, NULL, &stated_count,
+                  NULL, &assignments);
+    size_t count = 0;
+    const SliceAssignment *items = g_variant_get_fixed_array(assignments, &count, sizeof *items);
     g_array_append_vals(plan->options.assignments, items, count);
     /* An access that no slice checked would leave its loops looking parallel. */
     for (size_t i = 0; i < count; i++)
         if (!items[i].slices || items[i].slices >> (plan->slices->len - 1) > 1 ||
             (i > 0 && items[i].site <= items[i - 1].site))
             return false;
-    return true;
+    return magic == PLAN_MAGIC && count == stated_count;
 }
 
 static void read_document(SlicePlan *plan, const JsonNode *root)
@@ -101,7 +103,7 @@ static void read_document(SlicePlan *plan, const JsonNode *root)
     if (plan->slices->len == 0 || plan->slices->len > MAX_SLICES)
         json_field_reject(root, "slices", "a list of 1 to 64 slices");
     else if (!read_assignments(plan, json_field_text(root, "plan")))
-        json_field_reject(root, "plan", "as this version of pathprof wrote it");
+        json_field_reject(root, "plan", "as pathprof wrote it");
 }
 
 SlicePlan *slice_plan_load(const char *path, GError **error)

@@ -11,6 +11,7 @@ import pytest
 from bench.rig import wait_for
 from harness import PROGRAMS, ROOT, TIMEOUT_SECONDS, Pathprof
 from loop_project import (instrument, line_of, loops_by_mark, profile, shell, verdicts, write)
+from releases import read_sample
 
 SOURCE = r"""
 #include <stdio.h>
@@ -239,6 +240,12 @@ def test_slices_run_one_by_one_count_once_all_are_merged(app):
     run_slice(1, "other.db")
     app.run("merge", "-o", "pathprof.db", "other.db")
     assert essence(app) == essence(app, "--db", "whole.db")
+
+
+def test_a_released_plan_of_slices_opens(pathprof):
+    (pathprof.folder / "plan.json").write_bytes(read_sample("plan-1.json"))
+    assert pathprof.run("deps", "--plan", "plan.json", "--list").stdout.splitlines() == [
+        "1  checks: 3,001  accesses: 2  classes: 1", "2  checks: 1,181  accesses: 1  classes: 1"]
 
 
 def test_loops_join_the_profile_of_the_production_build(pathprof):

@@ -5,14 +5,20 @@
 #include "depprof/slices.h"
 #include "tests/fuzz/memory_file.h"
 
-#define MAGIC "pppplan2"
+#define MAGIC                                                                                      \
+    "\xb0pt\x89"                                                                                   \
+    "eps2"
 #define SLICE "{\"classes\": 1, \"accesses\": 2, \"checks\": 9, \"by_edges\": true}"
 
 static const char sound_json[] =
     "{\"format\": \"pathprof-slices\", \"version\": 1, \"tracker\": \"tags\", \"loops\": [], "
     "\"id\": \"0b1f6c1e-5f0a-4c57-9d3e-2a7c8e41b9d6\", \"exhaustive\": false, \"wait_status\": 0, "
     "\"slices\": [" SLICE ", " SLICE "], \"plan\": \"@\"}";
-static const uint64_t sound_part[] = {7, 3, 3, 4, 1};
+/* The fingerprint, the number of assignments, those, and where the unused list ends. */
+static const struct __attribute__((packed)) {
+    uint64_t words[6];
+    uint8_t list_end;
+} sound_part = {{7, 2ULL << 32, 3, 3, 4, 1}, 24};
 
 static bool load(const void *json, size_t json_size, const void *part, size_t part_size)
 {
@@ -38,8 +44,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size == 0)
-        g_assert_true(load(sound_json, sizeof sound_json - 1, sound_part, sizeof sound_part));
-    load(data, size, sound_part, sizeof sound_part);
+        g_assert_true(load(sound_json, sizeof sound_json - 1, &sound_part, sizeof sound_part));
+    load(data, size, &sound_part, sizeof sound_part);
     load(sound_json, sizeof sound_json - 1, data, size);
     return 0;
 }
