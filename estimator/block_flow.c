@@ -125,8 +125,7 @@ typedef struct {
     uint32_t block, next_successor;
 } SearchFrame;
 
-/* A depth-first search. An arc to a block on its stack is a back edge, and makes that a loop head.
- */
+/* A depth-first search. An arc to a block on its stack makes that block the head of a loop. */
 static void search_from(BlockFlow *graph, uint32_t root, uint8_t *visits, SearchFrame *stack)
 {
     uint32_t depth = 1;

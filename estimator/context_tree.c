@@ -139,8 +139,7 @@ ContextTree *context_tree_new(const FlowGraph *graph, const TripCounts *trips)
     return tree;
 }
 
-/* Fills in the occurrences of the suffix's outcomes, and makes an extension of each that was seen.
- */
+/* Counts the occurrences of the suffix's outcomes, and makes an extension of each that occurs. */
 static void split(ContextTree *tree, Context *context, SuffixInterval interval)
 {
     const Context *suffix = context->suffix;
@@ -281,8 +280,7 @@ static void estimate_outcomes(ContextTree *tree, Context *context)
     }
 }
 
-/* The child of `prefix`, given that child's suffix. It is the suffix itself if it would know no
- * more. */
+/* The child of `prefix`, given that child's suffix. If it would know no more, it is the suffix. */
 static Context *make_context(ContextTree *tree, const Context *prefix,
                              const ContextExtension *extension, Context *suffix)
 {

@@ -30,8 +30,7 @@ typedef struct {
     uint32_t *site;       /* that it leaves; NO_SITE if its flow is 0 */
     uint32_t *next_site;  /* that follows it in the scope; NO_SITE if none is known */
     uint32_t *local_site; /* the same in function scope, whatever the query's */
-    /* A list of the returns to one address, which ends with NO_STEP. A call leads to that of its
-     * own. */
+    /* The returns to one address form a list, ended by NO_STEP. A call has the head of its own. */
     uint32_t *next_return;
 } FlowGraph;
 

@@ -1,8 +1,7 @@
 #include "estimator/heuristic.h"
 
 enum {
-    /* Only recursion makes cycles with no edge. A few sweeps over them are enough for a heuristic.
-     */
+    /* Only recursion makes cycles with no edge. For a heuristic, a few sweeps are enough. */
     SWEEPS = 3,
 };
 

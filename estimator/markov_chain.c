@@ -9,8 +9,7 @@ enum {
     MAX_STATES_OF_A_PATH = 8,
 };
 
-/* Call stacks are interned as linked lists, so a stack is one index, and equal stacks have the
- * same. */
+/* Call stacks are interned linked lists, so equal stacks have the same index. */
 typedef struct {
     uint32_t below, call;
 } StackEntry;

@@ -22,6 +22,5 @@ typedef struct {
     uint16_t enters[LOOPS_ENTERED_AT_ONCE]; /* ends at the first 0 */
 } StepLoops;
 
-/* Returns SimpleLoop, of which the first is unused, and fills in the zeroed `effects` of each
- * transfer. */
+/* Returns SimpleLoop, of which the first is unused, and fills in each transfer's `effects`. */
 GArray *simple_loops_find(const FlowGraph *graph, StepLoops *effects);

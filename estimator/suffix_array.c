@@ -106,8 +106,7 @@ static void find_slots(SuffixArray *suffixes, const Suffix *list, uint32_t count
     }
 }
 
-/* These two sort stably by slot, drop slot 0, and leave the end of each slot's part in its cursor.
- */
+/* These two sort stably by slot, drop slot 0, and leave each slot's end in its cursor. */
 static void group_two(SuffixArray *suffixes, Suffix *list, uint32_t count)
 {
     const uint32_t *slots = suffixes->slot_of_suffix;

@@ -104,8 +104,7 @@ static uint32_t find_head(const Formation *formation, uint32_t seed)
     return head;
 }
 
-/* If a block is nearly always entered by one step, that step is the first context of what follows.
- */
+/* If one step nearly always enters the head, it is the first context of what follows. */
 static TraceEnd start_at(const Formation *formation, uint32_t head)
 {
     const FlowGraph *flow = formation->graph.flow;

@@ -23,6 +23,5 @@ typedef struct {
     GArray *blocks, *arcs; /* uint32_t, each once, in the order in which they first ran */
 } FunctionVisit;
 
-/* `steps` is what path_expand() returns. The result holds FunctionVisit, in the order of the steps.
- */
+/* `steps` is what path_expand() returns. The result holds FunctionVisit, in their order. */
 GArray *path_visits(const CodeMap *map, const GArray *steps, bool is_loop, bool steps_over_calls);

@@ -35,8 +35,7 @@ char *paths_describe(const PathsView *view);
 /* As path_expand(), for a group. */
 GArray *paths_expand(const PathsView *view, const PathGroup *group);
 
-/* The FoldTokens of expanded steps, in the order in which they are shown. An item's value is a
- * step. */
+/* The FoldTokens of expanded steps, in the order of the rows. An item's value is a step. */
 GArray *paths_fold(const PathsView *view, const GArray *expanded, bool is_loop);
 
 /* Prints one group as rows that read like the source: a branch to a row. */

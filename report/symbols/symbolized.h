@@ -34,8 +34,7 @@ const char *symbolized_module_label(const SymbolizedProfile *symbols, CodeAddres
 /* It has at least one frame. The caller does not free it. */
 const Location *symbolized_location(SymbolizedProfile *symbols, CodeAddress address);
 
-/* The frame of the line itself, and that of the real function, into which the others are inlined.
- */
+/* The frame of the line itself, and that of the real function into which it is inlined. */
 const Frame *symbolized_innermost(SymbolizedProfile *symbols, CodeAddress address);
 const Frame *symbolized_outermost(SymbolizedProfile *symbols, CodeAddress address);
 
