@@ -83,11 +83,8 @@ static uint32_t count_in_kernel(int program_fd)
 }
 
 /* Falls back on the bounded loop if the kernel refuses the other. */
-static bool load(Sampler *sampler, GError **error)
+static bool load(Sampler *sampler, int cpus, GError **error)
 {
-    int cpus = libbpf_num_possible_cpus();
-    if (cpus < 0)
-        return fail_errno(error, -cpus, "cannot read /sys/devices/system/cpu/possible");
     struct utsname system;
     uname(&system);
     sampler->loop = sampler_loop_for_kernel(system.release);
@@ -107,8 +104,15 @@ static bool load(Sampler *sampler, GError **error)
 Sampler *sampler_load(bool is_shared, GError **error)
 {
     libbpf_set_print(shows_log() ? print_warning : NULL);
+    if (!refusal_check_prerequisites(error))
+        return NULL;
+    int cpus = libbpf_num_possible_cpus();
+    if (cpus < 0) {
+        fail_errno(error, -cpus, "cannot read /sys/devices/system/cpu/possible");
+        return NULL;
+    }
     g_autoptr(Sampler) sampler = g_new0(Sampler, 1);
-    if (!refusal_check_prerequisites(error) || !load(sampler, error))
+    if (!load(sampler, cpus, error))
         return NULL;
     struct sampler_bpf *bpf = sampler->skeleton;
     bpf->bss->is_shared = is_shared;
