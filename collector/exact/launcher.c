@@ -19,7 +19,7 @@
 #define FROM_VALGRIND_TO_ROOT "../../.."
 
 __asm__(".pushsection .rodata\n"
-        "exact_tool_start: .incbin \"" GENERATED "/exact-tool\"\n"
+        "exact_tool_start: .incbin \"" EXACT_TOOL "\"\n"
         "exact_tool_end:\n"
         ".popsection");
 extern const char exact_tool_start[], exact_tool_end[];

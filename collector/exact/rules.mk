@@ -18,7 +18,9 @@ $(TOOL): $(TOOL_SOURCES) $(wildcard collector/exact/*.h collector/exact/*/*.h) \
 		$(shell pkg-config --libs valgrind) -lgcc-sup-$(call valgrind_variable,platform) -o $@
 
 $(BUILD)/obj/collector/exact/launcher.o: $(TOOL)
-$(BUILD)/obj/collector/exact/launcher.o: CPPFLAGS += -DGENERATED='"$(BUILD)/generated"'
+TOOL_PATH_FLAG := -DEXACT_TOOL='"$(TOOL)"'
+$(BUILD)/obj/collector/exact/launcher.o: CPPFLAGS += $(TOOL_PATH_FLAG)
+tidy/collector/exact/launcher.c analyze/collector/exact/launcher.c: LINT_FLAGS += $(TOOL_PATH_FLAG)
 
 TOOL_CHECKS := $(addprefix analyze/,$(TOOL_SOURCES))
 .PHONY: $(TOOL_CHECKS)
