@@ -1,5 +1,4 @@
-/* Batches that each hold a branch of their own, so that a database shows which of them it counts.
- */
+/* Numbered batches, each with a branch of its own, which shows whether a database counts it. */
 #pragma once
 
 #include "base/clock.h"
