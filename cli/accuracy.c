@@ -1,6 +1,6 @@
 /* pathprof accuracy */
-#include "query/accuracy.h"
 #include "cli/options.h"
+#include "query/views.h"
 
 #define DEFAULT_TOPS "10,50,100,1000"
 

@@ -12,25 +12,17 @@
 #include "base/options.h"
 #include "db/store.h"
 
-/* Options are read as file names, because GLib refuses other text that the locale cannot spell. */
-#define TEXT_OPTION(name, target, help, placeholder)                                               \
+#define OPTION(name, letter, kind, target, help, placeholder)                                      \
     {                                                                                              \
-        name, 0, 0, G_OPTION_ARG_FILENAME, target, help, placeholder                               \
+        name, letter, 0, G_OPTION_ARG_##kind, target, help, placeholder                            \
     }
-#define FLAG_OPTION(name, target, help)                                                            \
-    {                                                                                              \
-        name, 0, 0, G_OPTION_ARG_NONE, target, help, NULL                                          \
-    }
+#define FLAG_OPTION(name, target, help) OPTION(name, 0, NONE, target, help, NULL)
+/* Values are read as file names, because GLib refuses other text that the locale cannot spell. */
+#define TEXT_OPTION(name, target, help, value) OPTION(name, 0, FILENAME, target, help, value)
+#define OUTPUT_OPTION(target, help) OPTION("output", 'o', FILENAME, target, help, "FILE")
+#define QUIET_OPTION(target) OPTION("quiet", 'q', NONE, target, "Print only problems", NULL)
 #define ADD_TO_DATABASE_OPTION(target)                                                             \
     TEXT_OPTION("db", target, "The database to add to (" DEFAULT_DATABASE ")", "FILE")
-#define QUIET_OPTION(target)                                                                       \
-    {                                                                                              \
-        "quiet", 'q', 0, G_OPTION_ARG_NONE, target, "Print only problems", NULL                    \
-    }
-#define OUTPUT_OPTION(target, help)                                                                \
-    {                                                                                              \
-        "output", 'o', 0, G_OPTION_ARG_FILENAME, target, help, "FILE"                              \
-    }
 
 typedef struct {
     const char *name;

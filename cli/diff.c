@@ -1,8 +1,8 @@
 /* pathprof diff */
-#include "query/diff.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "cli/options.h"
+#include "query/views.h"
 
 enum {
     DEFAULT_TOP = 10,

@@ -55,10 +55,7 @@ typedef struct {
 /* It leaves `top` 0. */
 bool parse_path_options(const PathArguments *given, PathOptions *options, GError **error);
 
-#define LOOP_OPTION(target, help)                                                                  \
-    {                                                                                              \
-        "loop", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, target, help, "FILE:LINE"                       \
-    }
+#define LOOP_OPTION(target, help) OPTION("loop", 0, FILENAME_ARRAY, target, help, "FILE:LINE")
 
 /* The `places` of query/loops.h. `texts` may be NULL. */
 GArray *parse_loop_options(char **texts, GError **error);

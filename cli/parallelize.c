@@ -1,7 +1,7 @@
 /* pathprof parallelize */
-#include "query/parallelize.h"
 #include "base/path.h"
 #include "cli/options.h"
+#include "query/loops.h"
 
 static QueryArguments selection;
 static char **named, *build, *run_command, *tolerance;

@@ -1,6 +1,6 @@
 /* pathprof report */
 #include "cli/options.h"
-#include "query/page.h"
+#include "query/views.h"
 
 enum {
     DEFAULT_TOP = 20,

@@ -1,7 +1,7 @@
 /* pathprof status */
-#include "query/status.h"
 #include "cli/options.h"
 #include "db/health_file.h"
+#include "query/views.h"
 
 static QueryArguments selection;
 

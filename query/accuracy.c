@@ -1,4 +1,5 @@
-#include "query/accuracy.h"
+/* Scores the paths that are estimated from one database against the exact recording in another. */
+#include "query/views.h"
 
 #include "base/error.h"
 #include "base/log.h"

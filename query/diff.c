@@ -1,4 +1,5 @@
-#include "query/diff.h"
+/* Finds the hot paths of two selections of recordings, and compares them. */
+#include "query/views.h"
 
 #include "base/error.h"
 #include "base/figure.h"

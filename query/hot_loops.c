@@ -1,10 +1,10 @@
-#include "query/hot_loops.h"
+/* Chooses the loops for `deps --hot` from the samples of an ordinary build. */
+#include "query/loops.h"
 
 #include "base/error.h"
 #include "base/log.h"
 #include "db/loops.h"
 #include "depprof/openmp/hot_loops.h"
-#include "query/query.h"
 
 /* Whether the source file may not be read. `told` holds the files that were already logged. */
 static bool is_withheld(const Query *query, CodeAddress address, const char *path, GHashTable *told)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "depprof/findings.h"
+#include "depprof/openmp/verify/verifier.h"
 #include "query/query.h"
 
 /* Opens the database for query_findings(), and checks the result with loops_check_named(). */
@@ -24,3 +25,13 @@ GPtrArray *findings_named(const Findings *findings, const GArray *places, uint32
 
 /* Fails for the first place that names none of the loops, and suggests the nearest. */
 bool loops_check_named(const GPtrArray *loops, const GArray *places, GError **error);
+
+/* Appends the SourcePlace of the loops that matter by the database's samples: at least one. */
+bool query_hot_loops(const char *database, GArray *places, GError **error);
+
+/*
+ * Prints a patch of OpenMP directives. If `places` is empty, the largest loops are taken. With
+ * `verification`, only the directives that pass a trial are kept.
+ */
+bool query_parallelize(const char *db, const GArray *places, const VerifierOptions *verification,
+                       GError **error);

@@ -1,4 +1,5 @@
-#include "query/page.h"
+/* Writes the HTML page of a database's samples, its loops, or both. */
+#include "query/views.h"
 
 #include "base/log.h"
 #include "base/output.h"

@@ -1,11 +1,11 @@
-#include "query/parallelize.h"
+/* Prints a patch of OpenMP directives for a database's parallel loops, and logs each choice. */
+#include "query/loops.h"
 
 #include "base/error.h"
 #include "base/figure.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "depprof/openmp/plan.h"
-#include "query/loops.h"
 #include "report/loops/loops.h"
 
 enum {

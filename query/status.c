@@ -1,4 +1,5 @@
-#include "query/status.h"
+/* Gathers what `pathprof status` shows of a database. */
+#include "query/views.h"
 
 #include "db/loops.h"
 
