@@ -13,23 +13,24 @@ enum {
     MAX_MISTAKES = 20,
 };
 
-/* Only Debian's libinih has these. Others take short lines, and end even a quoted value at " ;". */
-extern int ini_max_line __attribute__((weak));
-extern bool ini_allow_inline_comments __attribute__((weak));
-
-/* libinih reports only its first bad line, so it gets the lines one by one. */
+/*
+ * libinih reports only its first bad line, so it gets the lines one by one. Its buffer may hold
+ * under 200 bytes, and it cuts comments even inside quotes, so each value is read from our own
+ * copy.
+ */
 typedef struct {
     Config *config;
     GHashTable *first_lines; /* the number of the line that gave each setting */
     unsigned number;
-    const char *line; /* NULL once libinih has read it */
+    const char *line;
+    const char *buffer; /* libinih's, once it holds the start of the line */
     GError *mistake;
 } Parser;
 
-static bool check_line(const char *line, int most_bytes, GError **error)
+static bool check_line(const char *line, GError **error)
 {
-    if (strlen(line) > (size_t)most_bytes)
-        return fail(error, "the line is longer than %d bytes", most_bytes);
+    if (strlen(line) > MAX_LINE_BYTES)
+        return fail(error, "the line is longer than %d bytes", MAX_LINE_BYTES);
     if (!g_utf8_validate(line, -1, NULL))
         return fail(error, "the line is not UTF-8; save the file as UTF-8");
     for (const char *at = line; *at; at = g_utf8_next_char(at)) {
@@ -44,23 +45,23 @@ static bool check_line(const char *line, int most_bytes, GError **error)
 static char *read_line(char *buffer, int size, void *context)
 {
     Parser *parser = context;
-    const char *line = g_steal_pointer(&parser->line);
-    /* libinih takes a line that fills its buffer to be cut short. */
-    if (!line || !check_line(line, size - 2, &parser->mistake))
+    if (parser->buffer)
         return NULL;
-    g_strlcpy(buffer, line, size);
+    /* libinih refuses a line that fills its buffer. */
+    g_strlcpy(buffer, parser->line, size - 1);
+    parser->buffer = buffer;
     return buffer;
 }
 
-/* Takes off quotes, or else a comment, which libinih would also find inside quotes. */
+/* Takes off quotes, or else a comment. */
 static char *unquote(const char *value)
 {
+    value += strspn(value, " \t");
     if (*value == '"' || *value == '\'') {
         const char *end = strchr(value + 1, *value);
         bool is_whole = end && strchr("#;", end[1 + strspn(end + 1, " \t")]);
         return is_whole ? g_strndup(value + 1, end - value - 1) : NULL;
     }
-    /* The value lies in libinih's copy of the line, so what came before it is still there. */
     const char *end = value;
     while (*end && !(strchr("#;", *end) && g_ascii_isspace(end[-1])))
         end++;
@@ -68,11 +69,11 @@ static char *unquote(const char *value)
 }
 
 static int set_key(void *context, const char *section G_GNUC_UNUSED, const char *name,
-                   const char *quoted)
+                   const char *start)
 {
     Parser *parser = context;
     g_autofree char *key = g_strdelimit(g_ascii_strdown(name, -1), "_", '-');
-    g_autofree char *value = unquote(quoted);
+    g_autofree char *value = unquote(parser->line + (start - parser->buffer));
     unsigned first = GPOINTER_TO_UINT(g_hash_table_lookup(parser->first_lines, key));
     guint rules = parser->config->rules->len;
     if (!*key)
@@ -97,10 +98,6 @@ bool config_parse(Config *config, const char *name, const char *text, size_t siz
         return fail(error, "%s:1: the file is larger than 1 MiB, so it is no configuration", name);
     if (memchr(text, '\0', size))
         return fail(error, "%s:1: the file is binary or UTF-16; save it as UTF-8", name);
-    if (&ini_max_line && &ini_allow_inline_comments) {
-        ini_max_line = MAX_LINE_BYTES + 2;
-        ini_allow_inline_comments = false;
-    }
     g_autofree char *copy = g_strndup(text, size);
     g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Parser parser = {config, lines, .number = 1};
@@ -110,9 +107,11 @@ bool config_parse(Config *config, const char *name, const char *text, size_t siz
         char *line = next, *end = line + strcspn(line, "\r\n");
         next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
         *end = '\0';
+        parser.line = g_strstrip(line);
+        parser.buffer = NULL;
         /* A comment may have any length and encoding. */
-        parser.line = strchr("#;", *g_strstrip(line)) ? NULL : line;
-        if (ini_parse_stream(read_line, &parser, set_key, &parser) != 0 && !parser.mistake)
+        if (!strchr("#;", *line) && check_line(line, &parser.mistake) &&
+            ini_parse_stream(read_line, &parser, set_key, &parser) != 0 && !parser.mistake)
             fail(&parser.mistake, "'%s' is not of the form KEY = VALUE", line);
         g_prefix_error(&parser.mistake, "%s:%u: ", name, parser.number);
         if (parser.mistake && mistakes++ == 0)
