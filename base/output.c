@@ -71,7 +71,7 @@ static bool replace(const char *path, mode_t most, GBytes *contents, const char 
     if (fd < 0)
         return fail_errno(error, errno, "cannot write %s in the folder %s", path, folder);
     /* Whoever else can write to the folder might put a link in place of the name. */
-    g_autofree char *same_file = g_strdup_printf("/proc/self/fd/%d", fd);
+    const char *same_file = FD_PATH(fd);
     bool is_done = permission_derive(same_file, most & usual_mode(), inputs, error) &&
                    write_all(fd, path, contents, error) &&
                    ((fsync(fd) == 0 && rename(fresh, path) == 0) ||

@@ -66,11 +66,6 @@ static bool is_member(const Reader *reader, gid_t group)
     return false;
 }
 
-static char *path_of(int fd)
-{
-    return g_strdup_printf("/proc/self/fd/%d", fd);
-}
-
 /* `right` is ACL_READ or ACL_EXECUTE. The order of the checks is that of acl(5). */
 static bool allows(int fd, const Reader *reader, unsigned right)
 {
@@ -79,7 +74,7 @@ static bool allows(int fd, const Reader *reader, unsigned right)
         return false;
     if (status.st_uid == reader->user)
         return status.st_mode >> 6 & right;
-    g_autofree char *path = path_of(fd);
+    const char *path = FD_PATH(fd);
     g_autoptr(GArray) entries = masked_entries(path, &status);
     if (!entries)
         return false;
@@ -180,7 +175,7 @@ bool permission_derive(const char *path, mode_t most, const char *const *inputs,
 {
     /* Closing any other kind of descriptor would drop this process's locks on the file. */
     AUTO_FD int fd = open(path, O_PATH | O_CLOEXEC);
-    g_autofree char *same_file = path_of(fd);
+    const char *same_file = FD_PATH(fd);
     g_autofree char *real = realpath(same_file, NULL);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)

@@ -17,7 +17,7 @@ int regular_file_open(const char *path, struct stat *status, GError **error)
         return -1;
     }
     /* The handle pins the file that was checked. O_NONBLOCK is for a lease that its owner holds. */
-    g_autofree char *same_file = g_strdup_printf("/proc/self/fd/%d", handle);
+    const char *same_file = FD_PATH(handle);
     int fd = open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         fail_errno(error, errno, "cannot open %s", path);

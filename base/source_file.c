@@ -31,11 +31,11 @@ SourceFile *source_file_load(const char *path, size_t max_bytes)
 {
     struct stat status;
     AUTO_FD int fd = regular_file_open(path, &status, NULL);
-    g_autofree char *same_file = g_strdup_printf("/proc/self/fd/%d", fd), *text = NULL;
+    g_autofree char *text = NULL;
     gsize size = 0;
     /* The kernel's own files claim no size, and reading some of them has effects. */
     if (fd < 0 || (size_t)status.st_size > max_bytes ||
-        (status.st_size > 0 && !g_file_get_contents(same_file, &text, &size, NULL)) ||
+        (status.st_size > 0 && !g_file_get_contents(FD_PATH(fd), &text, &size, NULL)) ||
         size > max_bytes)
         return NULL;
     SourceFile *file = source_file_new(path, text ?: "", size);

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "binary/flow.h"
+#include "binary/code/flow.h"
 #include "collector/interpreter/code_writer.h"
 #include "collector/process/moved_text.h"
 

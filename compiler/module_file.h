@@ -1,7 +1,7 @@
 /* What a module's file, or its separate debug file, adds to a profile of addresses. */
 #pragma once
 
-#include "binary/llvm_blocks.h"
+#include "binary/marks/llvm_blocks.h"
 #include "compiler/profile/module_profile.h"
 
 typedef struct ModuleFile ModuleFile;

@@ -16,7 +16,6 @@
 #include "daemon/metrics.h"
 #include "daemon/storage.h"
 #include "db/health_file.h"
-#include "recorder/foreground.h"
 #include "recorder/record.h"
 
 #define SCAN_NS NS_PER_SECOND
@@ -161,7 +160,7 @@ static bool start(Service *service, GError **error)
     const Config *config = service->config;
     Health *health = &service->health;
     umask(S_IWGRP | S_IRWXO);
-    foreground_guard_streams();
+    fd_guard_streams();
     fd_raise_limit();
     service->signal_fd = take_over_signals();
     if (config->pid && (service->process_fd = record_open_process(config->pid, error)) < 0)

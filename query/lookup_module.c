@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/regular_file.h"
-#include "binary/identify.h"
+#include "binary/symbols/identify.h"
 #include "report/symbols/symbolized.h"
 
 enum {
@@ -36,7 +36,7 @@ static bool has_id(const Module *module, const char *id)
 /* It also takes NAME@ID, which is how module_label() tells builds of one name apart. */
 static bool has_name_or_id(const Module *module, const void *wanted)
 {
-    const char *own = path_tail(module->path);
+    const char *own = basename(module->path);
     const char *rest = g_str_has_prefix(wanted, own) ? (const char *)wanted + strlen(own) : NULL;
     return has_id(module, wanted) ||
            (rest && (!*rest || (*rest == '@' && has_id(module, rest + 1))));
@@ -61,7 +61,7 @@ static char *list_modules(const GPtrArray *modules, bool with_ids)
             g_string_append_printf(list, "--binary %.*s (%s)", SHOWN_ID_LENGTH, module_id(module),
                                    module->path);
         else
-            g_string_append(list, path_tail(module->path));
+            g_string_append(list, basename(module->path));
     }
     if (modules->len > MAX_LISTED_MODULES)
         g_string_append(list, ", and more that 'pathprof status' lists");
@@ -76,7 +76,7 @@ static char *resolve(const char *name)
         return whole;
     g_autofree char *folder = g_path_get_dirname(name);
     g_autofree char *real_folder = realpath(folder, NULL);
-    return real_folder ? g_build_filename(real_folder, path_tail(name), NULL)
+    return real_folder ? g_build_filename(real_folder, basename(name), NULL)
                        : g_canonicalize_filename(name, NULL);
 }
 
@@ -90,7 +90,7 @@ static const Module *find_file(const Profile *profile, const char *name, GError 
         return same->pdata[0];
 
     g_autofree char *path = resolve(name);
-    g_autoptr(GPtrArray) same_name = modules_where(profile, has_name_or_id, path_tail(path));
+    g_autoptr(GPtrArray) same_name = modules_where(profile, has_name_or_id, basename(path));
     g_autofree char *list =
         list_modules(same_name->len ? same_name : profile->modules, same_name->len > 0);
     if (same_name->len > 0)
@@ -140,6 +140,6 @@ bool query_find_module(const Profile *profile, const char *name, uint32_t *modul
     const Module *found =
         query_name_is_file(name)
             ? find_file(profile, name, error)
-            : find_recorded(profile, is_script(name) ? path_tail(name) : name, error);
+            : find_recorded(profile, is_script(name) ? basename(name) : name, error);
     return found && g_ptr_array_find(profile->modules, found, module);
 }

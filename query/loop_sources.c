@@ -31,7 +31,7 @@ static bool holds(Search *search, const char *path, const SourceVersion *version
 /* If no file can be read: whether `path` ends in the last folder and the base name of `name`. */
 static bool may_be_same_file(const char *name, const char *path)
 {
-    const char *ending = path_tail(name);
+    const char *ending = basename(name);
     for (ending -= ending > name; ending > name && ending[-1] != '/';)
         ending--;
     return path_ends_with(path, g_str_has_prefix(ending, "./") ? ending + 2 : ending);
@@ -40,7 +40,7 @@ static bool may_be_same_file(const char *name, const char *path)
 /* The program's own name for the file, which differs if that was built in another folder. */
 static const char *find_in_program(Search *search, const SourceVersion *version)
 {
-    const GPtrArray *names = g_hash_table_lookup(search->by_base_name, path_tail(version->path));
+    const GPtrArray *names = g_hash_table_lookup(search->by_base_name, basename(version->path));
     const char *found = NULL;
     for (guint i = 0; names && i < names->len; i++) {
         const char *name = names->pdata[i];
@@ -85,7 +85,7 @@ void loop_sources_locate(Findings *findings, const GArray *versions, const GPtrA
     g_autoptr(GHashTable) by_base_name =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
     for (guint i = 0; files && i < files->len; i++) {
-        const char *name = path_tail(files->pdata[i]);
+        const char *name = basename(files->pdata[i]);
         if (!g_hash_table_contains(by_base_name, name))
             g_hash_table_insert(by_base_name, (void *)name, g_ptr_array_new());
         g_ptr_array_add(g_hash_table_lookup(by_base_name, name), files->pdata[i]);

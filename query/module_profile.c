@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/error.h"
-#include "binary/identify.h"
+#include "binary/symbols/identify.h"
 #include "compiler/profile/block_counts.h"
 #include "query/lookup.h"
 #include "query/loops.h"

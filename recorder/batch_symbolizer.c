@@ -3,7 +3,7 @@
 #include "base/compare.h"
 #include "base/log.h"
 #include "base/permission.h"
-#include "binary/symbolizer.h"
+#include "binary/symbols/symbolizer.h"
 
 struct BatchSymbolizer {
     Symbolizer *worker;

@@ -27,14 +27,6 @@ struct Foreground {
     bool has_started, is_reaped;
 };
 
-void foreground_guard_streams(void)
-{
-    AUTO_FD int spare = -1;
-    do
-        spare = open("/dev/null", O_RDWR | O_CLOEXEC);
-    while (spare >= 0 && spare <= STDERR_FILENO);
-}
-
 static bool check_command(const char *name, GError **error)
 {
     g_autofree char *found = g_find_program_in_path(name);

@@ -13,9 +13,6 @@
 
 typedef struct Foreground Foreground;
 
-/* Keeps our own files out of the numbers of closed standard streams. A child finds them closed. */
-void foreground_guard_streams(void);
-
 /*
  * Forks. Call it before any thread starts, and before signals_take_over(). If the command cannot be
  * run, the error's code is ENOENT or EACCES. `command` is NULL for a child that is never started.

@@ -248,7 +248,7 @@ int record_run(const RecordOptions *options)
     Session session = {.options = options, .process_fd = -1, .signal_fd = -1};
     RecordedProcess process = {0};
     g_autoptr(GError) error = NULL;
-    foreground_guard_streams();
+    fd_guard_streams();
     int status = start(&session, &error);
     if (error) {
         log_line("%s", error->message);

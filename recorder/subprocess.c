@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "binary/symbolizer.h"
+#include "binary/symbols/symbolizer.h"
 #include "collector/decoder/decoder.h"
 #include "collector/stop/ptracer.h"
 #include "recorder/signal_probe.h"

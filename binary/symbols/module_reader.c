@@ -6,15 +6,15 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "binary/image.h"
-#include "binary/symbols/block_marks.h"
-#include "binary/symbols/debug_info.h"
-#include "binary/symbols/debug_sections.h"
-#include "binary/symbols/function_map.h"
-#include "binary/symbols/mapped_elf.h"
-#include "binary/symbols/names.h"
-#include "binary/symbols/plt.h"
-#include "binary/symbols/unwind_table.h"
+#include "binary/code/image.h"
+#include "binary/dwarf/debug_info.h"
+#include "binary/dwarf/debug_sections.h"
+#include "binary/dwarf/function_map.h"
+#include "binary/elf/mapped_elf.h"
+#include "binary/elf/names.h"
+#include "binary/elf/plt.h"
+#include "binary/elf/unwind_table.h"
+#include "binary/marks/block_marks.h"
 
 enum {
     CRC_CHUNK_BYTES = 8 << 20,

@@ -1,9 +1,9 @@
 /* All that is known of one module's source: its DWARF, its symbols, its stubs and unwind tables. */
 #pragma once
 
-#include "binary/llvm_blocks.h"
+#include "binary/dwarf/split_unit.h"
+#include "binary/marks/llvm_blocks.h"
 #include "binary/symbols/protocol.h"
-#include "binary/symbols/split_unit.h"
 
 typedef struct ModuleReader ModuleReader;
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "binary/elf_file.h"
+#include "binary/elf/elf_file.h"
 
 typedef struct {
     uint64_t function_start, frame_count;

@@ -5,15 +5,14 @@
 
 #include "base/module.h"
 #include "base/worker/worker.h"
-#include "binary/llvm_blocks.h"
-#include "binary/source_map.h"
+#include "binary/dwarf/source_map.h"
+#include "binary/elf/names.h"
+#include "binary/marks/llvm_blocks.h"
 
 enum {
     SYMBOLIZER_TIMEOUT_MS = 20000,
     MAX_OPEN_MODULES = 64,
     MAX_ADDRESSES = 2048, /* in one request */
-    MAX_NAME_BYTES = 1024,
-    MAX_LINKAGE_NAME_BYTES = 64 << 10,
     MAX_FRAMES = 128,
     MAX_LOCATION_BYTES = 32 << 10, /* of names, over all its frames */
 };

@@ -1,9 +1,9 @@
 /* The worker's side of the symbolizer. */
-#include "binary/symbolizer.h"
+#include "binary/symbols/symbolizer.h"
 
 #include "base/error.h"
-#include "binary/block_mark.h"
-#include "binary/image.h"
+#include "binary/code/image.h"
+#include "binary/marks/block_mark.h"
 #include "binary/symbols/module_reader.h"
 
 static GVariant *identify(Message *request)

@@ -1,6 +1,6 @@
 #include "collector/decoder/branch_fit.h"
 
-#include "binary/flow.h"
+#include "binary/code/flow.h"
 
 enum {
     MAX_VOTERS = 512,

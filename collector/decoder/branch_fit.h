@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "binary/image.h"
+#include "binary/code/image.h"
 
 typedef enum {
     FIT_OFFSETS,   /* the branches are offsets in the file */

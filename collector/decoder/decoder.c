@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "binary/path_builder.h"
+#include "binary/code/path_builder.h"
 #include "collector/decoder/batch_message.h"
 #include "collector/decoder/branch_fit.h"
 #include "collector/decoder/early_ends.h"

@@ -1,7 +1,7 @@
 #include "collector/decoder/early_ends.h"
 
 #include "base/compare.h"
-#include "binary/flow.h"
+#include "binary/code/flow.h"
 
 enum {
     MAX_ENDS_PER_BATCH = 64,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/batch.h"
-#include "binary/image.h"
+#include "binary/code/image.h"
 
 typedef GHashTable EarlyEnds; /* a set of EarlyEnd */
 

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/heap.h"
-#include "binary/code_walker.h"
+#include "binary/code/code_walker.h"
 #include "collector/decoder/packed_stack.h"
 
 enum {

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "binary/path_builder.h"
+#include "binary/code/path_builder.h"
 
 typedef struct {
     uint64_t key;

@@ -6,7 +6,7 @@
 
 #include <glib.h>
 
-#include "binary/path_builder.h"
+#include "binary/code/path_builder.h"
 
 enum {
     MAX_STACK_BRANCHES = 1 << 16,

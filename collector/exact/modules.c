@@ -47,7 +47,7 @@ static File *add_file(ExactModules *modules, int *fd, const struct stat *status)
 {
     if (modules->files->len == MAX_MODULES)
         return NULL;
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", *fd);
+    const char *link = FD_PATH(*fd);
     g_autofree char *path = g_file_read_link(link, NULL);
     Image *image = image_open(fcntl(*fd, F_DUPFD_CLOEXEC, 0), path ?: "", NULL);
     if (!image)

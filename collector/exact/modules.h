@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "binary/image.h"
+#include "binary/code/image.h"
 
 typedef struct ExactModules ExactModules;
 

@@ -9,8 +9,8 @@
  */
 #pragma once
 
-#include "binary/image.h"
-#include "binary/path_builder.h"
+#include "binary/code/image.h"
+#include "binary/code/path_builder.h"
 #include "collector/interpreter/trace.h"
 #include "collector/interpreter/translate.h"
 

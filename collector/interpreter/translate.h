@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "binary/flow.h"
+#include "binary/code/flow.h"
 #include "collector/interpreter/uop.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "base/source_file.h"
-#include "binary/symbols/names.h"
+#include "binary/elf/names.h"
 #include "depprof/openmp/c_text.h"
 
 struct Definitions {

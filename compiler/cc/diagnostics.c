@@ -5,8 +5,8 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "binary/symbols/mapped_elf.h"
-#include "binary/symbols/names.h"
+#include "binary/elf/mapped_elf.h"
+#include "binary/elf/names.h"
 #include "compiler/cc/notice.h"
 #include "compiler/lines/discriminators.h"
 

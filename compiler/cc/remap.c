@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "base/syntax.h"
-#include "binary/symbols/names.h"
+#include "binary/elf/names.h"
 
 #define UNIQUE_SUFFIX ".__uniq."
 

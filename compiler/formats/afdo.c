@@ -9,7 +9,7 @@
 
 #include "base/compare.h"
 #include "base/error.h"
-#include "binary/symbols/names.h"
+#include "binary/elf/names.h"
 #include "compiler/lines/discriminators.h"
 
 #define MAGIC 0x67636461

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "binary/symbols/names.h"
+#include "binary/elf/names.h"
 #include "compiler/lines/discriminators.h"
 
 enum {

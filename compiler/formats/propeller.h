@@ -1,7 +1,7 @@
 /* The layout that Clang reads with -fbasic-block-sections=list=FILE. */
 #pragma once
 
-#include "binary/llvm_blocks.h"
+#include "binary/marks/llvm_blocks.h"
 #include "compiler/profile/module_profile.h"
 
 /* `map` has the functions that ran. */

@@ -1,7 +1,7 @@
 /* Counts of statements that GCC copied, as it does to unroll loops and to form superblocks. */
 #pragma once
 
-#include "binary/source_map.h"
+#include "binary/dwarf/source_map.h"
 #include "compiler/profile/module_profile.h"
 
 /*

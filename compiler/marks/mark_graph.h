@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "binary/block_mark.h"
+#include "binary/marks/block_mark.h"
 #include "compiler/profile/module_profile.h"
 
 #define NO_NODE UINT32_MAX

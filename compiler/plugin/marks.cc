@@ -11,7 +11,8 @@
  * GCC may also drop one, so nothing relies on a mark being there: see mark_routing.c.
  *
  * Just before the assembly is written, each statement that is left becomes a label and a record in
- * a section of its own, which binary/block_mark.h describes. The line table gets no row for it.
+ * a section of its own, which binary/marks/block_mark.h describes. The line table gets no row for
+ * it.
  */
 #include "compiler/plugin/blocks.h"
 

@@ -3,7 +3,7 @@
 #include <glib.h>
 
 #include "base/text.h"
-#include "binary/symbols/names.h"
+#include "binary/elf/names.h"
 
 uint32_t unit_hash(const char *unit)
 {

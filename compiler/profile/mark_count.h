@@ -11,7 +11,7 @@
 
 #include <stdbool.h>
 
-#include "binary/block_mark.h"
+#include "binary/marks/block_mark.h"
 
 enum {
     /* The count of one observation in the plugin's file. GCC rounds whenever it scales a count. */

@@ -167,7 +167,7 @@ const char *code_map_name(const CodeMap *map, uint32_t function)
     const char *name =
         describe_function(symbols, address, symbolized_location(symbols, address)->frames->len - 1);
     const char *module = symbolized_module_label(symbols, address);
-    bool is_only_build = strcmp(module, path_tail(symbolized_module(symbols, address)->path)) == 0;
+    bool is_only_build = strcmp(module, basename(symbolized_module(symbols, address)->path)) == 0;
     if (is_only_build || !*symbolized_outermost(symbols, address)->function)
         return name;
     return symbolized_format(symbols, "%s (%s)", name, module);

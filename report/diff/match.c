@@ -111,7 +111,7 @@ static FunctionVersion *version_of(Matcher *matcher, int side, CodeAddress addre
                                    const Frame *frame)
 {
     g_autofree char *build = build_text(symbolized_module(matcher->symbols[side], address));
-    g_autofree char *name = g_strconcat(frame->function, "/", path_tail(frame->file), NULL);
+    g_autofree char *name = g_strconcat(frame->function, "/", basename(frame->file), NULL);
     g_autofree char *key = g_strconcat(build, " ", name, NULL);
     FunctionVersion *version = g_hash_table_lookup(matcher->versions, key);
     if (!version) {

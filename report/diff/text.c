@@ -31,7 +31,7 @@ static void add_side(Table *table, const DiffSide *side, const char *name)
                side->view.method ? figure_counted(hot->samples, "sample").text : "exact");
     if (side->module != ANY_MODULE) {
         const Module *module = symbolized_module(side->view.symbols, code_address(side->module, 0));
-        table_cell(table, EMPHASIS_NONE, "%s %.*s", path_tail(module->path), SHOWN_ID_LENGTH,
+        table_cell(table, EMPHASIS_NONE, "%s %.*s", basename(module->path), SHOWN_ID_LENGTH,
                    module_id(module));
     }
 }

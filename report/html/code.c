@@ -196,7 +196,7 @@ static void put_functions(Writer *writer, json_object *list, uint32_t module)
         json_object *object = json_append_object(list);
         page_put_printable(object, "name", code_map_name(writer->map, i));
         page_put_printable(object, "fullName", frame->function);
-        page_put_printable(object, "file", path_tail(frame->file));
+        page_put_printable(object, "file", basename(frame->file));
         page_put_printable(object, "module", symbolized_module_label(symbols, function->address));
         json_put_number(object, "share", function->weight / writer->map->weight);
         json_put_flag(object, "listed", is_listed);

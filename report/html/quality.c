@@ -51,7 +51,7 @@ void page_add_quality(Page *page, const PathsView *view, const CodeMap *map,
     if (view->method)
         json_put_text(quality, "method", view->method);
     if (view->binary)
-        page_put_printable(quality, "binary", path_tail(view->binary));
+        page_put_printable(quality, "binary", basename(view->binary));
     json_put_count(quality, "samples", counters[COUNTER_SAMPLES]);
     json_put_count(quality, "edges", counters[COUNTER_EDGES]);
     json_put_number(quality, "sampleEdges", view->sample_edges);

@@ -57,7 +57,7 @@ static void put_node(const Drawing *drawing, const SourcePlace *place, guint nod
     if (place->line == 0)
         dot_line(drawing->graph, "an unknown place");
     else if (elsewhere || !source)
-        dot_line(drawing->graph, "%s:%u", path_tail(place->file), place->line);
+        dot_line(drawing->graph, "%s:%u", basename(place->file), place->line);
     if (source && elsewhere)
         dot_line(drawing->graph, "%s", source);
     else if (source)
@@ -186,7 +186,7 @@ void loops_print_dot(const GPtrArray *shown, FILE *stream)
         g_autofree char *prefix = g_strdup_printf("l%u", i + 1);
         g_autofree char *title = g_strdup_printf(
             "%s  %s  %s:%u", figure_percent(finding->share, 1).text,
-            verdict_name(finding->verdict->kind), path_tail(place->file), place->line);
+            verdict_name(finding->verdict->kind), basename(place->file), place->line);
         g_string_append_printf(graph, "subgraph cluster_%s {\n  label=\"", prefix);
         dot_text(graph, title, TITLE_CHARACTERS);
         g_string_append(graph, "\"\n");

@@ -64,10 +64,10 @@ static void add_heading_if_new(Listing *listing, CodeAddress address)
     SymbolizedProfile *symbols = listing->view->symbols;
     const Frame *real = symbolized_outermost(symbols, address);
     g_autofree char *functions = frames_heading(listing, address);
-    const char *site = real != symbolized_innermost(symbols, address) && real->line
-                           ? symbolized_format(symbols, "inlined at %s:%" PRIu32,
-                                               path_tail(real->file), real->line)
-                           : "";
+    const char *site =
+        real != symbolized_innermost(symbols, address) && real->line
+            ? symbolized_format(symbols, "inlined at %s:%" PRIu32, basename(real->file), real->line)
+            : "";
     const char *heading = symbolized_format(symbols, "%s%s", functions, site);
     bool same_module = code_module(address) == listing->module;
     if (same_module && g_strcmp0(heading, listing->heading) == 0)

@@ -22,7 +22,7 @@ char *paths_describe(const PathsView *view)
     if (view->function)
         g_string_append_printf(text, " through %s", view->function);
     if (view->binary)
-        g_string_append_printf(text, " within %s", path_tail(view->binary));
+        g_string_append_printf(text, " within %s", basename(view->binary));
     if (view->scope == SCOPE_FUNCTION)
         g_string_append(text, " in function scope");
     return g_string_free(text, FALSE);

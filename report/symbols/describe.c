@@ -32,7 +32,7 @@ const char *describe_position(SymbolizedProfile *symbols, CodeAddress address)
 {
     const Frame *frame = symbolized_innermost(symbols, address);
     if (frame_has_line(frame))
-        return symbolized_format(symbols, "%s:%" PRIu32, path_tail(frame->file), frame->line);
+        return symbolized_format(symbols, "%s:%" PRIu32, basename(frame->file), frame->line);
     return symbolized_format(symbols, "0x%" PRIx64, code_vaddr(address));
 }
 

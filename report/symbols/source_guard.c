@@ -15,8 +15,8 @@
 #include "base/path.h"
 #include "base/permission.h"
 #include "base/regular_file.h"
-#include "binary/identify.h"
-#include "binary/symbolizer.h"
+#include "binary/symbols/identify.h"
+#include "binary/symbols/symbolizer.h"
 
 struct SourceGuard {
     const SymbolizedProfile *symbols;

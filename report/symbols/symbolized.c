@@ -16,11 +16,11 @@ struct SymbolizedProfile {
 
 char *module_label(const Module *module, const GPtrArray *modules)
 {
-    const char *name = path_tail(module->path), *id = module_id(module);
+    const char *name = basename(module->path), *id = module_id(module);
     bool shares_name = false, shares_id = false;
     for (guint i = 0; i < modules->len; i++) {
         const Module *other = modules->pdata[i];
-        if (strcmp(name, path_tail(other->path)) != 0 || module_equal(module, other))
+        if (strcmp(name, basename(other->path)) != 0 || module_equal(module, other))
             continue;
         shares_name = true;
         shares_id |= strncmp(id, module_id(other), SHOWN_ID_LENGTH) == 0;
@@ -145,10 +145,4 @@ bool symbolized_leaves_function(SymbolizedProfile *symbols, const Transfer *jump
     uint64_t from = symbolized_location(symbols, jump->from)->function_start;
     uint64_t to = symbolized_location(symbols, jump->to)->function_start;
     return from && to && from != to;
-}
-
-const char *path_tail(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
 }

@@ -63,6 +63,3 @@ static inline bool transfer_is_within(const Transfer *transfer, uint32_t module)
     return module == ANY_MODULE ||
            (code_module(transfer->from) == module && code_module(transfer->to) == module);
 }
-
-/* What follows the last slash. */
-const char *path_tail(const char *path);

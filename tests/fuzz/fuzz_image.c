@@ -1,7 +1,7 @@
 /* The input is an ELF file. Code that an image gives must be the bytes of the file. */
 #include <string.h>
 
-#include "binary/image.h"
+#include "binary/code/image.h"
 #include "tests/fuzz/memory_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,5 +1,5 @@
 /* A line table, which also stands for the sections of its strings. */
-#include "binary/symbols/line_table.h"
+#include "binary/dwarf/line_table.h"
 
 enum {
     CODE_START = 16,

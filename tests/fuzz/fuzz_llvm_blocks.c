@@ -1,5 +1,5 @@
 /* The section in which Clang lists a program's blocks. */
-#include "binary/llvm_blocks.h"
+#include "binary/marks/llvm_blocks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,6 +1,6 @@
 /* The section of marks. Whatever it holds, only whole runs at the wanted addresses come out. */
-#include "binary/block_mark.h"
-#include "binary/symbols/mark_tables.h"
+#include "binary/marks/block_mark.h"
+#include "binary/marks/mark_tables.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

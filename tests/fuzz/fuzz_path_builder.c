@@ -2,8 +2,8 @@
 #include <elf.h>
 #include <string.h>
 
-#include "binary/flow.h"
-#include "binary/path_builder.h"
+#include "binary/code/flow.h"
+#include "binary/code/path_builder.h"
 #include "tests/fuzz/memory_file.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "binary/llvm_blocks.h"
+#include "binary/marks/llvm_blocks.h"
 
 int main(int argc, char **argv)
 {

@@ -1,7 +1,7 @@
 /* Symbolizing files in unit tests, whose main() must dispatch SYMBOLIZER_ROLE. */
 #pragma once
 
-#include "binary/symbolizer.h"
+#include "binary/symbols/symbolizer.h"
 #include "tests/support/toolchain.h"
 
 /* The address of every instruction in .text, one on each line, in the file `addresses`. */

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "binary/image.h"
+#include "binary/code/image.h"
 
 /* A group's set-up and tear-down. In between, $PROGRAMS names tests/programs. */
 int scratch_enter(void **state);

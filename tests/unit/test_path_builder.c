@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "binary/path_builder.h"
+#include "binary/code/path_builder.h"
 #include "tests/support/toolchain.h"
 
 #define NONE NO_CODE_ADDRESS

@@ -1,10 +1,10 @@
 /* Source positions and names, checked against llvm-symbolizer and binutils. */
 #include <string.h>
 
-#include "binary/identify.h"
-#include "binary/symbols/names.h"
+#include "binary/elf/names.h"
+#include "binary/elf/range_map.h"
+#include "binary/symbols/identify.h"
 #include "binary/symbols/protocol.h"
-#include "binary/symbols/range_map.h"
 #include "tests/support/locations.h"
 
 static const char *const linkers[] = {"bfd", "lld", "mold"};

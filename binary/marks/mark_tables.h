@@ -1,0 +1,11 @@
+/* Gives each function the marks that are its own, whatever shares its code or its name. */
+#pragma once
+
+#include "binary/elf/symbol_table.h"
+
+/*
+ * `records` are those of the section, at any alignment. Appends the tables of the functions that
+ * begin at the entries, which are in rising order.
+ */
+void mark_tables_read(const void *records, size_t record_count, SymbolTable *symbols,
+                      const uint64_t *entries, size_t count, GArray *marks);

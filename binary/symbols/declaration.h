@@ -1,7 +1,0 @@
-/* Where DWARF says that a function is declared. */
-#pragma once
-
-#include "binary/symbols/debug_scope.h"
-
-/* gcc gives a lambda or an implicit member no position, and counts its lines from its class. */
-Dwarf_Die declaration_of(Dwarf_Die function);
