@@ -1,3 +1,4 @@
+/* What each instruction of x86-64 does to the flow of control. */
 #include "binary/code/flow.h"
 
 #include "binary/x86/decode.h"
