@@ -5,7 +5,7 @@ namespace deps
 
 #define WORD_TYPE long_unsigned_type_node
 
-static tree declarations; /* a list by name, which the garbage finder knows of */
+static tree declarations; /* a list by name, which the garbage collector knows of */
 
 void register_roots()
 {

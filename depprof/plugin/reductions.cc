@@ -4,17 +4,18 @@
  * commutative operator, and if nothing else in the loop depends on the accumulator's value.
  *
  * ReductionFinder starts at the origin, which is the PHI of a scalar or a load from memory, and
- * follows uses to collect `values`: every SSA name that holds the accumulator. It succeeds only if
- * these invariants hold at the end:
+ * follows uses to collect `values`, whose members are the SSA names that hold the accumulator. It
+ * succeeds only if these invariants hold at the end:
  *
- *  1. Each use of a member copies or widens it, merges it in a PHI, applies the operator, stores it
- *     where it was loaded from, or reads the scalar after the loop. A test of a member may decide
- *     nothing but the next value, as in `if (v > m) m = v` and `a = a || b`. So no partial result
- *     can affect anything else.
+ *  1. Each use of a member copies it, converts it to a type no narrower than the accumulator's,
+ *     merges it in a PHI, applies the operator, stores it where it was loaded from, or reads the
+ *     scalar after the loop. A test of a member may decide nothing but the next value, as in
+ *     `if (v > m) m = v` and `a = a || b`. So no partial result can affect anything else.
  *  2. Each operation and test has exactly one member among its operands, which rules out `s += s`.
- *  3. Each PHI merges only members, but for the initial value and the new minimum or maximum. This
- *     rules out `if (c) s = 0`.
- *  4. All updates have the same operator.
+ *  3. Each PHI merges only members, but for the initial value, the new minimum or maximum, and the
+ *     0 and 1 of && and ||. This rules out `if (c) s = 0`.
+ *  4. All updates have the same operator. `s - x` counts as a sum, and `x - s` is refused.
+ *  5. The value that reaches the next iteration, by the back edge or by the store, is a member.
  *
  * By induction over the members, each is then the origin combined with values that do not depend on
  * it, and those may be combined in any order. The exceptions are rounding, which the patch points

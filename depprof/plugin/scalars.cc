@@ -59,7 +59,7 @@ static location_t writer_place(const SourceLoop &loop, gphi *phi)
 
 static bool is_loop_counter(const SourceLoop &loop, const Induction &induction)
 {
-    /* Fortran is_counter a DO loop with a step by a variable of its own. */
+    /* Fortran counts a DO loop with a step by a variable of its own. */
     return loop.counter == gimple_phi_result(induction.phi) ||
            (lang_GNU_Fortran() &&
             LOCATION_LINE(writer_place(loop, induction.phi)) == LOCATION_LINE(loop.keyword));

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What instrumented code shares with the run-time library. The plugin lays these structures out
- * as arrays of 64-bit words, so every field that it fills is one. Programs outlive an upgrade of
- * the shared library, so layouts, values and symbols here may be added to, but never changed.
+ * as arrays of 64-bit words, so every field that it fills is one.
+ *
+ * After an upgrade, an old program meets the new shared library. It may fail to load, but it must
+ * never give wrong results. So whoever changes a layout or a value here must also rename
+ * pathprof_work, which every instrumented function uses.
  */
 #pragma once
 

@@ -188,11 +188,3 @@ void pathprof_unbind_arguments(LoopFrame *frame)
     if (pp_state == THREAD_READY && frame == pathprof_top)
         pp_binding_count = frame->bindings_before;
 }
-
-/* Programs that an earlier version built call these hooks by other names. */
-#define OLD_NAME(old, hook)                                                                        \
-    __typeof__(hook)(old) __attribute__((alias(#hook), visibility("default")))
-OLD_NAME(pathprof_birth, pathprof_lifetime_start);
-OLD_NAME(pathprof_misfit, pathprof_unsafe_value);
-OLD_NAME(pathprof_lend, pathprof_bind_argument);
-OLD_NAME(pathprof_end_loans, pathprof_unbind_arguments);

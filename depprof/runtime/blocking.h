@@ -4,9 +4,12 @@
  * dependence_uses() says what one carried dependence shows about its variable, and uses_effect()
  * judges the union of all that is known of the variable. depprof/evidence.c takes the first step
  * for each dependence of a finished run, and depprof/verdict.c takes the second over all runs.
+ * Uses also come from the graph as a whole (evidence.c) and from the compiler (plugin/scalars.cc),
+ * but only uses_effect() judges them.
  *
- * The run-time takes both at once, in dependence_surely_blocks(), to stop watching a loop early.
- * It knows less than the analysis will, so it must assume the best of whatever it cannot tell.
+ * The run-time takes both steps at once, in dependence_surely_blocks(), to stop watching a loop
+ * early. It knows less than the analysis will, so it must assume the best of whatever it cannot
+ * tell. It also trusts LOOP_HAS_RECURRENCE, which the compiler sets along with USE_CARRIES_VALUE.
  */
 #pragma once
 

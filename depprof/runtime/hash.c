@@ -16,7 +16,8 @@ enum {
 typedef struct Read {
     struct Read *next; /* older */
     uint32_t site;
-    Time time, value_time; /* the second is when what it read was written */
+    Time time;
+    Time value_time; /* of the write whose value it read */
     bool overwritten;
 } Read;
 

@@ -11,20 +11,20 @@
  *     the tag. So an output dependence is found.
  *   - If an iteration reads and a later one writes, it depends on where the value read came from.
  *     If L wrote it, one of the cases above has applied, and this one adds nothing to the verdict.
- *     If it is from before L, the read is *exposed*. The later write then blocks L, and no other
- *     dependence need show that.
+ *     If it is from before L, the read is *exposed*. This anti dependence must be found: a private
+ *     copy does not cure it, and it may be the only dependence that L carries.
  *
  * The last read alone can miss the third case. In `for (i = 0; i < 2; i++) a[i] = a[1] + 1`, the
  * second read of a[1] replaces the first, and the write then meets only its own iteration. So a tag
  * also has an *exposed bit* for each level (see clock.h), which stands for a forgotten read. The
- * invariant is that, since the present entry of a level began, its bit is set if and only if
+ * invariant is that a level's bit is set if and only if, in the present entry of its loop,
  *
  *   - the level has not written the item, and read it in an iteration before that of the last read;
  *   - or it has written the item, and read it before its first write.
  *
  * In the first case any write conflicts with the forgotten read. In the second, a write does if
- * the last write is from an earlier iteration. Bits are not cleared as a loop ends. Instead, those
- * above the level that holds the tag's latest access are stale, and the next access drops them.
+ * the last write is from an earlier iteration. Bits are not cleared as a loop ends. Instead, a bit
+ * is stale if its level was entered after the tag's latest access, and the next access drops it.
  *
  * Levels from TAGGED_LEVELS on share one bit. A conflict with that bit cannot be placed, so it
  * makes those levels unknown.
@@ -111,12 +111,12 @@ INLINE Tag tag_after_read(Tag tag, uint32_t site, Zone write_zone)
 
 INLINE Tag tag_after_write(Tag tag, AccessKind kind, uint32_t site, Zone write_zone, uint64_t count)
 {
-    /* The levels up to the first have written the item. Those up to the second have touched it. */
+    /* Levels up to write_level have written the item, and those up to read_level touched it. */
     uint32_t write_level = zone_level(write_zone), read_level = write_level;
     uint32_t exposed = tag.bits >> EXPOSED_SHIFT;
     if (write_zone != ZONE_OUTSIDE) {
         graph_add(DEPENDENCE_OUTPUT, tag_writer(tag), site, write_zone, tag.written, count);
-        /* An update need not say so, since it has a flow dependence on that write. */
+        /* For an update, its flow dependence on that write already decides the verdict. */
         if (kind == ACCESS_WRITE && zone_is_carried(write_zone) &&
             UNLIKELY(exposed & level_bit(write_level)))
             add_forgotten_reads(level_bit(write_level), 0, site, write_level, count);

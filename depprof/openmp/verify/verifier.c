@@ -56,7 +56,7 @@ static bool run_unchanged(Verifier *verifier, GPtrArray *runs, GError **error)
     return true;
 }
 
-/* Only the unchanged program says what may vary: a compare_speed makes a result vary too. */
+/* Only the unchanged program says what may vary: a data race makes a result vary too. */
 static bool learn_results(Verifier *verifier, GError **error)
 {
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)results_free);
