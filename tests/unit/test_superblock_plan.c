@@ -298,6 +298,27 @@ static void a_modulus_wider_than_its_value_is_not_cut_short(void **state G_GNUC_
     check_every_input(&made, found);
 }
 
+/* A stale profile may list a path that no run can take. */
+static void contradictory_tests_give_no_empty_guard(void **state G_GNUC_UNUSED)
+{
+    const IntegerType type = {INPUT_BITS, true};
+    Made made;
+    begin(&made, type);
+    uint32_t eighth =
+        add(&made, (PathValue){VALUE_COMPUTED, type, OPERATION_SHIFT_RIGHT, .constant = 3});
+    uint32_t cast = add(&made, (PathValue){VALUE_COMPUTED, byte, OPERATION_CAST, .operand = eighth});
+    uint32_t top =
+        add(&made, (PathValue){VALUE_COMPUTED, byte, OPERATION_SHIFT_RIGHT, cast, .constant = 2});
+    add_test(&made, cast, ORDER_LESS, 0);
+    add_test(&made, top, ORDER_GREATER, 7);
+    add_test(&made, 0, ORDER_EQUAL | ORDER_GREATER, -1);
+    add_test(&made, eighth, ORDER_GREATER, 9);
+    add_test(&made, top, ORDER_EQUAL | ORDER_GREATER, 4);
+    add_test(&made, top, ORDER_EQUAL | ORDER_LESS, 5);
+    add_test(&made, 0, ORDER_EQUAL | ORDER_GREATER, 7);
+    check_every_input(&made, plan(&made, BUDGET));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -309,6 +330,7 @@ int main(void)
         cmocka_unit_test(a_few_branches_do_not_pay_for_much_code),
         cmocka_unit_test(a_period_of_three_is_followed_short_of_overflow),
         cmocka_unit_test(a_modulus_wider_than_its_value_is_not_cut_short),
+        cmocka_unit_test(contradictory_tests_give_no_empty_guard),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

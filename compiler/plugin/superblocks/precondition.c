@@ -170,6 +170,9 @@ bool precondition_add(AbstractValue *guard, uint32_t root, const PathCode *code,
         guard->modulus = required.modulus;
         guard->residue = required.residue;
     }
+    /* On a path that no run can take, the comparisons may contradict each other. */
+    if (guard->low > guard->high)
+        return false;
     /* The remainder is taken in the root's own width, and without a sign. */
     return !guard->modulus ||
            (guard->low >= 0 && guard->modulus <= integer_mask(code->values[root].type));
