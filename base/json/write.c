@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/text.h"
 
 static json_object *put(json_object *object, const char *key, json_object *value)
 {
@@ -30,6 +31,15 @@ json_object *json_document_new(const char *name, int version)
     return document;
 }
 
+/*
+ * Having joined a surrogate pair, json-c (0.16, at least) tests the low 16 bits of the result for a
+ * surrogate again, and so replaces such characters as U+2D800. None of them controls a terminal.
+ */
+static bool is_misread_when_escaped(gunichar character)
+{
+    return character > 0xffff && (character & 0xf800) == 0xd800;
+}
+
 /* json-c leaves DEL and all later characters unescaped, and some of those control terminals. */
 static void print_as_ascii(const char *text, size_t length, FILE *stream)
 {
@@ -41,6 +51,10 @@ static void print_as_ascii(const char *text, size_t length, FILE *stream)
         if (at == end)
             return;
         gunichar character = g_utf8_get_char(at);
+        if (is_misread_when_escaped(character)) {
+            fwrite(at, 1, g_utf8_next_char(at) - at, stream);
+            continue;
+        }
         g_autofree gunichar2 *units = g_ucs4_to_utf16(&character, 1, NULL, NULL, NULL);
         for (const gunichar2 *unit = units; unit && *unit; unit++)
             fprintf(stream, "\\u%04x", *unit);
@@ -95,6 +109,12 @@ static json_object *new_text(const char *text)
 void json_put_text(json_object *object, const char *key, const char *text)
 {
     put(object, key, new_text(text));
+}
+
+void json_put_printable(json_object *object, const char *key, const char *text)
+{
+    g_autofree char *printable = text_printable(text);
+    json_put_text(object, key, printable);
 }
 
 void json_put_count(json_object *object, const char *key, uint64_t count)

@@ -1,6 +1,6 @@
 /*
- * Builds and prints JSON documents. What is printed is always pure ASCII, so it is safe on any
- * terminal. Bytes of a text that are not UTF-8 become U+FFFD.
+ * Builds and prints JSON documents. What is printed is ASCII, and so safe on any terminal, but for
+ * a few letters whose escapes json-c would misread. Bytes that are not UTF-8 become U+FFFD.
  */
 #pragma once
 
@@ -20,6 +20,9 @@ void json_put_flag(json_object *object, const char *key, bool flag);
 void json_put_address(json_object *object, const char *key, uint64_t address);
 json_object *json_put_object(json_object *object, const char *key);
 json_object *json_put_list(json_object *object, const char *key);
+
+/* As json_put_text(), with control and direction characters made visible by text_printable(). */
+void json_put_printable(json_object *object, const char *key, const char *text);
 
 /* Adds `path`, `build_id` and `code_hash`. */
 void json_put_module(json_object *object, const Module *module);

@@ -173,8 +173,8 @@ static void fill_position(json_object *item, const void *element)
     for (guint i = 0; i < location->frames->len; i++) {
         const Frame *frame = &g_array_index(location->frames, Frame, i);
         json_object *object = json_append_object(frames);
-        json_put_text(object, "function", frame->function);
-        json_put_text(object, "file", frame->file);
+        json_put_printable(object, "function", frame->function);
+        json_put_printable(object, "file", frame->file);
         json_put_count(object, "line", frame->line);
         json_put_count(object, "column", frame->column);
     }
@@ -244,7 +244,9 @@ static void print_marks(FILE *stream, GccVersions versions, const GArray *counts
 static void print_profile(FILE *stream, const ModuleProfile *profile)
 {
     g_autoptr(json_object) header = json_document_new("profile", PROFILE_VERSION);
-    json_put_module(json_put_object(header, "module"), profile->module);
+    json_object *module = json_put_object(header, "module");
+    json_put_module(module, profile->module);
+    json_put_printable(module, "path", profile->module->path); /* as all of a profile's texts */
     json_put_text(header, "weighting", profile->weighting);
     json_put_count(header, "samples", profile->samples);
     put_real(header, "scale", profile->scale);

@@ -44,9 +44,13 @@ static const char *profiled_unit()
     return unit && *unit ? unit : nullptr;
 }
 
+/* Marks hash the very bytes of the file's name, which a profile may spell otherwise. */
 uint32_t target_hash_of(tree function)
 {
-    return name_hash_of(function, profiled_unit() ?: main_input_filename);
+    static const bool was_renamed =
+        profiled_unit() &&
+        unit_hash(lbasename(profiled_unit())) != unit_hash(lbasename(main_input_filename));
+    return name_hash_of(function, was_renamed ? profiled_unit() : main_input_filename);
 }
 
 /* The export adds the unit's hash only to names that several source files of one name define. */

@@ -7,12 +7,12 @@
 
 uint32_t unit_hash(const char *unit)
 {
-    return g_str_hash(unit) ?: 1;
+    g_autofree char *printable = text_printable(unit);
+    return g_str_hash(printable) ?: 1;
 }
 
 uint32_t unit_hash_of_source(const char *directory, const char *file)
 {
     g_autofree char *path = name_of_file(directory, file);
-    g_autofree char *unit = text_printable(path);
-    return unit_hash(unit);
+    return unit_hash(path);
 }

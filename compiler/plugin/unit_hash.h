@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-/* Of a path as a profile has it. */
+/* Of a path as a profile spells it, which is as text_printable() does. */
 uint32_t unit_hash(const char *unit);
 
 /* Of the path that a profile gives to this file of DWARF. */

@@ -40,8 +40,8 @@ static void print_introduction(const Diff *diff, const Console *console)
 {
     PathsView common = diff->sides[SIDE_A].view;
     common.binary = NULL;
-    g_autofree char *subject = paths_describe(&common);
-    console_line(console, "How the hot paths %s moved from A to B, weighted by %s", subject,
+    g_autofree char *description = paths_describe(&common);
+    console_line(console, "How the hot paths %s moved from A to B, weighted by %s", description,
                  common.weighting);
     g_autoptr(Table) table = table_new(console, "lllrl");
     for (int side = 0; side < SIDES; side++)

@@ -32,7 +32,7 @@ function el(selector, ...children) {
 const count = (number) => Math.round(number).toLocaleString("en-US");
 const counted = (number, one, many = one + "s") => `${count(number)} ${number === 1 ? one : many}`;
 const sum = (items, key) => items.reduce((total, item) => total + item[key], 0);
-const tail = (path) => path.slice(path.lastIndexOf("/") + 1);
+const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 
 function percent(share) {
   if (share > 0 && share < 0.0001) return "<0.01%";
@@ -52,7 +52,7 @@ function bar(share, tone = "hot") {
 function lineOf(key) {
   const [index, number] = key.split(":").map(Number);
   const file = data.files[index];
-  return {index, number, file, text: file.lines[number], name: `${tail(file.path)}:${number}`};
+  return {index, number, file, text: file.lines[number], name: `${baseName(file.path)}:${number}`};
 }
 
 const filesOf = (keys) => [...new Set(keys.map((key) => lineOf(key).file.path))];
@@ -81,7 +81,8 @@ function reveal(node, box = node?.closest(".body")) {
     box.scrollLeft += (inner.left + inner.right - outer.left - outer.right) / 2;
 }
 
-function markOnly(root, name, nodes) {
+// Gives the class to these nodes, and takes it from all others under `root`.
+function moveClass(root, name, nodes) {
   for (const node of root.querySelectorAll("." + name)) node.classList.remove(name);
   for (const node of nodes) node?.classList.add(name);
 }

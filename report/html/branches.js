@@ -1,16 +1,16 @@
-// The branches that an edge profile gets wrong, each with the ways of arriving at it.
+// The branches that an edge profile gets wrong, each with the histories that lead to it.
 
-function approachRow(approach, choose) {
-  const outcome = approach.edges.at(-1);
-  const row =
-    el(approach.isException ? "button.approach.exception" : "button.approach",
-       {click: () => choose(approach, row)}, el("span.share", roughPercent(approach.share)),
-       el("span.after",
-          approach.edges.slice(0, -1).map(
-            (edge) => el("span.leg", el("span.position", edge.position), " ", outcomeOf(edge)))),
-       el("span.outcome", outcomeOf(outcome)),
-       bar(approach.foreseen, approach.isException ? "hot" : "plain"),
-       el("span.share", roughPercent(approach.foreseen)));
+function historyRow(history, choose) {
+  const outcome = history.edges.at(-1);
+  const row = el(history.isException ? "button.history.exception" : "button.history",
+                 {click: () => choose(history, row)}, el("span.share", roughPercent(history.share)),
+                 el("span.after",
+                    history.edges.slice(0, -1).map((edge) => el("span.history-edge",
+                                                                el("span.position", edge.position),
+                                                                " ", outcomeOf(edge)))),
+                 el("span.outcome", outcomeOf(outcome)),
+                 bar(history.predicted, history.isException ? "hot" : "plain"),
+                 el("span.share", roughPercent(history.predicted)));
   return row;
 }
 
@@ -28,7 +28,7 @@ const branchesSection = {
     ? empty(data.quality.tooFew ? "There are too few samples to tell. Record for longer."
                                 : "No branch was seen to depend on the way to it.")
     : pathsSection.nothing(),
-  words: (branch) => branch.approaches.map(wordsOfTrail).join(" "),
+  words: (branch) => branch.histories.map(wordsOfPath).join(" "),
   summary: (branch) => ({
     title: placeOf(branch.usual),
     figure: `${roughPercent(branch.rightByEdge)} → ${roughPercent(branch.rightByPath)}`,
@@ -37,20 +37,20 @@ const branchesSection = {
   }),
   view(branch) {
     const holder = el("div.holder");
-    function choose(approach, row) {
-      markOnly(table, "chosen", [row]);
-      holder.replaceChildren(trailPanes(approach, branch.usual)[1]);
-      if (holder.isConnected) settlePanes(holder);
+    function choose(history, row) {
+      moveClass(table, "chosen", [row]);
+      holder.replaceChildren(pathPanes(history, branch.usual)[1]);
+      if (holder.isConnected) layOutPanes(holder);
     }
-    const rows = branch.approaches.map((approach) => approachRow(approach, choose));
-    const others = branch.approachCount - rows.length;
+    const rows = branch.histories.map((history) => historyRow(history, choose));
+    const others = branch.historyCount - rows.length;
     const table =
-      el("section.pane.approaches",
+      el("section.pane.histories",
          el("div.titles", el("span.share", "Arrivals"), el("span", "After"), el("span", "It goes"),
             el("span.note", others > 0 && `and ${counted(others, "rarer way")}`)),
          rows);
     table.style.setProperty("--depth", branch.depth);
-    rows[branch.approaches.findIndex((approach) => approach.isException)].click();
+    rows[branch.histories.findIndex((history) => history.isException)].click();
     const before = branch.depth === 1 ? "the edge" : `the ${branch.depth} edges`;
     return [
       heading([el("span.rank", branch.usual.position), el("span.name", placeOf(branch.usual))],

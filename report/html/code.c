@@ -49,11 +49,11 @@ static void put_step(Writer *writer, json_object *object, uint32_t step)
         if (code_arc(writer->map, arc)->transfer == step)
             json_put_count(object, "arc", arc);
     json_put_flag(object, "decides", transfer_is_edge(transfer));
-    page_put_printable(object, "kind", describe_kind(symbols, step));
-    page_put_printable(object, "position", describe_position(symbols, transfer->from));
-    page_put_printable(object, "target", describe_target(symbols, transfer));
+    json_put_printable(object, "kind", describe_kind(symbols, step));
+    json_put_printable(object, "position", describe_position(symbols, transfer->from));
+    json_put_printable(object, "target", describe_target(symbols, transfer));
     if (symbolized_location(symbols, transfer->from)->frames->len > 1)
-        page_put_printable(object, "inlined", describe_function(symbols, transfer->from, 0));
+        json_put_printable(object, "inlined", describe_function(symbols, transfer->from, 0));
     append_lines(writer, json_put_list(object, "lines"), transfer->from);
 }
 
@@ -147,8 +147,8 @@ static void put_branch(Writer *writer, json_object *object, const Correlation *b
     json_put_number(object, "rightByEdge", branch->right_by_edge / branch->count);
     json_put_number(object, "rightByPath", branch->right_by_path / branch->count);
     json_put_count(object, "depth", branch->depth);
-    json_put_count(object, "approachCount", branch->histories->len);
-    json_object *list = json_put_list(object, "approaches");
+    json_put_count(object, "historyCount", branch->histories->len);
+    json_object *list = json_put_list(object, "histories");
     bool shows_exception = false;
     for (guint i = 0; i < branch->histories->len; i++) {
         const BranchHistory *history = &g_array_index(branch->histories, BranchHistory, i);
@@ -158,7 +158,7 @@ static void put_branch(Writer *writer, json_object *object, const Correlation *b
         shows_exception |= is_exception;
         json_object *item = json_append_object(list);
         json_put_number(item, "share", history->count / branch->count);
-        json_put_number(item, "foreseen", history->predicted / history->count);
+        json_put_number(item, "predicted", history->predicted / history->count);
         json_put_flag(item, "isException", is_exception);
         json_object *edges = json_put_list(item, "edges");
         for (uint32_t edge = 0; edge <= branch->depth; edge++)
@@ -194,10 +194,10 @@ static void put_functions(Writer *writer, json_object *list, uint32_t module)
         const Frame *frame = symbolized_outermost(symbols, function->address);
         bool is_listed = module == ANY_MODULE || code_module(function->address) == module;
         json_object *object = json_append_object(list);
-        page_put_printable(object, "name", code_map_name(writer->map, i));
-        page_put_printable(object, "fullName", frame->function);
-        page_put_printable(object, "file", basename(frame->file));
-        page_put_printable(object, "module", symbolized_module_label(symbols, function->address));
+        json_put_printable(object, "name", code_map_name(writer->map, i));
+        json_put_printable(object, "fullName", frame->function);
+        json_put_printable(object, "file", basename(frame->file));
+        json_put_printable(object, "module", symbolized_module_label(symbols, function->address));
         json_put_number(object, "share", function->weight / writer->map->weight);
         json_put_flag(object, "listed", is_listed);
         bool is_hot = is_listed && listed++ < HOT_FUNCTIONS;
@@ -214,8 +214,8 @@ void page_add_code(Page *page, const PathsView *view, const CodeMap *map,
     g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
     Writer writer = {page, view, map, {map, page->sources, view->guard}, visited};
     json_object *data = page->data;
-    g_autofree char *subject = paths_describe(view);
-    page_put_printable(data, "subject", subject);
+    g_autofree char *description = paths_describe(view);
+    json_put_printable(data, "pathsDescription", description);
     json_put_count(data, "length", view->length);
     put_paths(&writer, json_put_list(data, "paths"));
     json_object *branches = json_put_list(data, "branches");

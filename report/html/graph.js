@@ -4,7 +4,7 @@ const PIXELS_PER_POINT = 1.05;
 const LEAST_LEGIBLE_ZOOM = 0.8;
 const ZOOM_STEP = 1.25;
 
-function picture(index, label) {
+function parseGraph(index, label) {
   const parsed = new DOMParser().parseFromString(data.graphs[index], "image/svg+xml");
   const svg = document.importNode(parsed.documentElement, true);
   for (const unwanted of svg.querySelectorAll("title, .graph > polygon")) unwanted.remove();
@@ -45,19 +45,19 @@ function graphPane(title, svg, note, legend) {
 
 // `drawn` is a function, or a path's visit to one. A click on a block finds its source.
 function flowPane(func, drawn, root) {
-  const svg = picture(drawn.graph, `Control flow of ${func.name}`);
+  const svg = parseGraph(drawn.graph, `Control flow of ${func.name}`);
   const most = func.blocks.reduce((weight, block) => Math.max(weight, block.weight), 0) || 1;
   for (const block of func.blocks) {
     const node = svg.getElementById("b" + block.id);
     node?.style.setProperty("--heat", drawn === func ? Math.sqrt(block.weight / most) : 0);
     node?.addEventListener("click", () => {
-      markOnly(svg, "current", [node]);
+      moveClass(svg, "current", [node]);
       pointAtLines(root, block.lines.slice(0, 1));
     });
   }
   if (drawn !== func) {
     svg.classList.add("has-path");
-    markOnly(svg, "lit", [
+    moveClass(svg, "highlighted", [
       ...drawn.blocks.map((id) => svg.getElementById("b" + id)),
       ...drawn.arcs.map((id) => svg.getElementById("a" + id))
     ]);
@@ -80,10 +80,12 @@ function centreOn(nodes, box) {
 }
 
 // Once the panes are on the page, and so have sizes.
-function settlePanes(root) {
+function layOutPanes(root) {
   zoomGraph(null, LEAST_LEGIBLE_ZOOM);
   const box = root.querySelector(".drawing .body");
   if (box)
-    centreOn([...box.querySelectorAll(box.querySelector(".lit") ? ".node.lit" : ".node")], box);
-  reveal(root.querySelector(".line.anchor") ?? root.querySelector(".line.lit"));
+    centreOn(
+      [...box.querySelectorAll(box.querySelector(".highlighted") ? ".node.highlighted" : ".node")],
+      box);
+  reveal(root.querySelector(".line.anchor") ?? root.querySelector(".line.highlighted"));
 }

@@ -39,7 +39,7 @@ static void put_dependences(Page *page, json_object *object, const Finding *find
         json_put_text(item, "kind", dependence_name(dependence->kind));
         json_put_text(item, "effect",
                       each->blocks ? "blocks" : (dependence->carried ? "carried" : "within"));
-        page_put_printable(item, "variable", dependence->variable);
+        json_put_printable(item, "variable", dependence->variable);
         json_put_count(item, "distance", dependence->distance);
         json_put_count(item, "count", dependence->count);
         put_line(page, item, "source", finding, &dependence->source);
@@ -55,16 +55,16 @@ static void put_verdict(json_object *object, const Finding *finding)
 {
     const Verdict *verdict = finding->verdict;
     json_put_text(object, "verdict", verdict_name(verdict->kind));
-    page_put_printable(object, "reason", verdict->reason);
+    json_put_printable(object, "reason", verdict->reason);
     json_put_flag(object, "doacross", verdict->kind == VERDICT_DEPENDENT && verdict->doacross);
     if (finding_is_parallel(finding) && verdict->no_pragma)
-        page_put_printable(object, "noPragma", verdict->no_pragma);
+        json_put_printable(object, "noPragma", verdict->no_pragma);
     json_object *clauses = json_put_list(object, "clauses");
     for (guint i = 0; i < verdict->clauses->len; i++) {
         const Clause *clause = &g_array_index(verdict->clauses, Clause, i);
         json_object *item = json_append_object(clauses);
-        page_put_printable(item, "text", clause->text);
-        page_put_printable(item, "variable", clause->variable);
+        json_put_printable(item, "text", clause->text);
+        json_put_printable(item, "variable", clause->variable);
         json_put_flag(item, "byHand", clause->by_hand);
         json_put_flag(item, "reordersFloats", clause->reorders_floats);
     }
@@ -79,7 +79,7 @@ static void put_loop(Page *page, json_object *object, const Finding *finding, bo
     put_line(page, object, "line", finding, &loop->id.place);
     if (draws)
         put_line(page, object, "body", finding, &body);
-    page_put_printable(object, "function", function);
+    json_put_printable(object, "function", function);
     json_put_number(object, "share", finding->share);
     json_put_count(object, "entries", loop->entries);
     json_put_count(object, "minTrips", loop->min_trips);
@@ -114,6 +114,6 @@ void page_add_loops(Page *page, const Findings *findings)
     json_put_count(data, "loopRuns", findings->runs);
     json_object *outdated = json_put_list(data, "outdatedFiles");
     for (guint i = 0; i < findings->changed->len; i++)
-        page_put_printable(json_append_object(outdated), "path",
+        json_put_printable(json_append_object(outdated), "path",
                            path_shown(findings->changed->pdata[i]));
 }

@@ -52,7 +52,7 @@ function verdictNotes(loop) {
                                        lineOf(data.loops[index].line).name))
       ],
   ].filter(Boolean)
-    .map(([label, text]) => el("span.fact", el("span.note", label), text));
+    .map(([label, text]) => el("span.verdict-note", el("span.note", label), text));
 }
 
 function dependenceRow(loop, dependence, root) {
@@ -65,12 +65,12 @@ function dependenceRow(loop, dependence, root) {
     ];
   }
   function choose() {
-    markOnly(row.parentNode, "current", [row]);
+    moveClass(row.parentNode, "current", [row]);
     reveal(row);
     pointAtLines(root, [dependence.sink, dependence.source].filter(Boolean));
     const svg = root.querySelector(".drawing svg"),
           arrow = svg?.getElementById("d" + dependence.arrow);
-    if (svg) markOnly(svg, "current", [arrow]);
+    if (svg) moveClass(svg, "current", [arrow]);
     reveal(arrow);
   }
   const row =
@@ -106,7 +106,7 @@ function dependenceGraphPane(loop) {
                     key("output", "output"), el("span", "+n: n iterations later"));
   const isWhole =
     loop.dependences.filter((each) => "arrow" in each).length === loop.dependenceCount;
-  return graphPane("Dependence graph", picture(loop.graph, "Dependence graph"),
+  return graphPane("Dependence graph", parseGraph(loop.graph, "Dependence graph"),
                    !isWhole && "the gravest only", legend);
 }
 
@@ -146,7 +146,7 @@ const loopsSection = {
           ["of the work", percent(loop.share)], ["trips", tripsOf(loop)],
           [loop.entries === 1 ? "entry" : "entries", count(loop.entries)]
         ]),
-      notes.length > 0 && el("div.chips.facts", notes), root
+      notes.length > 0 && el("div.chips.verdict-notes", notes), root
     ];
   },
 };

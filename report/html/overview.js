@@ -5,7 +5,7 @@ const LEAST_GAIN_WORTH_A_LOOK = 0.0005; // of all edges
 
 function programName() {
   if (!data.quality)
-    return data.loops.length ? tail(lineOf(data.loops[0].line).file.path) : "Loops";
+    return data.loops.length ? baseName(lineOf(data.loops[0].line).file.path) : "Loops";
   return data.quality.binary ??
     data.quality.modules.reduce((best, module) => module.share > best.share ? module : best).name;
 }
@@ -55,11 +55,11 @@ function overview() {
     el(
       "div.cards",
       card(pathsSection, "Hottest paths",
-           data.subject ? `Their share of all paths ${data.subject}.`
-                        : "Where the program spends its run.",
+           data.pathsDescription ? `Their share of all paths ${data.pathsDescription}.`
+                                 : "Where the program spends its run.",
            [...data.paths.keys()], ["Hand them to the compiler with ", command("pathprof export")]),
       card(branchesSection, "Branches an edge profile gets wrong",
-           "How often each is foreseen by edges → by paths.", misjudged,
+           "How often each is predicted by edges → by paths.", misjudged,
            "Inline or duplicate, so that each way in has its own test.",
            data.branches.length ? empty("None of them is hot enough to matter.") : undefined),
       card(loopsSection, "Loops worth parallelising",

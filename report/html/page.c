@@ -51,12 +51,6 @@ void page_free(Page *page)
     g_free(page);
 }
 
-void page_put_printable(json_object *object, const char *key, const char *text)
-{
-    g_autofree char *printable = text_printable(text);
-    json_put_text(object, key, printable);
-}
-
 guint page_graph(Page *page, char *dot)
 {
     void *index = NULL;
@@ -81,9 +75,9 @@ static guint file_index(Page *page, json_object *files, Citation citation)
     guint index = json_object_array_length(files);
     g_hash_table_insert(page->file_indices, g_steal_pointer(&key), GUINT_TO_POINTER(index));
     json_object *file = json_append_object(files);
-    page_put_printable(file, "path", g_path_is_absolute(path) ? path_shown(path) : path);
+    json_put_printable(file, "path", g_path_is_absolute(path) ? path_shown(path) : path);
     if (refusal)
-        page_put_printable(file, "withheld", refusal);
+        json_put_printable(file, "withheld", refusal);
     json_put_object(file, "lines");
     return index;
 }
@@ -160,7 +154,7 @@ GBytes *page_finish(Page *page, GError **error)
         json_append_text(list, pictures->pdata[i]);
     const char *changed = page->sources ? source_text_changed_file(page->sources) : NULL;
     if (changed)
-        page_put_printable(page->data, "changedFile", path_shown(changed));
+        json_put_printable(page->data, "changedFile", path_shown(changed));
     if (page->sources)
         source_text_log_withheld(page->sources);
     return fill_in(page->data);

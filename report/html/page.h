@@ -51,6 +51,3 @@ guint page_graph(Page *page, char *dot);
 
 /* Quotes the line and those around it, if that is allowed. Returns the index of the file. */
 guint page_quote(Page *page, Citation citation, uint32_t line);
-
-/* As json_put_text(), with control and direction characters made visible. */
-void page_put_printable(json_object *object, const char *key, const char *text);

@@ -1,37 +1,37 @@
-// Paths. A trail is the steps of any path, and its visits to functions.
+// Paths. A hot path and a branch's history both have steps and visits to functions.
 
-const realSteps = (trail) => trail.steps.filter((step) => "kind" in step);
+const realSteps = (path) => path.steps.filter((step) => "kind" in step);
 const nameOf = (holder) => data.functions[holder.function].name;
 const placeOf = (step) => nameOf(step) + (step.inlined ? ` › ${step.inlined}` : "");
 const quoteOf = (step) => (step.lines.length && lineOf(step.lines[0]).text?.trim()) || "";
 const outcomeOf = (step) => /^(not )?taken/.exec(step.kind)?.[0] ?? `to ${step.target}`;
 
-// The functions of a trail, that with the most decisions first.
-function rankedVisits(trail) {
+// The functions of a path, that with the most decisions first.
+function rankedVisits(path) {
   const decisions = (visit) =>
-    realSteps(trail).filter((step) => step.decides && step.function === visit.function).length;
-  return [...trail.visits].sort((a, b) => decisions(b) - decisions(a));
+    realSteps(path).filter((step) => step.decides && step.function === visit.function).length;
+  return [...path.visits].sort((a, b) => decisions(b) - decisions(a));
 }
 
-function leadingStep(trail) {
-  const main = rankedVisits(trail)[0].function;
-  return realSteps(trail).find((step) => step.function === main);
+function leadingStep(path) {
+  const main = rankedVisits(path)[0].function;
+  return realSteps(path).find((step) => step.function === main);
 }
 
-function wordsOfTrail(trail) {
+function wordsOfPath(path) {
   return [
-    ...trail.visits.flatMap(
+    ...path.visits.flatMap(
       (visit) => [wordsOfFunction(data.functions[visit.function]), ...filesOf(visit.lines)]),
-    ...realSteps(trail).flatMap((step) => [step.position, step.inlined ?? ""])
+    ...realSteps(path).flatMap((step) => [step.position, step.inlined ?? ""])
   ].join(" ");
 }
 
 const wordsOfFunction = (func) => `${func.name} ${func.fullName} ${func.file} ${func.module}`;
 
-function stepRows(trail, choose) {
-  const open = [el(trail.isLoop ? "div.repeat" : "div.run")];
+function stepRows(path, choose) {
+  const open = [el(path.isLoop ? "div.repeat" : "div.sequence")];
   let shownName = null;
-  for (const step of trail.steps) {
+  for (const step of path.steps) {
     if (step.open) {
       open.push(el("div.repeat"));
     } else if (step.close) {
@@ -50,27 +50,27 @@ function stepRows(trail, choose) {
       open.at(-1).append(row);
     }
   }
-  if (trail.isLoop) open[0].append(el("div.times", "and round again"));
+  if (path.isLoop) open[0].append(el("div.times", "and round again"));
   return open[0];
 }
 
 function functionPanes(root, func, visit) {
   const heat = heatOfLines(func.blocks);
-  const legend =
-    visit ? "the path is lit; bars show how often lines run" : "bars show how often lines run";
+  const legend = visit ? "the path is highlighted; bars show how often lines run"
+                       : "bars show how often lines run";
   const source = sourcePane([...heat.keys()], visit?.lines ?? [], heat, legend);
   const anchor = visit ? visit.lines[0] : [...heat.keys()].find((key) => heat.get(key) === 1);
   lineRow(source, anchor)?.classList.add("anchor");
   return [source, flowPane(func, visit ?? func, root)];
 }
 
-// The steps, with the source and the graph of one of the trail's functions at a time.
-function trailPanes(trail, firstStep) {
+// The steps, with the source and the graph of one of the path's functions at a time.
+function pathPanes(path, firstStep) {
   const root = el("div.panes.three");
   const chips = el("div.chips", {role: "group", "aria-label": "Functions on the path"});
-  const order = [...realSteps(trail), ...trail.visits].map((each) => each.function);
+  const order = [...realSteps(path), ...path.visits].map((each) => each.function);
   const visits =
-    [...trail.visits].sort((a, b) => order.indexOf(a.function) - order.indexOf(b.function));
+    [...path.visits].sort((a, b) => order.indexOf(a.function) - order.indexOf(b.function));
   let shown = null;
   function show(index) {
     if (index === shown) return;
@@ -78,27 +78,27 @@ function trailPanes(trail, firstStep) {
     const at = visits.findIndex((visit) => visit.function === index);
     while (steps.nextSibling) steps.nextSibling.remove();
     steps.after(...functionPanes(root, data.functions[index], visits[at]));
-    markOnly(chips, "chosen", [chips.children[at]]);
-    if (root.isConnected) settlePanes(root);
+    moveClass(chips, "chosen", [chips.children[at]]);
+    if (root.isConnected) layOutPanes(root);
   }
   function choose(step, row) {
     show(step.function);
-    markOnly(steps, "current", [row]);
+    moveClass(steps, "current", [row]);
     reveal(row);
     pointAtLines(root, step.lines);
     const svg = root.querySelector(".drawing svg"), block = svg.getElementById("b" + step.block);
-    markOnly(svg, "current", [block, svg.getElementById("a" + step.arc)]);
+    moveClass(svg, "current", [block, svg.getElementById("a" + step.arc)]);
     reveal(block);
   }
   const steps = pane("steps", "Steps", el("span.note", el("kbd", "n"), el("kbd", "p"), " to walk"),
-                     stepRows(trail, choose));
+                     stepRows(path, choose));
   chips.append(...visits.map(
     (visit) => el("button.chip", {click: () => show(visit.function)}, nameOf(visit))));
   root.append(steps);
   show(firstStep.function);
   const anchor = lineRow(root, firstStep.lines[0]);
-  if (anchor) markOnly(root, "anchor", [anchor]);
-  return [trail.visits.length > 1 && chips, root];
+  if (anchor) moveClass(root, "anchor", [anchor]);
+  return [path.visits.length > 1 && chips, root];
 }
 
 const shapeOf = (path) => `${path.isLoop ? "loop" : "stretch"} of ${counted(path.edges, "edge")}`;
@@ -108,9 +108,9 @@ const pathsSection = {
   title: "Paths",
   items: data.paths,
   nothing: () => data.quality
-    ? empty(`There are no paths ${data.subject}. Try a smaller `, command("--length"), ".")
+    ? empty(`There are no paths ${data.pathsDescription}. Try a smaller `, command("--length"), ".")
     : empty("No samples were recorded. Run ", command("pathprof record -- COMMAND"), "."),
-  words: wordsOfTrail,
+  words: wordsOfPath,
   summary: (path) => ({
     title: placeOf(leadingStep(path)),
     others: rankedVisits(path).slice(1).map(nameOf),
@@ -129,7 +129,7 @@ const pathsSection = {
                 `of all paths of ${counted(data.length, "edge")}`, percent(path.share),
                 data.quality.method && el("small", ` ± ${percent(path.error)}`)
               ]]),
-      trailPanes(path, leadingStep(path))
+      pathPanes(path, leadingStep(path))
     ];
   },
 };

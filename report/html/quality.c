@@ -32,9 +32,9 @@ static void put_module_shares(json_object *list, const CodeMap *map)
     for (guint i = 0; i < modules->len; i++) {
         const Module *module = modules->pdata[i];
         json_object *object = json_append_object(list);
-        page_put_printable(object, "name",
+        json_put_printable(object, "name",
                            symbolized_module_label(map->symbols, code_address(i, 0)));
-        page_put_printable(object, "build", module->build_id);
+        json_put_printable(object, "build", module->build_id);
         json_put_number(object, "share", weights[i] / map->weight);
     }
 }
@@ -44,14 +44,14 @@ void page_add_quality(Page *page, const PathsView *view, const CodeMap *map,
 {
     const uint64_t *counters = provenance->counters;
     json_object *quality = json_put_object(page->data, "quality");
-    page_put_printable(quality, "sources", provenance->sources);
+    json_put_printable(quality, "sources", provenance->sources);
     json_put_text(quality, "span", provenance->span);
     json_put_count(quality, "recordings", provenance->recordings);
     json_put_text(quality, "weighting", view->weighting);
     if (view->method)
         json_put_text(quality, "method", view->method);
     if (view->binary)
-        page_put_printable(quality, "binary", basename(view->binary));
+        json_put_printable(quality, "binary", basename(view->binary));
     json_put_count(quality, "samples", counters[COUNTER_SAMPLES]);
     json_put_count(quality, "edges", counters[COUNTER_EDGES]);
     json_put_number(quality, "sampleEdges", view->sample_edges);

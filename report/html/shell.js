@@ -12,9 +12,9 @@ let shown = {section: null, index: 0};
 let listed = []; // [section, index] of every row that the list has or may get
 
 function matches(section, terms) {
-  section.haystacks ??= section.items.map((item) => section.words(item).toLowerCase());
+  section.searchTexts ??= section.items.map((item) => section.words(item).toLowerCase());
   return [...section.items.keys()].filter(
-    (index) => terms.every((term) => section.haystacks[index].includes(term)));
+    (index) => terms.every((term) => section.searchTexts[index].includes(term)));
 }
 
 // Rows are made a batch at a time, since there may be tens of thousands.
@@ -46,11 +46,11 @@ function fillList() {
 const placeInList = () =>
   listed.findIndex(([section, index]) => section === shown.section && index === shown.index);
 
-function markList() {
+function selectListRow() {
   const at = placeInList();
   if (at >= list.querySelectorAll(".item").length) growList(at + 1);
   const row = list.querySelectorAll(".item")[at];
-  markOnly(list, "chosen", [row]);
+  moveClass(list, "chosen", [row]);
   reveal(row, list);
 }
 
@@ -62,14 +62,14 @@ function route(address = location.hash.slice(1)) {
   if (sameSection && index === shown.index) return;
   shown = {section, index};
   if (!sameSection && !searchBox.value.trim()) fillList();
-  markList();
+  selectListRow();
   for (const tab of byId("tabs").children)
     tab.setAttribute("aria-current", tab.hash === "#" + section.id && "page");
   const item = section.items?.[index];
   view.replaceChildren(section.sheet?.() ??
                        el("div.item-view", item ? section.view(item, index) : section.nothing()));
   view.scrollTop = 0;
-  settlePanes(view);
+  layOutPanes(view);
 }
 
 // Browsers ignore changes of the address that come as fast as a held key.
@@ -92,7 +92,7 @@ function moveInSteps(by) {
 function setSearch(text) {
   searchBox.value = text;
   fillList();
-  markList();
+  selectListRow();
 }
 
 function switchTheme() {

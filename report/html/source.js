@@ -1,7 +1,7 @@
 // The source pane: the lines that matter, with the rest folded away.
 
 const LINES_AROUND = 6; // as many as page.c quotes
-const LINES_AROUND_LIT = 3;
+const LINES_AROUND_HIGHLIGHT = 3;
 const LONGEST_UNFOLDED = 40;
 const TOKEN = new RegExp(
   [
@@ -32,9 +32,9 @@ function heatOfLines(blocks) {
   return heat;
 }
 
-function sourceRow(key, heat, lit) {
+function sourceRow(key, heat, highlighted) {
   const {number, text} = lineOf(key);
-  return el(lit.has(key) ? "div.line.lit" : "div.line", {"data-line": key},
+  return el(highlighted.has(key) ? "div.line.highlighted" : "div.line", {"data-line": key},
             el("span.number", String(number)), heat && bar(heat.get(key) ?? 0),
             el("code", colourCode(text)));
 }
@@ -48,7 +48,7 @@ function foldedRows(index, numbers, makeRow) {
   return button;
 }
 
-function fileRows(index, known, heat, lit) {
+function fileRows(index, known, heat, highlighted) {
   const file = data.files[index];
   const around = (keys, reach) => new Set(
     keys.map(lineOf)
@@ -62,11 +62,11 @@ function fileRows(index, known, heat, lit) {
     [...quoted]
       .sort((a, b) => a - b)
       .filter((number) => number in file.lines && (file.lines[number] || standsBetween(number)));
-  const present = new Set(numbers), near = around([...lit], LINES_AROUND_LIT);
-  const folds = lit.size > 0 && numbers.length > LONGEST_UNFOLDED;
+  const present = new Set(numbers), near = around([...highlighted], LINES_AROUND_HIGHLIGHT);
+  const folds = highlighted.size > 0 && numbers.length > LONGEST_UNFOLDED;
   const makeRow =
     (number) => [...(number === numbers[0] || present.has(number - 1) ? [] : [el("div.skip")]),
-                 sourceRow(`${index}:${number}`, heat, lit)];
+                 sourceRow(`${index}:${number}`, heat, highlighted)];
   const rows = [];
   let hidden = [];
   for (const number of [...numbers, null]) {
@@ -94,11 +94,11 @@ function whyNoSource(known) {
   return empty(`${filesOf(known)[0]} could not be read, or has changed since the recording.`);
 }
 
-// `known` and `litKeys` name lines; `heat` may be null. Files with lit lines come first.
-function sourcePane(known, litKeys, heat, legend) {
-  const lit = new Set(litKeys), all = [...litKeys, ...known];
+// `known` and `highlightedKeys` name lines; `heat` may be null. Highlighted files come first.
+function sourcePane(known, highlightedKeys, heat, legend) {
+  const highlighted = new Set(highlightedKeys), all = [...highlightedKeys, ...known];
   const indices = [...new Set(all.map((key) => lineOf(key).index))];
-  const files = indices.map((index) => fileRows(index, all, heat, lit)).filter(Boolean);
+  const files = indices.map((index) => fileRows(index, all, heat, highlighted)).filter(Boolean);
   return pane("source", "Source", files.length > 0 && el("span.note", legend),
               files.length ? el("div.files", files) : whyNoSource(all));
 }
@@ -111,6 +111,6 @@ function lineRow(root, key) {
 
 function pointAtLines(root, keys) {
   const rows = keys.map((key) => lineRow(root, key)).filter(Boolean);
-  markOnly(root.querySelector(".source"), "current", rows);
+  moveClass(root.querySelector(".source"), "current", rows);
   reveal(rows[0]);
 }

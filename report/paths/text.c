@@ -7,8 +7,8 @@
 
 static void print_introduction(const PathsView *view, const Console *console)
 {
-    g_autofree char *subject = paths_describe(view);
-    console_line(console, "Hot paths %s", subject);
+    g_autofree char *description = paths_describe(view);
+    console_line(console, "Hot paths %s", description);
 
     const HotPaths *hot = view->hot;
     if (view->method)

@@ -63,6 +63,19 @@ def test_statics_of_one_name_in_files_of_one_name(pathprof, compiler):
         assert counts == [(100, ""), (250, ""), (None, ""), (None, "")]
 
 
+@pytest.mark.parametrize("name", ["é日😀", "\U0002d800", "tab\tescape\x1b", "latin\udce9"],
+                         ids=["beyond-ascii", "like-a-surrogate", "control", "not-utf-8"])
+def test_any_name_of_a_source_survives_the_profile(pathprof, name):
+    folder = pathprof.folder / name
+    sources = write(folder, {f"{name}.c": part("run", 10), "sink.c": SINK, "main.c": main("run")})
+    profile = record(folder, "gcc", *sources)
+    pathprof.run("export", "--from", profile, "--format", "json", "-o", "again.json")
+    assert (pathprof.folder / "again.json").read_bytes() == profile.read_bytes()
+    said = pathprof.run("cc", "--profile", profile, "gcc", "-O2", "-fopt-info-ipa", "-c",
+                        sources[0], errors="replace").stderr
+    assert "counts set for step" in said
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
 def test_a_static_that_never_ran_does_not_take_a_namesakes_counts(pathprof, compiler):
     sources = write(pathprof.folder, {

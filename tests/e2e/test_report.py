@@ -102,14 +102,14 @@ def test_a_path_lights_up_in_the_source_and_the_graph(pathprof, open_report):
     page.click(".card .item")
     assert page.texts(".chip") == ["main", "check", "libpack.so.1+0x5000"]
     assert page.texts(".times") == ["3 times", "2 times", "and round again"]
-    assert page.texts(".line.lit .number") == ["10", "12", "13", "14"]
+    assert page.texts(".line.highlighted .number") == ["10", "12", "13", "14"]
     page.click(".chip", 1)
-    assert page.texts(".line.lit .number") == ["1", "3", "4", "5", "6"]
-    assert page.texts(".line.lit code")[2] == "    if (odd(x))   /* the test */"
-    assert page.texts(".edge.lit text") == [" 99%"]
-    assert page.texts(".edge:not(.lit) text") == [" 1%"]
-    assert (len(page.texts(".node.lit")), len(page.texts(".node"))) == (2, 3)
-    page.click(".node:not(.lit)")
+    assert page.texts(".line.highlighted .number") == ["1", "3", "4", "5", "6"]
+    assert page.texts(".line.highlighted code")[2] == "    if (odd(x))   /* the test */"
+    assert page.texts(".edge.highlighted text") == [" 99%"]
+    assert page.texts(".edge:not(.highlighted) text") == [" 1%"]
+    assert (len(page.texts(".node.highlighted")), len(page.texts(".node"))) == (2, 3)
+    page.click(".node:not(.highlighted)")
     assert page.texts(".line.current .number") == ["6"]
     page.click(".chip", 2)
     assert "no line information" in page.texts(".source")[0]
@@ -149,10 +149,10 @@ def test_branches_that_follow_the_way_to_them(pathprof, open_report):
     page.press("3")
     assert page.texts("#list .figure") == ["67% → 100%"]
     assert page.texts(".rank") == ["demo.c:1"]
-    assert page.texts(".approach .after") == ["demo.c:10 takendemo.c:10 not taken",
+    assert page.texts(".history .after") == ["demo.c:10 takendemo.c:10 not taken",
                                               "0x5020 not takendemo.c:10 not taken"]
-    assert page.texts(".approach.chosen .outcome") == ["not taken"]
-    assert page.texts(".edge.lit text") == [" 33%"]
+    assert page.texts(".history.chosen .outcome") == ["not taken"]
+    assert page.texts(".edge.highlighted text") == [" 33%"]
 
 
 def test_a_branch_by_chance_is_not_listed(pathprof, open_report):
@@ -230,7 +230,7 @@ def test_loops_alone(demo, open_report):
         '<b>"&amp;.c:12', '<b>"&amp;.c:20']
     page.press("/add_up parallel-with", Keys.DOWN, Keys.ENTER)
     assert page.texts("h1 .badge") == ["parallel with clauses"]
-    assert page.texts(".facts .command") == ["parallel for reduction(+:sum)"]
+    assert page.texts(".verdict-notes .command") == ["parallel for reduction(+:sum)"]
     page.press(Keys.ESCAPE, "/chain", Keys.DOWN, Keys.ENTER, "n")
     assert page.texts("h1 .badge") == ["dependent"]
     assert page.texts(".step.current > :not(.position)")[:2] == ["flow", "3"]
@@ -266,7 +266,7 @@ def test_a_real_run(demo, pathprof, open_report):
     assert page.texts("#tabs a")[3] == "Loops4"
     assert page.texts(".card")[1].count("50% → 100%") == 1
     page.press("/twice", Keys.DOWN, Keys.ENTER)
-    assert len(page.texts(".edge.lit")) >= len(page.texts(".node.lit")) >= 5
+    assert len(page.texts(".edge.highlighted")) >= len(page.texts(".node.highlighted")) >= 5
     page.press("3")
     assert page.texts(".rank") == ["report_demo.c:41"]
 
