@@ -5,14 +5,17 @@
  * step, after following suffix links until there is one, as in the Aho-Corasick automaton. So a
  * path's context is always the longest end of it that the tree can supply.
  *
+ * The steps that can come after a context are its outcomes. Those that a sample does show after it
+ * are its extensions, and only those can lead to a child.
+ *
  * A child is made when a search first reaches it, by splitting an interval of the suffix array. The
  * cost thus follows the hot paths, and not the millions of paths that a program has.
  *
  * THE PROBABILITIES. Write a context as xh: its oldest step x, and its suffix h. Counting the
  * outcomes e after xh alone would be noisy, and would waste every occurrence of h that begins a
- * sample. With short samples those are half of the evidence. So P(e | xh) starts from P(e | h), and
- * is corrected by how much commoner e is after xh than after ?h, which is h with any step before
- * it:
+ * sample, where the step before h is not known. With short samples those are much of the evidence.
+ * So P(e | xh) starts from P(e | h), and is corrected by how much commoner e is after xh than after
+ * ?h, which is h with any known step before it:
  *
  *     P(e | xh) is proportional to P(e | h) * (1 - t + t * f(e | xh) / f(e | ?h))
  *

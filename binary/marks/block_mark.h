@@ -59,6 +59,6 @@ typedef struct {
     uint16_t kind;        /* a BlockMarkKind */
     /* It stands ahead of a label, so a jump to its address does not pass it. */
     uint8_t before_label;
-    uint8_t
-        depth; /* 1 in the emitted function, and one more for each inlined call; 0 if not known */
+    /* 1 in the emitted function, and one more for each inlined call; 0 if it is not known. */
+    uint8_t depth;
 } BlockMark;

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "binary/elf/symbol_table.h"
+
 enum {
     LLVM_BLOCK_ENDS_INDIRECTLY = 1 << 4, /* of its flags */
 };
@@ -30,3 +32,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LlvmBlocks, llvm_blocks_clear)
  * its LlvmBlock, whose `function` is 0. Takes versions 2 to 5, and fails on others and on damage.
  */
 bool llvm_blocks_parse(const uint8_t **at, const uint8_t *end, GArray *blocks, GError **error);
+
+/* Adds each function of the file that begins at one of the entries, which are in rising order. */
+bool llvm_blocks_read(Elf *elf, SymbolTable *symbols, const uint64_t *entries, size_t count,
+                      LlvmBlocks *map, GError **error);

@@ -14,7 +14,8 @@
 #include "binary/elf/names.h"
 #include "binary/elf/plt.h"
 #include "binary/elf/unwind_table.h"
-#include "binary/marks/block_marks.h"
+#include "binary/marks/block_mark.h"
+#include "binary/marks/mark_tables.h"
 
 enum {
     CRC_CHUNK_BYTES = 8 << 20,
@@ -329,8 +330,13 @@ void module_reader_block_marks(ModuleReader *reader, const uint64_t *entries, si
                                GArray *marks)
 {
     open_debug_info(reader);
-    if (reader->info)
-        block_marks_read(file_with_dwarf(reader), reader->symbols, entries, count, marks);
+    /* Opening it has also decompressed the section. */
+    Elf *elf = reader->info ? file_with_dwarf(reader) : NULL;
+    GElf_Shdr header;
+    const Elf_Data *data = elf_rawdata(section_named(elf, BLOCK_MARK_SECTION, &header), NULL);
+    if (data && data->d_buf)
+        mark_tables_read(data->d_buf, data->d_size / sizeof(BlockMark), reader->symbols, entries,
+                         count, marks);
     release_pages(reader);
 }
 

@@ -44,6 +44,5 @@ void module_reader_llvm_blocks(ModuleReader *reader, const uint64_t *addresses, 
 const char *module_reader_problem(const ModuleReader *reader);
 size_t module_reader_bytes(const ModuleReader *reader);
 
-/* NULL unless the file is a separate debug file, and "" if that has no build id. The caller frees
- * it. */
+/* The caller frees it. NULL if the file is no separate debug file, and "" if it has no build id. */
 char *debug_file_build_id(int fd);

@@ -21,11 +21,11 @@ typedef enum {
     REQUEST_IDENTIFY, /* a descriptor and its path; IDENTITY_TYPE comes back */
     REQUEST_OPEN,     /* OPEN_TYPE and the module's descriptor; WANT_TYPE comes back */
     REQUEST_OFFER,    /* a slot and a descriptor that may be what it wants; WANT_TYPE comes back */
-    REQUEST_LOCATE,   /* LOCATE_TYPE; LOCATIONS_TYPE comes back */
+    REQUEST_LOCATE,   /* LOOKUP_TYPE; LOCATIONS_TYPE comes back */
     REQUEST_CLOSE,    /* a slot */
-    REQUEST_MAP,      /* LOCATE_TYPE; MAP_TYPE comes back */
-    REQUEST_BLOCK_MARKS, /* LOCATE_TYPE; BLOCK_MARKS_TYPE comes back */
-    REQUEST_LLVM_BLOCKS, /* LOCATE_TYPE; LLVM_BLOCKS_TYPE comes back */
+    REQUEST_MAP,      /* LOOKUP_TYPE; MAP_TYPE comes back */
+    REQUEST_BLOCK_MARKS, /* LOOKUP_TYPE; BLOCK_MARKS_TYPE comes back */
+    REQUEST_LLVM_BLOCKS, /* LOOKUP_TYPE; LLVM_BLOCKS_TYPE comes back */
     /* Ahead of a reply, the worker's own: a path, or "" for the package. A descriptor may come. */
     REQUEST_SPLIT_FILE,
 } Request;
@@ -39,7 +39,7 @@ typedef enum {
 #define IDENTITY_TYPE "(sss)" /* a problem or "", build id, code hash */
 #define OPEN_TYPE "(ussb)"    /* slot, build id, code hash, whether to read DWARF */
 #define WANT_TYPE "(uss)"     /* WantKind, and the name and build id that the link gives, or "" */
-#define LOCATE_TYPE "(uat)"   /* slot, ELF addresses */
+#define LOOKUP_TYPE "(uat)"   /* slot, ELF addresses */
 /* A problem or "", bytes that the module holds, names, LocationRecord, FrameRecord. */
 #define LOCATIONS_TYPE "(stasa(tt)a(uuuu))"
 /* A problem or "", names, SourceScope, SourceSpan, SourceStatement. */

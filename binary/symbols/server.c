@@ -65,7 +65,7 @@ static uint32_t slot_of(const Message *request)
 
 static GVariant *look_up(ModuleReader **readers, const Message *request)
 {
-    g_autoptr(GVariant) body = message_body(request, LOCATE_TYPE);
+    g_autoptr(GVariant) body = message_body(request, LOOKUP_TYPE);
     uint32_t slot = 0;
     g_autoptr(GVariant) list = NULL;
     g_variant_get(body, "(u@at)", &slot, &list);
@@ -77,7 +77,6 @@ static GVariant *look_up(ModuleReader **readers, const Message *request)
         module_reader_map(readers[slot], addresses, count, map);
         return source_map_encode(map, module_reader_problem(readers[slot]));
     }
-
     if (request->kind == REQUEST_BLOCK_MARKS) {
         g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(BlockMark));
         module_reader_block_marks(readers[slot], addresses, count, marks);

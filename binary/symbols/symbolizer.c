@@ -1,6 +1,6 @@
 /*
- * The side that has rights. The worker keeps recent modules open in numbered slots. A module that
- * kills it or stalls it is asked again for less: first without DWARF, and then not at all.
+ * The side that may open files. The worker keeps recent modules open in numbered slots. A module
+ * that kills it or stalls it is asked again for less: first without DWARF, and then not at all.
  */
 #include "binary/symbols/symbolizer.h"
 
@@ -15,8 +15,8 @@
 
 enum {
     IDLE_MODULE_BYTES = 32 << 20, /* what the worker may keep for modules other than the current */
-    MAX_SPLIT_FILES =
-        1 << 17, /* for one request, in which many functions may be folded into each */
+    /* For one request. Many functions may have been folded into the one at each address. */
+    MAX_SPLIT_FILES = 1 << 17,
     NO_SLOT = -1,
 };
 
@@ -313,7 +313,6 @@ bool symbolizer_locate(Symbolizer *symbolizer, const Module *module, int fd,
 
 static bool take_reply(Lookup *lookup, Request kind, const Message *reply, void *result)
 {
-
     if (kind == REQUEST_BLOCK_MARKS) {
         block_marks_decode(reply, result);
         return true;

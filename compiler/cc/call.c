@@ -26,7 +26,6 @@ static const char *const options_with_value[] = {"--config",
                                                  "-J",
                                                  "-L",
                                                  "-MF",
-
                                                  "-MQ",
                                                  "-MT",
                                                  "-T",

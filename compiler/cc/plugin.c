@@ -256,8 +256,8 @@ static char *obtain(const CompilerCall *call, Compiler gcc, GError **error)
         return prebuilt;
     g_autofree char *plugins = cache_folder(PLUGINS);
     g_autofree char *folder = g_build_filename(plugins, name, NULL);
-    PluginBuild order = {program, gcc.version, folder, .is_quiet = compiler_call_is_probe(call)};
-    return cache_obtain(folder, UINT64_MAX, PLUGIN_FILE, build_plugin, &order, error);
+    PluginBuild build = {program, gcc.version, folder, .is_quiet = compiler_call_is_probe(call)};
+    return cache_obtain(folder, UINT64_MAX, PLUGIN_FILE, build_plugin, &build, error);
 }
 
 bool plugin_require(GStrvBuilder *flags, const CompilerCall *call, Compiler gcc, GError **error)

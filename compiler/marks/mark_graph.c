@@ -9,7 +9,8 @@ static const BlockCount *block_of(const MarkGraph *graph, uint32_t node)
     return &g_array_index(graph->profile->blocks, BlockCount, node / 2);
 }
 
-uint32_t mark_graph_node(const MarkGraph *graph, uint64_t address)
+/* The node of the block that holds the address, or NO_NODE. */
+static uint32_t node_at(const MarkGraph *graph, uint64_t address)
 {
     const BlockCount *block = module_profile_block_in(graph->profile, address, address + 1);
     return block ? mark_graph_node_of(graph, block) : NO_NODE;
@@ -25,8 +26,8 @@ const BlockMark *mark_graph_entry(const MarkGraph *graph, uint64_t address)
 static uint32_t node_of_mark(const MarkGraph *graph, const BlockMark *mark)
 {
     if (!mark->before_label)
-        return mark_graph_node(graph, mark->address);
-    uint32_t node = mark_graph_node(graph, mark->address - 1);
+        return node_at(graph, mark->address);
+    uint32_t node = node_at(graph, mark->address - 1);
     return node != NO_NODE && block_of(graph, node)->end == mark->address ? node + 1 : node;
 }
 
@@ -78,7 +79,7 @@ static double *count_arrivals(const MarkGraph *graph)
     double *arrivals = g_new0(double, graph->node_count + 1);
     for (guint i = 0; i < graph->profile->transfers->len; i++) {
         const TransferCount *counted = &g_array_index(graph->profile->transfers, TransferCount, i);
-        uint32_t to = mark_graph_node(graph, counted->transfer.to);
+        uint32_t to = node_at(graph, counted->transfer.to);
         if (to != NO_NODE && counted->transfer.kind != TRANSFER_RETURN &&
             counted->transfer.kind != TRANSFER_NOT_TAKEN)
             arrivals[to] += (double)counted->count;
@@ -91,10 +92,10 @@ static uint32_t destination(const MarkGraph *graph, const Transfer *transfer)
 {
     const BlockMark *entry = mark_graph_entry(graph, transfer->to);
     if (!is_jump(transfer) || !entry)
-        return is_jump(transfer) ? mark_graph_node(graph, transfer->to) : NO_NODE;
+        return is_jump(transfer) ? node_at(graph, transfer->to) : NO_NODE;
     guint next = first_at_least(graph->entries, offsetof(BlockMark, address), transfer->from + 1);
     bool loops = next > 0 && entry == &g_array_index(graph->entries, BlockMark, next - 1);
-    return loops ? mark_graph_node(graph, transfer->to) : NO_NODE;
+    return loops ? node_at(graph, transfer->to) : NO_NODE;
 }
 
 /*
@@ -103,7 +104,6 @@ static uint32_t destination(const MarkGraph *graph, const Transfer *transfer)
  */
 static void link_block(MarkGraph *graph, uint32_t node, const double *arrivals)
 {
-
     const BlockCount *block = block_of(graph, node);
     bool adjoins = node + 2 < graph->node_count && block[1].start == block->end;
     bool branches = false;

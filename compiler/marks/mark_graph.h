@@ -53,8 +53,5 @@ static inline uint32_t mark_graph_node_of(const MarkGraph *graph, const BlockCou
     return 2 * (uint32_t)(block - (const BlockCount *)graph->profile->blocks->data);
 }
 
-/* The node of the block that holds the address, or NO_NODE. */
-uint32_t mark_graph_node(const MarkGraph *graph, uint64_t address);
-
 /* The mark of the function that begins at the address, or NULL. */
 const BlockMark *mark_graph_entry(const MarkGraph *graph, uint64_t address);

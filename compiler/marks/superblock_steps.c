@@ -25,7 +25,6 @@ static void pass_node(const MarkGraph *graph, uint32_t index, double count, GArr
 
 static void list_marks(const MarkGraph *graph, const Superblock *superblock, GArray *passed)
 {
-
     for (guint i = 0; i < superblock->steps->len; i++) {
         const SuperblockStep *step = superblock_step(superblock, i);
         bool runs_on = i + 1 < superblock->steps->len && step[1].start == step->end;

@@ -3,7 +3,5 @@
 
 #include "compiler/marks/mark_graph.h"
 
-/* Appends COUNT_OF_STEP counts. A superblock gives a path in each function that was inlined into
- * it.
- */
+/* Appends COUNT_OF_STEP counts: a path for each source function that a superblock runs through. */
 void superblock_steps_list(const MarkGraph *graph, GArray *counts);

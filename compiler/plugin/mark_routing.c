@@ -3,6 +3,8 @@
  * If every block had kept its mark, each transition would be one edge. But optimization loses
  * marks. A block loses all of its own when it becomes a conditional move, and one copy loses them
  * when a jump is threaded through it. So a transition stands for some route through the flow graph.
+ * If `if (c) x = a; else x = b;` became a conditional move, the profile has one transition from the
+ * test to the join, and the routes are the two arms.
  *
  * A route is plausible if the blocks inside it have no marks, since theirs would have been seen. So
  * the best routes are those that skip the fewest marks, and a transition's count is divided among
@@ -10,8 +12,9 @@
  * All transitions from one source block are handled together, by the forward-backward algorithm:
  *
  * 1. A breadth-first search finds the region, which is the blocks within reach of the source, each
- *    with the fewest marks that must be skipped to get there. An edge is usable if it keeps to that
- *    least number.
+ *    with the fewest marks that must be skipped to get there. It skips one more mark at a time,
+ *    until it has the ends of all the transitions or has skipped MAX_MARKS_SKIPPED. An edge is
+ *    usable if a route over it arrives with that least number.
  * 2. The forward pass gives each block the summed probability of the usable routes from the source.
  * 3. Each transition's count is divided by that probability at its end.
  * 4. The backward pass gives each block the sum of those quotients over the routes that go on from
@@ -24,8 +27,8 @@
  * rounds. With all marks present, every edge gets exactly its count.
  *
  * Two last steps make up for what sampling misses, because GCC treats a count of 0 as dead code.
- * Each block that ran gets a way from the entry, and a block that was seldom seen keeps all its
- * ways out.
+ * Each block that ran gets a path of edges with counts from the entry. And if a block was seldom
+ * seen, each edge out of it that no sample took gets a small count.
  *
  * The counts are untrusted: they may name blocks that do not exist, or transitions that no route
  * explains. Only the graph is GCC's own. A false count makes code slower, but never wrong.
@@ -105,8 +108,8 @@ static bool has_all_ends(const Solver *solver, MarkCounts transitions)
 
 /*
  * Whether going on from this block counts as skipping a mark. The exit does, so that a route within
- * one call is preferred. The source need not: a loop that became a call of memset() keeps only the
- * mark of its head, and passes that once for all its rounds.
+ * one call is preferred. The source does only if its mark was seen to follow itself. Otherwise it
+ * may head a loop that became a call of memset(), whose mark ran once for all the rounds.
  */
 static bool is_barrier(const Solver *solver, uint32_t block)
 {

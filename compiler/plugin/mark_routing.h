@@ -18,7 +18,9 @@ enum {
     MAX_BLOCKS_BETWEEN_MARKS = 8,
 };
 
-/* Sets the count of each edge, and raises that of each block in `counts`. `observed` may be false.
+/*
+ * Sets the count of each edge. `counts` comes with the least count of each block, and gets the
+ * final one. `observed` is the function's part of the profile, which may be stale or damaged.
  */
 void mark_routing_solve(MarkCounts observed, uint32_t block_count, FlowEdge *edges,
                         size_t edge_count, double *counts);

@@ -32,6 +32,7 @@ def dumper(tmp_path_factory):
     glib = subprocess.check_output(["pkg-config", "--cflags", "--libs", "glib-2.0"], text=True)
     return Pathprof(folder, build(
         folder, "dump_llvm_blocks.c", f"-I{ROOT}", "-fsanitize=address,undefined",
+        "-ffunction-sections", "-Wl,--gc-sections",  # only the parser is wanted
         "-fno-sanitize-recover=all", ROOT / "binary/marks/llvm_blocks.c", ROOT / "base/error.c",
         *glib.split()))
 

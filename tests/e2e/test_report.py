@@ -150,7 +150,7 @@ def test_branches_that_follow_the_way_to_them(pathprof, open_report):
     assert page.texts("#list .figure") == ["67% → 100%"]
     assert page.texts(".rank") == ["demo.c:1"]
     assert page.texts(".history .after") == ["demo.c:10 takendemo.c:10 not taken",
-                                              "0x5020 not takendemo.c:10 not taken"]
+                                             "0x5020 not takendemo.c:10 not taken"]
     assert page.texts(".history.chosen .outcome") == ["not taken"]
     assert page.texts(".edge.highlighted text") == [" 33%"]
 

@@ -52,8 +52,8 @@ typedef struct {
     Decision decision;
     double staying; /* the probability that the copy goes on along the path */
     uint32_t guarded_value;
-    AbstractValue
-        guard; /* holds of that value; a modulus comes with a range that is not negative */
+    /* Of that value. It is never empty, and with a modulus its range is not negative. */
+    AbstractValue guard;
 } PathBlock;
 
 typedef struct {
