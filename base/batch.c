@@ -2,10 +2,6 @@
 
 #include <string.h>
 
-/* Far above any real total, and low enough that sums of them do not overflow. */
-#define MAX_COUNT (UINT64_C(1) << 52)
-#define MAX_WEIGHT 1e30
-
 Batch *batch_new(void)
 {
     Batch *batch = g_new0(Batch, 1);
@@ -39,18 +35,18 @@ void batch_free(Batch *batch)
 
 static bool is_weight(double weight)
 {
-    return weight >= 0 && weight <= MAX_WEIGHT;
+    return weight >= 0 && weight < MAX_BATCH_AMOUNT;
 }
 
 static bool is_valid_pair(const Batch *batch, CodeAddress a, CodeAddress b, Tally tally)
 {
     return code_module(a) < batch->modules->len && code_module(b) < batch->modules->len &&
-           tally.count < MAX_COUNT && is_weight(tally.weight);
+           tally.count < MAX_BATCH_AMOUNT && is_weight(tally.weight);
 }
 
 static bool is_valid_ending(const Batch *batch, const EarlyEnd *ending)
 {
-    return code_module(ending->address) < batch->modules->len && ending->count < MAX_COUNT &&
+    return code_module(ending->address) < batch->modules->len && ending->count < MAX_BATCH_AMOUNT &&
            ending->reason < COUNTER_COUNT &&
            memchr(ending->instruction, '\0', sizeof ending->instruction);
 }
@@ -86,7 +82,5 @@ bool batch_is_valid(const Batch *batch)
         valid = path->first_step >= steps_used && is_weight(path->weight);
         steps_used = (uint64_t)path->first_step + path->step_count;
     }
-    for (int i = 0; valid && i < COUNTER_COUNT; i++)
-        valid = batch->counters[i] < MAX_COUNT;
     return valid && steps_used <= batch->steps->len;
 }

@@ -12,6 +12,9 @@
 #include "base/module.h"
 #include "base/transfer.h"
 
+/* Far above any real count or weight, and low enough that sums of them do not overflow. */
+#define MAX_BATCH_AMOUNT (UINT64_C(1) << 52)
+
 typedef struct {
     uint64_t count;
     double weight;
@@ -64,5 +67,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
 /*
  * Whether every index, kind, count and weight is in range, apart from those of its locations. The
  * decoder is not trusted, and one value that a reader refuses would spoil a whole database.
+ * Counters have no limit here, because the daemon adds to them those of the batches it has dropped.
  */
 bool batch_is_valid(const Batch *batch);

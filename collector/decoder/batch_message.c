@@ -79,5 +79,8 @@ Batch *batch_from_variant(GVariant *variant)
     for (guint i = 0; i < batch->paths->len; i++)
         if (g_array_index(batch->paths, PartialPath, i).thread)
             return NULL;
+    for (int i = 0; i < COUNTER_COUNT; i++)
+        if (batch->counters[i] >= MAX_BATCH_AMOUNT)
+            return NULL;
     return g_steal_pointer(&batch);
 }

@@ -11,7 +11,7 @@ static inline GVariant *bytes_variant(const void *bytes, size_t size)
 
 GVariant *batch_to_variant(const Batch *batch);
 
-/* Returns NULL unless every index, kind and weight in it is sound. */
+/* Returns NULL unless the batch is valid, and is one that the decoder could have made. */
 Batch *batch_from_variant(GVariant *variant);
 
 #define BATCH_VARIANT_TYPE "(a(ayss)ayayayayayayayay)"

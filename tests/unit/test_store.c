@@ -142,6 +142,14 @@ static void a_batch_with_impossible_values_is_refused(void **state G_GNUC_UNUSED
     assert_int_equal(count_segments(store, (SegmentFilter){0}), 0);
 }
 
+/* The daemon gathers that much in one batch if a large machine's disk is full for some hours. */
+static void months_of_cpu_time_fit_in_one_batch(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(Batch) batch = two_module_batch(0);
+    batch->counters[COUNTER_CPU_NS] = 2 * MAX_BATCH_AMOUNT;
+    must_record("months.db", TOY_SEGMENT("a"), batch);
+}
+
 static void identical_samples_are_folded(void **state G_GNUC_UNUSED)
 {
     g_autoptr(Toy) toy = toy_mixed_program(10);
@@ -268,6 +276,7 @@ int main(void)
         cmocka_unit_test(the_most_detailed_location_stays),
         cmocka_unit_test(weightings_are_never_mixed),
         cmocka_unit_test(a_batch_with_impossible_values_is_refused),
+        cmocka_unit_test(months_of_cpu_time_fit_in_one_batch),
         cmocka_unit_test(identical_samples_are_folded),
         cmocka_unit_test(the_bound_keeps_weights_whatever_the_order),
         cmocka_unit_test(complete_runs_stay_whole_and_in_order),
