@@ -1,8 +1,14 @@
 #include "collector/process/tree.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/log.h"
+
+enum {
+    MAX_LISTINGS = 8,
+};
 
 typedef struct {
     pid_t pid;
@@ -74,12 +80,31 @@ void process_tree_free(ProcessTree *tree)
     g_free(tree);
 }
 
-static void add_children(ProcessTree *tree, TaskId parent)
+/* Returns the children as /proc listed them. */
+static GArray *add_children(ProcessTree *tree, TaskId parent)
 {
-    g_autoptr(GArray) children = task_list_children(parent);
+    GArray *children = task_list_children(parent);
+    pid_t self = getpid();
     for (guint i = 0; i < children->len; i++)
-        if (g_array_index(children, pid_t, i) != getpid())
+        if (g_array_index(children, pid_t, i) != self)
             add_process(tree, g_array_index(children, pid_t, i), parent.pid);
+    return children;
+}
+
+/*
+ * The kernel resumes its list of children by counting from the start. So if a child that it has
+ * listed is reaped meanwhile, it passes over a living one. A list of which none has gone is whole.
+ * A scan does without this check, since the parent has then run, and the next scan lists it again.
+ */
+static void add_all_children(ProcessTree *tree, TaskId parent)
+{
+    bool is_whole = false;
+    for (int listings = 0; !is_whole && listings < MAX_LISTINGS; listings++) {
+        g_autoptr(GArray) children = add_children(tree, parent);
+        is_whole = true;
+        for (guint i = 0; is_whole && i < children->len; i++)
+            is_whole = kill(g_array_index(children, pid_t, i), 0) == 0 || errno != ESRCH;
+    }
 }
 
 static bool is_alive(const Process *process, TaskStat *stat)
@@ -110,8 +135,9 @@ static GArray *list_threads(ProcessTree *tree, uint64_t *child_faults)
         *child_faults += stat.child_faults;
         g_autoptr(GArray) threads = process_list_threads(process->pid);
         g_array_append_vals(all, threads->data, threads->len);
-        for (guint i = 0; i < threads->len; i++)
-            add_children(tree, (TaskId){process->pid, g_array_index(threads, pid_t, i)});
+        /* The first comes last, since it adopts the children of any thread that ends meanwhile. */
+        for (guint i = threads->len; i-- > 0;)
+            add_all_children(tree, (TaskId){process->pid, g_array_index(threads, pid_t, i)});
         link = link->next;
     }
     return all;
@@ -148,7 +174,7 @@ static void scan_threads(ProcessTree *tree, Process *process, ThreadRan thread_r
             thread_ran(context, task, &times, used > 0 ? used : times.cpu_ns);
         /* A thread that has not run has no new child, but the first adopts those of ended ones. */
         if (used != 0 || i == 0)
-            add_children(tree, task);
+            g_array_unref(add_children(tree, task));
     }
 }
 

@@ -90,11 +90,51 @@ static void one_scan_reaches_every_generation(G_GNUC_UNUSED void **state)
     process_tree_free(tree);
 }
 
+enum {
+    CHILDREN = 1500, /* /proc needs several pages to list them */
+};
+
+/* Half of them, from the first on. */
+static void *reap_older_children(void *children)
+{
+    for (int i = 0; i < CHILDREN / 2; i++) {
+        waitpid(((pid_t *)children)[i], NULL, 0);
+        g_usleep(100);
+    }
+    return NULL;
+}
+
+static void no_child_is_missed_while_others_are_reaped(G_GNUC_UNUSED void **state)
+{
+    int gate[2];
+    assert_int_equal(pipe(gate), 0);
+    pid_t children[CHILDREN];
+    for (int i = 0; i < CHILDREN; i++) {
+        assert_true((children[i] = fork()) >= 0);
+        if (children[i] == 0)
+            _exit(i >= CHILDREN / 2 && close(gate[1]) == 0 && read(gate[0], &i, 1));
+    }
+    GThread *reaper = g_thread_new("reaper", reap_older_children, children);
+    int missed = 0;
+    while (kill(children[CHILDREN / 2 - 1], 0) == 0) {
+        g_autoptr(GArray) threads = process_tree_survey(getpid(), NULL);
+        for (int i = CHILDREN / 2; i < CHILDREN; i++)
+            missed += !lists(g_array_ref(threads), children[i]);
+    }
+    g_thread_join(reaper);
+    close(gate[0]);
+    close(gate[1]);
+    for (int i = CHILDREN / 2; i < CHILDREN; i++)
+        waitpid(children[i], NULL, 0);
+    assert_int_equal(missed, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_lasting_tree_keeps_orphans),
         cmocka_unit_test(one_scan_reaches_every_generation),
+        cmocka_unit_test(no_child_is_missed_while_others_are_reaped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
