@@ -160,7 +160,7 @@ Repair repair_tracee(Tracee *tracee, int seccomp_filters)
      */
     bool starts_again = result == -ERESTART_RESTARTBLOCK &&
                         (call.number != OLD_SYS_POLL || has_new_filter(tracee, seccomp_filters));
-    /* The kernel timeslices ERESTARTNOHAND back into EINTR if a handler runs after all. */
+    /* The kernel turns ERESTARTNOHAND back into EINTR if a handler runs after all. */
     if (partial == PARTIAL_IO_RESTART || starts_again ||
         (result == -EINTR &&
          system_call_is_in(&call, restartable_calls, G_N_ELEMENTS(restartable_calls))))

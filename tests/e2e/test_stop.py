@@ -152,6 +152,7 @@ def test_a_deleted_program_is_still_read(user, habits):
     script = 'exec 3< "$0"; rm "$0"; exec /proc/self/fd/3 echo'
     user.record_until(lambda: weights(user)["work"] > 0, "--", "sh", "-c", script, habits,
                       status=42)
+    assert str(habits) in [module["path"] for module in user.query("status")["modules"]]
 
 
 def test_32_bit_code_is_counted(user):
