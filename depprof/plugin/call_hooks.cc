@@ -221,12 +221,11 @@ struct CallHooks {
                 continue;
             tree address = before.value(extent.start);
             before.unless_quiet(plan, address)
-                .hook("bind_argument",
-                      {address, site(pointer.naming, 0), extent.size, call.home->frame});
+                .hook("lend", {address, site(pointer.naming, 0), extent.size, call.home->frame});
             binds = true;
         }
         if (binds)
-            Emitter::after(statement).hook("unbind_arguments", {call.home->frame});
+            Emitter::after(statement).hook("end_loans", {call.home->frame});
     }
 };
 

@@ -67,8 +67,7 @@ static void instrument_lifetime(const Plan &plan, const Local &local, basic_bloc
 {
     Emitter start = Emitter::at_start(local.declared_in ? local.declared_in->loop->header : entry);
     tree address = start.value(address_of(local.variable));
-    start.unless_quiet(plan, address)
-        .hook("lifetime_start", {address, DECL_SIZE_UNIT(local.variable)});
+    start.unless_quiet(plan, address).hook("birth", {address, DECL_SIZE_UNIT(local.variable)});
 }
 
 static void instrument_header(const Plan &plan, SourceLoop &loop)
@@ -134,7 +133,7 @@ static void instrument_value_checks(Plan &plan)
             continue;
         tree site = new_site(plan, check.naming, SITE_VALUE_CHECK, plan.home_of(check.statement),
                              check.place, check.place);
-        emitter_for(check).when(check.condition).hook("unsafe_value", {site});
+        emitter_for(check).when(check.condition).hook("misfit", {site});
     }
     calculate_dominance_info(CDI_DOMINATORS);
 }

@@ -3,9 +3,8 @@
  * What instrumented code shares with the run-time library. The plugin lays these structures out
  * as arrays of 64-bit words, so every field that it fills is one.
  *
- * After an upgrade, an old program meets the new shared library. It may fail to load, but it must
- * never give wrong results. So whoever changes a layout or a value here must also rename
- * pathprof_work, which every instrumented function uses.
+ * A program meets a newer shared library after an upgrade. So layouts, values and symbols here may
+ * be added to, but not changed. That is why four hooks have symbols that differ from their names.
  */
 #pragma once
 
@@ -178,7 +177,7 @@ uint64_t pathprof_ranges(LoopCode *code, LoopFrame *frame, uint64_t trips,
 /* Gives LoopHazard to all active loops. `culprit` names the function that is called, or is NULL. */
 void pathprof_hazard(uint64_t hazards, const char *culprit);
 /* An accumulator holds what OpenMP would not keep: a NaN in a minimum, or 2 in a conjunction. */
-void pathprof_unsafe_value(AccessSite *site);
+void pathprof_unsafe_value(AccessSite *site) __asm__("pathprof_misfit");
 
 #define DECLARE_HOOKS(size)                                                                        \
     void pathprof_read##size(uintptr_t address, AccessSite *site);                                 \
@@ -190,13 +189,14 @@ DECLARE_HOOKS(4)
 DECLARE_HOOKS(8)
 void pathprof_access(uintptr_t address, AccessSite *site, uint64_t size);
 /* A variable's lifetime starts, so the past of its memory is forgotten. */
-void pathprof_lifetime_start(uintptr_t address, uint64_t size);
+void pathprof_lifetime_start(uintptr_t address, uint64_t size) __asm__("pathprof_birth");
 /*
  * The loop of `frame` passes this variable's address to a call. Until that returns, accesses to the
  * variable through pointers count as accesses by its name, because a private copy would get them.
  */
-void pathprof_bind_argument(uintptr_t address, AccessSite *site, uint64_t size, LoopFrame *frame);
-void pathprof_unbind_arguments(LoopFrame *frame);
+void pathprof_bind_argument(uintptr_t address, AccessSite *site, uint64_t size,
+                            LoopFrame *frame) __asm__("pathprof_lend");
+void pathprof_unbind_arguments(LoopFrame *frame) __asm__("pathprof_end_loans");
 /* Of a block from malloc(), or of NULL. */
 uint64_t pathprof_block_size(uintptr_t block);
 /* Follows the call, except where that frees memory. The sites stand for a and b. */

@@ -233,10 +233,10 @@ def test_other_units_are_followed_or_distrusted(pathprof, instrumented, library,
         ["parallel", "dependent", "parallel", "dependent"] if instrumented else ["unknown"] * 4)
 
 
-def test_the_shipped_runtime_hides_its_own_names_and_never_aborts():
+def test_the_shipped_runtime_has_the_released_symbols_and_never_aborts():
     symbols = subprocess.check_output(
         ["nm", "-Dj", BUILD / "lib/pathprof/libpathprof-deps.so"], text=True).split()
-    assert "pathprof_tick" in symbols
+    assert {f"pathprof_{name}" for name in ("birth", "misfit", "lend", "end_loans")} <= set(symbols)
     assert not [name for name in symbols if re.match("pp_|__assert|abort", name)]
 
 
