@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/output.h"
 #include "query/export.h"
 
 #define EXPORT_ARGUMENT "__export"
@@ -45,9 +46,12 @@ bool export_process_end(ExportProcess *process, GError **error)
         return true;
     if (pread(result_fd, &failure, sizeof failure, 0) == sizeof failure)
         return fail_code(error, failure.code, "%.*s", (int)sizeof failure.message, failure.message);
-    /* Only exit_out_of_memory() ends it with a status and no result. */
-    return fail(error,
-                WIFSIGNALED(status) ? "it was killed, or took too long" : "it ran out of memory");
+    if (WIFSIGNALED(status))
+        return fail(error, "it was killed, or took too long");
+    /* That is the status of exit_out_of_memory(). Any other is the dynamic linker's. */
+    if (WEXITSTATUS(status) == EXIT_FAILURE)
+        return fail(error, "it ran out of memory");
+    return fail(error, "it could not start; if libraries were upgraded, restart pathprofd");
 }
 
 void export_process_dispatch(int argc, char **argv)
@@ -56,8 +60,7 @@ void export_process_dispatch(int argc, char **argv)
         return;
     prctl(PR_SET_NAME, "pathprof-export");
     int64_t now_ns = clock_read(CLOCK_REALTIME), span_ns = g_ascii_strtoll(argv[3], NULL, 10);
-    Weighting weighting =
-        strcmp(argv[4], weighting_name(WEIGHTING_COUNT)) == 0 ? WEIGHTING_COUNT : WEIGHTING_TIME;
+    Weighting weighting = weighting_named(argv[4]);
     ExportOptions options = {
         .query = {.db = argv[2], .binary = "/proc/self/fd/0"},
         .format = EXPORT_JSON,
@@ -67,7 +70,9 @@ void export_process_dispatch(int argc, char **argv)
     options.query.filter = query_time_filter(now_ns - span_ns, 0, now_ns);
     options.query.filter.weighting = &weighting;
     GError *error = NULL;
-    if (query_export(&options, &error))
+    if (output_is_precious(options.output))
+        fail(&error, "%s is a program or a database, which would be lost", options.output);
+    else if (query_export(&options, &error))
         exit(EXIT_SUCCESS);
     Failure failure = {.code = error->domain == PATHPROF_ERROR ? error->code : ERROR_OTHER};
     g_strlcpy(failure.message, error->message, sizeof failure.message);

@@ -1,6 +1,7 @@
 #include "daemon/export_queue.h"
 
 #include <poll.h>
+#include <signal.h>
 
 #include "base/clock.h"
 #include "base/compare.h"
@@ -153,8 +154,11 @@ static void finish_export(ExportQueue *queue, const GError *error)
 
 static void reap_export(ExportQueue *queue)
 {
+    /* Even a killed process may not end soon, if it waits for a file system that hangs. */
+    if (clock_now() - queue->started_ns > TIME_LIMIT_NS)
+        kill(queue->process.group.pid, SIGKILL);
     struct pollfd ended = {export_queue_fd(queue), POLLIN, 0};
-    if (poll(&ended, 1, 0) <= 0 && clock_now() - queue->started_ns <= TIME_LIMIT_NS)
+    if (poll(&ended, 1, 0) <= 0)
         return;
     g_autoptr(GError) error = NULL;
     int64_t before_ns = clock_children_cpu();

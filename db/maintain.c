@@ -121,8 +121,7 @@ static void maintain(Store *store, const Retention *retention, const char *open_
         done->removed = remove_by_age(store, open_id, now, retention->max_age_ns);
         done->removed_loop_runs = loop_runs_remove_by_age(store, now, retention->max_age_ns);
     }
-    /* Only the date relates several hosts. A wrong one loses nothing, as a sum keeps every total.
-     */
+    /* Only the date relates several hosts. If it is wrong, a sum still keeps every total. */
     AgeBase for_sums = {now.elapsed_ns, trusted_ns ?: retention->sum_hosts ? clocks.wall_ns : 0};
     done->rolled_up = roll_up_by_schedule(store, retention, open_id, for_sums);
     bool is_too_big = retention->max_bytes > 0 && store_bytes(store) > retention->max_bytes;

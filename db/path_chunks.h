@@ -13,8 +13,8 @@
  *
  * - What is kept does not depend on the order of the batches.
  * - Raising the floor deletes whole rows, and no row is ever rewritten.
- * - Any set of segments is bounded in the same way, by one common floor. Queries and roll-ups do
- * so.
+ * - Any set of segments is bounded in the same way, by one common floor, as queries and
+ *   roll-ups do.
  *
  * The segment also stores the exact sum of weight times steps that was offered. A reader scales the
  * survivors by one factor, so that they add up to that sum exactly and not only on average.

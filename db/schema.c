@@ -170,8 +170,7 @@ static const char owners[] =
 /* What turns the format before into this one. Both lists end with NULL. */
 typedef struct {
     const char *const *scripts;
-    const char *const
-        *changed_tables; /* those of earlier formats that the scripts write or alter */
+    const char *const *changed_tables; /* of earlier formats, which the scripts write or alter */
 } SchemaStep;
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})

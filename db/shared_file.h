@@ -11,8 +11,7 @@
 #include "base/scratch.h"
 #include "db/sql.h"
 
-/* Its presence also tells programs on the file server, where the file is local, that it is shared.
- */
+/* This folder also tells programs on the file server that their local file is shared. */
 #define LOCK_FOLDER_SUFFIX "-lock"
 
 /* True unless its file system is known to be local. */

@@ -34,12 +34,11 @@ static void read_segment(Snapshot *snapshot, sqlite3_stmt *row)
 {
     Store *store = snapshot->store;
     SegmentRow stored = {sql_int(row, 0), sql_int(row, 7), sqlite3_column_double(row, 8)};
-    bool by_time = strcmp(sql_text(row, 4), weighting_name(WEIGHTING_TIME)) == 0;
     SegmentSummary summary = {
         .segment.id = g_string_chunk_insert(snapshot->strings, sql_text(row, 1)),
         .segment.host = g_string_chunk_insert_const(snapshot->strings, sql_text(row, 2)),
         .segment.source = g_string_chunk_insert_const(snapshot->strings, sql_text(row, 3)),
-        .segment.weighting = by_time ? WEIGHTING_TIME : WEIGHTING_COUNT,
+        .segment.weighting = weighting_named(sql_text(row, 4)),
         .segment.start_ns = sql_int(row, 5),
         .segment.end_ns = sql_int(row, 6),
         .sampled = stored.path_floor > LOWEST_LEVEL,

@@ -47,7 +47,8 @@ struct Store {
 
 /*
  * Prepares `text`, which must be a literal, and binds the other arguments to it by their C types:
- * any integer, a double, a string (NULL is SQL's NULL) or GBytes. The statement stays the store's.
+ * an integer, a real, a string (NULL is SQL's NULL) or GBytes. An unsigned integer above INT64_MAX
+ * is stored as the negative one with the same bits. The statement stays the store's.
  */
 #define sql_query(store, text, ...)                                                                \
     sql_bind(store, text, (const SqlValue[]){__VA_OPT__(SQL_VALUES(__VA_ARGS__)){0}})
@@ -112,7 +113,8 @@ int64_t sql_inserted_row(Store *store, sqlite3_stmt *statement);
 
 /* clang-format off */
 #define SQL_VALUE(x) _Generic((x), char *: sql_text_value, const char *: sql_text_value, \
-    double: sql_real_value, GBytes *: sql_blob_value, default: sql_integer_value)(x),
+    float: sql_real_value, double: sql_real_value, \
+    GBytes *: sql_blob_value, default: sql_integer_value)(x),
 /* clang-format on */
 
 /*

@@ -18,6 +18,11 @@ const char *weighting_name(Weighting weighting)
     return weighting == WEIGHTING_TIME ? "time" : "count";
 }
 
+Weighting weighting_named(const char *name)
+{
+    return g_str_equal(name, weighting_name(WEIGHTING_TIME)) ? WEIGHTING_TIME : WEIGHTING_COUNT;
+}
+
 static bool check_access(const char *path, StoreMode mode, const struct stat *status,
                          GError **error)
 {

@@ -33,6 +33,8 @@ typedef enum {
 
 /* "time" or "count". */
 const char *weighting_name(Weighting weighting);
+/* The reverse. Any other name gives WEIGHTING_COUNT. */
+Weighting weighting_named(const char *name);
 
 typedef struct {
     const char *id; /* a UUID */

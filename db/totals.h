@@ -13,8 +13,7 @@ typedef enum {
 /* By rising id, and empty after an error. The caller frees it. */
 GArray *totals_read(Store *store, int64_t segment, TallyColumn column);
 
-/* A sum of both columns. Adding takes time in proportion to what is added, however much it holds.
- */
+/* A sum of both columns. Adding to it takes no longer when it holds much. */
 typedef struct {
     GArray *tallies[TALLY_COLUMNS];   /* in the order of arrival */
     GArray *positions[TALLY_COLUMNS]; /* uint32_t by id: the index in `tallies` plus 1, or 0 */

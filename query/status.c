@@ -25,8 +25,7 @@ static void add_recordings(Status *status, const GArray *segments)
 /* Weights never mix, so each weighting is read on its own. */
 static bool add_modules(Status *status, const Query *query, const char *name, GError **error)
 {
-    Weighting weighting =
-        g_str_equal(name, weighting_name(WEIGHTING_TIME)) ? WEIGHTING_TIME : WEIGHTING_COUNT;
+    Weighting weighting = weighting_named(name);
     SegmentFilter filter = query->options.filter;
     filter.weighting = &weighting;
     g_autoptr(Snapshot) part = snapshot_open(query->store, &filter, error);

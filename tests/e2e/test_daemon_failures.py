@@ -1,5 +1,6 @@
 """Whatever happens to pathprofd, what it committed stays, and its targets notice nothing."""
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
@@ -12,8 +13,10 @@ from pathlib import Path
 import pytest
 
 from bench.rig import build_id, finish, wait_for
+from harness import BUILD, build
 
 FAST = ["flush = 50ms", "overhead = 10%"]
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_O_TRACEEXIT = 17, 0x4206, 0x40
 
 
 @pytest.fixture
@@ -120,18 +123,79 @@ def test_a_failed_export_is_tried_again_after_the_program_has_ended(rig, server)
     wait_for((profiles / "shop.json").exists)
 
 
-def test_an_export_tells_why_it_failed_and_needs_no_other_program(rig, target):
+def configure_profiles(rig):
+    """Returns the path of the target's profile."""
     profiles = rig.folder / "profiles"
-    output = profiles / f"server.{build_id(rig.folder / 'server')}.json"
-    output.mkdir(parents=True)
+    profiles.mkdir()
     rig.configure(f"executable = {rig.folder}/server*", *FAST, f"profile-folder = {profiles}",
                   "profile-interval = 1s")
+    return profiles / f"server.{build_id(rig.folder / 'server')}.json"
+
+
+def test_an_export_tells_why_it_failed_and_needs_no_other_program(rig, target):
+    output = configure_profiles(rig)
+    output.mkdir()
     (rig.folder / "bin").mkdir()
     rig.programs = Path(shutil.copy(rig.programs / "pathprofd", rig.folder / "bin")).parent
     rig.start()
     wait_for(lambda: f"the profile of {rig.folder}/server: cannot write {output}" in rig.log())
     output.rmdir()
-    wait_for((profiles / "server.json").exists)
+    wait_for(output.with_name("server.json").exists)
+
+
+def test_exports_go_on_after_the_daemon_is_replaced(rig, target):
+    configure_profiles(rig)
+    (rig.folder / "bin").mkdir()
+    program = Path(shutil.copy(rig.programs / "pathprofd", rig.folder / "bin"))
+    rig.programs = program.parent
+    rig.start()
+    program.unlink()
+    program.symlink_to("/bin/false")
+    assert rig.until_more("profiles", 2)["failed_profiles"] == 0
+
+
+def test_an_export_that_cannot_start_is_not_called_out_of_memory(rig, target):
+    configure_profiles(rig)
+    rig.start(env={**os.environ, "LD_LIBRARY_PATH": str(rig.folder)})
+    (rig.folder / "libglib-2.0.so.0").write_text("spoilt by an upgrade")
+    wait_for(lambda: "cannot write the profile" in rig.log())
+    assert "it could not start" in rig.log()
+
+
+def test_an_export_does_not_replace_a_program_through_a_link(rig, target, server):
+    program = Path(shutil.copy(server, rig.folder / "kept"))
+    configure_profiles(rig).symlink_to(program)
+    rig.start()
+    rig.until(lambda health: health["profiles"] or health["failed_profiles"])
+    assert program.read_bytes() == server.read_bytes()
+
+
+def waiting_export(rig):
+    """Its id, once it waits for a reader of the pipe that it writes to."""
+    for pid in Path(f"/proc/{rig.daemon.pid}/task/{rig.daemon.pid}/children").read_text().split():
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{pid}/wchan").read_text() in ("wait_for_partner", "fifo_open"):
+                return int(pid)
+    return None
+
+
+def test_a_late_export_is_killed_and_its_end_is_not_waited_for(rig, target):
+    os.mkfifo(configure_profiles(rig))
+    later = rig.folder / "later"
+    rig.programs = BUILD  # the sanitizer's library allows no other to be preloaded
+    rig.start(env={**os.environ, "LATER_CLOCK": str(later),
+                   "LD_PRELOAD": str(build(rig.folder, "later_clock.c", "-shared", "-fPIC"))})
+    export = wait_for(lambda: waiting_export(rig))
+    # A tracer can hold a killed process, as a file system that hangs would.
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(PTRACE_SEIZE, export, None, PTRACE_O_TRACEEXIT) == 0
+    try:
+        later.touch()
+        assert os.WIFSTOPPED(os.waitpid(export, 0)[1])
+        assert rig.until_more("updated_ns", 5e8)["failed_profiles"] == 0
+    finally:
+        ptrace(PTRACE_DETACH, export, None, None)
+    wait_for(lambda: "it was killed, or took too long" in rig.log())
 
 
 def test_with_closed_streams_the_log_does_not_go_to_the_health_file(rig, target):
