@@ -41,7 +41,7 @@ typedef enum {
     X(LOST_WOULD_DISTURB, LOST, "would_disturb", "skipped, so as not to end a system call early")  \
     X(LOST_TOO_BRIEF, LOST, "too_brief", "in spells of work that were too brief to stop")          \
     X(LOST_OVERFLOW, LOST, "overflow", "came faster than they could be processed")                 \
-    X(LOST_DEFERRED, LOST, "deferred", "waited for a breakpoint that was not reached")             \
+    X(LOST_DEFERRED, LOST, "deferred", "waited in vain for a breakpoint (in old recordings)")      \
     X(LOST_NO_STACK, LOST, "no_stack", "came without a branch stack")                              \
     X(LOST_OTHER_EVENT, LOST, "other_event", "of an event that is weighted differently")           \
     X(LOST_DAMAGED, LOST, "damaged_record", "in a record that is damaged")                         \

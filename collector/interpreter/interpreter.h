@@ -274,6 +274,7 @@ INLINE void machine_reset(Machine *machine, const Registers *registers, __u32 bu
     trace->wanted_file = trace->wanted_offset = trace->wanted_address = trace->wanted_page = 0;
     trace->steps = trace->lines = trace->divisions = 0;
     trace->end = COUNTER_ENDED_BUDGET;
+    trace->attempt = ATTEMPT_ONLY;
     trace->first_uop = trace->last_uop = NO_UOP;
     trace->jump_count = trace->cpu_to_preempt = trace->unproven_count = 0;
 }

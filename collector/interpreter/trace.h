@@ -11,6 +11,13 @@ enum {
     TRACE_MAX_UNPROVEN = 8,
 };
 
+/* See lookahead/deferral.bpf.h. */
+typedef enum {
+    ATTEMPT_ONLY,
+    ATTEMPT_DEFERRED, /* a retry may follow */
+    ATTEMPT_RETRY,    /* in place of the thread's last deferred trace */
+} TraceAttempt;
+
 /* A taken branch. Micro-op indices stand for addresses, so no data can leave as a branch target. */
 typedef struct {
     __u32 from, to;
@@ -38,6 +45,7 @@ typedef struct {
     __u32 last_uop;   /* belongs to the first instruction that did not run */
     __u32 lines, divisions; /* how many it read and made, for the estimate of its duration */
     __u32 cpu_to_preempt;   /* 1 more than the number of a CPU that lacked a preemptor, or 0 */
+    __u32 attempt;          /* a TraceAttempt */
     __u32 jump_count;
     __u32 unproven_count;
     UnprovenSegment unproven[TRACE_MAX_UNPROVEN];

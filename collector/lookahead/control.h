@@ -15,7 +15,6 @@ enum {
 /* Totals over the samples of one sampling group. */
 typedef struct {
     __u64 samples, dropped, wakeups, ignored_ticks, run_ns, overlong;
-    __u64 deferred, resumed;
     __u64 failures; /* samples that wanted the vector registers since the last that got them */
 } Account;
 

@@ -65,7 +65,8 @@ struct task_struct {
     struct task_struct *group_leader;
     struct pid *thread_pid;
     unsigned long nvcsw, nivcsw;
-    int on_cpu;
+    int on_cpu, prio;
+    unsigned int ptrace;
 };
 #pragma clang attribute pop
 

@@ -28,7 +28,6 @@ struct SamplingGroup {
     int64_t paused_ns;        /* just before this run */
     int64_t since_ns, due_ns; /* the run or pause that is under way */
     Account totals;           /* at the last update */
-    uint64_t lost_deferrals;
     Activity last;
 };
 
@@ -97,20 +96,6 @@ static void follow_counter(SamplingGroup *group, uint64_t events, Activity *acti
         activity->samples - activity->cpu_ns / group->controller.period_ns;
 }
 
-static uint64_t deferrals_missing(const Account *account)
-{
-    return account->deferred - MIN(account->resumed, account->deferred);
-}
-
-/* A deferred sample that is missing at only one of two readings may still be under way. */
-static void count_lost_deferrals(SamplingGroup *group, const Account *now)
-{
-    uint64_t lost = MIN(deferrals_missing(now), deferrals_missing(&group->totals));
-    lost = MAX(lost, group->lost_deferrals);
-    pipeline_count(group->config.pipeline, COUNTER_LOST_DEFERRED, lost - group->lost_deferrals);
-    group->lost_deferrals = lost;
-}
-
 /* Counts the run that ends now. */
 static Activity end_run(SamplingGroup *group)
 {
@@ -142,7 +127,6 @@ static Activity end_run(SamplingGroup *group)
     pipeline_count(pipeline, COUNTER_OVERHEAD_NS, cost_ns);
     pipeline_count(pipeline, COUNTER_LOST_OVERFLOW, now.dropped - then.dropped);
     pipeline_count(pipeline, COUNTER_LONG_SAMPLES, now.overlong - then.overlong);
-    count_lost_deferrals(group, &now);
     group->totals = now;
     group->paused_ns = 0;
     group->since_ns = now_ns;

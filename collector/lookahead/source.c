@@ -37,13 +37,35 @@ typedef struct {
     TargetSet *targets;
     GPtrArray *members;       /* of the target set, as last followed */
     GHashTable *sampled_pids; /* in that tree, until there are too many for bursts */
+    GHashTable *deferred;     /* DeferredTrace by thread, while the ring is being read */
 } Lookahead;
 
-static int take_trace(void *context, void *data, size_t size G_GNUC_UNUSED)
+/* It waits for a retry to take its place; see deferral.bpf.h. */
+typedef struct {
+    Trace *trace;
+    TraceWorth worth;
+} DeferredTrace;
+
+/* Passes on the thread's deferred trace, if it has one, or `retry` in its place. */
+static void end_deferral(Lookahead *source, uint32_t tid, const Trace *retry)
+{
+    g_autofree DeferredTrace *deferred =
+        g_hash_table_lookup(source->deferred, GUINT_TO_POINTER(tid));
+    if (!deferred)
+        return;
+    g_hash_table_remove(source->deferred, GUINT_TO_POINTER(tid));
+    trace_resolver_add(source->resolver, retry ?: deferred->trace, deferred->worth);
+    g_free(deferred->trace);
+}
+
+static int take_trace(void *context, void *data, size_t size)
 {
     Lookahead *source = context;
     const GroupConfig *config = &source->config;
     const Trace *trace = data;
+    end_deferral(source, trace->tid, trace->attempt == ATTEMPT_RETRY ? trace : NULL);
+    if (trace->attempt == ATTEMPT_RETRY)
+        return 0;
     SamplingGroup *group = source->groups[account_of_period(trace->period_ns, config->is_shared)];
     if (group && sampling_group_wants_dummies(group)) {
         dummy_events_add(config->context.dummies, trace->pid); /* the likeliest to start others */
@@ -53,11 +75,25 @@ static int take_trace(void *context, void *data, size_t size G_GNUC_UNUSED)
         g_hash_table_add(source->sampled_pids, GUINT_TO_POINTER(trace->pid));
     if (trace->cpu_to_preempt && !config->has_counter)
         preemptors_start(source->preemptors, trace->cpu_to_preempt - 1);
-    if (!group)
+    if (!group) {
         pipeline_count(config->pipeline, COUNTER_LOST_OTHER_EVENT, 1);
-    else
+    } else if (trace->attempt == ATTEMPT_DEFERRED) {
+        DeferredTrace deferred = {g_memdup2(trace, size), sampling_group_weigh(group, trace)};
+        g_hash_table_insert(source->deferred, GUINT_TO_POINTER(trace->tid),
+                            g_memdup2(&deferred, sizeof deferred));
+    } else {
         trace_resolver_add(source->resolver, trace, sampling_group_weigh(group, trace));
+    }
     return 0;
+}
+
+/* A retry follows within microseconds, so few come too late for this reading and are ignored. */
+static void read_ring(Lookahead *source)
+{
+    ring_buffer__consume(source->ring);
+    g_autoptr(GList) threads = g_hash_table_get_keys(source->deferred);
+    for (const GList *each = threads; each; each = each->next)
+        end_deferral(source, GPOINTER_TO_UINT(each->data), NULL);
 }
 
 static uint64_t key_file(void *sampler, int fd)
@@ -76,6 +112,7 @@ static void lookahead_close(Source *base)
     preemptors_free(source->preemptors);
     g_ptr_array_unref(source->members);
     g_hash_table_unref(source->sampled_pids);
+    g_hash_table_unref(source->deferred);
     ring_buffer__free(source->ring);
     trace_resolver_free(source->resolver);
     sampler_free(source->config.context.sampler);
@@ -182,6 +219,7 @@ static Source *lookahead_open(const Target *target, Pipeline *pipeline, GError *
     source->targets = target->set;
     source->members = g_ptr_array_new();
     source->sampled_pids = g_hash_table_new(NULL, NULL);
+    source->deferred = g_hash_table_new(NULL, NULL);
     Sampler *sampler = sampler_load(config->is_shared, error);
     config->context =
         (TimerContext){sampler, dummy_events_new(), list_points, report_failure, source};
@@ -248,12 +286,12 @@ static void lookahead_run(Source *base, int stop_fd)
         int64_t left_ns = pace(source) - clock_now();
         struct timespec timeout = clock_timespec(MAX(left_ns, 0));
         ppoll(waits, G_N_ELEMENTS(waits), &timeout, NULL);
-        ring_buffer__consume(source->ring);
+        read_ring(source);
     }
     for (int i = 0; i < ACCOUNTS; i++)
         if (source->groups[i])
             sampling_group_stop(source->groups[i]);
-    ring_buffer__consume(source->ring);
+    read_ring(source);
 }
 
 const SourceType lookahead_source = {

@@ -1,7 +1,9 @@
 """What `record` and `doctor` do, and what they say when they cannot."""
 import contextlib
+import ctypes
 import os
 import pty
+import re
 import shutil
 import signal
 import sqlite3
@@ -18,6 +20,7 @@ from harness import (TIMEOUT_SECONDS, Pathprof, await_state, beside_a_busy_shell
 from retries import by_chance
 
 FOREVER = 100_000
+PTRACE_SEIZE = 0x4206
 
 
 @pytest.fixture(scope="module")
@@ -324,11 +327,36 @@ def test_threads_keep_their_shares_in_bursts(pathprof, source, tmp_path):
             float(result.stdout), abs=0.07)
 
 
+def count_preemptions(pathprof, target, least_samples):
+    """Records a running process, and returns how often the recorder's preemptors were woken."""
+    with started(pathprof.command("record", "--source", "lookahead", "--overhead", 20, "--pid",
+                                  target.pid), cwd=pathprof.folder) as recorder:
+        wait_for(lambda: pathprof.has_recording() and samples(pathprof) >= least_samples)
+        threads = [path.read_text() for path in Path(f"/proc/{recorder.pid}/task").glob("*/status")]
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait(TIMEOUT_SECONDS) == 0
+    return sum(int(re.findall(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[0])
+               for status in threads if status.startswith("Name:\tpreemptor"))
+
+
 @pytest.mark.parametrize("source", ["lookahead"], indirect=True)
 def test_few_samples_wait_for_a_debug_register_that_is_not_free(pathprof, source, busy):
-    pathprof.record_until(lambda: samples(pathprof) >= 1000,
-                          "--source", source, "--overhead", 20, busy, "breakpoints", 500)
-    assert 0 < pathprof.lost("deferred") < samples(pathprof) / 10
+    with started([busy, "breakpoints", FOREVER]) as target:
+        target.stdout.readline()
+        assert 0 < count_preemptions(pathprof, target, 1000) < samples(pathprof) / 10
+    assert pathprof.lost("deferred") == 0
+
+
+@pytest.mark.parametrize("source", ["lookahead"], indirect=True)
+@pytest.mark.parametrize("kind", ["real_time", "debugged"])
+def test_some_threads_are_never_given_a_breakpoint(pathprof, source, busy, kind):
+    with started([busy, "breakpoints", FOREVER]) as target:
+        target.stdout.readline()
+        if kind == "debugged":
+            assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, target.pid, None, None) == 0
+        elif subprocess.run(["chrt", "--fifo", "--pid", "1", str(target.pid)]).returncode:
+            pytest.skip("real-time scheduling is not allowed here")
+        assert count_preemptions(pathprof, target, 200) == 0
 
 
 def open_perf_events(pid):

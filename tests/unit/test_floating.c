@@ -77,7 +77,8 @@ static void results_hold_in_every_mode(void **state G_GNUC_UNUSED)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     int known = 0;
     for (int i = 0; i < TRIALS; i++) {
-        FloatOperation operation = g_rand_int_range(random, 0, FLOAT_TO_INTEGER);
+        FloatOperation operation = g_rand_int_range(random, 0, FLOAT_TO_INTEGER + 1);
+        operation = operation == FLOAT_TO_INTEGER ? FLOAT_ROUND : operation;
         bool is_single = g_rand_boolean(random);
         uint64_t shift = is_single ? 32 : 0;
         Number a = random_number(random, is_single, (Number){0});
