@@ -8,14 +8,12 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 
-#include "base/clock.h"
 #include "base/fd.h"
 #include "collector/perf/kernel.h"
 #include "collector/process/time_slice.h"
 
 enum {
     SHORTEST_SLICE_NS = 100000,
-    BREAKPOINT_LIFE_NS = 50000000,
 };
 
 typedef struct {
@@ -24,22 +22,17 @@ typedef struct {
     GThread *thread;
 } Preemptor;
 
-typedef struct {
-    atomic_int fd;
-    _Atomic int64_t expires_ns;
-} Breakpoint;
-
 struct Preemptors {
     const Sampler *sampler;
     int stop_fd;
     Preemptor *each;
     uint32_t cpu_count;
-    Breakpoint breakpoints[DEFERRALS]; /* so a thread has one at most, whichever CPU it is on */
+    atomic_int breakpoints[DEFERRALS]; /* so a thread has one at most, whichever CPU it is on */
 };
 
-static void replace(Breakpoint *breakpoint, int fd)
+static void replace(atomic_int *breakpoint, int fd)
 {
-    fd = atomic_exchange(&breakpoint->fd, fd);
+    fd = atomic_exchange(breakpoint, fd);
     fd_clear(&fd);
 }
 
@@ -52,7 +45,7 @@ Preemptors *preemptors_new(const Sampler *sampler)
     preemptors->each = g_new0(Preemptor, preemptors->cpu_count);
     preemptors->stop_fd = eventfd(0, EFD_CLOEXEC);
     for (int i = 0; i < DEFERRALS; i++)
-        preemptors->breakpoints[i].fd = -1;
+        preemptors->breakpoints[i] = -1;
     return preemptors;
 }
 
@@ -64,8 +57,7 @@ void preemptors_free(Preemptors *preemptors)
     for (uint32_t cpu = 0; cpu < preemptors->cpu_count; cpu++)
         if (preemptors->each[cpu].thread)
             g_thread_join(preemptors->each[cpu].thread);
-    for (int i = 0; i < DEFERRALS; i++)
-        replace(&preemptors->breakpoints[i], -1);
+    preemptors_close_breakpoints(preemptors);
     fd_clear(&preemptors->stop_fd);
     g_free(preemptors->each);
     g_free(preemptors);
@@ -85,13 +77,12 @@ static int set_breakpoint(void *context, void *data, size_t size G_GNUC_UNUSED)
         .exclude_kernel = 1,
         .exclude_hv = 1,
     };
-    Breakpoint *breakpoint = &preemptors->breakpoints[request->deferral % DEFERRALS];
+    atomic_int *breakpoint = &preemptors->breakpoints[request->deferral % DEFERRALS];
     replace(breakpoint, -1);
     int fd = perf_open(event, (pid_t)request->tid, -1, -1);
     if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, preemptors->sampler->program_fd) == 0 &&
         ioctl(fd, PERF_EVENT_IOC_REFRESH, 1) == 0)
         sampler_confirm(preemptors->sampler, request);
-    breakpoint->expires_ns = clock_now() + BREAKPOINT_LIFE_NS;
     replace(breakpoint, fd);
     return 0;
 }
@@ -126,15 +117,8 @@ void preemptors_start(Preemptors *preemptors, uint32_t cpu)
     preemptor->thread = g_thread_try_new("preemptor", serve, preemptor, NULL);
 }
 
-int64_t preemptors_close_expired(Preemptors *preemptors, int64_t next_ns)
+void preemptors_close_breakpoints(Preemptors *preemptors)
 {
-    int64_t now_ns = clock_now();
-    for (int i = 0; i < DEFERRALS; i++) {
-        Breakpoint *breakpoint = &preemptors->breakpoints[i];
-        if (breakpoint->fd >= 0 && breakpoint->expires_ns <= now_ns)
-            replace(breakpoint, -1);
-        else if (breakpoint->fd >= 0)
-            next_ns = MIN(next_ns, now_ns + BREAKPOINT_LIFE_NS);
-    }
-    return next_ns;
+    for (int i = 0; i < DEFERRALS; i++)
+        replace(&preemptors->breakpoints[i], -1);
 }

@@ -18,7 +18,7 @@ void preemptors_free(Preemptors *preemptors);
 void preemptors_start(Preemptors *preemptors, uint32_t cpu);
 
 /*
- * Closes old breakpoints, since even a spent one holds a debug register. Returns when to call it
- * again, which is `next_ns` at the latest.
+ * Call it often, since even a spent breakpoint holds a debug register and adds to each context
+ * switch. If one is about to be hit, its deferred trace stands.
  */
-int64_t preemptors_close_expired(Preemptors *preemptors, int64_t next_ns);
+void preemptors_close_breakpoints(Preemptors *preemptors);

@@ -272,7 +272,8 @@ static int64_t pace(Lookahead *source)
         int64_t due_ns = source->groups[i] ? sampling_group_pace(source->groups[i]) : next_ns;
         next_ns = MIN(next_ns, due_ns);
     }
-    return preemptors_close_expired(source->preemptors, next_ns);
+    preemptors_close_breakpoints(source->preemptors);
+    return next_ns;
 }
 
 static void lookahead_run(Source *base, int stop_fd)
