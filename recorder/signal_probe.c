@@ -1,6 +1,5 @@
 #include "recorder/signal_probe.h"
 
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -8,6 +7,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/signals.h"
+#include "base/worker/worker.h"
 
 /* It must not hold "pathprof", or `pkill pathprof` would look like a signal to the group. */
 #define PROCESS_NAME "pp-signal-probe"
@@ -16,35 +16,15 @@
 
 void signal_probe_main(void)
 {
+    worker_check_socket(SIGNAL_PROBE_ARGUMENT);
     prctl(PR_SET_NAME, PROCESS_NAME);
-    for (int number; recv(STDIN_FILENO, &number, sizeof number, 0) == sizeof number;) {
+    for (int number; recv(WORKER_SOCKET_FD, &number, sizeof number, 0) == sizeof number;) {
         sigset_t only = signals_only(number);
         struct timespec wait = clock_timespec(DELIVERY_NS);
         char is_pending = (char)(TEMP_FAILURE_RETRY(sigtimedwait(&only, NULL, &wait)) == number);
-        send(STDIN_FILENO, &is_pending, sizeof is_pending, MSG_NOSIGNAL);
+        send(WORKER_SOCKET_FD, &is_pending, sizeof is_pending, MSG_NOSIGNAL);
     }
     _exit(EXIT_SUCCESS);
-}
-
-/* The signals are blocked from its first instruction, so none is missed while it loads. */
-static pid_t spawn_probe(int socket)
-{
-    sigset_t all;
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDIN_FILENO + 1);
-    pid_t pid = 0;
-    char *arguments[] = {PROCESS_NAME, SIGNAL_PROBE_ARGUMENT, NULL};
-    int failure = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return failure ? 0 : pid;
 }
 
 SignalProbe signal_probe_start(void)
@@ -53,8 +33,11 @@ SignalProbe signal_probe_start(void)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return (SignalProbe){0};
     AUTO_FD int ours = ends[0], theirs = ends[1];
-    pid_t pid = spawn_probe(theirs);
-    return (SignalProbe){pid, pid ? g_steal_fd(&ours) : -1};
+    pid_t pid = 0;
+    if (worker_spawn((char *[]){PROCESS_NAME, SIGNAL_PROBE_ARGUMENT, NULL}, theirs, true, &pid) !=
+        0)
+        return (SignalProbe){0};
+    return (SignalProbe){pid, g_steal_fd(&ours)};
 }
 
 void signal_probe_stop(SignalProbe *probe)

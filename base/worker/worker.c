@@ -41,17 +41,17 @@ static int arrange_descriptors(posix_spawn_file_actions_t *actions, int socket_f
     return result ?: posix_spawn_file_actions_addclosefrom_np(actions, WORKER_SOCKET_FD + 1);
 }
 
-int worker_spawn(char *const *arguments, int socket_fd, pid_t *pid)
+int worker_spawn(char *const *arguments, int socket_fd, bool in_our_group, pid_t *pid)
 {
     sigset_t none, all;
     sigemptyset(&none);
     sigfillset(&all);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigmask(&attributes, in_our_group ? &all : &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                              (in_our_group ? 0 : POSIX_SPAWN_SETSID));
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -84,7 +84,7 @@ Worker *worker_start(const char *role, int timeout_ms, GError **error)
     g_autoptr(Worker) worker = g_new0(Worker, 1);
     worker->channel = channel_new(ends[0], timeout_ms);
     char *arguments[] = {"pathprof", WORKER_ARGUMENT, (char *)role, NULL};
-    int result = worker_spawn(arguments, ends[1], &worker->pid);
+    int result = worker_spawn(arguments, ends[1], false, &worker->pid);
     close(ends[1]);
     if (result != 0) {
         fail_errno(error, result, "cannot start the %s from /proc/self/exe", role);

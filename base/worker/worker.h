@@ -59,9 +59,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Worker, worker_free)
 G_NORETURN void worker_main(void (*serve)(Channel *channel));
 
 /*
- * Runs this program again, unconfined, in a session of its own. It gets no environment, and no
- * descriptor but `socket_fd`, as WORKER_SOCKET_FD. Returns an errno value.
+ * Runs this program again, unconfined. It gets no environment, and no descriptor but `socket_fd`,
+ * as WORKER_SOCKET_FD. It has a session of its own, or else stays in our process group with all
+ * signals blocked from its first instruction. Returns an errno value.
  */
-int worker_spawn(char *const *arguments, int socket_fd, pid_t *pid);
+int worker_spawn(char *const *arguments, int socket_fd, bool in_our_group, pid_t *pid);
 /* In that process: exits with a message if it was a user who passed `argument`. */
 void worker_check_socket(const char *argument);

@@ -31,7 +31,7 @@ static bool spawn(Ptracer *tracer, GError **error)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return fail_errno(error, errno, "cannot start the tracer");
     AUTO_FD int ours = ends[0], theirs = ends[1];
-    int number = worker_spawn(arguments, theirs, &tracer->pid);
+    int number = worker_spawn(arguments, theirs, false, &tracer->pid);
     if (number)
         return fail_errno(error, number, "cannot start the tracer from /proc/self/exe");
     tracer->socket = g_steal_fd(&ours);
