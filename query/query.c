@@ -279,7 +279,7 @@ SourceGuard *query_guard(Query *query, GError **error)
         ModuleOrigin origin = {.copy = is_named ? query->options.binary : NULL};
         if (!snapshot_module_first_ns(query->snapshot, i, &origin.recorded_ns, error) ||
             !(origin.owners =
-                  snapshot_module_owners(query->snapshot, i, &origin.has_stranger, error)))
+                  snapshot_module_owners(query->snapshot, i, &origin.has_unknown_owner, error)))
             return NULL;
         source_guard_add(query->guard, origin);
     }

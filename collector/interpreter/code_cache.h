@@ -12,7 +12,7 @@
  *    up both before and after the tables are cleared. A reader notes it before it starts, so one
  *    that overlaps any part of the change has an old number, and the decoder drops its trace.
  *
- * The writer parses strangers' files, so readers do not trust it to keep these rules. They mask
+ * The writer parses untrusted files, so readers do not trust it to keep these rules. They mask
  * each index, and any contents at all can give no more than a wrong trace.
  */
 #pragma once

@@ -148,7 +148,7 @@ static char *judge(SourceGuard *guard, CodeAddress address, const char *path,
     for (guint i = 0; i < origin->owners->len; i++)
         if (!permission_can_read(g_array_index(origin->owners, uid_t, i), path, opened))
             return blame(g_array_index(origin->owners, uid_t, i), module);
-    if (!origin->has_stranger)
+    if (!origin->has_unknown_owner)
         return NULL;
     const Copy *copy = copy_of(guard, address);
     if (!copy_names(guard, copy, address, path))

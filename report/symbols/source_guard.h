@@ -10,10 +10,10 @@
 
 /* What a database knows of where a module's source positions came from. */
 typedef struct {
-    int64_t recorded_ns; /* when it was first recorded */
-    GArray *owners;      /* uid_t: the users of this machine who could have chosen the names */
-    bool has_stranger;   /* some came from elsewhere, or from an owner who was not stored */
-    const char *copy;    /* a file of this build that the user named, or NULL */
+    int64_t recorded_ns;    /* when it was first recorded */
+    GArray *owners;         /* uid_t: the users of this machine who could have chosen the names */
+    bool has_unknown_owner; /* some came from elsewhere, or from an owner who was not stored */
+    const char *copy;       /* a file of this build that the user named, or NULL */
 } ModuleOrigin;
 
 typedef struct SourceGuard SourceGuard;
