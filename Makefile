@@ -92,8 +92,9 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libsupport.a $(BUILD)/libp
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -lcmocka -o $@
 
-$(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/libpathprof.a
-	$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(LIBRARIES) -o $@
+$(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/obj/tests/fuzz/interning.o \
+		$(BUILD)/libpathprof.a
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -Wl,--wrap=g_intern_string $^ $(LIBRARIES) -o $@
 
 $(BUILD)/man/%: man/%.scd
 	@mkdir -p $(@D)

@@ -1,3 +1,5 @@
+/* With its checks, GLib's macro would pass NULL to the functions below. */
+#define G_DISABLE_CHECKS
 #include "base/error.h"
 
 typedef struct {
@@ -45,19 +47,27 @@ bool fail_errno(GError **error, int number, const char *format, ...)
     return fail_code(error, number, "%s: %s", context, g_strerror(number));
 }
 
+/* NULL for an error of GLib's own. */
+static PathprofErrorPrivate *details_of(const GError *error)
+{
+    return error->domain == PATHPROF_ERROR ? pathprof_error_get_private(error) : NULL;
+}
+
 bool error_add_remedy(GError **error, const char *format, ...)
 {
     if (!error)
         return false;
     g_autofree char *remedy = FORMAT_ARGUMENTS(format), *cause = (*error)->message;
     (*error)->message = g_strconcat(cause, "; ", remedy, NULL);
-    pathprof_error_get_private(*error)->remedy_length += strlen("; ") + strlen(remedy);
+    PathprofErrorPrivate *details = details_of(*error);
+    if (details)
+        details->remedy_length += strlen("; ") + strlen(remedy);
     return false;
 }
 
 char *error_cause(const GError *error)
 {
-    size_t remedy_length =
-        error->domain == PATHPROF_ERROR ? pathprof_error_get_private(error)->remedy_length : 0;
-    return g_strndup(error->message, strlen(error->message) - remedy_length);
+    const PathprofErrorPrivate *details = details_of(error);
+    return g_strndup(error->message,
+                     strlen(error->message) - (details ? details->remedy_length : 0));
 }

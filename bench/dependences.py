@@ -186,8 +186,8 @@ def techniques(session: Session) -> Iterator[Figure]:
         changed = {loop for other in found for loop, _ in other.items() ^ found[0].items()}
         yield Figure(f"{job.name}: verdicts that a technique changed", len(changed), at_most=0)
     for program in dict.fromkeys(job.program for job in JOBS):
-        counts = [hooks(session, program, *without)
-                  for without in (["filter", "classes"], ["classes"], [])]
+        counts = [hooks(session, program, *without.split())
+                  for without in ("filter classes", "classes", "")]
         edges.append([program, *(f"{reads + writes:,}; {pairs(reads, writes)}"
                                  for reads, writes in counts)])
     print_table(["CPU s (MB)", "loops", *(name for name, _, _ in steps)], rows)

@@ -3,4 +3,4 @@
 
 #include "compiler/profile/module_profile.h"
 
-GBytes *pprof_write(const ModuleProfile *profile, GError **error);
+GBytes *pprof_write(const ModuleProfile *exported, GError **error);

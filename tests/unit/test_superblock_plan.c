@@ -306,7 +306,8 @@ static void contradictory_tests_give_no_empty_guard(void **state G_GNUC_UNUSED)
     begin(&made, type);
     uint32_t eighth =
         add(&made, (PathValue){VALUE_COMPUTED, type, OPERATION_SHIFT_RIGHT, .constant = 3});
-    uint32_t cast = add(&made, (PathValue){VALUE_COMPUTED, byte, OPERATION_CAST, .operand = eighth});
+    uint32_t cast =
+        add(&made, (PathValue){VALUE_COMPUTED, byte, OPERATION_CAST, .operand = eighth});
     uint32_t top =
         add(&made, (PathValue){VALUE_COMPUTED, byte, OPERATION_SHIFT_RIGHT, cast, .constant = 2});
     add_test(&made, cast, ORDER_LESS, 0);
