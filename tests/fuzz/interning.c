@@ -1,16 +1,13 @@
 /*
- * GLib never frees its old table of interned strings when that grows. Only fuzzers intern enough to
- * make it grow, so they are linked with this wrapper, which hides just that from LeakSanitizer.
+ * GLib never frees its old table of interned strings when that grows, and LeakSanitizer reports it.
+ * Only fuzzers intern enough to make it grow, so they are linked with a table of their own.
  */
-#include <sanitizer/lsan_interface.h>
+#include <glib.h>
 
-const char *__real_g_intern_string(const char *text);
 const char *__wrap_g_intern_string(const char *text);
-
 const char *__wrap_g_intern_string(const char *text)
 {
-    __lsan_disable();
-    const char *interned = __real_g_intern_string(text);
-    __lsan_enable();
-    return interned;
+    static GStringChunk *strings;
+    strings = strings ?: g_string_chunk_new(4096);
+    return text ? g_string_chunk_insert_const(strings, text) : NULL;
 }
