@@ -15,7 +15,7 @@ Loop *loop_new(LoopId id)
 {
     Loop *loop = g_new0(Loop, 1);
     loop->id = id;
-    loop->function = loop->culprit = g_intern_static_string("");
+    loop->function = loop->culprit = g_intern_string("");
     loop->parents = g_array_new(false, false, sizeof(LoopId));
     loop->dependences = g_array_new(false, false, sizeof(Dependence));
     loop->variables = g_array_new(false, false, sizeof(LoopVariable));

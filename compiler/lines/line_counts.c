@@ -94,7 +94,7 @@ static void note_transfer(const Annotator *annotator, const TransferCount *count
                 line, (CallTarget){name_at(annotator, callee->name), counted->count, indirect});
     } else if (indirect && (transfer_is_call(transfer) || transfer->to == OUTSIDE_MODULE)) {
         line_add_target(line,
-                        (CallTarget){g_intern_static_string(UNNAMED_TARGET), counted->count, true});
+                        (CallTarget){g_intern_string(UNNAMED_TARGET), counted->count, true});
     }
 }
 
