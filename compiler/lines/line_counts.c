@@ -93,8 +93,7 @@ static void note_transfer(const Annotator *annotator, const TransferCount *count
             line_add_target(
                 line, (CallTarget){name_at(annotator, callee->name), counted->count, indirect});
     } else if (indirect && (transfer_is_call(transfer) || transfer->to == OUTSIDE_MODULE)) {
-        line_add_target(line,
-                        (CallTarget){g_intern_string(UNNAMED_TARGET), counted->count, true});
+        line_add_target(line, (CallTarget){g_intern_string(UNNAMED_TARGET), counted->count, true});
     }
 }
 
