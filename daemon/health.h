@@ -31,6 +31,8 @@ typedef struct {
     uint64_t decoder_failures, skipped_files;
     uint64_t commits, failed_commits, waiting_flushes, unstored_samples, database_bytes;
     uint64_t profiles, failed_profiles;
+    int64_t export_cpu_ns; /* of the exports that have ended */
+    pid_t export_pid;      /* of the one that runs, or 0 */
     RuleStatus rules[MAX_ACCOUNTS];
     char *problems[PROBLEM_KINDS]; /* NULL for none */
 } Health;
