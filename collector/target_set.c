@@ -7,10 +7,10 @@ struct TargetSet {
     GPtrArray *members;
 };
 
-TargetMember *target_member_new(int cgroup_fd, pid_t pid, uint32_t account)
+TargetMember *target_member_new(int cgroup_fd, pid_t pid, int program_fd, uint32_t account)
 {
     TargetMember *member = g_atomic_rc_box_new(TargetMember);
-    *member = (TargetMember){cgroup_fd, pid, account, NULL};
+    *member = (TargetMember){cgroup_fd, pid, program_fd, account, NULL};
     return member;
 }
 
@@ -23,6 +23,7 @@ static void member_clear(void *data)
 {
     TargetMember *member = data;
     fd_clear(&member->cgroup_fd);
+    fd_clear(&member->program_fd);
     g_free(member->refusal);
 }
 

@@ -17,12 +17,13 @@ enum {
 typedef struct {
     int cgroup_fd; /* or -1 */
     pid_t pid;
+    int program_fd;   /* or -1; any process that runs this file is a target too */
     uint32_t account; /* members with one account share one budget */
     char *refusal;    /* private */
 } TargetMember;
 
-/* Takes over `cgroup_fd`. */
-TargetMember *target_member_new(int cgroup_fd, pid_t pid, uint32_t account);
+/* Takes over the descriptors. */
+TargetMember *target_member_new(int cgroup_fd, pid_t pid, int program_fd, uint32_t account);
 TargetMember *target_member_ref(TargetMember *member);
 void target_member_unref(TargetMember *member);
 

@@ -79,8 +79,20 @@ void discovery_free(Discovery *discovery)
     g_free(discovery);
 }
 
-/* Keeps the last scan's member, with its events, or makes one. `folder` is NULL for a process. */
-static void add_member(Discovery *discovery, Scan *scan, const char *key, const char *folder,
+/* Or -1, as when the process has gone on to run another than the one at `path`. */
+static int open_program(pid_t pid, const char *path)
+{
+    AUTO_FD int fd = open(task_path((TaskId){pid, pid}, "exe").text, O_PATH | O_CLOEXEC);
+    g_autofree char *found =
+        g_file_read_link(task_fd_path((TaskId){getpid(), getpid()}, "fd", fd).text, NULL);
+    return g_strcmp0(found, path) == 0 ? g_steal_fd(&fd) : -1;
+}
+
+/*
+ * Keeps the last scan's member, with its events, or makes one. `path` is the folder of a cgroup, or
+ * with a `pid` it is NULL or the program by which that process has matched.
+ */
+static void add_member(Discovery *discovery, Scan *scan, const char *key, const char *path,
                        pid_t pid, guint rule)
 {
     RuleStatus *status = &discovery->statuses[rule];
@@ -95,12 +107,12 @@ static void add_member(Discovery *discovery, Scan *scan, const char *key, const 
         target_member_ref(member);
         status->problem = status->problem ?: target_member_refusal(member);
     } else {
-        int fd = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-        if (folder && fd < 0) {
+        int fd = pid ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (!pid && fd < 0) {
             status->problem = errno == ENOENT ? status->problem : g_strerror(errno);
             return;
         }
-        member = target_member_new(fd, pid, rule);
+        member = target_member_new(fd, pid, pid && path ? open_program(pid, path) : -1, rule);
         scan->has_new = true;
     }
     g_hash_table_insert(scan->members, g_strdup(key), member);
@@ -126,7 +138,7 @@ static bool is_in_sampled_cgroup(const Scan *scan, pid_t pid)
 }
 
 /* Returns false if it has ended. */
-static bool add_process(Discovery *discovery, Scan *scan, pid_t pid, guint rule)
+static bool add_process(Discovery *discovery, Scan *scan, pid_t pid, const char *program, guint rule)
 {
     TaskStat stat;
     if (!task_read_stat((TaskId){pid, pid}, &stat))
@@ -135,7 +147,7 @@ static bool add_process(Discovery *discovery, Scan *scan, pid_t pid, guint rule)
     g_autofree char *key = g_strdup_printf("%d %" PRIu64 " %" PRIx64 " %u", pid, stat.start_time,
                                            stat.stack_start, rule);
     if (!is_in_sampled_cgroup(scan, pid) && g_hash_table_add(scan->pids, GINT_TO_POINTER(pid)))
-        add_member(discovery, scan, key, NULL, pid, rule);
+        add_member(discovery, scan, key, program, pid, rule);
     return true;
 }
 
@@ -190,7 +202,7 @@ static void add_processes_of_cgroup(Discovery *discovery, Scan *scan, const char
     g_autoptr(GArray) pids = cgroups_list_processes(folder);
     for (guint i = 0; i < pids->len; i++)
         if (g_array_index(pids, pid_t, i) != getpid())
-            add_process(discovery, scan, g_array_index(pids, pid_t, i), named->rule);
+            add_process(discovery, scan, g_array_index(pids, pid_t, i), NULL, named->rule);
     if (pids->len == 0 || discovery->has_explained)
         return;
     g_autofree char *cause = cgroups_explain_refusal(named->tree);
@@ -306,7 +318,7 @@ static void scan_processes(Discovery *discovery, Scan *scan)
         int rule = is_due && read_program(pid, path, sizeof path)
                        ? match_program(discovery, followed, path)
                        : NO_RULE;
-        if (rule == NO_RULE || !add_process(discovery, scan, pid, rule))
+        if (rule == NO_RULE || !add_process(discovery, scan, pid, path, rule))
             g_hash_table_insert(unmatched, GINT_TO_POINTER(pid),
                                 GUINT_TO_POINTER(MIN(age + 1, YOUNG_SCANS)));
     }

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "collector/bts/event.h"
+#include "collector/controller.h"
 #include "collector/perf/live_session.h"
 #include "collector/process/tree.h"
 
@@ -41,7 +42,7 @@ typedef struct {
     pid_t traced_tid;
     EventTotals totals;
     double unweighed_ns; /* CPU time that no burst stands for yet */
-    double debt_ns;
+    Controller controller; /* a burst waits until it has no debt */
     double usual_branches; /* in a burst */
 } Bts;
 
@@ -76,6 +77,7 @@ static Source *bts_open(const Target *target, Pipeline *pipeline, GError **error
         .pipeline = pipeline,
         .type = type,
         .overhead = target->overhead,
+        .controller = controller_new(target->overhead, 0),
         .events = events,
         .session = live_session_new(events, perf_dummy_attributes(), pipeline),
         .tree = process_tree_new(target->pid),
@@ -107,9 +109,8 @@ static void count_time(Bts *bts, uint64_t traced_ns)
     if (now.copy_share > MAX_COPY_PART * bts->overhead)
         event_set_set_state(bts->events, EVENTS_ONLY_CLOCKS);
     bts->unweighed_ns += (double)own_ns;
-    bts->debt_ns =
-        MAX(bts->debt_ns + (double)(cost_ns - traced_ns) - bts->overhead * (double)own_ns, 0) +
-        (double)traced_ns;
+    bts->controller.budget = bts->overhead * pipeline_rate_scale(bts->pipeline);
+    controller_charge(&bts->controller, (Spending){(double)own_ns, (double)cost_ns, 0});
     pipeline_count(bts->pipeline, COUNTER_CPU_NS, own_ns);
     pipeline_count(bts->pipeline, COUNTER_OVERHEAD_NS, cost_ns);
 }
@@ -183,10 +184,10 @@ static void bts_run(Source *source, int stop_fd)
     for (double rest_ns = MIN_REST_NS; live_session_follow(bts->session, rest_ns, stop_fd);) {
         TaskId task;
         count_time(bts, 0);
-        if (bts->debt_ns == 0 && choose_thread(bts, &task))
+        if (bts->controller.debt_ns <= 0 && choose_thread(bts, &task))
             trace_burst(bts, task);
         live_session_follow_changes(bts->session);
-        double repaid_ns = bts->debt_ns / bts->overhead;
+        double repaid_ns = bts->controller.debt_ns / bts->controller.budget;
         rest_ns = CLAMP(repaid_ns, MIN_REST_NS, MAX_REST_NS) * g_random_double_range(1, 1.3);
     }
     live_session_catch_up(bts->session);

@@ -37,6 +37,7 @@ typedef struct {
     __u64 wanted_page;    /* the page of any code that could not be entered, or 0 */
     __u64 wanted_tag;     /* of the mapping that holds that page */
     __u64 period_ns;
+    __u32 account; /* whose budget paid for it */
     __u32 pid, tid;
     __u32 account;    /* which of the source's accounts pays for the sample */
     __u32 generation; /* of the code cache */

@@ -8,15 +8,44 @@ enum {
     /* Each sample pays for a tick and starts cold, so longer is better. But interrupts are off. */
     SAMPLE_TIME_LIMIT_NS = 85000,
     ACCOUNTS = 256,
+    MAX_FILTER_ENTRIES = 1 << 16,
+    CHANCES = 1 << 16,
     DEFERRALS = 256,
     PREEMPT_RING_BYTES = 4096, /* the smallest that a ring can be */
 };
 
-/* Totals over the samples of one sampling group. */
+/* What an entry of the filter names; see filter.bpf.h. */
+typedef enum {
+    FILTER_CGROUP,  /* by its id, with the cgroups below it */
+    FILTER_PROCESS, /* by its id in the loader's pid namespace */
+    FILTER_PROGRAM, /* by its file's key: each process that runs it */
+} FilterKind;
+
 typedef struct {
-    __u64 samples, dropped, wakeups, ignored_ticks, run_ns, overlong;
+    __u64 kind, id;
+} FilterKey;
+
+typedef struct {
+    __u16 account;
+    bool has_children; /* that are targets too */
+    bool awaits_exec;  /* until then it runs our own code */
+} FilterEntry;
+
+/* Totals over the targets that share one budget. */
+typedef struct {
+    __u64 cpu_ns; /* what their ticks stand for, in the kernel too */
+    __u64 ticks, admitted;
+    __u64 dropped, wakeups, run_ns, overlong;
     __u64 failures; /* samples that wanted the vector registers since the last that got them */
+    __u64 skipped;  /* how many ticks in CHANCES are not admitted; user space sets it */
 } Account;
+
+/* The totals of one CPU, and the state of its burst. */
+typedef struct {
+    __u64 ticks, other_ticks; /* the latter interrupted a task that is no target */
+    __u64 busy_ns, events;    /* its time that was not idle, and its hardware counter */
+    __u64 sampled_ns, drawn_ns, draw;
+} CpuState;
 
 /* Asks a preemptor for a breakpoint; see deferral.bpf.h. */
 typedef struct {
@@ -24,33 +53,18 @@ typedef struct {
     __u32 tid, deferral;
 } PreemptRequest;
 
-/*
- * The period of a perf event tells the program what the event is for. A BPF cookie could not, since
- * it does not pass to the threads that inherit the event. The lowest bit is clear for an early
- * timer (timer.h), and the bits above it are the number of the account.
- */
+/* The period of a timer also tells the program how many timers take turns on its CPU. */
 enum {
     BREAKPOINT_PERIOD = 1, /* which no timer has */
-    PERIOD_GRAIN = 2 * ACCOUNTS,
+    MAX_BURST = 64,
 };
 
-static inline __u64 period_for_account(__u64 period, __u32 account)
+static inline __u64 timer_period(__u64 mean_gap_ns, __u32 burst)
 {
-    return period / PERIOD_GRAIN * PERIOD_GRAIN + 2 * (__u64)account + 1;
+    return mean_gap_ns * burst / MAX_BURST * MAX_BURST + burst - 1;
 }
 
-static inline __u64 early_period(__u64 period, __u32 account)
+static inline __u64 timer_mean_gap_ns(__u64 period)
 {
-    return period_for_account(period, account) - 1;
-}
-
-static inline bool period_is_early(__u64 period)
-{
-    return period % 2 == 0;
-}
-
-/* Unless the program is shared among several groups, there is only the first account. */
-static inline __u32 account_of_period(__u64 period, bool is_shared)
-{
-    return is_shared ? period / 2 % ACCOUNTS : 0;
+    return period / (period % MAX_BURST + 1);
 }

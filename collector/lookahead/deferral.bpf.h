@@ -24,16 +24,20 @@
  */
 #pragma once
 
+#include "collector/interpreter/trace.h"
 #include "collector/lookahead/control.h"
 #include "collector/lookahead/mappings.bpf.h"
 
 enum {
     FIRST_NORMAL_PRIORITY = 100, /* the kernel's MAX_RT_PRIO */
+    /* A thread that has had a breakpoint pays up to 0.5 microseconds more for each switch. */
+    LEAST_NS_BETWEEN_SLEEPS = 400000,
+    SLEEPS_AT_START = 64,
 };
 
 typedef struct {
     __u64 task, registers; /* addresses in the kernel; `task` is 0 once the breakpoint is hit */
-    __u64 period, deferred_ns;
+    __u64 worth, account, deferred_ns;
     __u64 fingerprint; /* of the thread's general registers and next instruction at the tick */
     __u64 switches;    /* its count of them when its breakpoint was confirmed, or 0 */
 } Deferral;
@@ -66,16 +70,18 @@ INLINE __u64 fingerprint(const Registers *registers)
 INLINE bool deferral_is_allowed(void)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
-    return task->prio >= FIRST_NORMAL_PRIORITY && !task->ptrace;
+    return task->prio >= FIRST_NORMAL_PRIORITY && !task->ptrace &&
+           task->nvcsw < SLEEPS_AT_START + task->se.sum_exec_runtime / LEAST_NS_BETWEEN_SLEEPS;
 }
 
-INLINE void deferral_begin(const PreemptRequest *request, __u64 period, __u64 fingerprint_now)
+INLINE void deferral_begin(const PreemptRequest *request, const Trace *trace, __u64 fingerprint_now)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     *deferral_at(request->deferral) = (Deferral){
         .task = (__u64)task,
         .registers = bpf_task_pt_regs(task),
-        .period = period,
+        .worth = trace->period_ns,
+        .account = trace->account,
         .deferred_ns = request->deferred_ns,
         .fingerprint = fingerprint_now,
     };

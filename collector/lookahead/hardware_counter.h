@@ -15,7 +15,7 @@ typedef struct {
 /* `name` is as for pmu_encode(). It fails unless the counter really interrupts. */
 bool hardware_counter_find(const char *name, HardwareCounter *counter, GError **error);
 
-/* Sets the period so that the program, at the rate just seen, is sampled every `gap_ns`. */
+/* Sets the period so that a busy CPU, at the rate just seen, is interrupted every `gap_ns`. */
 void hardware_counter_aim(HardwareCounter *counter, double gap_ns, double events, double cpu_ns);
 
 /* For a counter of branches: how many executions of itself the trace stands for. */

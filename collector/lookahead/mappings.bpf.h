@@ -41,6 +41,7 @@ struct maple_tree {
 };
 struct mm_struct {
     struct maple_tree mm_mt;
+    struct file *exe_file;
     unsigned long end_code, start_stack;
     struct {
         void *vdso;
@@ -53,20 +54,19 @@ struct vm_area_struct {
     struct file *vm_file;
     void *vm_private_data;
 };
-struct upid {
-    int nr;
-};
-struct pid {
-    unsigned int level;
-    struct upid numbers[1];
-};
 struct task_struct {
     struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    struct signal_struct *signal;
+    struct css_set *cgroups;
+    struct files_struct *files;
+    struct {
+        __u64 sum_exec_runtime;
+    } se;
     unsigned long nvcsw, nivcsw;
     int on_cpu, prio;
-    unsigned int ptrace;
+    unsigned int flags, ptrace;
 };
 #pragma clang attribute pop
 
@@ -192,12 +192,4 @@ INLINE bool kernel_find_mapping(__u64 address, bool wants_key, KernelCopies *cop
     if (mapping->file && area->anon_vma)
         mapping->flags |= MAPPING_MODIFIED;
     return address >= mapping->start && address < mapping->end;
-}
-
-/* As the pid namespace at that depth numbers the task. */
-INLINE __u32 kernel_task_id(struct task_struct *task, __u32 level)
-{
-    char *numbers = (char *)&BPF_CORE_READ(task, thread_pid)->numbers;
-    struct upid *number = (struct upid *)(numbers + level * bpf_core_type_size(struct upid));
-    return BPF_CORE_READ(number, nr);
 }

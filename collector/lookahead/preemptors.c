@@ -93,6 +93,8 @@ static void *serve(void *data)
     const Preemptor *preemptor = data;
     if (!kernel_bind_to_cpu((int)preemptor->cpu) || !time_slice_set(SHORTEST_SLICE_NS))
         return NULL;
+    /* Without another event on a thread, the kernel would patch its code for each breakpoint. */
+    AUTO_FD int idle_event = perf_open(perf_dummy_attributes(), 0, -1, -1);
     AUTO_FD int fd =
         bpf_map_create(BPF_MAP_TYPE_RINGBUF, "preempt", 0, 0, PREEMPT_RING_BYTES, NULL);
     struct ring_buffer *ring =

@@ -101,7 +101,7 @@ static bool load(Sampler *sampler, int cpus, GError **error)
     return true;
 }
 
-Sampler *sampler_load(bool is_shared, GError **error)
+Sampler *sampler_load(bool has_counter, GError **error)
 {
     libbpf_set_print(shows_log() ? print_warning : NULL);
     if (!refusal_check_prerequisites(error))
@@ -115,7 +115,9 @@ Sampler *sampler_load(bool is_shared, GError **error)
     if (!load(sampler, cpus, error))
         return NULL;
     struct sampler_bpf *bpf = sampler->skeleton;
-    bpf->bss->is_shared = is_shared;
+    bpf->bss->has_counter = has_counter;
+    sampler->cpu_count = cpus;
+    sampler->count_time_fd = bpf_program__fd(bpf->progs.count_time);
     bpf->bss->key_seed = (uint64_t)g_random_int() << 32 | g_random_int();
     sampler->accounts = bpf->bss->accounts;
     sampler->traces_fd = bpf_map__fd(bpf->maps.traces);
@@ -124,9 +126,14 @@ Sampler *sampler_load(bool is_shared, GError **error)
 
     /* The search for a mapping depends on the kernel's structures, so try it on our own. */
     AUTO_FD int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-    if (sampler_file_key(sampler, self))
+    if (!sampler_file_key(sampler, self)) {
+        fail(error, "this kernel keeps its mappings in a way that this version does not know");
+        return NULL;
+    }
+    int number = -sampler_bpf__attach(bpf);
+    if (!number)
         return g_steal_pointer(&sampler);
-    fail(error, "this kernel keeps its mappings in a way that this version does not know");
+    fail_errno(error, number, "cannot follow forks and exits");
     return NULL;
 }
 
@@ -137,10 +144,31 @@ void sampler_free(Sampler *sampler)
     g_free(sampler);
 }
 
-void sampler_allow_early_tick(Sampler *sampler, pid_t thread)
+bool sampler_add_target(Sampler *sampler, FilterKey key, FilterEntry entry, GError **error)
 {
-    struct sampler_bpf__bss *shared = sampler->skeleton->bss;
-    shared->wants_early_tick[(uint32_t)thread % sizeof shared->wants_early_tick] = true;
+    struct sampler_bpf *bpf = sampler->skeleton;
+    bpf->bss->filter_kinds |= 1 << key.kind;
+    sampler->has_programs |= key.kind == FILTER_PROGRAM;
+    return bpf_map_update_elem(bpf_map__fd(bpf->maps.filter), &key, &entry, BPF_ANY) == 0 ||
+           (errno == E2BIG ? fail(error, "there are more than 65,536 targets")
+                           : fail_errno(error, errno, "cannot add a target to the filter"));
+}
+
+void sampler_remove_target(Sampler *sampler, FilterKey key)
+{
+    bpf_map_delete_elem(bpf_map__fd(sampler->skeleton->maps.filter), &key);
+}
+
+uint64_t sampler_take_missed_children(Sampler *sampler)
+{
+    return __atomic_exchange_n(&sampler->skeleton->bss->missed_children, 0, __ATOMIC_RELAXED);
+}
+
+CpuState *sampler_read_cpus(const Sampler *sampler)
+{
+    CpuState *cpus = g_new0(CpuState, sampler->cpu_count);
+    bpf_map_lookup_elem(bpf_map__fd(sampler->skeleton->maps.cpu_states), &(uint32_t){0}, cpus);
+    return cpus;
 }
 
 static bool run_here(const struct bpf_program *program, uint64_t first, uint64_t second)
@@ -163,5 +191,11 @@ uint64_t sampler_file_key(Sampler *sampler, int fd)
         return 0;
     bool has_run = run_here(sampler->skeleton->progs.identify, (uintptr_t)mapped, 0);
     munmap(mapped, 1);
+    return has_run ? sampler->skeleton->bss->identified_key : 0;
+}
+
+uint64_t sampler_program_key(Sampler *sampler, int fd)
+{
+    bool has_run = run_here(sampler->skeleton->progs.identify_open, fd, 0);
     return has_run ? sampler->skeleton->bss->identified_key : 0;
 }

@@ -15,7 +15,6 @@ typedef struct {
     bool has_execed;
     pid_t parent;
     int cpu;
-    uint64_t child_faults;         /* grows with each child that the process waits for */
     uint64_t start_time;           /* tells it from a later thread with the same id */
     uint64_t stack_start;          /* 0 if we may not know */
     uint64_t code_start, code_end; /* of its program */

@@ -107,10 +107,11 @@ static void add_all_children(ProcessTree *tree, TaskId parent)
     }
 }
 
-static bool is_alive(const Process *process, TaskStat *stat)
+static bool is_alive(const Process *process)
 {
-    return task_read_stat((TaskId){process->pid, process->pid}, stat) &&
-           stat->start_time == process->start_time;
+    TaskStat stat;
+    return task_read_stat((TaskId){process->pid, process->pid}, &stat) &&
+           stat.start_time == process->start_time;
 }
 
 /* Returns the link after the one that it removes. */
@@ -121,39 +122,45 @@ static GList *remove_link(ProcessTree *tree, GList *link)
     return next;
 }
 
-static GArray *list_threads(ProcessTree *tree, uint64_t *child_faults)
+/* Returns its threads. */
+static GArray *add_children_of_process(ProcessTree *tree, pid_t pid)
+{
+    GArray *threads = process_list_threads(pid);
+    /* The first comes last, since it adopts the children of any thread that ends meanwhile. */
+    for (guint i = threads->len; i-- > 0;)
+        add_all_children(tree, (TaskId){pid, g_array_index(threads, pid_t, i)});
+    return threads;
+}
+
+GArray *process_tree_threads(ProcessTree *tree)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    *child_faults = 0;
     for (GList *link = tree->processes.head; link;) {
         const Process *process = link->data;
-        TaskStat stat;
-        if (!is_alive(process, &stat)) {
+        if (!is_alive(process)) {
             link = remove_link(tree, link);
             continue;
         }
-        *child_faults += stat.child_faults;
-        g_autoptr(GArray) threads = process_list_threads(process->pid);
+        g_autoptr(GArray) threads = add_children_of_process(tree, process->pid);
         g_array_append_vals(all, threads->data, threads->len);
-        /* The first comes last, since it adopts the children of any thread that ends meanwhile. */
-        for (guint i = threads->len; i-- > 0;)
-            add_all_children(tree, (TaskId){process->pid, g_array_index(threads, pid_t, i)});
         link = link->next;
     }
     return all;
 }
 
-GArray *process_tree_threads(ProcessTree *tree)
-{
-    return list_threads(tree, &(uint64_t){0});
-}
-
-GArray *process_tree_survey(pid_t root, uint64_t *child_faults)
+bool process_tree_visit(pid_t root, bool (*visit)(void *context, pid_t pid), void *context)
 {
     ProcessTree *tree = process_tree_new(root);
-    GArray *threads = list_threads(tree, child_faults ?: &(uint64_t){0});
+    bool goes_on = true;
+    for (const GList *link = tree->processes.head; link && goes_on; link = link->next) {
+        const Process *process = link->data;
+        if (!is_alive(process))
+            continue;
+        goes_on = visit(context, process->pid);
+        g_array_unref(add_children_of_process(tree, process->pid));
+    }
     process_tree_free(tree);
-    return threads;
+    return goes_on;
 }
 
 static void scan_threads(ProcessTree *tree, Process *process, ThreadRan thread_ran, void *context)
@@ -185,7 +192,7 @@ int64_t process_tree_scan(ProcessTree *tree, ThreadRan thread_ran, void *context
         Process *process = link->data;
         int64_t cpu_ns = process_cpu_ns(process->pid);
         if (cpu_ns != process->cpu_ns) {
-            if (cpu_ns < 0 || !is_alive(process, &(TaskStat){0})) {
+            if (cpu_ns < 0 || !is_alive(process)) {
                 link = remove_link(tree, link);
                 continue;
             }

@@ -20,12 +20,8 @@ void process_tree_remove(ProcessTree *tree, pid_t pid);
 /* The ids of all its threads now, as an array of pid_t. */
 GArray *process_tree_threads(ProcessTree *tree);
 
-/*
- * The same without a lasting tree, and so without orphans. `child_faults` may be NULL, or gets the
- * page faults of all children that the processes have waited for. While that sum stays the same, no
- * process of the tree has been waited for, so none can have left an orphan.
- */
-GArray *process_tree_survey(pid_t root, uint64_t *child_faults);
+/* Visits each process of that tree before it lists its children. Fails if a visit does. */
+bool process_tree_visit(pid_t root, bool (*visit)(void *context, pid_t pid), void *context);
 
 /* Is told of each thread that has used `used_ns` since the last scan, and now stands at `times`. */
 typedef void (*ThreadRan)(void *context, TaskId task, const TaskTimes *times, int64_t used_ns);

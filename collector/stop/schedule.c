@@ -16,8 +16,8 @@
 #include "base/clock.h"
 #include "base/compare.h"
 #include "base/fd.h"
+#include "collector/controller.h"
 #include "collector/process/tree.h"
-#include "collector/stop/interval.h"
 
 enum {
     /* Scans slow down between these while no further thread starts to run. */
@@ -36,6 +36,7 @@ enum {
     MAX_POOL = 32,
     /* What a stop costs a thread on its own CPU: the interrupt, two switches, and colder caches. */
     UNSEEN_COST_NS = 15 * NS_PER_US,
+    FIRST_STOP_NS = 100 * NS_PER_US,
     FIRST_WAKE_NS = 20 * NS_PER_US,
     MAX_WAKE_NS = 250 * NS_PER_US,
     WAKE_SMOOTHING = 32,
@@ -60,7 +61,7 @@ struct Schedule {
     Target target;
     Pipeline *pipeline;
     ProcessTree *tree;
-    StopInterval interval;
+    Controller controller;
     double wake_ns; /* how long a released thread takes to run again */
     int64_t scan_at, scan_gap_ns, round_at;
     int64_t pool_ns;
@@ -68,6 +69,12 @@ struct Schedule {
     GHashTable *active;    /* by thread id */
     GSequence *queue;
 };
+
+/* Within half of `mean` either way, so that samples cannot lock on to a loop. */
+static int64_t jitter(double mean)
+{
+    return (int64_t)(mean * g_random_double_range(0.5, 1.5));
+}
 
 static void active_thread_free(void *pointer)
 {
@@ -83,7 +90,7 @@ Schedule *schedule_new(const Target *target, Pipeline *pipeline)
         .target = *target,
         .pipeline = pipeline,
         .tree = process_tree_new(target->pid),
-        .interval = stop_interval_new(target->overhead),
+        .controller = controller_new(target->overhead, FIRST_STOP_NS),
         .wake_ns = FIRST_WAKE_NS,
         .scan_gap_ns = BUSY_SCAN_GAP_NS,
         .active = g_hash_table_new_full(NULL, NULL, NULL, active_thread_free),
@@ -119,7 +126,7 @@ static void activate(void *context, TaskId task, const TaskTimes *times, int64_t
     if (g_hash_table_contains(schedule->active, GINT_TO_POINTER(task.tid)))
         return;
     schedule->scan_gap_ns = BUSY_SCAN_GAP_NS;
-    double interval = stop_interval_mean(&schedule->interval);
+    double interval = controller_gap_ns(&schedule->controller);
     int64_t since = times->cpu_ns - MIN(used_ns, (int64_t)(MAX_BACKLOG * interval));
     ActiveThread *thread = g_new(ActiveThread, 1);
     *thread = (ActiveThread){
@@ -143,7 +150,7 @@ void schedule_scan(Schedule *schedule)
                    process_tree_scan(schedule->tree, activate, schedule));
     int64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
     schedule->scan_at =
-        clock_now() + stop_interval_jitter(MAX(spent * SCAN_SPACING, schedule->scan_gap_ns));
+        clock_now() + jitter(MAX(spent * SCAN_SPACING, schedule->scan_gap_ns));
     schedule->scan_gap_ns = MIN(schedule->scan_gap_ns * 9 / 8, QUIET_SCAN_GAP_NS);
 }
 
@@ -160,7 +167,7 @@ static bool has_kept_its_cpu(const ActiveThread *thread, const TaskTimes *times)
 /* For CPU time that no sample will stand for. */
 static void count_missed(Schedule *schedule, int64_t cpu_ns)
 {
-    schedule->missed_samples += (double)MAX(cpu_ns, 0) / stop_interval_mean(&schedule->interval);
+    schedule->missed_samples += (double)MAX(cpu_ns, 0) / controller_gap_ns(&schedule->controller);
     uint64_t whole = (uint64_t)schedule->missed_samples;
     schedule->missed_samples -= (double)whole;
     if (whole)
@@ -169,7 +176,7 @@ static void count_missed(Schedule *schedule, int64_t cpu_ns)
 
 static void end_busy_period(Schedule *schedule, ActiveThread *thread)
 {
-    double interval = stop_interval_mean(&schedule->interval);
+    double interval = controller_gap_ns(&schedule->controller);
     if (thread->cpu_ns == thread->busy_from_ns)
         return;
     thread->pooled = (double)(thread->cpu_ns - thread->busy_from_ns) < MAX_BACKLOG * interval;
@@ -180,12 +187,12 @@ static void end_busy_period(Schedule *schedule, ActiveThread *thread)
     schedule->pool_ns = MIN(pool_ns, (int64_t)(MAX_POOL * interval));
     count_missed(schedule, pool_ns - schedule->pool_ns);
     thread->sampled_cpu_ns = thread->cpu_ns;
-    thread->due_cpu_ns = thread->cpu_ns + stop_interval_jitter(interval);
+    thread->due_cpu_ns = thread->cpu_ns + jitter(interval);
 }
 
 static bool is_due(const Schedule *schedule, const ActiveThread *thread, const TaskTimes *times)
 {
-    if (thread->pooled && (double)schedule->pool_ns >= stop_interval_mean(&schedule->interval))
+    if (thread->pooled && (double)schedule->pool_ns >= controller_gap_ns(&schedule->controller))
         return true;
     /* The kernel's figure lags by up to a tick, which may be longer than an interval. */
     return thread->cpu_ns >= thread->due_cpu_ns || has_kept_its_cpu(thread, times);
@@ -227,16 +234,16 @@ static Look look(Schedule *schedule, ActiveThread *thread, int64_t now, Turn *tu
 
 static void look_later(Schedule *schedule, ActiveThread *thread, int64_t now)
 {
-    double least = stop_interval_mean(&schedule->interval) / 2;
+    double least = controller_gap_ns(&schedule->controller) / 2;
     if (schedule->round_at <= now)
         schedule->round_at =
-            now + stop_interval_jitter(
+            now + jitter(
                       MAX(least, (double)LOOK_GAP_NS * g_hash_table_size(schedule->active)));
     if (thread->asleep || now > thread->ran_at)
         enqueue(schedule, thread, schedule->round_at);
     else
         enqueue(schedule, thread,
-                now + MAX(thread->due_cpu_ns - thread->cpu_ns, stop_interval_jitter(least)));
+                now + MAX(thread->due_cpu_ns - thread->cpu_ns, jitter(least)));
 }
 
 static ActiveThread *first_in_queue(const Schedule *schedule)
@@ -306,7 +313,9 @@ static double account_for_stop(Schedule *schedule, ActiveThread *thread, const S
     int64_t cost = (is_timed ? result->released_at - result->stopped_at : work_ns) +
                    (int64_t)schedule->wake_ns + UNSEEN_COST_NS;
     pipeline_count(schedule->pipeline, COUNTER_OVERHEAD_NS, cost);
-    return stop_interval_charge(&schedule->interval, cost);
+    Controller *controller = &schedule->controller;
+    controller_charge(controller, (Spending){controller_gap_ns(controller), (double)cost, 1});
+    return controller_gap_ns(controller);
 }
 
 static ActiveThread *thread_of(const Schedule *schedule, const Turn *turn)
@@ -321,8 +330,8 @@ static void plan_next_turn(Schedule *schedule, ActiveThread *thread, double inte
     int64_t longest = (int64_t)(MAX_BACKLOG * interval);
     thread->pooled = thread->pooled && thread->cpu_ns - thread->busy_from_ns < longest;
     thread->due_cpu_ns =
-        MAX(thread->due_cpu_ns, thread->cpu_ns - longest) + stop_interval_jitter(interval);
-    int64_t wait = MAX(thread->due_cpu_ns - thread->cpu_ns, stop_interval_jitter(interval / 2));
+        MAX(thread->due_cpu_ns, thread->cpu_ns - longest) + jitter(interval);
+    int64_t wait = MAX(thread->due_cpu_ns - thread->cpu_ns, jitter(interval / 2));
     enqueue(schedule, thread, clock_now() + wait);
 }
 
@@ -331,7 +340,7 @@ int64_t schedule_end_turn(Schedule *schedule, const Turn *turn, const StopResult
 {
     ActiveThread *thread = thread_of(schedule, turn);
     double interval = was_stopped(result) ? account_for_stop(schedule, thread, result, work_ns)
-                                          : stop_interval_mean(&schedule->interval);
+                                          : controller_gap_ns(&schedule->controller);
     thread->last = *result;
     thread->put_off_at_ns = 0;
 
@@ -360,7 +369,7 @@ int64_t schedule_end_turn(Schedule *schedule, const Turn *turn, const StopResult
 void schedule_skip_turn(Schedule *schedule, const Turn *turn)
 {
     ActiveThread *thread = thread_of(schedule, turn);
-    double interval = stop_interval_mean(&schedule->interval);
+    double interval = controller_gap_ns(&schedule->controller);
     thread->last = (StopResult){.kind = STOP_REFUSED};
     thread->sampled_cpu_ns = thread->cpu_ns;
     /* Otherwise another thread's sample would stand for this one's share of the pool. */

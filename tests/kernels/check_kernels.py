@@ -126,9 +126,9 @@ def test_the_vector_registers_are_found(results):
     assert status["ended_by"]["budget"] > status["samples"] / 4
 
 
-def test_bursts_find_a_light_thread_and_do_not_hang_the_kernel(results):
-    results.output("bursts-record")
-    assert {"take_turns", "work_lightly"} <= results.recording("bursts")[1]
+def test_a_light_thread_is_found_among_many_switches(results):
+    results.output("switching-record")
+    assert {"take_turns", "work_lightly"} <= results.recording("switching")[1]
 
 
 @pytest.mark.parametrize("job", ["hugetlb", "hugetlbfs", "hugetlbfs-stop"])
@@ -140,9 +140,21 @@ def test_text_on_huge_pages_is_the_programs(results, job):
     assert status["lost"] < status["samples"]
 
 
-def test_the_daemon_samples_a_cgroup_with_its_defaults(results):
-    results.output("daemon")
-    assert "first_work" in results.recording("daemon")[1]
+@pytest.mark.parametrize("job", ["daemon", "program"])
+def test_the_daemon_samples_its_target_with_its_defaults(results, job):
+    results.output(job)
+    assert "first_work" in results.recording(job)[1]
+
+
+@pytest.mark.parametrize("job, own_ms", [("beside", 100), ("namespace", 100), ("reuse", 100),
+                                         ("daemon-status", 300), ("program-status", 300)])
+def test_the_ticks_of_a_stranger_are_only_counted(results, job, own_ms):
+    status = results.document(job)
+    assert status["other_ticks"] > 20
+    assert not any("stranger" in module["path"] for module in status["modules"])
+    # Not even a sample that was lost, or the time, is the stranger's.
+    assert 0.5 < status["cpu_ns"] / 1e6 / own_ms < 1.5
+    assert len(set(results.files["reused"].split())) == 1
 
 
 def test_a_crash_leaves_its_whole_core_and_none_of_the_recorder(results):

@@ -42,7 +42,7 @@ static void follow_one_process(EventSet *events, TargetSet *set)
         _exit(1);
     }
     uint64_t before_ns = event_set_totals(events).cpu_ns;
-    set_only(set, target_member_new(-1, child, 0));
+    set_only(set, target_member_new(-1, child, -1, 0));
     assert_true(event_set_follow_changes(events));
     assert_false(event_set_follow_changes(events));
     assert_true(event_set_totals(events).cpu_ns >= before_ns);
@@ -65,7 +65,7 @@ static void rings_and_totals_outlast_members(void **state G_GNUC_UNUSED)
         assert_non_null(events);
         event_set_set_state(events, EVENTS_RUNNING);
         follow_one_process(events, set);
-        TargetMember *no_cgroup = target_member_new(dup(STDERR_FILENO), 0, 0);
+        TargetMember *no_cgroup = target_member_new(dup(STDERR_FILENO), 0, -1, 0);
         set_only(set, no_cgroup);
         event_set_follow_changes(events);
         assert_non_null(target_member_refusal(no_cgroup));

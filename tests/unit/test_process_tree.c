@@ -46,20 +46,30 @@ static bool lists(GArray *threads, pid_t tid)
     return is_listed;
 }
 
+static bool append_pid(void *pids, pid_t pid)
+{
+    return g_array_append_val(pids, pid) != NULL;
+}
+
+static GArray *visit_own_tree(void)
+{
+    GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    assert_true(process_tree_visit(getpid(), append_pid, pids));
+    return pids;
+}
+
 static void only_a_lasting_tree_keeps_orphans(G_GNUC_UNUSED void **state)
 {
     Family family = start_family();
-    uint64_t faults_before = 0, faults_after = 0;
     ProcessTree *tree = process_tree_new(getpid());
     assert_true(lists(process_tree_threads(tree), family.grandchild));
-    assert_true(lists(process_tree_survey(getpid(), &faults_before), family.grandchild));
+    assert_true(lists(visit_own_tree(), family.grandchild));
 
     kill(family.child, SIGKILL);
     waitpid(family.child, NULL, 0);
     assert_true(lists(process_tree_threads(tree), family.grandchild));
     assert_false(lists(process_tree_threads(tree), family.child));
-    assert_false(lists(process_tree_survey(getpid(), &faults_after), family.grandchild));
-    assert_true(faults_after > faults_before);
+    assert_false(lists(visit_own_tree(), family.grandchild));
 
     process_tree_remove(tree, family.grandchild);
     assert_false(lists(process_tree_threads(tree), family.grandchild));
@@ -117,7 +127,7 @@ static void no_child_is_missed_while_others_are_reaped(G_GNUC_UNUSED void **stat
     GThread *reaper = g_thread_new("reaper", reap_older_children, children);
     int missed = 0;
     while (kill(children[CHILDREN / 2 - 1], 0) == 0) {
-        g_autoptr(GArray) threads = process_tree_survey(getpid(), NULL);
+        g_autoptr(GArray) threads = visit_own_tree();
         for (int i = CHILDREN / 2; i < CHILDREN; i++)
             missed += !lists(g_array_ref(threads), children[i]);
     }

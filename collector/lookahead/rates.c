@@ -1,0 +1,113 @@
+#include "collector/lookahead/rates.h"
+
+#include "base/counter.h"
+#include "collector/controller.h"
+
+enum {
+    FULL_SAMPLE_NS = SAMPLE_TIME_LIMIT_NS + 3000, /* with the sending of its trace */
+};
+
+#define MOST_FOR_TICKS 0.5 /* of the budget */
+#define SPARE_TICKS 1.06   /* so that the budget is spent although the period lags behind */
+#define MEMORY 0.75        /* how much of the recent CPU time each charge keeps */
+
+typedef struct {
+    Controller controller;
+    Account last;
+    double recent_cpu_ns;
+} AccountRate;
+
+struct Rates {
+    volatile Account *accounts;
+    AccountRate each[ACCOUNTS];
+    double overhead, budget, tick_ns, period_ns;
+    uint64_t other_ticks;
+    double recent_cpu_ns; /* of all tasks */
+};
+
+Rates *rates_new(volatile Account *accounts, double overhead, double tick_ns)
+{
+    Rates *rates = g_new(Rates, 1);
+    *rates = (Rates){accounts, .overhead = overhead, .budget = overhead, .tick_ns = tick_ns};
+    for (int i = 0; i < ACCOUNTS; i++)
+        rates->each[i].controller = controller_new(overhead, tick_ns + FULL_SAMPLE_NS);
+    return rates;
+}
+
+void rates_free(Rates *rates)
+{
+    g_free(rates);
+}
+
+/* A gap is in the program's own time, and a period includes the samples. */
+static double period_for_gap(const Rates *rates, double gap_ns)
+{
+    return gap_ns * (1 + rates->budget);
+}
+
+/* Returns the CPU time. */
+static double charge_account(Rates *rates, AccountRate *rate, Account now, uint64_t *counters)
+{
+    Account then = rate->last;
+    double cpu_ns = (double)(now.cpu_ns - then.cpu_ns);
+    double interrupts = (double)(now.ticks - then.ticks + now.wakeups - then.wakeups);
+    double cost_ns = interrupts * rates->tick_ns + (double)(now.run_ns - then.run_ns);
+    double own_ns = MAX(cpu_ns - cost_ns, 0);
+    Controller *controller = &rate->controller;
+    controller_charge(controller,
+                      (Spending){own_ns, cost_ns, (double)(now.admitted - then.admitted)});
+    /* An account that admits every tick, and still has time left, waits for the timers. */
+    if (period_for_gap(rates, controller_steady_gap_ns(controller)) < rates->period_ns)
+        counters[COUNTER_HELD_BACK_NS] += (uint64_t)MAX(controller->budget * own_ns - cost_ns, 0);
+    counters[COUNTER_CPU_NS] += (uint64_t)own_ns;
+    counters[COUNTER_OVERHEAD_NS] += (uint64_t)cost_ns;
+    counters[COUNTER_LOST_OVERFLOW] += now.dropped - then.dropped;
+    counters[COUNTER_LONG_SAMPLES] += now.overlong - then.overlong;
+    rate->recent_cpu_ns += cpu_ns;
+    rate->last = now;
+    return cpu_ns;
+}
+
+void rates_charge(Rates *rates, uint64_t other_ticks, double rate_scale, uint64_t *counters)
+{
+    double ticks = (double)(other_ticks - rates->other_ticks);
+    rates->other_ticks = other_ticks;
+    counters[COUNTER_OTHER_TICKS] += (uint64_t)ticks;
+    counters[COUNTER_OTHER_OVERHEAD_NS] += (uint64_t)(ticks * rates->tick_ns);
+    rates->recent_cpu_ns = rates->recent_cpu_ns * MEMORY + ticks * rates->period_ns;
+    for (int i = 0; i < ACCOUNTS; i++) {
+        AccountRate *rate = &rates->each[i];
+        rate->recent_cpu_ns *= MEMORY;
+        if (rates->accounts[i].ticks > 0)
+            rates->recent_cpu_ns += charge_account(rates, rate, rates->accounts[i], counters);
+        rate->controller.budget = rates->overhead * rate_scale;
+    }
+    rates->budget = rates->overhead * rate_scale;
+}
+
+double rates_wanted_period_ns(const Rates *rates)
+{
+    const AccountRate *busiest = rates->each;
+    for (const AccountRate *rate = rates->each; rate < rates->each + ACCOUNTS; rate++)
+        if (rate->recent_cpu_ns > busiest->recent_cpu_ns)
+            busiest = rate;
+    double usual_ns =
+        period_for_gap(rates, (rates->tick_ns + FULL_SAMPLE_NS) / rates->budget) / SPARE_TICKS;
+    if (busiest->recent_cpu_ns <= rates->period_ns)
+        return usual_ns;
+    double others = rates->recent_cpu_ns / busiest->recent_cpu_ns - 1;
+    double least_ns = rates->tick_ns / rates->budget * MAX(1 / MOST_FOR_TICKS, others);
+    double affordable_ns =
+        period_for_gap(rates, controller_steady_gap_ns(&busiest->controller)) / SPARE_TICKS;
+    return MAX(affordable_ns, MIN(least_ns, usual_ns));
+}
+
+void rates_admit(Rates *rates, double period_ns)
+{
+    rates->period_ns = period_ns;
+    for (int i = 0; i < ACCOUNTS; i++) {
+        double share =
+            period_ns / period_for_gap(rates, controller_gap_ns(&rates->each[i].controller));
+        rates->accounts[i].skipped = (uint64_t)CLAMP((1 - share) * CHANCES, 0, CHANCES - 1);
+    }
+}
