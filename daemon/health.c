@@ -37,8 +37,8 @@ static void put_samples(json_object *json, const Health *health)
 {
     Accounting sums = health->accounting;
     sums.counters[COUNTER_LOST_UNSTORED] += health->unstored_samples;
-    json_put_number(json, "overhead", sums.recent_overhead_ns / MAX(sums.recent_cpu_ns, 1));
-    json_put_count(json, "own_cpu_ns", accounting_own_cpu_ns());
+    json_put_number(json, "overhead", accounting_recent_share(&sums, COUNTER_OVERHEAD_NS));
+    json_put_count(json, "own_cpu_ns", accounting_own_cpu_ns(0));
     json_put_number(json, "appetite", sums.rate_scale);
     json_put_count(json, "lost", counters_sum(sums.counters, COUNTER_GROUP_LOST));
     json_object *lost = json_put_object(json, "lost_by");
@@ -47,6 +47,15 @@ static void put_samples(json_object *json, const Health *health)
             json_put_count(json, counter_info[i].name, sums.counters[i]);
         else if (counter_info[i].group == COUNTER_GROUP_LOST)
             json_put_count(lost, counter_info[i].name, sums.counters[i]);
+}
+
+/* The parts of the budget that go unused, by the reason. */
+static void put_held_back(json_object *json, const Accounting *accounting, double budget)
+{
+    json_object *reasons = json_put_object(json, "held_back");
+    json_put_number(reasons, "own_cpu", 1 - accounting->rate_scale);
+    json_put_number(reasons, "tick_rate",
+                    accounting_recent_share(accounting, COUNTER_HELD_BACK_NS) / budget);
 }
 
 json_object *health_to_json(const Health *health, const Config *config)
@@ -59,6 +68,7 @@ json_object *health_to_json(const Health *health, const Config *config)
     json_put_text(json, "source", health->source ?: "");
     json_put_number(json, "budget", config->overhead);
     put_samples(json, health);
+    put_held_back(json, &health->accounting, config->overhead);
     json_put_count(json, "commits", health->commits);
     json_put_count(json, "failed_commits", health->failed_commits);
     json_put_count(json, "waiting_flushes", health->waiting_flushes);

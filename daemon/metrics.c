@@ -24,6 +24,8 @@ static const Metric metrics[] = {
     {"appetite", "appetite_ratio", "The part of the budget in use, to limit own CPU time."},
     {"cpu_ns", "target_cpu_seconds_total", "CPU time of the targets."},
     {"overhead_ns", "overhead_seconds_total", "Time that sampling took from the targets."},
+    {"other_ticks", "other_ticks_total", "Ticks that interrupted tasks which are no targets."},
+    {"other_overhead_ns", "other_overhead_seconds_total", "Time that those ticks took."},
     {"own_cpu_ns", "own_cpu_seconds_total", "CPU time of the daemon, its workers and exports."},
     {"samples", "samples_total", "Samples kept."},
     {"edges", "edges_total", "Edges observed."},
@@ -75,6 +77,10 @@ bool metrics_write(json_object *health, const char *path, GError **error)
         if (counter_info[i].group == COUNTER_GROUP_LOST)
             g_string_append_printf(text, "pathprof_lost_samples_total{cause=\"%s\"} %s\n",
                                    counter_info[i].name, json_get_text(lost, counter_info[i].name));
+    append_heading(text, "held_back_ratio", "The part of the budget that goes unused, by reason.");
+    json_object_object_foreach(json_object_object_get(health, "held_back"), reason, part)
+        g_string_append_printf(text, "pathprof_held_back_ratio{reason=\"%s\"} %.15g\n", reason,
+                               json_object_get_double(part));
     append_targets(text, json_object_object_get(health, "targets"));
 
     /* It tells nothing of branches, so anyone may read it. Our umask would forbid that. */

@@ -93,12 +93,17 @@ static void restart_discovery(Service *service)
     scan(service);
 }
 
+static int64_t sampling_cpu_ns(const Health *health)
+{
+    return accounting_own_cpu_ns(health->export_pid) - health->export_cpu_ns;
+}
+
 static void store_flushes(Service *service)
 {
     for (Flush *flush; (flush = rotation_take(service->rotation)); flush_free(flush)) {
         accounting_add(&service->health.accounting, flush->batch->counters,
                        flush->segment.end_ns - flush->segment.start_ns, service->config->overhead,
-                       accounting_own_cpu_ns());
+                       sampling_cpu_ns(&service->health));
         export_queue_add(service->exports, flush);
         storage_add(service->storage, g_steal_pointer(&flush->batch), flush->segment);
         service->next_report_ns = 0;
@@ -183,7 +188,7 @@ static bool start(Service *service, GError **error)
     if (!rotation_start(service->rotation, error))
         return false;
     /* What it cost to start is not held against the first samples. */
-    health->accounting.own_cpu_ns = accounting_own_cpu_ns();
+    health->accounting.sampling_ns = sampling_cpu_ns(health);
     health->started_ns = clock_read(CLOCK_REALTIME);
     report(service);
     sd_notify(false, "READY=1");

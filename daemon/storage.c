@@ -113,8 +113,8 @@ static void drop_oldest(Storage *storage)
     const uint64_t *counters =
         ((WaitingBatch *)g_queue_peek_head(&storage->backlog))->batch->counters;
     for (Counter i = 0; i < COUNTER_COUNT; i++)
-        if (counter_info[i].group == COUNTER_GROUP_LOST || i == COUNTER_CPU_NS ||
-            i == COUNTER_OVERHEAD_NS)
+        if (counter_info[i].group == COUNTER_GROUP_LOST ||
+            (counter_info[i].group == COUNTER_GROUP_TOTAL && i != COUNTER_SAMPLES && i != COUNTER_EDGES))
             storage->carried[i] += counters[i];
     storage->carried[COUNTER_LOST_UNSTORED] += counters[COUNTER_SAMPLES];
     storage->health->unstored_samples += counters[COUNTER_SAMPLES];
@@ -133,8 +133,14 @@ static size_t batch_bytes(const Batch *batch)
 void storage_add(Storage *storage, Batch *batch, Segment segment)
 {
     const Config *config = storage->config;
-    static const uint64_t idle[COUNTER_COUNT];
+    /* The timers tick on while the targets are idle, which is not worth a write. */
+    const uint64_t idle[COUNTER_COUNT] = {
+        [COUNTER_OTHER_TICKS] = batch->counters[COUNTER_OTHER_TICKS],
+        [COUNTER_OTHER_OVERHEAD_NS] = batch->counters[COUNTER_OTHER_OVERHEAD_NS],
+    };
     if (memcmp(batch->counters, idle, sizeof idle) == 0) {
+        for (Counter i = 0; i < COUNTER_COUNT; i++)
+            storage->carried[i] += idle[i];
         batch_free(batch);
         return;
     }

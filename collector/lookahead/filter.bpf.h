@@ -127,7 +127,7 @@ INLINE const FilterEntry *find_cgroup(struct task_struct *task)
 OUT_OF_LINE int filter_current_task(void)
 {
     struct task_struct *task = (void *)bpf_get_current_task();
-    __u32 flags = BPF_CORE_READ(task, flags);
+    __u32 flags = BPF_CORE_READ(task, group_leader, flags);
     if (flags & PF_KTHREAD)
         return NOT_A_TARGET;
     const FilterEntry *entry = filter_kinds & 1 << FILTER_CGROUP ? find_cgroup(task) : 0;

@@ -5,6 +5,7 @@
 #include "report/status/status.h"
 
 #define INDENT "  "
+#define LEAST_SHOWN_PART 0.02
 
 static Figure share_at(json_object *object, const char *key)
 {
@@ -33,6 +34,19 @@ static void add_targets(Table *table, json_object *health)
     }
 }
 
+static void add_held_back(Table *table, json_object *health)
+{
+    static const char *const reasons[][2] = {
+        {"own_cpu", "more samples would cost the daemon too much CPU time"},
+        {"tick_rate", "faster ticks would cost other tasks too much"},
+    };
+    json_object *parts = json_object_object_get(health, "held_back");
+    for (size_t i = 0; i < G_N_ELEMENTS(reasons); i++)
+        if (json_get_number(parts, reasons[i][0]) >= LEAST_SHOWN_PART)
+            table_fact(table, INDENT, EMPHASIS_FAINT, "Held back", "%s of the budget, because %s",
+                       share_at(parts, reasons[i][0]).text, reasons[i][1]);
+}
+
 static void add_figures(Table *table, json_object *health)
 {
     if (*json_get_text(health, "source"))
@@ -40,6 +54,7 @@ static void add_figures(Table *table, json_object *health)
                    "%s lately, of a budget of %s, with the %s source",
                    share_at(health, "overhead").text, share_at(health, "budget").text,
                    json_get_text(health, "source"));
+    add_held_back(table, health);
     table_fact(table, INDENT, EMPHASIS_FAINT, "Own CPU", "%s, for %s of the targets'",
                figure_duration(json_get_count(health, "own_cpu_ns")).text,
                figure_duration(json_get_count(health, "cpu_ns")).text);

@@ -43,6 +43,15 @@ static void print_totals(const Status *status, const Console *console)
     if (cpu_ns > 0 && overhead_ns > 0)
         table_fact(table, "", EMPHASIS_BOLD, "Overhead", "%s, or %s of the CPU time",
                    figure_duration(overhead_ns).text, figure_percent(overhead_ns, cpu_ns).text);
+    uint64_t held_ns = counters[COUNTER_HELD_BACK_NS];
+    if (held_ns > overhead_ns / 50)
+        table_fact(table, "", EMPHASIS_BOLD, "Held back",
+                   "%s more, because faster ticks would cost other tasks too much",
+                   figure_duration(held_ns).text);
+    if (counters[COUNTER_OTHER_TICKS] > 0)
+        table_fact(table, "", EMPHASIS_BOLD, "Other tasks", "lost %s to %s ticks, and were not recorded",
+                   figure_duration(counters[COUNTER_OTHER_OVERHEAD_NS]).text,
+                   figure_count(counters[COUNTER_OTHER_TICKS]).text);
     table_print(table);
 }
 

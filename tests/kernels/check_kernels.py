@@ -128,7 +128,9 @@ def test_the_vector_registers_are_found(results):
 
 def test_a_light_thread_is_found_among_many_switches(results):
     results.output("switching-record")
-    assert {"take_turns", "work_lightly"} <= results.recording("switching")[1]
+    status, functions = results.recording("switching")
+    assert {"take_turns", "work_lightly"} <= functions
+    assert status["cpu_ns"] == pytest.approx(0.6e9, rel=0.15)
 
 
 @pytest.mark.parametrize("job", ["hugetlb", "hugetlbfs", "hugetlbfs-stop"])
