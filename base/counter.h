@@ -18,9 +18,9 @@ typedef enum {
     X(CPU_NS, TOTAL, "cpu_ns", "CPU time of the program")                                          \
     X(OVERHEAD_NS, TOTAL, "overhead_ns", "time taken from the program")                            \
     X(LONG_SAMPLES, TOTAL, "long_samples", "held interrupts off for 100 microseconds or more")     \
-    X(OTHER_TICKS, TOTAL, "other_ticks", "ticks that interrupted other tasks") \
-    X(OTHER_OVERHEAD_NS, TOTAL, "other_overhead_ns", "time that those took from them") \
-    X(HELD_BACK_NS, TOTAL, "held_back_ns", "budget left unused, to limit the rate of ticks") \
+    X(OTHER_TICKS, TOTAL, "other_ticks", "ticks that interrupted other tasks")                     \
+    X(OTHER_OVERHEAD_NS, TOTAL, "other_overhead_ns", "time that those took from them")             \
+    X(HELD_BACK_NS, TOTAL, "held_back_ns", "budget left unused, to limit the rate of ticks")       \
     X(ENDED_BUDGET, ENDED, "budget", "ran to the full budget")                                     \
     X(ENDED_UNKNOWN_BRANCH, ENDED, "unknown_branch", "a branch on an unknown value")               \
     X(ENDED_UNKNOWN_STORE, ENDED, "unknown_store", "a store to an unknown address")                \
@@ -58,7 +58,7 @@ typedef enum {
     X(CUT_MISFIT_BRANCH, CUT, "misfit_branch", "branches that do not fit the code")                \
     X(CUT_UNREAD_BRANCH, CUT, "unread_branch", "taken branches kept without their paths")          \
     X(CUT_THROTTLED, CUT, "throttled", "pauses that the kernel imposed on sampling")               \
-    X(CUT_NO_EVENT, CUT, "no_event", "failures to open a perf event again")          \
+    X(CUT_NO_EVENT, CUT, "no_event", "failures to open a perf event again")                        \
     X(CUT_MISSED_PROCESS, CUT, "missed_process", "new processes that there was no room to follow") \
     X(CUT_TRUNCATED, CUT, "truncated_input", "imported files that were cut short")                 \
     X(CUT_RANGE, CUT, "bad_range", "paths split at code that does not fit or has no file")

@@ -138,7 +138,8 @@ static bool is_in_sampled_cgroup(const Scan *scan, pid_t pid)
 }
 
 /* Returns false if it has ended. */
-static bool add_process(Discovery *discovery, Scan *scan, pid_t pid, const char *program, guint rule)
+static bool add_process(Discovery *discovery, Scan *scan, pid_t pid, const char *program,
+                        guint rule)
 {
     TaskStat stat;
     if (!task_read_stat((TaskId){pid, pid}, &stat))

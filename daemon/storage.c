@@ -114,7 +114,8 @@ static void drop_oldest(Storage *storage)
         ((WaitingBatch *)g_queue_peek_head(&storage->backlog))->batch->counters;
     for (Counter i = 0; i < COUNTER_COUNT; i++)
         if (counter_info[i].group == COUNTER_GROUP_LOST ||
-            (counter_info[i].group == COUNTER_GROUP_TOTAL && i != COUNTER_SAMPLES && i != COUNTER_EDGES))
+            (counter_info[i].group == COUNTER_GROUP_TOTAL && i != COUNTER_SAMPLES &&
+             i != COUNTER_EDGES))
             storage->carried[i] += counters[i];
     storage->carried[COUNTER_LOST_UNSTORED] += counters[COUNTER_SAMPLES];
     storage->health->unstored_samples += counters[COUNTER_SAMPLES];

@@ -41,7 +41,7 @@ typedef struct {
     BtsEvent *event;          /* on the last thread that was traced, which is often the next */
     pid_t traced_tid;
     EventTotals totals;
-    double unweighed_ns; /* CPU time that no burst stands for yet */
+    double unweighed_ns;   /* CPU time that no burst stands for yet */
     Controller controller; /* a burst waits until it has no debt */
     double usual_branches; /* in a burst */
 } Bts;

@@ -182,8 +182,7 @@ static EventState update(Lbr *lbr)
     lbr->samples += samples;
     lbr->last_cpu_ns = since.cpu_ns;
 
-    uint64_t cost_ns =
-        MIN(samples * (uint64_t)lbr->sample_ns + since.cost_ns, since.cpu_ns);
+    uint64_t cost_ns = MIN(samples * (uint64_t)lbr->sample_ns + since.cost_ns, since.cpu_ns);
     pipeline_count(lbr->pipeline, COUNTER_CPU_NS, since.cpu_ns - cost_ns);
     pipeline_count(lbr->pipeline, COUNTER_OVERHEAD_NS, cost_ns);
     pipeline_count(lbr->pipeline, COUNTER_CUT_NO_EVENT, now.failures - then.failures);
@@ -229,8 +228,7 @@ static void lbr_run(Source *source, int stop_fd)
     for (double duration_ns = STEP_NS; follow(lbr, duration_ns, stop_fd);) {
         EventState state = update(lbr);
         if (state == EVENTS_RUNNING) {
-            live_session_set_weight(
-                lbr->session, 1 / (lbr->depth * sampled_share(lbr)));
+            live_session_set_weight(lbr->session, 1 / (lbr->depth * sampled_share(lbr)));
             if (lbr->period != period)
                 event_set_set_period(lbr->events, period = lbr->period);
         }

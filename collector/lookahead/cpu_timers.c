@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/fd.h"
 
-#define LONGEST_BURST (getenv("XK") ? atoi(getenv("XK")) : 8)
-#define BURST_SPACING_NS (getenv("XS") ? atoi(getenv("XS")) : 400000)
 enum {
+    LONGEST_BURST = 8,
+    BURST_SPACING_NS = 400000,
     /* A short recording must still have many bursts, so they grow with its age. */
     LEAST_BURSTS_SO_FAR = 16,
     CPUS_STARTED_TOGETHER = 8, /* more would take longer than the spacing */
@@ -110,7 +110,7 @@ static void replace_events(CpuTimers *timers, GArray *fds, int burst)
             if (turn > 0)
                 g_usleep(BURST_SPACING_NS / NS_PER_US);
             for (guint cpu = first; cpu < end; cpu++)
-                ioctl(g_array_index(fds, int, cpu * each + turn), PERF_EVENT_IOC_ENABLE, 0);
+                ioctl(g_array_index(fds, int, cpu *each + turn), PERF_EVENT_IOC_ENABLE, 0);
         }
     }
     timers->fds = fds;

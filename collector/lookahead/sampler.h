@@ -19,7 +19,7 @@ typedef struct {
     int program_fd, count_time_fd; /* to attach to perf events */
     int traces_fd, preempt_rings_fd, code_cache_fd;
     volatile Account *accounts;
-    int cpu_count; /* of the possible ones */
+    int cpu_count;     /* of the possible ones */
     bool has_programs; /* in its filter */
     SamplerLoop loop;
     /* The verifier's work, a refused loop included. It gives up on a program at a million. */

@@ -149,8 +149,7 @@ void schedule_scan(Schedule *schedule)
     pipeline_count(schedule->pipeline, COUNTER_CPU_NS,
                    process_tree_scan(schedule->tree, activate, schedule));
     int64_t spent = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
-    schedule->scan_at =
-        clock_now() + jitter(MAX(spent * SCAN_SPACING, schedule->scan_gap_ns));
+    schedule->scan_at = clock_now() + jitter(MAX(spent * SCAN_SPACING, schedule->scan_gap_ns));
     schedule->scan_gap_ns = MIN(schedule->scan_gap_ns * 9 / 8, QUIET_SCAN_GAP_NS);
 }
 
@@ -237,13 +236,11 @@ static void look_later(Schedule *schedule, ActiveThread *thread, int64_t now)
     double least = controller_gap_ns(&schedule->controller) / 2;
     if (schedule->round_at <= now)
         schedule->round_at =
-            now + jitter(
-                      MAX(least, (double)LOOK_GAP_NS * g_hash_table_size(schedule->active)));
+            now + jitter(MAX(least, (double)LOOK_GAP_NS * g_hash_table_size(schedule->active)));
     if (thread->asleep || now > thread->ran_at)
         enqueue(schedule, thread, schedule->round_at);
     else
-        enqueue(schedule, thread,
-                now + MAX(thread->due_cpu_ns - thread->cpu_ns, jitter(least)));
+        enqueue(schedule, thread, now + MAX(thread->due_cpu_ns - thread->cpu_ns, jitter(least)));
 }
 
 static ActiveThread *first_in_queue(const Schedule *schedule)
@@ -329,8 +326,7 @@ static void plan_next_turn(Schedule *schedule, ActiveThread *thread, double inte
 {
     int64_t longest = (int64_t)(MAX_BACKLOG * interval);
     thread->pooled = thread->pooled && thread->cpu_ns - thread->busy_from_ns < longest;
-    thread->due_cpu_ns =
-        MAX(thread->due_cpu_ns, thread->cpu_ns - longest) + jitter(interval);
+    thread->due_cpu_ns = MAX(thread->due_cpu_ns, thread->cpu_ns - longest) + jitter(interval);
     int64_t wait = MAX(thread->due_cpu_ns - thread->cpu_ns, jitter(interval / 2));
     enqueue(schedule, thread, clock_now() + wait);
 }

@@ -49,7 +49,8 @@ static void print_totals(const Status *status, const Console *console)
                    "%s more, because faster ticks would cost other tasks too much",
                    figure_duration(held_ns).text);
     if (counters[COUNTER_OTHER_TICKS] > 0)
-        table_fact(table, "", EMPHASIS_BOLD, "Other tasks", "lost %s to %s ticks, and were not recorded",
+        table_fact(table, "", EMPHASIS_BOLD, "Other tasks",
+                   "lost %s to %s ticks, and were not recorded",
                    figure_duration(counters[COUNTER_OTHER_OVERHEAD_NS]).text,
                    figure_count(counters[COUNTER_OTHER_TICKS]).text);
     table_print(table);
