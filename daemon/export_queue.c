@@ -163,7 +163,10 @@ static void reap_export(ExportQueue *queue)
     g_autoptr(GError) error = NULL;
     int64_t before_ns = clock_children_cpu();
     export_process_end(&queue->process, &error);
-    queue->credit_ns -= (double)(clock_children_cpu() - before_ns);
+    int64_t cpu_ns = clock_children_cpu() - before_ns;
+    queue->credit_ns -= (double)cpu_ns;
+    queue->health->export_cpu_ns += cpu_ns;
+    queue->health->export_pid = 0;
     finish_export(queue, error);
 }
 
@@ -181,6 +184,8 @@ static void start_export(ExportQueue *queue, guint index)
                              &error);
     if (error)
         finish_export(queue, error);
+    else
+        queue->health->export_pid = queue->process.group.pid;
 }
 
 static void begin_round(ExportQueue *queue)
