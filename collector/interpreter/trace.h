@@ -39,7 +39,6 @@ typedef struct {
     __u64 period_ns;
     __u32 account; /* whose budget paid for it */
     __u32 pid, tid;
-    __u32 account;    /* which of the source's accounts pays for the sample */
     __u32 generation; /* of the code cache */
     __u32 steps;      /* micro-ops that ran */
     __u32 end;        /* the Counter that says why: an ENDED one, or a LOST one if nothing ran */

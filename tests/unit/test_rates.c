@@ -1,0 +1,138 @@
+/* Look-ahead's rates, on a simulated machine that adds up by itself what each task pays. */
+#include <glib.h>
+
+#include "base/counter.h"
+#include "collector/lookahead/rates.h"
+#include "tests/support/toolchain.h"
+
+#define BUDGET 0.01
+#define TICK_NS 8e3
+#define UPDATE_NS 4e8
+
+enum {
+    TARGETS = 2,
+    UPDATES = 500,
+};
+
+typedef struct {
+    double cores, user_share, sample_ns;
+    double cpu_ns, paid_ns, weighed_ns; /* results */
+} Task;
+
+typedef struct {
+    Task targets[TARGETS], others;
+    double rate_scale;
+    uint64_t counters[COUNTER_COUNT];
+} Host;
+
+static int ticks_of(Task *task, double period_ns, GRand *random)
+{
+    int ticks = (int)(task->cores * UPDATE_NS / period_ns + g_rand_double(random));
+    task->cpu_ns += task->cores * UPDATE_NS;
+    task->paid_ns += ticks * TICK_NS;
+    return ticks;
+}
+
+static void run_target(Task *task, Account *account, double period_ns, GRand *random)
+{
+    for (int ticks = ticks_of(task, period_ns, random); ticks > 0; ticks--) {
+        account->ticks++;
+        account->cpu_ns += (uint64_t)period_ns;
+        if ((uint64_t)g_rand_int_range(random, 0, CHANCES) < account->skipped)
+            continue;
+        account->admitted++;
+        if (g_rand_double(random) >= task->user_share)
+            continue;
+        account->run_ns += (uint64_t)task->sample_ns;
+        task->paid_ns += task->sample_ns;
+        task->weighed_ns += period_ns * CHANCES / (double)(CHANCES - account->skipped);
+    }
+}
+
+static void simulate(Host *host)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autofree Account *accounts = g_new0(Account, ACCOUNTS);
+    Rates *rates = rates_new(accounts, BUDGET, TICK_NS);
+    uint64_t other_ticks = 0;
+    for (int update = 0; update < UPDATES; update++) {
+        rates_charge(rates, other_ticks, host->rate_scale ?: 1, host->counters);
+        double period_ns = rates_wanted_period_ns(rates);
+        rates_admit(rates, period_ns);
+        other_ticks += ticks_of(&host->others, period_ns, random);
+        for (int i = 0; i < TARGETS; i++)
+            run_target(&host->targets[i], &accounts[i], period_ns, random);
+    }
+    rates_free(rates);
+}
+
+static double percent_of_budget(const Task *task)
+{
+    return 100 * task->paid_ns / (task->cpu_ns - task->paid_ns) / BUDGET;
+}
+
+static double weight_percent(const Task *task)
+{
+    return 100 * task->weighed_ns / (task->cpu_ns * task->user_share);
+}
+
+static Task random_task(GRand *random)
+{
+    return (Task){.cores = g_rand_double_range(random, 0.5, 4),
+                  .user_share = g_rand_double_range(random, 0.2, 1),
+                  .sample_ns = g_rand_double_range(random, 1e4, 1e5)};
+}
+
+static void nobody_pays_too_much_and_weights_are_true(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    for (int round = 0; round < 30; round++) {
+        Host host = {.targets = {random_task(random), random_task(random)},
+                     .others.cores = g_rand_double_range(random, 0.1, 16)};
+        simulate(&host);
+        assert_in_range(percent_of_budget(&host.others), 1, 52);
+        for (int i = 0; i < TARGETS; i++) {
+            assert_in_range(percent_of_budget(&host.targets[i]), 1, 102);
+            assert_in_range(weight_percent(&host.targets[i]), 95, 105);
+        }
+        double counted = (double)host.counters[COUNTER_OTHER_OVERHEAD_NS];
+        assert_in_range(100 * counted / host.others.paid_ns, 98, 100);
+    }
+}
+
+static void a_server_with_short_samples_spends_its_budget(void **state G_GNUC_UNUSED)
+{
+    Host host = {.targets = {{1, 0.3, 3e4}}, .others.cores = 1};
+    simulate(&host);
+    assert_in_range(percent_of_budget(&host.targets[0]), 96, 102);
+    assert_true(host.counters[COUNTER_HELD_BACK_NS] < 0.02 * host.targets[0].paid_ns);
+}
+
+static void what_a_crowded_host_holds_back_is_counted(void **state G_GNUC_UNUSED)
+{
+    Host host = {.targets = {{1, 0.3, 3e4}}, .others.cores = 60};
+    simulate(&host);
+    const Task *server = &host.targets[0];
+    assert_in_range(percent_of_budget(server), 15, 25);
+    double explained_ns = server->paid_ns + (double)host.counters[COUNTER_HELD_BACK_NS];
+    assert_in_range(100 * explained_ns / (BUDGET * server->cpu_ns), 95, 102);
+}
+
+static void the_rate_scale_lowers_the_cost_but_not_the_weight(void **state G_GNUC_UNUSED)
+{
+    Host host = {.targets = {{4, 1, 9e4}}, .rate_scale = 0.25};
+    simulate(&host);
+    assert_in_range(percent_of_budget(&host.targets[0]), 23, 26);
+    assert_in_range(weight_percent(&host.targets[0]), 97, 103);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(nobody_pays_too_much_and_weights_are_true),
+        cmocka_unit_test(a_server_with_short_samples_spends_its_budget),
+        cmocka_unit_test(what_a_crowded_host_holds_back_is_counted),
+        cmocka_unit_test(the_rate_scale_lowers_the_cost_but_not_the_weight),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
