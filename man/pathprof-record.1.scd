@@ -42,8 +42,8 @@ message. The command runs on, and what was committed is kept.
 	*lbr* samples the processor's own branch stack: Intel LBR, or AMD BRS or
 	LbrExtV2. It needs _kernel.perf_event_paranoid_ at most 2, or root.
 
-	*lookahead* runs a BPF program at each tick of a thread's CPU clock. The
-	thread never stops. It needs Linux 6.1 or later, and root, or CAP_BPF and
+	*lookahead* runs a BPF program at each tick of a timer on each CPU. The
+	thread never stops, and the ticks of other programs are dropped. It needs Linux 6.1 or later, and root, or CAP_BPF and
 	CAP_PERFMON.
 
 	*stop* stops a thread briefly with *ptrace*(2), and needs no rights. It
@@ -72,8 +72,9 @@ message. The command runs on, and what was committed is kept.
 
 *--overhead* _PERCENT_
 	The CPU time to take from the program, from 0.01 to 50. The default is 5.
-	It covers the samples, the timer's ticks and dearer context switches, but
-	not the recorder's own processes, which run beside the program.
+	It covers the samples and the timer's ticks, but not the recorder's own
+	processes, which run beside the program. With *lookahead*, other programs pay
+	for the ticks that interrupt them: usually a tenth of this, and at most half.
 
 *-p*, *--pid* _N_
 	Record this process.

@@ -31,7 +31,8 @@ several targets name is sampled once.
 *cgroup* = _PATTERN_
 	Every process in or below these cgroups, as _/proc/PID/cgroup_ spells them.
 	Where the _perf\_event_ controller is not in their tree, as with cgroup v1,
-	this and *unit* sample each process as *executable* does, and the log says so.
+	this and *unit* can miss the first 1.5 seconds of each process, and the log
+	says so.
 
 *executable* = _PATTERN_
 	Every process that runs one of these programs, whoever started it. With a
@@ -39,7 +40,7 @@ several targets name is sampled once.
 	is the container's path. With no */* it is the file's name. Links before the
 	first wildcard are followed, as is a link of that name in the daemon's *PATH*,
 	so _/opt/shop/current/bin/\*_ and _python3_ both work. A script counts as its
-	interpreter. A process that lives for less than two
+	interpreter. A program whose processes all live for less than two
 	seconds may be missed; a unit or cgroup catches those too.
 
 # SAMPLING
@@ -47,7 +48,7 @@ several targets name is sampled once.
 *overhead* = _PERCENT_*%*
 	The share of each target's CPU time that sampling may take, from 0.05% to
 	20%. The default is 1%. The daemon uses less where its own CPU time would
-	pass two fifths of this.
+	pass two fifths of this, and *pathprof-status*(1) then says so.
 
 *source* = *auto*|*lbr*|*lookahead*|*stop*
 	See *pathprofd*(8). The default is *auto*.

@@ -85,8 +85,8 @@ static char *explain_long_run(const uint64_t *totals, const RecordedProcess *pro
     uint64_t samples = totals[COUNTER_SAMPLES] + counters_sum(totals, COUNTER_GROUP_LOST);
     if (seen_ns < used_ns / 4)
         return g_strdup_printf("the source saw only %s of the program's %s of CPU time, as happens "
-                               "when a program gains rights at exec, or runs in many brief "
-                               "processes; record a copy that is not set-id, or use --pid",
+                               "with lbr or stop when a program gains rights at exec, or runs in "
+                               "many brief processes; use --source lookahead, or --pid",
                                figure_duration(seen_ns).text, figure_duration(used_ns).text);
     if (process->system_ns > 3 * process->user_ns)
         return g_strdup_printf("the program spent %s of its %s of CPU time in the kernel, which is "

@@ -38,12 +38,11 @@ static bool explain_refusal(int number, bool is_software, AttachPoint point, GEr
     return error_add_remedy(error, "use Linux 6.1 or later");
 }
 
-int attach_point_open(struct perf_event_attr attributes, AttachPoint point, int group_fd,
-                      GError **error)
+int attach_point_open(struct perf_event_attr attributes, AttachPoint point, GError **error)
 {
     attributes.inherit = point.kind != ATTACH_CGROUP;
     attributes.inherit_thread = point.kind == ATTACH_THREADS;
-    int fd = perf_open_with(attributes, point.id, point.cpu, group_fd,
+    int fd = perf_open_with(attributes, point.id, point.cpu, -1,
                             point.kind == ATTACH_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
     if (fd < 0)
         explain_refusal(errno, attributes.type == PERF_TYPE_SOFTWARE, point, error);

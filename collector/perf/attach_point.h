@@ -22,5 +22,4 @@ GArray *attach_points_of_threads(AttachKind kind, GArray *threads);
 GArray *attach_points_of_member(const TargetMember *member);
 
 /* Returns a descriptor, or -1 with an errno as the error's code. */
-int attach_point_open(struct perf_event_attr attributes, AttachPoint point, int group_fd,
-                      GError **error);
+int attach_point_open(struct perf_event_attr attributes, AttachPoint point, GError **error);

@@ -111,7 +111,7 @@ static bool open_event(EventSet *set, struct perf_event_attr attributes, AttachP
     attributes.enable_on_exec = set->waits_for_exec;
     g_autoptr(GError) refusal = NULL;
     int64_t start_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    int fd = attach_point_open(attributes, point, -1, &refusal);
+    int fd = attach_point_open(attributes, point, &refusal);
     if (!attributes.disabled)
         charge(set, start_ns);
     if (fd < 0 && refusal->code == ESRCH)

@@ -85,6 +85,26 @@ def test_follows_a_program_through_a_late_start_and_an_upgrade(rig, server, next
     assert finish(old) == finish(new) == rig.stop() == 0
 
 
+def test_brief_processes_of_a_known_program_are_sampled_and_its_copy_is_not(rig):
+    program = build(rig.folder, "busy.c")
+    stranger = shutil.copy(program, rig.folder / "stranger")
+    rig.configure(f"executable = {program}", *FAST)
+    first = rig.spawn(program, "plain", 100_000, stdout=subprocess.DEVNULL)
+    rig.start()
+    rig.until_more("samples", 10)
+    first.kill()
+
+    def functions_after_brief_runs():
+        for _ in range(10):
+            subprocess.run([program, "brief", "20"], stdout=subprocess.DEVNULL, check=True)
+            subprocess.run([stranger, "thread", "20"], stdout=subprocess.DEVNULL, check=True)
+        return {branch["from_position"].get("function")
+                for branch in rig.query("branches", "--top", 100_000)["branches"]}
+
+    wait_for(lambda: "work_briefly" in functions_after_brief_runs())
+    assert "second_work" not in functions_after_brief_runs()
+
+
 def test_links_in_a_programs_name_are_followed(rig, server):
     release = rig.folder / "release [1]"
     release.mkdir()
@@ -222,6 +242,10 @@ def test_publishes_the_profile_of_a_deleted_program_and_metrics(rig, pathprof, s
     assert float(figures["pathprof_overhead_ratio"]) == pytest.approx(health["overhead"])
     assert float(figures["pathprof_target_cpu_seconds_total"]) == health["cpu_ns"] / 1e9
     assert sum(float(value) for name, value in figures.items() if "lost" in name) == health["lost"]
+    assert float(figures["pathprof_other_ticks_total"]) == health["other_ticks"]
+    for reason in "own_cpu", "tick_rate":
+        assert float(figures[f'pathprof_held_back_ratio{{reason="{reason}"}}']) == pytest.approx(
+            health["held_back"][reason])
     assert f'pathprof_target_matches{{kind="executable",pattern="{program}"}}' in figures
 
 

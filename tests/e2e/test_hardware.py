@@ -481,19 +481,20 @@ def test_lookahead_takes_a_counter_only_if_asked(pathprof, boot, tools, truth, o
 
 
 def test_timers_that_do_not_open_again_are_counted_and_shown(pathprof, boot, tools, monkeypatch):
-    """The program switches so often that its timers are closed between bursts."""
+    """They are replaced as the bursts grow longer. The old ones then go on."""
     if why_lookahead_is_missing():
         pytest.skip(why_lookahead_is_missing())
     enough = pathprof.folder / "enough"
     monkeypatch.setenv("ENOUGH", str(enough))
-    kernel = boot(skylake(depth=0), "record", "--source", "lookahead", "--overhead", 3, "--",
-                  build(tools, "busy.c"), "switching", 10)
+    kernel = boot(skylake(depth=0), "record", "--source", "lookahead", "--overhead", 1, "--",
+                  build(tools, "busy.c"), "plain", 10)
     kernel.to_real_event = to_clock
-    kernel.wait_until(lambda: kernel.serve(0.1) or pathprof.has_recording())
+    kernel.wait_until(lambda: "recording" in kernel.errors.read_text())
     kernel.to_real_event = lambda attributes: setattr(attributes, "config", 999)
-    kernel.wait_until(lambda: "not sampled" in kernel.errors.read_text())
+    kernel.wait_until(lambda: "cannot be replaced" in kernel.errors.read_text())
+    kernel.wait_until(lambda: kernel.serve(0.1) or pathprof.has_recording())
     enough.touch()
-    assert kernel.finish().count("some threads are not sampled: the kernel") == 1
+    assert kernel.finish().count("some CPUs may not be sampled: the kernel") == 1
     assert counters(pathprof)["no_event"] > 0
 
 

@@ -277,47 +277,54 @@ def test_a_thread_that_keeps_starting_others_is_sampled(pathprof, source, busy, 
         if (name := branch["from_position"].get("function")) in weights:
             weights[name] += branch["weight"]
     assert weights["first_work"] > 0
-    # A survey of /proc finds the thread, and one that was slow puts the next off for long.
     with by_chance():
         assert weights["between_spawns"] > weights["first_work"] / 8
 
 
 @pytest.mark.parametrize("source", ["lookahead"], indirect=True)
-def test_a_program_that_switches_often_is_sampled_in_bursts(pathprof, source, busy):
-    with started(pathprof.command("record", "--source", source, "--overhead", 2, busy, "switching",
-                                  FOREVER), cwd=pathprof.folder) as recorder:
-        recorder.stdout.readline()
-        # Whole cycles, from the end of one burst to the end of a later one.
-        looks_until_a_burst_ends(recorder.pid)
-        looks = [look for _ in range(4) for look in looks_until_a_burst_ends(recorder.pid)]
-        assert looks.count(0) > len(looks) / 4
-        wait_for(lambda: pathprof.has_recording() and "take_turns" in functions(pathprof))
+@pytest.mark.parametrize("is_attached", [False, True])
+def test_a_stranger_is_only_counted(pathprof, source, busy, is_attached):
+    stranger = shutil.copy(busy, pathprof.folder / "stranger")
+    with started([stranger, "thread", FOREVER]), started([busy, "plain", FOREVER]) as target:
+        pathprof.record_until(lambda: pathprof.query("status")["other_ticks"] > 200, "--source",
+                              source, *(["--pid", target.pid] if is_attached else target.args[:2]
+                                        + [100]))
+    status = pathprof.query("status")
+    assert str(stranger) not in [module["path"] for module in status["modules"]]
+    assert "second_work" not in functions(pathprof)
+    assert status["other_overhead_ns"] > 0 and "were not recorded" in pathprof.run("status").stdout
 
 
 @pytest.mark.parametrize("source", ["lookahead"], indirect=True)
-def test_the_time_between_bursts_is_counted_once(pathprof, source, busy):
-    """It is estimated from the bursts, which alone see a small part of the run."""
+def test_threads_that_are_far_briefer_than_a_period_are_sampled(pathprof, source, busy):
+    pathprof.record_until(lambda: "work_briefly" in functions(pathprof),
+                          "--source", source, "--overhead", 2, busy, "brief", 300)
+
+
+@pytest.mark.parametrize("source", ["lookahead"], indirect=True)
+def test_the_time_of_threads_that_switch_often_is_counted_once(pathprof, source, busy):
     stolen_before = stolen_ns()
     result = pathprof.record_until(lambda: samples(pathprof) >= 20,
-                                   "--source", source, "--overhead", 2, busy, "switching", 3000)
+                                   "--source", source, "--overhead", 2, busy, "switching", 1500)
     used_ns = 1e6 * int(result.stdout.split()[1])
-    counted_ns = pathprof.query("status")["cpu_ns"]
+    status = pathprof.query("status")
+    counted_ns = status["cpu_ns"]
     assert used_ns / 3 < counted_ns < 1.5 * used_ns + stolen_ns() - stolen_before
     with by_chance():
-        assert counted_ns > used_ns * 2 / 3
+        assert counted_ns > used_ns * 3 / 4
+        assert 0.014 < status["overhead_ns"] / counted_ns < 0.023
 
 
 @pytest.mark.parametrize("source", ["lookahead"], indirect=True)
-def test_a_light_thread_is_sampled_in_bursts(pathprof, source, busy):
+def test_a_light_thread_is_sampled(pathprof, source, busy):
     pathprof.record_until(lambda: "work_lightly" in functions(pathprof),
                           "--source", source, "--overhead", 5, busy, "switching", 1500)
 
 
 @pytest.mark.parametrize("source", ["lookahead"], indirect=True)
-def test_threads_keep_their_shares_in_bursts(pathprof, source, tmp_path):
-    """Each helper runs for a little over one period in a burst, where the error was largest."""
+def test_threads_keep_their_shares(pathprof, source, tmp_path):
     result = pathprof.record_until(lambda: samples(pathprof) >= 1000, "--source", source,
-                                   "--overhead", 3, build(tmp_path, "paced.c", "-fno-ipa-icf"))
+                                   "--overhead", 10, build(tmp_path, "paced.c", "-fno-ipa-icf"))
     weights = {"busy_loop": 0, "helper_loop": 0}
     for branch in pathprof.query("branches")["branches"]:
         if (name := branch["from_position"].get("function")) in weights:
@@ -359,28 +366,8 @@ def test_some_threads_are_never_given_a_breakpoint(pathprof, source, busy, kind)
         assert count_preemptions(pathprof, target, 200) == 0
 
 
-def open_perf_events(pid):
-    count = 0
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            count += "perf_event" in os.readlink(link)
-    return count
-
-
-def looks_until_a_burst_ends(pid):
-    """The number of its perf events at each look."""
-    looks = []
-
-    def has_ended():
-        looks.append(open_perf_events(pid))
-        return any(looks) and looks[-1] == 0
-
-    wait_for(has_ended)
-    return looks
-
-
 @pytest.mark.parametrize("source", ["lookahead"], indirect=True)
-def test_an_orphan_keeps_its_timer_while_others_switch_often(pathprof, source, busy):
+def test_an_orphan_is_still_sampled(pathprof, source, busy):
     pathprof.record_until(lambda: "second_work" in functions(pathprof),
                           "--source", source, busy, "orphan", 1000)
 

@@ -48,6 +48,14 @@ static void *do_nothing(void *unused)
     return unused;
 }
 
+__attribute__((noinline)) static void *work_briefly(void *unused)
+{
+    for (unsigned long i = 0; i < 100000; i++)
+        if (i % 11 == 0)
+            sink += i;
+    return unused;
+}
+
 static void stay_on_this_cpu(void)
 {
     cpu_set_t here[8] = {0}; /* for the 8,192 CPUs that Linux allows */
@@ -198,6 +206,8 @@ int main(int argc, char **argv)
         (*argv[1] == 's' ? spawn_threads : use_mirrored_memory)();
         milliseconds *= 2;
     }
+    for (; strcmp(argv[1], "brief") == 0 && has_time(); pthread_join(thread, NULL))
+        pthread_create(&thread, NULL, work_briefly, NULL);
     if (strcmp(argv[1], "breakpoints") == 0)
         hold_breakpoints();
     if (strcmp(argv[1], "switching") == 0) {
