@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 
 from bench import estimation, export, fleet, importing, recording, scaling, service, speedup
-from bench import dependences, false_profiles, parallel, report, superblocks, survey
+from bench import dependences, false_profiles, losses, parallel, report, services, shares
+from bench import superblocks, survey
 from bench.runner import Benchmark, run_all
 from bench.session import Session
 from bench.workloads import missing_packages
@@ -26,6 +27,9 @@ BENCHMARKS: dict[str, Benchmark] = {
     "latency": recording.latency,
     "memory": recording.memory,
     "minute": recording.minute,
+    "services": services.services,
+    "losses": losses.losses,
+    "shares": shares.shares,
     "budget": service.budget,
     "kills": service.kills,
     "soak": service.soak,

@@ -10,6 +10,7 @@ import subprocess
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,6 +31,23 @@ def cgroup_root() -> Path | None:
     """None unless we may make cgroups."""
     found = re.search(r"^\S+ (\S+) cgroup2 ", Path("/proc/self/mounts").read_text(), re.M)
     return Path(found[1]) if found and os.access(found[1], os.W_OK) else None
+
+
+def entering(cgroup: Path) -> list[object]:
+    """The prefix that runs a command in the cgroup."""
+    return ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', cgroup]
+
+
+@dataclass(frozen=True)
+class CpuSeconds:
+    user: float
+    total: float
+
+
+def cpu_seconds(cgroup: Path) -> CpuSeconds:
+    """By the kernel's count, which owes nothing to the profiler."""
+    times = dict(map(str.split, (cgroup / "cpu.stat").read_text().splitlines()))
+    return CpuSeconds(int(times["user_usec"]) / 1e6, int(times["usage_usec"]) / 1e6)
 
 
 class Rig(contextlib.ExitStack):
@@ -62,7 +80,7 @@ class Rig(contextlib.ExitStack):
 
     def spawn(self, *command: object, cgroup: Path | None = None,
               **options: Any) -> "subprocess.Popen[bytes]":
-        enter = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', cgroup] if cgroup else []
+        enter = entering(cgroup) if cgroup else []
         process = self.enter_context(
             subprocess.Popen(list(map(str, [*enter, *command])), **options))
         self.callback(process.kill)
@@ -124,6 +142,25 @@ class Rig(contextlib.ExitStack):
             with contextlib.suppress(OSError):
                 children += map(int, listing.read_text().split())
         return [self.daemon.pid, *children]
+
+    def resident_mb(self) -> float:
+        """Of all those processes. Pages that they share count once."""
+        resident_kb = 0
+        for pid in self.processes():
+            with contextlib.suppress(OSError, IndexError):
+                usage = Path(f"/proc/{pid}/smaps_rollup").read_text()
+                resident_kb += int(usage.split("\nPss:")[1].split()[0])
+        return resident_kb / 2**10
+
+    def kernel_mb(self) -> float:
+        """Of the daemon's BPF maps and programs, with the maps that it has in its memory too."""
+        sizes = {}
+        for descriptor in Path(f"/proc/{self.daemon.pid}/fdinfo").iterdir():
+            with contextlib.suppress(OSError):
+                if found := re.search(r"^memlock:\s*(\d+)\n((?:map|prog)_id:.*)",
+                                      descriptor.read_text(), re.M):
+                    sizes[found[2]] = int(found[1])
+        return sum(sizes.values()) / 2**20
 
     def kill_at_random(self, times: int, flush_seconds: float) -> Iterator[float]:
         """Checks the database after each SIGKILL, and yields the seconds of work that it lacks."""

@@ -13,7 +13,7 @@ from statistics import median
 
 from bench.figures import Figure
 from bench.rig import Rig, cgroup_root, finish, other_builds
-from bench.session import KB_PER_MB, ROOT, NotMeasured, Session
+from bench.session import ROOT, NotMeasured, Session
 
 KILLS = 200
 SOAK_SECONDS = float(os.environ.get("SOAK_MINUTES", 20)) * 60
@@ -61,14 +61,15 @@ def budget(session: Session) -> Iterator[Figure]:
     """the time that pathprofd takes from a busy cgroup, as the program itself measures it"""
     program = session.compile("lost_time")
     with new_rig(session) as rig:
-        def lost_share(cgroup: str) -> float:
-            run = rig.spawn(program, 10, cgroup=rig.cgroup(cgroup), stdout=subprocess.PIPE)
+        def lost_share(seconds: float) -> float:
+            run = rig.spawn(program, seconds, cgroup=rig.cgroup("target"), stdout=subprocess.PIPE)
             return float(json.loads(run.communicate()[0])["lost_share"])
 
-        rig.cgroup("target")
+        # Every task pays for ticks, so only a run without the daemon shows what is lost anyway.
+        anyway = median(lost_share(3) for _ in range(3))
         rig.configure(f"cgroup = /{rig.name}.slice/target")
         rig.start()
-        taken = median(lost_share("target") - lost_share("other") for _ in range(3))
+        taken = median(lost_share(10) for _ in range(3)) - anyway
         stop_and_check(rig)
         health = rig.health()
         yield Figure("overhead, measured", 100 * taken, "%", at_most=1.2)
@@ -83,15 +84,13 @@ class Footprint:
 
 
 def footprint(rig: Rig) -> Footprint:
-    """Of the daemon with its workers and exports. Pages that they share count once."""
-    descriptors = resident_kb = 0
+    """Of the daemon with its workers and exports."""
+    descriptors = 0
     for pid in rig.processes():
-        with contextlib.suppress(OSError, IndexError):
+        with contextlib.suppress(OSError):
             descriptors += len(os.listdir(f"/proc/{pid}/fd"))
-            usage = Path(f"/proc/{pid}/smaps_rollup").read_text()
-            resident_kb += int(usage.split("\nPss:")[1].split()[0])
     size = sum(os.path.getsize(f"{rig.database}{suffix}") for suffix in ("", "-wal"))
-    return Footprint(descriptors, resident_kb / KB_PER_MB, size / 2**20)
+    return Footprint(descriptors, rig.resident_mb(), size / 2**20)
 
 
 def churn(rig: Rig, program: Path) -> Iterator[Footprint]:
@@ -137,7 +136,7 @@ def soak(session: Session) -> Iterator[Figure]:
                      at_most=SOAK_LIMIT_MB)
         yield Figure("own CPU time, of one core", 100 * health["own_cpu_ns"] / wall_ns, "%")
         yield Figure("own CPU time, for each busy core",
-                     100 * health["own_cpu_ns"] / health["cpu_ns"], "%", at_most=0.5)
+                     100 * health["own_cpu_ns"] / health["cpu_ns"], "%", at_most=0.4)
         yield Figure("overhead, as reported", 100 * health["overhead_ns"] / health["cpu_ns"], "%",
                      at_most=1.02)
         yield Figure("samples lost", 100 * health["lost"] / (health["samples"] + health["lost"]),

@@ -11,7 +11,7 @@ from bench.figures import Figure, print_table, rounded
 from bench.recording import library_of, lost_share, timed
 from bench.session import PROGRAMS, Session
 from bench.speedup_programs import fetch_sources, write_records
-from bench.workloads import COMMANDS, write_inputs
+from bench.workloads import COMMANDS, write_inputs, write_texts
 
 SECONDS = 10
 BOUNDED_LOOP = ["setarch", "--uname-2.6"]  # the kernel's release chooses the loop
@@ -30,6 +30,34 @@ def starting_again(command: list[str]) -> Command:
     return lambda rounds: ["sh", "-c", f'for run in $(seq {rounds}); do "$@"; done', "sh", *command]
 
 
+@functools.cache
+def write_words(session: Session) -> None:
+    write_texts(session)
+    words = (session.folder / "long.txt").read_text().split()
+    (session.folder / "words.txt").write_text(
+        "".join(f"{first} {second}\n" for gap in (1, 2, 3)
+                for first, second in zip(words, words[gap:])))
+
+
+@functools.cache
+def build_json(session: Session) -> None:
+    write_records(session.folder / "records.json", 1500, 1)
+    session.run("c++", "-O2", "-g", PROGRAMS / "rewrite_json.cc", "-o", "rewrite_json")
+
+
+@functools.cache
+def build_lua(session: Session) -> None:
+    """Debian's build seeds its hashes from the clock, so no two runs take the same paths."""
+    lua = next(fetch_sources(session).glob("lua-*/src"))
+    session.run("cc", "-O2", "-DLUA_USE_POSIX", "-Dluai_makeseed(L)=1", "-o", "lua",
+                *sorted(set(lua.glob("*.c")) - {lua / "luac.c"}), "-lm")
+
+
+@functools.cache
+def build_server(session: Session) -> None:
+    session.compile("web_server", "-pthread")
+
+
 @dataclass(frozen=True)
 class Program:
     command: Command
@@ -39,14 +67,17 @@ class Program:
     is_deterministic: bool = True
     scope: str = "program"
     exact_rounds: int = 2  # the second holds the paths that only a later round runs
+    prepare: Callable[[Session], None] = write_texts
 
 
 PLAIN = ["env", "LC_ALL=C", "PYTHONHASHSEED=0"]
 SURVEYED = {
     "bzip2": Program(naming_files(COMMANDS["bzip2"]), "libbz2", "bzip2", exact_rounds=1),
     "xz": Program(naming_files(COMMANDS["xz"]), "liblzma", "xz", exact_rounds=1),
-    "gsm": Program(naming_files(COMMANDS["gsm"]), "libgsm", "toast", is_integer=False),
-    "stb_image": Program(naming_files(COMMANDS["stb_image"], 3), "libstb.so.0.0", exact_rounds=1),
+    "gsm": Program(naming_files(COMMANDS["gsm"]), "libgsm", "toast", is_integer=False,
+                   prepare=write_inputs),
+    "stb_image": Program(naming_files(COMMANDS["stb_image"], 3), "libstb.so.0.0", exact_rounds=1,
+                         prepare=write_inputs),
     # Given /dev/null, grep stops at the first match.
     "grep": Program(naming_files([*PLAIN, "sh", "-c", 'exec grep "$@" >matches.txt', "sh", "-Ein",
                                   r"\<(t|s)[a-z]+ e[a-z]*[nt]\>", "long.txt"]),
@@ -55,42 +86,29 @@ SURVEYED = {
                                  "{ for (i = 1; i <= NF; i++) seen[tolower($i)]++ }", "long.txt"]),
                    "mawk", exact_rounds=4),
     "sort": Program(starting_again([*PLAIN, "sort", "--parallel=1", "-S100M", "words.txt"]), "sort",
-                    exact_rounds=1, scope="function"),  # nearly every path calls memcmp
+                    exact_rounds=1, prepare=write_words,
+                    scope="function"),  # nearly every path calls memcmp
     "sqlite": Program(naming_files(["sqlite3", ":memory:", f".read {PROGRAMS}/queries.sql"]),
                       "libsqlite3", "sqlite3", exact_rounds=4),
     "lua": Program(counting("./lua", PROGRAMS / "mixed.lua", scale=10), "lua",
-                   is_deterministic=False),
+                   is_deterministic=False, prepare=build_lua),
     "lua, strings": Program(counting("./lua", PROGRAMS / "strings.lua", scale=10), "lua",
-                            is_deterministic=False, exact_rounds=1),
+                            is_deterministic=False, exact_rounds=1, prepare=build_lua),
     "python": Program(counting(*PLAIN, "/usr/bin/python3", "-S", PROGRAMS / "word_index.py",
                                "short.txt"), "python3.11", is_deterministic=False, exact_rounds=4),
-    "json": Program(counting("./rewrite_json", "records.json", scale=2), "rewrite_json"),
-    "server": Program(counting("./web_server", scale=50), "web_server", is_deterministic=False),
+    "json": Program(counting("./rewrite_json", "records.json", scale=2), "rewrite_json",
+                    prepare=build_json),
+    "server": Program(counting("./web_server", scale=50), "web_server", is_deterministic=False,
+                      prepare=build_server),
     "lame": Program(starting_again(COMMANDS["lame"]), "libmp3lame", "lame", is_integer=False,
-                    exact_rounds=1),
+                    exact_rounds=1, prepare=write_inputs),
     "vorbis": Program(starting_again(COMMANDS["vorbis"]), "libvorbis.so", "oggenc",
-                      is_integer=False, exact_rounds=1),
+                      is_integer=False, exact_rounds=1, prepare=write_inputs),
 }
 
 
-@functools.cache
-def prepare(session: Session) -> None:
-    write_inputs(session)
-    words = (session.folder / "long.txt").read_text().split()
-    (session.folder / "words.txt").write_text(
-        "".join(f"{first} {second}\n" for gap in (1, 2, 3)
-                for first, second in zip(words, words[gap:])))
-    write_records(session.folder / "records.json", 1500, 1)
-    session.run("c++", "-O2", "-g", PROGRAMS / "rewrite_json.cc", "-o", "rewrite_json")
-    # Debian's build seeds its hashes from the clock, so no two runs take the same paths.
-    lua = next(fetch_sources(session).glob("lua-*/src"))
-    session.run("cc", "-O2", "-DLUA_USE_POSIX", "-Dluai_makeseed(L)=1", "-o", "lua",
-                *sorted(set(lua.glob("*.c")) - {lua / "luac.c"}), "-lm")
-    session.compile("web_server", "-pthread")
-
-
 def lasting(session: Session, program: Program, seconds: float) -> list[str]:
-    prepare(session)
+    program.prepare(session)
     rounds = 1
     while (took := session.measure(*program.command(rounds)).cpu_seconds) < 0.2:
         rounds *= 3
@@ -100,6 +118,7 @@ def lasting(session: Session, program: Program, seconds: float) -> list[str]:
 @functools.cache
 def exact_profile(session: Session, name: str) -> Path:
     database, program = session.new_database(), SURVEYED[name]
+    program.prepare(session)
     session.run(*session.recorder("exact", database), *program.command(program.exact_rounds))
     return database
 
@@ -129,6 +148,9 @@ class Recording:
 
     def full_share(self) -> float:
         return self.share(self.status["ended_by"]["budget"])
+
+    def lost_share(self) -> float:
+        return self.share(self.status["lost"])
 
     def main_obstacle(self) -> str:
         others = {**self.status["ended_by"], **self.status["lost_by"], "budget": 0}
@@ -179,6 +201,21 @@ def survey(session: Session) -> Iterator[Figure]:
                  / sum(each["samples"] + each["lost"] for each in totals), "%", at_least=99)
 
 
+def perf_recorder(frequency: int) -> list[object]:
+    """The prefix that records a command in perf.data."""
+    return ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", frequency, "-o", "perf.data",
+            "--"]
+
+
+@functools.cache
+def affordable_perf_frequency(session: Session) -> int:
+    """At which perf takes 1% from a busy thread."""
+    program, frequency = session.compile("lost_time", "-pthread"), 2000
+    loss = median(lost_share(session, *perf_recorder(frequency), program, 1)
+                  - lost_share(session, program, 1) for _ in range(3))
+    return round(frequency * 0.01 / loss)
+
+
 def rivals(session: Session) -> Iterator[Figure]:
     """what look-ahead and its rivals see of bzip2 in a CPU-second, at 1% overhead"""
     session.require_lookahead()
@@ -187,8 +224,5 @@ def rivals(session: Session) -> Iterator[Figure]:
     rates = json.loads(session.output(session.compile("traps", "-lZydis"), *command))
     yield Figure("single-stepping: edges", rates["stepping"] / 100)
     yield Figure("hardware breakpoints: edges, at most", rates["breakpoints"] / 100)
-    program, frequency = session.compile("lost_time", "-pthread"), 2000
-    perf = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", frequency, "-o", "perf.data"]
-    loss = median(lost_share(session, *perf, program, 1) - lost_share(session, program, 1)
-                  for _ in range(3))
-    yield Figure("perf record -e cpu-clock: addresses, and no edge", frequency * 0.01 / loss)
+    yield Figure("perf record -e cpu-clock: addresses, and no edge",
+                 affordable_perf_frequency(session))

@@ -9,8 +9,8 @@ from bench.session import PROGRAMS, Session
 # Debian packages that the benchmarks need beside those of the build.
 PACKAGES = ["bolt-19", "bzip2", "clang-19", "lame", "libbolt-19-dev", "libclang-rt-19-dev",
             "libgsm-tools", "libjpeg-turbo-progs", "libstb-dev", "linux-perf", "llvm-19",
-            "lua5.4", "mawk", "nlohmann-json3-dev", "python3-matplotlib", "sqlite3", "time",
-            "vorbis-tools"]
+            "lua5.4", "mawk", "nginx", "nlohmann-json3-dev", "postgresql", "python3-matplotlib",
+            "redis-server", "redis-tools", "sqlite3", "time", "vorbis-tools", "wrk"]
 
 INTERPRETER = "lua"
 COMMANDS = {
@@ -32,10 +32,15 @@ def missing_packages() -> list[str]:
 
 
 @functools.cache
+def write_texts(session: Session) -> None:
+    inputs.write_text(session.folder / "long.txt", 700_000)
+    inputs.write_text(session.folder / "short.txt", 400_000)
+
+
+@functools.cache
 def write_inputs(session: Session) -> None:
     folder = session.folder
-    inputs.write_text(folder / "long.txt", 700_000)
-    inputs.write_text(folder / "short.txt", 400_000)
+    write_texts(session)
     inputs.write_speech(folder / "speech.raw", 60)
     inputs.write_wave(folder / "music.wav", 8)
     inputs.write_picture(folder / "picture.ppm", 1024)

@@ -1,0 +1,79 @@
+"""What a target of pathprofd loses by its own measure, and what other tasks lose.
+
+Whole runs differ by several percent on a shared machine, so the loss is measured in two parts
+(programs/twins.c). Two equal processes take turns of half a millisecond, and only one is a target:
+their difference is all that a target pays beyond a bystander. They then swap roles, which cancels
+any difference of their own. What a bystander pays is the gaps that it sees in the clock, less those
+that it sees with no daemon. The target's loss is the sum.
+"""
+import json
+import math
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from bench.figures import Figure, print_table
+from bench.rig import Rig
+from bench.service import new_rig, stop_and_check
+from bench.session import Session
+
+LOADS = {"busy": "a busy loop", "prefork": "a pre-forking server", "switches": "switches",
+         "forks": "forks", "threads": "threads"}
+KINDS = ["pid", "cgroup"]
+SETTLING_SECONDS, SECONDS, SECONDS_WITHOUT = 2, 8, 1.5
+
+
+@dataclass(frozen=True)
+class Loss:
+    operations: float  # in a second of the target's time
+    target: float
+    error: float  # the standard error of that
+    bystander: float
+    left_out: float  # the share of rounds that another task or the host disturbed
+
+
+def measure(rig: Rig, command: list[object], kind: str) -> Loss:
+    twins = rig.spawn(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+
+    def run(seconds: float) -> Any:
+        assert twins.stdin and twins.stdout
+        twins.stdin.write(f"{seconds}\n".encode())
+        return json.loads(twins.stdout.readline())
+
+    assert twins.stdout
+    pids = json.loads(twins.stdout.readline())
+    for pid in pids:
+        (rig.cgroup(str(pid)) / "cgroup.procs").write_text(str(pid))
+    without, runs = [run(SECONDS_WITHOUT)], []
+    for pid in pids:
+        rig.configure(*([f"cgroup = /{rig.name}.slice/{pid}"] if kind == "cgroup" else []))
+        rig.start(*(["--pid", pid] if kind == "pid" else []))
+        run(SETTLING_SECONDS)
+        runs.append(run(SECONDS))
+        stop_and_check(rig)
+        without.append(run(SECONDS_WITHOUT))
+    bystander = fmean(each["gaps"] for each in runs) - fmean(each["gaps"] for each in without)
+    return Loss(fmean(each["operations"] for each in runs),
+                (runs[0]["excess"] - runs[1]["excess"]) / 2 + bystander,
+                math.hypot(*(each["error"] for each in runs)) / 2, bystander,
+                fmean(each["left_out"] for each in runs))
+
+
+def losses(session: Session) -> Iterator[Figure]:
+    """the time that pathprofd takes from programs that switch, fork and start threads"""
+    program, found = session.compile("twins", "-pthread", "-lm"), {}
+    for load, name in LOADS.items():
+        for kind in KINDS:
+            with new_rig(session) as rig:
+                loss = found[name, kind] = measure(rig, [program, load], kind)
+            yield Figure(f"{name}, as a {kind} (error {100 * loss.error:.2f})", 100 * loss.target,
+                         "%", at_most=1.2)
+    print_table(["Load", "Target", "Operations a second", "The target loses", "A bystander loses",
+                 "Rounds left out"],
+                [[*case, f"{round(loss.operations, -2):,.0f}",
+                  f"{loss.target:.2%} ± {100 * loss.error:.2f}", f"{loss.bystander:.2%}",
+                  f"{loss.left_out:.1%}"] for case, loss in found.items()])
+    yield Figure("a bystander loses, at most", 100 * max(loss.bystander for loss in found.values()),
+                 "%", at_most=1.2)
