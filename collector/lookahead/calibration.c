@@ -35,7 +35,9 @@ static int64_t longest_gap(void)
 
 bool calibrate_tick(double *tick_ns, GError **error)
 {
-    AUTO_FD int timer = perf_open(timer_event(TICK_PERIOD_NS), 0, -1, -1);
+    struct perf_event_attr event = timer_event(TICK_PERIOD_NS);
+    event.exclude_kernel = 1;
+    AUTO_FD int timer = perf_open(event, 0, -1, -1);
     if (timer < 0)
         return perf_fail(error, errno);
     int64_t gaps[TICKS];
