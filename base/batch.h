@@ -52,7 +52,7 @@ typedef struct {
     GArray *transfers;  /* Transfer, each once */
     GArray *transfer_tallies; /* Tally, one for each transfer */
     GArray *mispredicts;      /* Mispredicts, of the transfers that had any */
-    GArray *ranges;           /* RangeTally, each once */
+    GArray *ranges;           /* RangeTally; one range may have several */
     GArray *endings;          /* EarlyEnd */
     GArray *steps;            /* uint32_t indices into transfers */
     GArray *paths;            /* PartialPath */

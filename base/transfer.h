@@ -7,6 +7,8 @@
 /* An ELF virtual address in the low 48 bits, and above them an index into a list of modules. */
 typedef uint64_t CodeAddress;
 
+#define NO_CODE_ADDRESS UINT64_MAX
+
 enum {
     CODE_ADDRESS_BITS = 48,
     MAX_MODULES = 1 << (64 - CODE_ADDRESS_BITS),

@@ -12,6 +12,7 @@
 #include "collector/decoder/batch_message.h"
 #include "collector/decoder/decoder.h"
 #include "collector/decoder/send_queue.h"
+#include "collector/decoder/trace_spool.h"
 #include "collector/interpreter/code_writer.h"
 
 enum {
@@ -34,12 +35,13 @@ struct Pipeline {
     GArray *module_fds; /* as of the last batch; only the thread that takes batches uses it */
     unsigned problems_shown;
     GHashTable *skipped; /* may be NULL */
-    int current_file_fd, sources_fd;
+    int current_file_fd, sources_fd, spool_fd;
     FileKeyer keyer;
     void *keyer_context;
 
     GMutex lock; /* over the rest */
     GHashTable *files;
+    TraceSpool spool; /* without memory until a code cache is shared */
     double rate_scale;
     uint64_t unanswered; /* samples queued that no batch has accounted for */
     uint64_t counters[COUNTER_COUNT];
@@ -53,18 +55,25 @@ static void file_free(void *data)
     g_free(file);
 }
 
-static void enqueue_samples(Pipeline *pipeline, DecoderRequest request, size_t samples)
+static void enqueue(Pipeline *pipeline, DecoderMessage kind, GVariant *body, int fd)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
-    if (send_queue_add(pipeline->queue, request, true))
+    send_queue_add(pipeline->queue, (DecoderRequest){kind, body, fd}, false);
+}
+
+/* This and the next are called with the lock held. */
+static void count_samples(Pipeline *pipeline, bool are_queued, size_t samples)
+{
+    if (are_queued)
         pipeline->unanswered += samples;
     else
         pipeline->counters[COUNTER_LOST_OVERFLOW] += samples;
 }
 
-static void enqueue(Pipeline *pipeline, DecoderMessage kind, GVariant *body, int fd)
+static void hand_over_traces(Pipeline *pipeline)
 {
-    send_queue_add(pipeline->queue, (DecoderRequest){kind, body, fd, .can_wait = false}, false);
+    SpoolSpan span;
+    if (trace_spool_take(&pipeline->spool, &span))
+        enqueue(pipeline, DECODER_TRACES, bytes_variant(&span, sizeof span), -1);
 }
 
 Pipeline *pipeline_new(GError **error)
@@ -74,7 +83,7 @@ Pipeline *pipeline_new(GError **error)
         return NULL;
     Pipeline *pipeline = g_new0(Pipeline, 1);
     pipeline->decoder = decoder;
-    pipeline->current_file_fd = pipeline->sources_fd = -1;
+    pipeline->current_file_fd = pipeline->sources_fd = pipeline->spool_fd = -1;
     pipeline->rate_scale = 1;
     pipeline->module_fds = g_array_new(FALSE, FALSE, sizeof(int));
     pipeline->files = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, file_free);
@@ -91,6 +100,9 @@ void pipeline_free(Pipeline *pipeline)
     worker_free(pipeline->decoder);
     fd_clear(&pipeline->current_file_fd);
     fd_clear(&pipeline->sources_fd);
+    fd_clear(&pipeline->spool_fd);
+    if (pipeline->spool.memory)
+        munmap(pipeline->spool.memory, sizeof(SpoolMemory));
     g_array_unref(pipeline->module_fds);
     g_hash_table_unref(pipeline->files);
     g_mutex_clear(&pipeline->lock);
@@ -105,11 +117,28 @@ static int shared_memory_new(const char *name, size_t size)
                                                                                   : -1;
 }
 
+static void share_spool(Pipeline *pipeline)
+{
+    pipeline->spool_fd = shared_memory_new("pathprof-traces", sizeof(SpoolMemory));
+    void *memory = pipeline->spool_fd < 0 ? MAP_FAILED
+                                          : mmap(NULL, sizeof(SpoolMemory), PROT_READ | PROT_WRITE,
+                                                 MAP_SHARED, pipeline->spool_fd, 0);
+    if (memory == MAP_FAILED) {
+        log_line("the samples are lost, because they need %zu MB of shared memory: %s",
+                 sizeof(SpoolMemory) >> 20, g_strerror(errno));
+        return;
+    }
+    pipeline->spool.memory = memory;
+    enqueue(pipeline, DECODER_SPOOL, NULL, pipeline->spool_fd);
+}
+
 int pipeline_share_code_cache(Pipeline *pipeline, int fd, FileKeyer keyer, void *context)
 {
     pipeline->keyer = keyer;
     pipeline->keyer_context = context;
     enqueue(pipeline, DECODER_CODE_CACHE, NULL, fd);
+    if (pipeline->spool_fd < 0)
+        share_spool(pipeline);
     if (pipeline->sources_fd < 0)
         pipeline->sources_fd = shared_memory_new("pathprof-sources", UOP_SOURCES_BYTES);
     if (pipeline->sources_fd >= 0)
@@ -233,18 +262,22 @@ void pipeline_add_missing_file(Pipeline *pipeline, uint64_t key, const char *pat
 void pipeline_add_stacks(Pipeline *pipeline, GBytes *stacks, size_t count)
 {
     GVariant *body = g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, stacks, TRUE);
-    enqueue_samples(pipeline, (DecoderRequest){DECODER_STACKS, body, -1, .can_wait = false}, count);
     g_bytes_unref(stacks);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    DecoderRequest request = {DECODER_STACKS, body, -1};
+    count_samples(pipeline, send_queue_add(pipeline->queue, request, true), count);
 }
 
 void pipeline_add_trace(Pipeline *pipeline, const Trace *trace, TraceWorth worth)
 {
-    GVariant *bytes = bytes_variant(trace, trace_size(trace->jump_count));
-    GVariant *body = g_variant_new(DECODER_TRACE_TYPE, worth.cpu_ns, worth.executions, bytes);
-    bool wants_code =
-        trace->end == COUNTER_ENDED_NOT_DECODED || trace->end == COUNTER_LOST_NOT_DECODED;
-    enqueue_samples(pipeline, (DecoderRequest){DECODER_TRACE, body, -1, .can_wait = !wants_code},
-                    1);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    TraceSpool *spool = &pipeline->spool;
+    if (!trace_spool_fits(spool, trace))
+        hand_over_traces(pipeline);
+    count_samples(pipeline, spool->memory && trace_spool_write(spool, trace, worth), 1);
+    /* Until the code is translated, more samples end there. */
+    if (trace->end == COUNTER_ENDED_NOT_DECODED || trace->end == COUNTER_LOST_NOT_DECODED)
+        hand_over_traces(pipeline);
 }
 
 void pipeline_count(Pipeline *pipeline, Counter counter, uint64_t amount)
@@ -296,9 +329,11 @@ static void move_counters(Pipeline *pipeline, Batch *batch, uint64_t answered)
     pipeline->unanswered -= answered;
 }
 
+/* It also hands them all to the decoder. */
 static uint64_t count_unanswered(Pipeline *pipeline)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipeline->lock);
+    hand_over_traces(pipeline);
     return pipeline->unanswered;
 }
 

@@ -24,7 +24,6 @@ typedef union {
 struct Channel {
     int fd;
     int timeout_ms;
-    GByteArray *held; /* messages that wait to be sent together */
 };
 
 Channel *channel_new(int fd, int timeout_ms)
@@ -35,7 +34,7 @@ Channel *channel_new(int fd, int timeout_ms)
         setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
     }
     Channel *channel = g_new(Channel, 1);
-    *channel = (Channel){fd, timeout_ms, g_byte_array_new()};
+    *channel = (Channel){fd, timeout_ms};
     return channel;
 }
 
@@ -44,7 +43,6 @@ void channel_free(Channel *channel)
     if (!channel)
         return;
     close(channel->fd);
-    g_byte_array_unref(channel->held);
     g_free(channel);
 }
 
@@ -85,20 +83,6 @@ static bool send_all(Channel *channel, const void *data, size_t size, int fd, GE
     return true;
 }
 
-void channel_hold(Channel *channel, uint32_t kind, GVariant *body)
-{
-    Header header = {kind, g_variant_get_size(body)};
-    g_byte_array_append(channel->held, (const guint8 *)&header, sizeof header);
-    g_byte_array_append(channel->held, g_variant_get_data(body), header.size);
-}
-
-bool channel_send_held(Channel *channel, GError **error)
-{
-    bool sent = send_all(channel, channel->held->data, channel->held->len, -1, error);
-    g_byte_array_set_size(channel->held, 0);
-    return sent;
-}
-
 bool channel_send(Channel *channel, uint32_t kind, GVariant *body, int fd, GError **error)
 {
     g_autoptr(GVariant) owned = body ? g_variant_ref_sink(body) : NULL;
@@ -107,8 +91,7 @@ bool channel_send(Channel *channel, uint32_t kind, GVariant *body, int fd, GErro
         return fail_errno(error, EMSGSIZE, "cannot send %zu bytes at once", size);
 
     Header header = {kind, size};
-    return channel_send_held(channel, error) &&
-           send_all(channel, &header, sizeof header, fd, error) &&
+    return send_all(channel, &header, sizeof header, fd, error) &&
            (size == 0 || send_all(channel, g_variant_get_data(owned), size, -1, error));
 }
 

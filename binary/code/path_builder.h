@@ -4,8 +4,6 @@
 #include "base/batch.h"
 #include "binary/code/image.h"
 
-#define NO_CODE_ADDRESS UINT64_MAX
-
 /* All addresses are CodeAddress, or NO_CODE_ADDRESS where the code is not in a known module. */
 typedef struct {
     CodeAddress start;      /* the first instruction that ran, where the source knows it */

@@ -3,24 +3,19 @@
 #include <math.h>
 #include <string.h>
 
-static double mass_from(const Batch *batch, guint first_path)
+bool path_thinner_admits(const PathThinner *thinner)
 {
-    double mass = 0;
-    for (guint i = first_path; i < batch->paths->len; i++) {
-        const PartialPath *path = &g_array_index(batch->paths, PartialPath, i);
-        mass += path->weight * path->step_count;
-    }
-    return mass;
+    return thinner->halvings == 0 || g_random_double() < ldexp(1, -(int)thinner->halvings);
 }
 
-static size_t keep_by_chance(Batch *batch, guint first_path, double chance)
+static size_t keep_half(Batch *batch)
 {
     PartialPath *paths = (PartialPath *)batch->paths->data;
     uint32_t *steps = (uint32_t *)batch->steps->data;
-    guint kept = first_path;
-    size_t end = paths[first_path].first_step;
-    for (guint i = first_path; i < batch->paths->len; i++) {
-        if (g_random_double() >= chance)
+    guint kept = 0;
+    size_t end = 0;
+    for (guint i = 0; i < batch->paths->len; i++) {
+        if (g_random_boolean())
             continue;
         PartialPath path = paths[i];
         memmove(steps + end, steps + path.first_step, path.step_count * sizeof *steps);
@@ -32,22 +27,24 @@ static size_t keep_by_chance(Batch *batch, guint first_path, double chance)
     return end;
 }
 
-size_t path_thinner_offer(PathThinner *thinner, Batch *batch, guint first_path, size_t step_count)
+size_t path_thinner_bound(PathThinner *thinner, Batch *batch, size_t step_count)
 {
-    if (thinner->limit == 0 || first_path == batch->paths->len)
-        return step_count;
-    thinner->mass += mass_from(batch, first_path);
-    if (thinner->halvings > 0)
-        step_count = keep_by_chance(batch, first_path, ldexp(1, -(int)thinner->halvings));
-    for (; step_count > thinner->limit && batch->paths->len > 0; thinner->halvings++)
-        step_count = keep_by_chance(batch, 0, 0.5);
+    for (; thinner->limit > 0 && step_count > thinner->limit; thinner->halvings++)
+        step_count = keep_half(batch);
     return step_count;
 }
 
 void path_thinner_finish(PathThinner *thinner, Batch *batch)
 {
-    double kept_mass = thinner->halvings > 0 ? mass_from(batch, 0) : 0;
+    if (thinner->halvings == 0)
+        return;
+    thinner->halvings = 0;
+    PartialPath *paths = (PartialPath *)batch->paths->data;
+    double mass = 0, kept_mass = 0;
+    for (guint i = 0; i < batch->transfer_tallies->len; i++)
+        mass += g_array_index(batch->transfer_tallies, Tally, i).weight;
+    for (guint i = 0; i < batch->paths->len; i++)
+        kept_mass += paths[i].weight * paths[i].step_count;
     for (guint i = 0; kept_mass > 0 && i < batch->paths->len; i++)
-        g_array_index(batch->paths, PartialPath, i).weight *= thinner->mass / kept_mass;
-    *thinner = (PathThinner){.limit = thinner->limit};
+        paths[i].weight *= mass / kept_mass;
 }

@@ -28,7 +28,9 @@ GVariant *batch_to_variant(const Batch *batch)
     for (int i = 0; i < ARRAYS; i++) {
         GArray *array = array_at(batch, i);
         children[FIRST_ARRAY + i] =
-            bytes_variant(array->data, (size_t)array->len * g_array_get_element_size(array));
+            g_variant_new_from_data(G_VARIANT_TYPE_BYTESTRING, array->data,
+                                    (size_t)array->len * g_array_get_element_size(array), TRUE,
+                                    (GDestroyNotify)g_array_unref, g_array_ref(array));
     }
     children[COUNTERS_CHILD] = bytes_variant(batch->counters, sizeof batch->counters);
     return g_variant_new_tuple(children, G_N_ELEMENTS(children));

@@ -9,12 +9,14 @@
 #include "collector/decoder/branch_fit.h"
 #include "collector/decoder/early_ends.h"
 #include "collector/decoder/files.h"
+#include "collector/decoder/trace_spool.h"
 #include "collector/interpreter/code_writer.h"
 #include "collector/interpreter/duration.h"
 
 typedef struct {
     PathBuilder *builder;
     CodeWriter *writer;
+    SpoolMemory *spool;
     DecoderFiles *files;
     EarlyEnds *early_ends;
     GPtrArray *problems; /* strings */
@@ -105,14 +107,8 @@ static void add_stack(Decoder *decoder, const Trace *trace, TraceWorth worth)
     path_builder_add(decoder->builder, &stack);
 }
 
-static void add_trace(Decoder *decoder, const Message *message)
+static void add_trace(Decoder *decoder, const Trace *trace, TraceWorth worth)
 {
-    g_autoptr(GVariant) body = message_body(message, "(dday)");
-    g_autoptr(GVariant) bytes = NULL;
-    TraceWorth worth = {0};
-    g_variant_get(body, DECODER_TRACE_TYPE, &worth.cpu_ns, &worth.executions, &bytes);
-    const Trace *trace = g_variant_get_data(bytes);
-
     Counter end = trace->end < COUNTER_COUNT ? trace->end : COUNTER_ENDED_INSTRUCTION;
     if (trace->first_uop == NO_UOP) {
         if (end == COUNTER_LOST_NOT_DECODED && !decode_wanted(decoder, trace))
@@ -131,6 +127,13 @@ static void add_trace(Decoder *decoder, const Message *message)
             end = COUNTER_ENDED_FOREIGN_CODE;
     }
     decoder->counters[end]++;
+}
+
+static void add_traces(Decoder *decoder, SpoolSpan span)
+{
+    TraceWorth worth;
+    for (const Trace *trace; (trace = trace_spool_read(decoder->spool, &span, &worth));)
+        add_trace(decoder, trace, worth);
 }
 
 static bool send_batch(Decoder *decoder, Channel *channel)
@@ -178,8 +181,11 @@ static bool serve_one(Decoder *decoder, Channel *channel)
     case DECODER_MISSING_FILE:
         add_file(decoder, &message);
         break;
-    case DECODER_TRACE:
-        add_trace(decoder, &message);
+    case DECODER_SPOOL:
+        decoder->spool = map_shared(&message, sizeof(SpoolMemory));
+        break;
+    case DECODER_TRACES:
+        add_traces(decoder, *(const SpoolSpan *)bytes);
         break;
     case DECODER_STACKS:
         decoder_files_add_stacks(decoder->files, bytes, g_bytes_get_size(message.body));

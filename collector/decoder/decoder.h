@@ -19,7 +19,8 @@ typedef enum {
     DECODER_CURRENT_FILE, /* a descriptor of a uint64_t, for the key of the file being read */
     DECODER_PATH_LIMIT,   /* a uint32_t, as path_builder_limit_paths() takes it */
     DECODER_FILE,         /* DECODER_FILE_TYPE and a descriptor */
-    DECODER_TRACE,        /* DECODER_TRACE_TYPE */
+    DECODER_SPOOL,        /* a descriptor of a SpoolMemory */
+    DECODER_TRACES,       /* a SpoolSpan */
     DECODER_MISSING_FILE, /* DECODER_FILE_TYPE */
     DECODER_STACKS,       /* the bytes of PackedStacks */
     /* Only these are answered. */
@@ -27,8 +28,7 @@ typedef enum {
     DECODER_EXAMINE, /* DECODER_QUESTION_TYPE and a descriptor; with DECODER_FACTS_TYPE */
 } DecoderMessage;
 
-#define DECODER_FILE_TYPE "(t^ays)"  /* key, path, build id if it is missing */
-#define DECODER_TRACE_TYPE "(dd@ay)" /* TraceWorth, Trace */
+#define DECODER_FILE_TYPE "(t^ays)" /* key, path, build id if it is missing */
 /* The file key of each module, what is wrong with the files that gave none, and the batch. */
 #define DECODER_BATCH_TYPE "(@at@aayv)"
 #define DECODER_QUESTION_TYPE "(^ayu@ay)" /* path, FitMode, Branches */

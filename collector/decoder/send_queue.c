@@ -2,8 +2,6 @@
 
 enum {
     MAX_QUEUED_BYTES = 32 << 20,
-    /* Waking two threads for each trace would cost more than decoding it. */
-    BUNDLE_BYTES = 160 << 10,
 };
 
 struct SendQueue {
@@ -14,7 +12,6 @@ struct SendQueue {
     GCond queued;
     GQueue requests;
     size_t queued_bytes;
-    unsigned urgent; /* requests that cannot wait */
     bool is_closing;
 };
 
@@ -30,45 +27,25 @@ static void request_free(void *data)
     g_free(request);
 }
 
-static bool has_work(const SendQueue *queue)
-{
-    return queue->urgent > 0 || queue->queued_bytes >= BUNDLE_BYTES;
-}
-
-/* Moves the requests of about one bundle to `bundle`. False when the queue closes. */
-static bool take_bundle(SendQueue *queue, GQueue *bundle)
+/* NULL when the queue closes. */
+static DecoderRequest *take_request(SendQueue *queue)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
-    while (!queue->is_closing && !has_work(queue))
+    while (!queue->is_closing && g_queue_is_empty(&queue->requests))
         g_cond_wait(&queue->queued, &queue->lock);
     if (queue->is_closing)
-        return false;
-    size_t bytes = 0;
-    for (DecoderRequest *request;
-         bytes < BUNDLE_BYTES && (request = g_queue_pop_head(&queue->requests));) {
-        g_queue_push_tail(bundle, request);
-        bytes += request_size(request);
-        queue->urgent -= !request->can_wait;
-    }
-    queue->queued_bytes -= bytes;
-    return true;
+        return NULL;
+    DecoderRequest *request = g_queue_pop_head(&queue->requests);
+    queue->queued_bytes -= request_size(request);
+    return request;
 }
 
 /* A failure breaks the channel, so the next receive reports it. */
 static void *send_requests(void *data)
 {
     SendQueue *queue = data;
-    Channel *channel = queue->channel;
-    for (GQueue bundle = G_QUEUE_INIT; take_bundle(queue, &bundle);) {
-        for (DecoderRequest *request; (request = g_queue_pop_head(&bundle));
-             request_free(request)) {
-            if (request->kind == DECODER_TRACE)
-                channel_hold(channel, request->kind, request->body);
-            else
-                channel_send(channel, request->kind, request->body, request->fd, NULL);
-        }
-        channel_send_held(channel, NULL);
-    }
+    for (DecoderRequest *request; (request = take_request(queue)); request_free(request))
+        channel_send(queue->channel, request->kind, request->body, request->fd, NULL);
     return NULL;
 }
 
@@ -108,9 +85,7 @@ bool send_queue_add(SendQueue *queue, DecoderRequest request, bool may_drop)
         return false;
     }
     queue->queued_bytes += request_size(&request);
-    queue->urgent += !request.can_wait;
     g_queue_push_tail(&queue->requests, g_memdup2(&request, sizeof request));
-    if (has_work(queue))
-        g_cond_signal(&queue->queued);
+    g_cond_signal(&queue->queued);
     return true;
 }

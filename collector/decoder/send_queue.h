@@ -7,7 +7,6 @@ typedef struct {
     DecoderMessage kind;
     GVariant *body; /* may be NULL */
     int fd;         /* lent, or -1 */
-    bool can_wait;  /* until a bundle is full, or a later request cannot */
 } DecoderRequest;
 
 typedef struct SendQueue SendQueue;

@@ -131,6 +131,16 @@ static void check_tallies(const Batch *batch, uint64_t bytes_run)
     assert_int_equal(bytes_run, 0);
 }
 
+/* A batch with so many entries that the builder forgets those that it does not have. */
+static void crowd_out_half_of_the_run(PathBuilder *builder)
+{
+    g_autoptr(GArray) expected = g_array_new(FALSE, FALSE, sizeof(Transfer));
+    add_window(builder, run->len / 2, run->len, expected, &(uint64_t){0});
+    for (CodeAddress end = 1; end < 200000; end++)
+        path_builder_add(builder, &(BranchStack){.start = 0, .end = end});
+    batch_free(path_builder_take(builder));
+}
+
 static void windows_of_a_real_run_are_rebuilt(void **state G_GNUC_UNUSED)
 {
     g_autoptr(PathBuilder) builder = builder_of_two_copies();
@@ -155,6 +165,8 @@ static void windows_of_a_real_run_are_rebuilt(void **state G_GNUC_UNUSED)
             assert_memory_equal(step_of(batch, i), &g_array_index(expected, Transfer, i),
                                 sizeof(Transfer));
         check_tallies(batch, bytes_run);
+        if (round == 1)
+            crowd_out_half_of_the_run(builder);
     }
 }
 
