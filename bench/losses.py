@@ -5,9 +5,12 @@ Whole runs differ by several percent on a shared machine, so the loss is measure
 their difference is all that a target pays beyond a bystander. They then swap roles, which cancels
 any difference of their own. What a bystander pays is the gaps that it sees in the clock, less those
 that it sees with no daemon. The target's loss is the sum.
+
+LOSSES='forks pid' runs only those loads and kinds of target.
 """
 import json
 import math
+import os
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +20,7 @@ from typing import Any
 from bench.figures import Figure, print_table
 from bench.rig import Rig
 from bench.service import new_rig, stop_and_check
-from bench.session import Session
+from bench.session import NotMeasured, Session
 
 LOADS = {"busy": "a busy loop", "prefork": "a pre-forking server", "switches": "switches",
          "forks": "forks", "threads": "threads"}
@@ -32,6 +35,7 @@ class Loss:
     error: float  # the standard error of that
     bystander: float
     left_out: float  # the share of rounds that another task or the host disturbed
+    reported: float  # the overhead by the daemon's own count
 
 
 def measure(rig: Rig, command: list[object], kind: str) -> Loss:
@@ -46,34 +50,41 @@ def measure(rig: Rig, command: list[object], kind: str) -> Loss:
     pids = json.loads(twins.stdout.readline())
     for pid in pids:
         (rig.cgroup(str(pid)) / "cgroup.procs").write_text(str(pid))
-    without, runs = [run(SECONDS_WITHOUT)], []
+    without, runs, healths = [run(SECONDS_WITHOUT)], [], []
     for pid in pids:
         rig.configure(*([f"cgroup = /{rig.name}.slice/{pid}"] if kind == "cgroup" else []))
         rig.start(*(["--pid", pid] if kind == "pid" else []))
         run(SETTLING_SECONDS)
         runs.append(run(SECONDS))
         stop_and_check(rig)
+        healths.append(rig.health())
         without.append(run(SECONDS_WITHOUT))
     bystander = fmean(each["gaps"] for each in runs) - fmean(each["gaps"] for each in without)
     return Loss(fmean(each["operations"] for each in runs),
                 (runs[0]["excess"] - runs[1]["excess"]) / 2 + bystander,
                 math.hypot(*(each["error"] for each in runs)) / 2, bystander,
-                fmean(each["left_out"] for each in runs))
+                fmean(each["left_out"] for each in runs),
+                fmean(each["overhead_ns"] / each["cpu_ns"] for each in healths))
 
 
 def losses(session: Session) -> Iterator[Figure]:
     """the time that pathprofd takes from programs that switch, fork and start threads"""
+    chosen = os.environ.get("LOSSES", "").split()
+    if not set(chosen) <= {*LOADS, *KINDS}:
+        raise NotMeasured(f"LOSSES may name only {', '.join([*LOADS, *KINDS])}")
     program, found = session.compile("twins", "-pthread", "-lm"), {}
-    for load, name in LOADS.items():
-        for kind in KINDS:
+    for load in [each for each in LOADS if each in chosen] or LOADS:
+        for kind in [each for each in KINDS if each in chosen] or KINDS:
+            name = LOADS[load]
             with new_rig(session) as rig:
                 loss = found[name, kind] = measure(rig, [program, load], kind)
             yield Figure(f"{name}, as a {kind} (error {100 * loss.error:.2f})", 100 * loss.target,
                          "%", at_most=1.2)
-    print_table(["Load", "Target", "Operations a second", "The target loses", "A bystander loses",
-                 "Rounds left out"],
+    print_table(["Load", "Target", "Operations a second", "The target loses", "As reported",
+                 "A bystander loses", "Rounds left out"],
                 [[*case, f"{round(loss.operations, -2):,.0f}",
-                  f"{loss.target:.2%} ± {100 * loss.error:.2f}", f"{loss.bystander:.2%}",
-                  f"{loss.left_out:.1%}"] for case, loss in found.items()])
+                  f"{loss.target:.2%} ± {100 * loss.error:.2f}", f"{loss.reported:.2%}",
+                  f"{loss.bystander:.2%}", f"{loss.left_out:.1%}"]
+                 for case, loss in found.items()])
     yield Figure("a bystander loses, at most", 100 * max(loss.bystander for loss in found.values()),
                  "%", at_most=1.2)
