@@ -3,8 +3,8 @@
 Whole runs differ by several percent on a shared machine, so the loss is measured in two parts
 (programs/twins.c). Two equal processes take turns of half a millisecond, and only one is a target:
 their difference is all that a target pays beyond a bystander. They then swap roles, which cancels
-any difference of their own. What a bystander pays is the gaps that it sees in the clock, less those
-that it sees with no daemon. The target's loss is the sum.
+any difference of their own. What a bystander pays is the gaps that timers make in its clock, less
+those with no daemon. The target's loss is the sum.
 
 LOSSES='forks pid' runs only those loads and kinds of target.
 """
@@ -25,12 +25,12 @@ from bench.session import NotMeasured, Session
 LOADS = {"busy": "a busy loop", "prefork": "a pre-forking server", "switches": "switches",
          "forks": "forks", "threads": "threads"}
 KINDS = ["pid", "cgroup"]
-SETTLING_SECONDS, SECONDS, SECONDS_WITHOUT = 2, 8, 1.5
+SETTLING_SECONDS, SECONDS, SECONDS_WITHOUT = 2, 9, 1
 
 
 @dataclass(frozen=True)
 class Loss:
-    operations: float  # in a second of the target's time
+    operations: float  # a second
     target: float
     error: float  # the standard error of that
     bystander: float
@@ -50,7 +50,7 @@ def measure(rig: Rig, command: list[object], kind: str) -> Loss:
     pids = json.loads(twins.stdout.readline())
     for pid in pids:
         (rig.cgroup(str(pid)) / "cgroup.procs").write_text(str(pid))
-    without, runs, healths = [run(SECONDS_WITHOUT)], [], []
+    without, runs, healths = run(SECONDS_WITHOUT), [], []
     for pid in pids:
         rig.configure(*([f"cgroup = /{rig.name}.slice/{pid}"] if kind == "cgroup" else []))
         rig.start(*(["--pid", pid] if kind == "pid" else []))
@@ -58,8 +58,7 @@ def measure(rig: Rig, command: list[object], kind: str) -> Loss:
         runs.append(run(SECONDS))
         stop_and_check(rig)
         healths.append(rig.health())
-        without.append(run(SECONDS_WITHOUT))
-    bystander = fmean(each["gaps"] for each in runs) - fmean(each["gaps"] for each in without)
+    bystander = fmean(each["gaps"] for each in runs) - without["gaps"]
     return Loss(fmean(each["operations"] for each in runs),
                 (runs[0]["excess"] - runs[1]["excess"]) / 2 + bystander,
                 math.hypot(*(each["error"] for each in runs)) / 2, bystander,
@@ -87,4 +86,4 @@ def losses(session: Session) -> Iterator[Figure]:
                   f"{loss.bystander:.2%}", f"{loss.left_out:.1%}"]
                  for case, loss in found.items()])
     yield Figure("a bystander loses, at most", 100 * max(loss.bystander for loss in found.values()),
-                 "%", at_most=1.2)
+                 "%", at_most=0.9)

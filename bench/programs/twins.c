@@ -1,11 +1,13 @@
 /*
  * twins LOAD: two equal processes take short turns at a load, on one CPU and in random order, and
- * each times its own. Between rounds this process reads the clock in a loop, and adds up the gaps.
+ * each times its own. Between rounds this process reads the clock in a loop, and adds up the gaps
+ * that timers make. A virtual machine's host makes more gaps than they do, and at a changing rate.
  *
  * It prints the twins' ids. Then it reads a number of seconds from each line of its input, runs
  * rounds for that long, and prints: `excess`, the share by which the first twin took longer than
- * the second; its standard `error`; and `gaps`, the share of its own time that it lost.
+ * the second; its standard `error`; and `gaps`, the share of its own time that timers took.
  */
+#include <fcntl.h>
 #include <math.h>
 #include <pthread.h>
 #include <sched.h>
@@ -27,7 +29,6 @@
 enum {
     TURN_NS = 500000,
     WATCH_NS = 200000,
-    SHORTEST_GAP_NS = 500,
     LONGEST_INTERRUPTION_NS = 400000, /* past this, another task or the host had the CPU */
     REQUEST_NS = 30000,
     WORKERS = 4,
@@ -228,15 +229,50 @@ static int64_t operations_in_a_turn(int twin)
     return (int64_t)ceil(TURN_NS / least);
 }
 
+/* Of this CPU, by the kernel's count. */
+static unsigned long timer_interrupts(void)
+{
+    static char text[1 << 24];
+    static int fd;
+    fd = fd ?: open("/proc/interrupts", O_RDONLY);
+    ssize_t size = 0;
+    for (ssize_t more; (more = pread(fd, text + size, sizeof text - 1 - size, size)) > 0;)
+        size += more;
+    text[size] = '\0';
+    char *heading = text, *counts = strstr(text, "LOC:");
+    require(counts, "/proc/interrupts");
+    counts += strlen("LOC:");
+    for (long here = sched_getcpu(); (heading = strstr(heading, "CPU"));) {
+        unsigned long count = strtoul(counts, &counts, 10);
+        if (strtol(heading + strlen("CPU"), &heading, 10) == here)
+            return count;
+    }
+    return 0;
+}
+
+/* It grows at each tick of the scheduler, and whenever another task takes our CPU. */
+static int64_t disturbances(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nivcsw + clock_read(CLOCK_MONOTONIC_COARSE);
+}
+
+/* The profiler's ticks are further apart than a watch is long, so it meets at most one. */
 static void watch_clock(double *watched, double *lost)
 {
-    for (int64_t now = clock_now(), end = now + WATCH_NS, gap; now < end; now += gap) {
+    int64_t disturbed = disturbances();
+    unsigned long interrupts = timer_interrupts();
+    int64_t start = clock_now(), now = start, longest = 0;
+    for (int64_t gap; now < start + WATCH_NS; now += gap) {
         gap = clock_now() - now;
-        if (gap > LONGEST_INTERRUPTION_NS)
-            continue;
-        *watched += (double)gap;
-        *lost += gap > SHORTEST_GAP_NS ? (double)gap : 0;
+        longest = gap > longest ? gap : longest;
     }
+    bool was_interrupted = timer_interrupts() != interrupts;
+    if (disturbances() != disturbed || longest > LONGEST_INTERRUPTION_NS)
+        return;
+    *watched += (double)(now - start);
+    *lost += was_interrupted ? (double)longest : 0;
 }
 
 static void run_rounds(const int *twins, int64_t count, double seconds)
