@@ -74,7 +74,8 @@ message. The command runs on, and what was committed is kept.
 	The CPU time to take from the program, from 0.01 to 50. The default is 5.
 	It covers the samples and the timer's ticks, but not the recorder's own
 	processes, which run beside the program. With *lookahead*, other programs pay
-	for the ticks that interrupt them: usually a tenth of this, and at most half.
+	for the ticks that interrupt them: usually up to a fifth of this, and at
+	most three quarters.
 
 *-p*, *--pid* _N_
 	Record this process.

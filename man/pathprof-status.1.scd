@@ -11,7 +11,20 @@ pathprof-status - show what a database holds, and what was lost or cut short
 # DESCRIPTION
 
 Prints the size of the database, its samples and edges, the CPU time that the
-programs used and the share of it that sampling took. Then it lists:
+programs used and the share of it that sampling took. With the
+*lookahead* source, two more lines may follow:
+
+*Held back*
+	Time that the overhead allowed, but that sampling left unused. The program
+	could afford faster ticks, but they interrupt the machine's other tasks too.
+	It has fewer samples for that, and each weighs more, so weights stay true. A
+	higher overhead, or a longer recording, gives more.
+
+*Other tasks*
+	The time that ticks took from all tasks that were not profiled. Nothing else
+	is recorded of them.
+
+Then it lists:
 
 *Recordings*
 	When each began, its source and its weighting. The text has the last ten.
@@ -40,6 +53,8 @@ programs used and the share of it that sampling took. Then it lists:
 
 If *pathprofd*(8) has used the database, the report begins with its health:
 whether it runs, its targets, its measured overhead, its losses and any problem.
+There, *Held back* is the part of the budget that has lately gone unused, with
+its reason: the other tasks, or the limit on the daemon's own CPU time.
 
 A list with nothing in it is left out. If the database holds no edge, the
 report says why.

@@ -31,7 +31,7 @@ struct CpuTimers {
     bool has_silent_cpu;
 };
 
-struct perf_event_attr timer_event(uint64_t period_ns)
+static struct perf_event_attr timer_event(uint64_t period_ns)
 {
     /* Ticks in the kernel give no sample, but they measure the targets' CPU time. */
     return (struct perf_event_attr){

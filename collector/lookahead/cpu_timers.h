@@ -28,5 +28,3 @@ double cpu_timers_period_ns(const CpuTimers *timers);
 
 /* The first end of a burst from that time on. Timers that are replaced just then miss no time. */
 int64_t cpu_timers_burst_end(const CpuTimers *timers, int64_t after_ns);
-
-struct perf_event_attr timer_event(uint64_t period_ns);

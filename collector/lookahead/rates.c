@@ -7,9 +7,10 @@ enum {
     FULL_SAMPLE_NS = SAMPLE_TIME_LIMIT_NS + 3000, /* with the sending of its trace */
 };
 
-#define MOST_FOR_TICKS 0.5 /* of the budget */
-#define SPARE_TICKS 1.06   /* so that the budget is spent although the period lags behind */
-#define MEMORY 0.75        /* how much of the recent CPU time each charge keeps */
+#define MOST_FOR_TICKS 0.75  /* of the budget */
+#define MOST_FROM_OTHERS 4.0 /* in all, over what the targets may pay */
+#define SPARE_TICKS 1.06     /* so that the budget is spent although the period lags behind */
+#define MEMORY 0.75          /* how much of the recent CPU time each charge keeps */
 
 typedef struct {
     Controller controller;
@@ -22,7 +23,7 @@ struct Rates {
     AccountRate each[ACCOUNTS];
     double overhead, budget, tick_ns, period_ns;
     uint64_t other_ticks;
-    double recent_cpu_ns; /* of all tasks */
+    double recent_other_ns; /* the CPU time of tasks that are no targets */
 };
 
 Rates *rates_new(volatile Account *accounts, double overhead, double tick_ns)
@@ -39,14 +40,18 @@ void rates_free(Rates *rates)
     g_free(rates);
 }
 
+void rates_set_tick(Rates *rates, double tick_ns)
+{
+    rates->tick_ns = tick_ns;
+}
+
 /* A gap is in the program's own time, and a period includes the samples. */
 static double period_for_gap(const Rates *rates, double gap_ns)
 {
     return gap_ns * (1 + rates->budget);
 }
 
-/* Returns the CPU time. */
-static double charge_account(Rates *rates, AccountRate *rate, Account now, uint64_t *counters)
+static void charge_account(Rates *rates, AccountRate *rate, Account now, uint64_t *counters)
 {
     Account then = rate->last;
     double cpu_ns = (double)(now.cpu_ns - then.cpu_ns);
@@ -65,7 +70,6 @@ static double charge_account(Rates *rates, AccountRate *rate, Account now, uint6
     counters[COUNTER_LONG_SAMPLES] += now.overlong - then.overlong;
     rate->recent_cpu_ns += cpu_ns;
     rate->last = now;
-    return cpu_ns;
 }
 
 void rates_charge(Rates *rates, uint64_t other_ticks, double rate_scale, uint64_t *counters)
@@ -74,12 +78,12 @@ void rates_charge(Rates *rates, uint64_t other_ticks, double rate_scale, uint64_
     rates->other_ticks = other_ticks;
     counters[COUNTER_OTHER_TICKS] += (uint64_t)ticks;
     counters[COUNTER_OTHER_OVERHEAD_NS] += (uint64_t)(ticks * rates->tick_ns);
-    rates->recent_cpu_ns = rates->recent_cpu_ns * MEMORY + ticks * rates->period_ns;
+    rates->recent_other_ns = rates->recent_other_ns * MEMORY + ticks * rates->period_ns;
     for (int i = 0; i < ACCOUNTS; i++) {
         AccountRate *rate = &rates->each[i];
         rate->recent_cpu_ns *= MEMORY;
         if (rates->accounts[i].ticks > 0)
-            rates->recent_cpu_ns += charge_account(rates, rate, rates->accounts[i], counters);
+            charge_account(rates, rate, rates->accounts[i], counters);
         rate->controller.budget = rates->overhead * rate_scale;
     }
     rates->budget = rates->overhead * rate_scale;
@@ -87,19 +91,19 @@ void rates_charge(Rates *rates, uint64_t other_ticks, double rate_scale, uint64_
 
 double rates_wanted_period_ns(const Rates *rates)
 {
-    const AccountRate *busiest = rates->each;
-    for (const AccountRate *rate = rates->each; rate < rates->each + ACCOUNTS; rate++)
-        if (rate->recent_cpu_ns > busiest->recent_cpu_ns)
-            busiest = rate;
+    double cpu_ns = 0, affordable_ticks = 0;
+    for (const AccountRate *rate = rates->each; rate < rates->each + ACCOUNTS; rate++) {
+        cpu_ns += rate->recent_cpu_ns;
+        affordable_ticks += SPARE_TICKS * rate->recent_cpu_ns /
+                            period_for_gap(rates, controller_steady_gap_ns(&rate->controller));
+    }
     double usual_ns =
         period_for_gap(rates, (rates->tick_ns + FULL_SAMPLE_NS) / rates->budget) / SPARE_TICKS;
-    if (busiest->recent_cpu_ns <= rates->period_ns)
+    if (cpu_ns <= rates->period_ns)
         return usual_ns;
-    double others = rates->recent_cpu_ns / busiest->recent_cpu_ns - 1;
-    double least_ns = rates->tick_ns / rates->budget * MAX(1 / MOST_FOR_TICKS, others);
-    double affordable_ns =
-        period_for_gap(rates, controller_steady_gap_ns(&busiest->controller)) / SPARE_TICKS;
-    return MAX(affordable_ns, MIN(least_ns, usual_ns));
+    double share = MIN(MOST_FOR_TICKS, MOST_FROM_OTHERS * cpu_ns / MAX(rates->recent_other_ns, 1));
+    double least_ns = rates->tick_ns / (share * rates->budget);
+    return MAX(cpu_ns / affordable_ticks, MIN(least_ns, usual_ns));
 }
 
 void rates_admit(Rates *rates, double period_ns)

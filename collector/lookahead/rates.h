@@ -1,11 +1,12 @@
 /*
  * Chooses how often the timers tick, and how many of its ticks each account admits.
  *
- * Each account has an overhead controller, but all share the timers. Those tick as often as the
- * busiest account can afford. A server whose ticks mostly fall in the kernel, or whose samples end
- * early, can afford many. But every task on the machine pays for the ticks that interrupt it, and
- * that sets two limits. No task pays more than half of the budget. And the timers tick faster than
- * samples of full length need only while all other tasks together pay less than that account may.
+ * Each account has an overhead controller, but all share the timers. Their rate is the mean of what
+ * the accounts can afford, by CPU time. A server whose ticks mostly fall in the kernel, or whose
+ * samples end early, can afford many. But every task on the machine pays for the ticks that
+ * interrupt it, and that sets two limits. No task pays more than three quarters of the budget. And
+ * the timers tick faster than samples of full length need only while all other tasks together pay
+ * less than four times what the targets may.
  */
 #pragma once
 
@@ -19,6 +20,7 @@ typedef struct Rates Rates;
 /* `tick_ns` is what a tick costs without a sample. */
 Rates *rates_new(volatile Account *accounts, double overhead, double tick_ns);
 void rates_free(Rates *rates);
+void rates_set_tick(Rates *rates, double tick_ns);
 
 /*
  * Charges what has happened since the last call, and adds it to `counters`. `other_ticks` is the

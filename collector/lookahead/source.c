@@ -28,6 +28,7 @@ typedef struct {
     Sampler *sampler;
     HardwareCounter *counter; /* NULL, or what triggers samples in place of the timers */
     CpuTimers *timers;
+    Calibration calibration;
     Rates *rates;
     struct ring_buffer *ring;
     TraceResolver *resolver;
@@ -98,6 +99,11 @@ static void lookahead_close(Source *base)
     g_free(source);
 }
 
+static double tick_ns(const Lookahead *source)
+{
+    return MAX(source->calibration.tick_ns, source->counter ? source->counter->tick_ns : 0);
+}
+
 static void charge(Lookahead *source, const CpuState *cpus)
 {
     uint64_t other_ticks = 0, counters[COUNTER_COUNT] = {0};
@@ -124,10 +130,12 @@ static bool update(Lookahead *source, GError **error)
         source->timers, is_idle ? 0 : rates_wanted_period_ns(source->rates), cpus, error);
     rates_admit(source->rates, cpu_timers_period_ns(source->timers));
     preemptors_close_breakpoints(source->preemptors);
+    if (!is_idle && calibration_update(&source->calibration, NULL))
+        rates_set_tick(source->rates, tick_ns(source));
     return is_aimed;
 }
 
-static void describe(Lookahead *source, double tick_ns)
+static void describe(Lookahead *source)
 {
     g_autofree char *event =
         source->counter ? pmu_describe_event(&source->counter->event) : g_strdup("a timer");
@@ -137,7 +145,7 @@ static void describe(Lookahead *source, double tick_ns)
     g_snprintf(base->description, sizeof base->description,
                "on %s, with the %s; a tick costs %.1f us", event,
                source->sampler->loop == LOOP_MAY_GOTO ? "may_goto loop" : "bounded loop",
-               tick_ns / NS_PER_US);
+               tick_ns(source) / NS_PER_US);
 }
 
 static bool start(Lookahead *source, const Target *target, GError **error)
@@ -146,23 +154,21 @@ static bool start(Lookahead *source, const Target *target, GError **error)
     if (target->event && g_ascii_strcasecmp(target->event, TIMER_EVENT) != 0)
         source->counter = g_new0(HardwareCounter, 1);
     Sampler *sampler = source->sampler = sampler_load(source->counter != NULL, error);
-    double tick_ns = 0;
-    if (!sampler || !calibrate_tick(&tick_ns, error) ||
+    if (!sampler || !calibration_update(&source->calibration, error) ||
         (source->counter && !hardware_counter_find(target->event, source->counter, error)) ||
         (!target->set && !filter_add_tree(sampler, target, error)))
         return false;
     source->ring = ring_buffer__new(sampler->traces_fd, take_trace, source, NULL);
     if (!source->ring)
         return fail_errno(error, errno, "cannot map the ring of samples");
-    tick_ns = MAX(tick_ns, source->counter ? source->counter->tick_ns : 0);
     source->preemptors = preemptors_new(sampler);
-    source->rates = rates_new(sampler->accounts, target->overhead, tick_ns);
+    source->rates = rates_new(sampler->accounts, target->overhead, tick_ns(source));
     source->timers = cpu_timers_new(sampler, source->counter);
     if (!update(source, error))
         return false;
     source->resolver =
         trace_resolver_new(source->pipeline, sampler->code_cache_fd, key_file, sampler);
-    describe(source, tick_ns);
+    describe(source);
     return true;
 }
 

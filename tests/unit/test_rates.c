@@ -16,7 +16,7 @@ enum {
 
 typedef struct {
     double cores, user_share, sample_ns;
-    double cpu_ns, paid_ns, weighed_ns; /* results */
+    double cpu_ns, paid_ns, sampled_ns, weighed_ns; /* results */
 } Task;
 
 typedef struct {
@@ -45,6 +45,7 @@ static void run_target(Task *task, Account *account, double period_ns, GRand *ra
             continue;
         account->run_ns += (uint64_t)task->sample_ns;
         task->paid_ns += task->sample_ns;
+        task->sampled_ns += task->sample_ns;
         task->weighed_ns += period_ns * CHANCES / (double)(CHANCES - account->skipped);
     }
 }
@@ -90,7 +91,7 @@ static void nobody_pays_too_much_and_weights_are_true(void **state G_GNUC_UNUSED
         Host host = {.targets = {random_task(random), random_task(random)},
                      .others.cores = g_rand_double_range(random, 0.1, 16)};
         simulate(&host);
-        assert_in_range(percent_of_budget(&host.others), 1, 52);
+        assert_in_range(percent_of_budget(&host.others), 1, 77);
         for (int i = 0; i < TARGETS; i++) {
             assert_in_range(percent_of_budget(&host.targets[i]), 1, 102);
             assert_in_range(weight_percent(&host.targets[i]), 95, 105);
@@ -108,9 +109,39 @@ static void a_server_with_short_samples_spends_its_budget(void **state G_GNUC_UN
     assert_true(host.counters[COUNTER_HELD_BACK_NS] < 0.02 * host.targets[0].paid_ns);
 }
 
+static void a_server_spends_its_budget_beside_busier_tasks(void **state G_GNUC_UNUSED)
+{
+    Host host = {.targets = {{0.4, 0.3, 3e4}}, .others.cores = 1.6};
+    simulate(&host);
+    assert_in_range(percent_of_budget(&host.targets[0]), 96, 102);
+}
+
+static void a_target_in_the_kernel_costs_others_three_quarters_at_most(void **state G_GNUC_UNUSED)
+{
+    Host host = {.targets = {{1, 0.01, 3e4}}, .others.cores = 1};
+    simulate(&host);
+    assert_in_range(percent_of_budget(&host.others), 72, 76);
+}
+
+static void others_together_pay_four_times_the_targets_budget_at_most(void **state G_GNUC_UNUSED)
+{
+    Host host = {.targets = {{1, 0.3, 3e4}, {1, 0.3, 3e4}}, .others.cores = 30};
+    simulate(&host);
+    double budget_ns = BUDGET * (host.targets[0].cpu_ns + host.targets[1].cpu_ns);
+    assert_in_range(100 * host.others.paid_ns / budget_ns, 390, 405);
+}
+
+static void a_server_leaves_another_target_most_of_its_samples(void **state G_GNUC_UNUSED)
+{
+    Host host = {.targets = {{1.1, 0.1, 3e4}, {1, 1, 9e4}}};
+    simulate(&host);
+    assert_in_range(percent_of_budget(&host.targets[0]), 50, 102);
+    assert_in_range(100 * host.targets[1].sampled_ns / host.targets[1].paid_ns, 50, 100);
+}
+
 static void what_a_crowded_host_holds_back_is_counted(void **state G_GNUC_UNUSED)
 {
-    Host host = {.targets = {{1, 0.3, 3e4}}, .others.cores = 60};
+    Host host = {.targets = {{1, 0.3, 3e4}}, .others.cores = 100};
     simulate(&host);
     const Task *server = &host.targets[0];
     assert_in_range(percent_of_budget(server), 15, 25);
@@ -131,6 +162,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nobody_pays_too_much_and_weights_are_true),
         cmocka_unit_test(a_server_with_short_samples_spends_its_budget),
+        cmocka_unit_test(a_server_spends_its_budget_beside_busier_tasks),
+        cmocka_unit_test(a_target_in_the_kernel_costs_others_three_quarters_at_most),
+        cmocka_unit_test(others_together_pay_four_times_the_targets_budget_at_most),
+        cmocka_unit_test(a_server_leaves_another_target_most_of_its_samples),
         cmocka_unit_test(what_a_crowded_host_holds_back_is_counted),
         cmocka_unit_test(the_rate_scale_lowers_the_cost_but_not_the_weight),
     };
