@@ -47,7 +47,7 @@ static void add_counters(Store *store, int64_t segment, const Batch *batch)
                     segment, counter_info[i].name, MIN(batch->counters[i], INT64_MAX));
 }
 
-/* The row of each transfer, or 0 for one that the batch lists but never saw. */
+/* The id of each transfer, or 0 for one that the batch lists but never saw. */
 static uint32_t *find_transfer_ids(Store *store, const Batch *batch)
 {
     uint32_t *ids = g_new0(uint32_t, batch->transfers->len + 1);
@@ -61,29 +61,27 @@ static uint32_t *find_transfer_ids(Store *store, const Batch *batch)
         ids[g_array_index(batch->steps, uint32_t, i)] = true;
     for (guint i = 0; i < batch->transfers->len; i++)
         if (ids[i])
-            ids[i] =
-                catalog_transfer(store->catalog, &g_array_index(batch->transfers, Transfer, i));
+            catalog_ask_transfer(store->catalog, &g_array_index(batch->transfers, Transfer, i),
+                                 &ids[i]);
+    keys_settle(catalog_keys(store->catalog));
     return ids;
 }
 
 static void add_tallies(Store *store, int64_t segment, const Batch *batch, const uint32_t *ids)
 {
     g_auto(TallySum) sum = tally_sum_new();
-    bool has_earlier = sql_run(store, "SELECT 1 FROM tally WHERE segment = ?", segment);
-    for (int column = 0; has_earlier && column < TALLY_COLUMNS; column++) {
-        g_autoptr(GArray) earlier = totals_read(store, segment, column);
-        tally_sum_add_all(&sum, column, earlier);
-    }
     for (guint i = 0; i < batch->transfers->len; i++)
         if (ids[i] != 0)
             tally_sum_add(&sum, OF_TRANSFERS,
                           (IdTally){ids[i], g_array_index(batch->transfer_tallies, Tally, i)});
-    for (guint i = 0; i < batch->ranges->len; i++) {
-        const RangeTally *range = &g_array_index(batch->ranges, RangeTally, i);
-        tally_sum_add(&sum, OF_RANGES,
-                      (IdTally){catalog_range(store->catalog, range), range->tally});
-    }
-    tally_sum_write(&sum, store, segment);
+    const RangeTally *ranges = (const RangeTally *)batch->ranges->data;
+    g_autofree uint32_t *range_ids = g_new(uint32_t, batch->ranges->len + 1);
+    for (guint i = 0; i < batch->ranges->len; i++)
+        catalog_ask_range(store->catalog, &ranges[i], &range_ids[i]);
+    keys_settle(catalog_keys(store->catalog));
+    for (guint i = 0; i < batch->ranges->len; i++)
+        tally_sum_add(&sum, OF_RANGES, (IdTally){range_ids[i], ranges[i].tally});
+    tally_sum_append(&sum, store, segment);
 }
 
 static void add_mispredicts(Store *store, int64_t segment, const Batch *batch, const uint32_t *ids)
@@ -115,8 +113,7 @@ static void add_batch(Store *store, const Segment *segment, const Batch *batch)
     catalog_begin(store->catalog, batch->modules, segment->start_ns);
     int64_t id = extend_segment(store, segment, batch);
     g_autofree uint32_t *ids = find_transfer_ids(store, batch);
-    for (guint i = 0; i < batch->locations->len; i++)
-        catalog_add_location(store->catalog, batch->locations->pdata[i]);
+    catalog_add_locations(store->catalog, batch->locations);
     owners_add(store, batch);
     add_counters(store, id, batch);
     add_tallies(store, id, batch, ids);

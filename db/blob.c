@@ -7,10 +7,14 @@
 
 enum {
     COMPRESSION_LEVEL = 1,
+    LEAST_TALLY_SIZE = 1 + 1 + 8,
     /* The most bytes that each can take. */
     ID_SIZE = 4,
     TALLY_SIZE = ID_SIZE + 10 + 8,
     HEAD_SIZE = 3 + 5 + 8,
+    KEY_SIZE = 7 + 7 + 1 + 2,
+    LOCATION_SIZE = 7 + 10 + 1 + 3,
+    FRAME_SIZE = 4 * 5,
 };
 
 static inline uint8_t *put_integer(uint8_t *at, uint64_t value)
@@ -19,6 +23,13 @@ static inline uint8_t *put_integer(uint8_t *at, uint64_t value)
         *at++ = value | 0x80;
     *at++ = value;
     return at;
+}
+
+/* The sign is in the lowest bit. */
+static inline uint8_t *put_difference(uint8_t *at, uint64_t value, uint64_t base)
+{
+    uint64_t difference = value - base;
+    return put_integer(at, difference << 1 ^ -(difference >> 63));
 }
 
 static uint8_t *put_weight(uint8_t *at, double weight)
@@ -70,6 +81,19 @@ static inline uint64_t get_integer(ByteReader *reader, uint64_t least, uint64_t 
     return value;
 }
 
+static inline uint64_t get_difference(ByteReader *reader, uint64_t base)
+{
+    uint64_t folded = bytes_uleb128(reader);
+    return base + (folded >> 1 ^ -(folded & 1));
+}
+
+static inline uint64_t get_address(ByteReader *reader, uint64_t base)
+{
+    uint64_t vaddr = get_difference(reader, base);
+    reader->sound &= code_module(vaddr) == 0;
+    return vaddr;
+}
+
 static double get_weight(ByteReader *reader)
 {
     uint64_t bits = bytes_fixed(reader, sizeof bits);
@@ -99,15 +123,16 @@ bool blob_to_tallies(GBytes *blob, GArray *tallies)
     ByteReader reader;
     g_autofree G_GNUC_UNUSED void *contents =
         unpack(blob, (size_t)MAX_BLOB_TALLIES * TALLY_SIZE, &reader);
-    IdTally each = {0};
-    for (size_t count = 0; has_more(&reader); count++) {
+    size_t count = tallies->len,
+           room = MIN(bytes_left(&reader) / LEAST_TALLY_SIZE, MAX_BLOB_TALLIES);
+    IdTally *all = (IdTally *)g_array_set_size(tallies, count + room)->data;
+    for (IdTally each = {0}; has_more(&reader) && count < tallies->len; all[count++] = each) {
         each.id += get_integer(&reader, 1, MAX_ROW_ID - each.id);
         each.tally.count = get_integer(&reader, 0, UINT64_MAX);
         each.tally.weight = get_weight(&reader);
-        reader.sound &= count < MAX_BLOB_TALLIES;
-        g_array_append_val(tallies, each);
     }
-    return reader.sound;
+    g_array_set_size(tallies, count);
+    return reader.sound && !has_more(&reader);
 }
 
 GBytes *blob_from_heads(const GArray *heads)
@@ -171,4 +196,85 @@ bool blob_to_steps(GBytes *blob, GArray *steps)
     }
     g_array_set_size(steps, count);
     return rest.at == rest.end;
+}
+
+GBytes *blob_from_keys(const GArray *keys)
+{
+    g_autofree uint8_t *start = g_malloc((size_t)keys->len * KEY_SIZE + 1);
+    uint8_t *at = start;
+    uint64_t previous = 0;
+    for (guint i = 0; i < keys->len; i++) {
+        PackedKey key = g_array_index(keys, PackedKey, i);
+        at = put_difference(at, code_vaddr(key.from), previous);
+        previous = code_vaddr(key.to);
+        at = put_difference(at, previous, code_vaddr(key.from));
+        at = put_integer(at, packed_key_kind(key));
+        at = put_integer(at, packed_key_length(key));
+    }
+    return pack(start, at);
+}
+
+bool blob_to_keys(GBytes *blob, GArray *keys)
+{
+    ByteReader reader;
+    g_autofree G_GNUC_UNUSED void *contents =
+        unpack(blob, (size_t)MAX_BLOB_KEYS * KEY_SIZE, &reader);
+    for (uint64_t to = 0, count = 0; has_more(&reader); count++) {
+        uint64_t from = get_address(&reader, to);
+        to = get_address(&reader, from);
+        uint32_t kind = get_integer(&reader, 0, TRANSFER_KINDS - 1);
+        PackedKey key = packed_key(from, to, kind, get_integer(&reader, 0, UINT8_MAX));
+        reader.sound &= count < MAX_BLOB_KEYS;
+        g_array_append_val(keys, key);
+    }
+    return reader.sound;
+}
+
+GBytes *blob_from_locations(const LocationList *list)
+{
+    g_autofree uint8_t *start = g_malloc((size_t)list->locations->len * LOCATION_SIZE +
+                                         (size_t)list->frames->len * FRAME_SIZE + 1);
+    uint8_t *at = start;
+    StoredLocation previous = {0};
+    for (guint i = 0; i < list->locations->len; i++) {
+        StoredLocation each = g_array_index(list->locations, StoredLocation, i);
+        at = put_difference(at, each.vaddr, previous.vaddr);
+        at = put_difference(at, each.function_start, previous.function_start);
+        at = put_integer(at, each.detail);
+        at = put_integer(at, each.frame_count);
+        for (uint32_t depth = 0; depth < each.frame_count; depth++) {
+            StoredFrame frame = g_array_index(list->frames, StoredFrame, each.first_frame + depth);
+            at = put_integer(at, frame.function);
+            at = put_integer(at, frame.file);
+            at = put_integer(at, frame.line);
+            at = put_integer(at, frame.column);
+        }
+        previous = each;
+    }
+    return pack(start, at);
+}
+
+bool blob_to_locations(GBytes *blob, LocationList *list)
+{
+    ByteReader reader;
+    g_autofree G_GNUC_UNUSED void *contents = unpack(
+        blob, (size_t)(FULL_LOCATION_LIST + MAX_STORED_FRAMES) * MAX(LOCATION_SIZE, FRAME_SIZE),
+        &reader);
+    for (StoredLocation each = {0}; has_more(&reader);) {
+        each.vaddr = get_address(&reader, each.vaddr);
+        each.function_start = get_difference(&reader, each.function_start);
+        each.detail = get_integer(&reader, 0, MOST_DETAIL);
+        each.frame_count = get_integer(&reader, 0, MAX_STORED_FRAMES);
+        each.first_frame = list->frames->len;
+        g_array_append_val(list->locations, each);
+        for (uint32_t depth = 0; depth < each.frame_count && reader.sound; depth++) {
+            StoredFrame frame;
+            frame.function = get_integer(&reader, 0, UINT32_MAX);
+            frame.file = get_integer(&reader, 0, UINT32_MAX);
+            frame.line = get_integer(&reader, 0, UINT32_MAX);
+            frame.column = get_integer(&reader, 0, UINT32_MAX);
+            g_array_append_val(list->frames, frame);
+        }
+    }
+    return reader.sound;
 }

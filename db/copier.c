@@ -3,6 +3,7 @@
 #include "db/catalog.h"
 #include "db/exact_runs.h"
 #include "db/lineage.h"
+#include "db/locations.h"
 #include "db/owners.h"
 #include "db/path_chunks.h"
 #include "db/totals.h"
@@ -77,27 +78,28 @@ static int64_t copy_module(Copier *copier, int64_t module)
     return id;
 }
 
-static uint32_t copy_catalog_row(Copier *copier, TallyColumn column, int64_t id)
-{
-    CatalogKey key;
-    if (!catalog_read_key(copier->in, column, id, &key))
-        return 0;
-    key.from_module = copy_module(copier, key.from_module);
-    key.to_module = copy_module(copier, key.to_module);
-    return catalog_find(copier->out->catalog, &key);
-}
-
 static void translate_totals(Copier *copier, int64_t segment, TallyColumn column)
 {
-    GArray *rows = copier->copied_rows[column];
     g_autoptr(GArray) tallies = totals_read(copier->in, segment, column);
+    const IdTally *all = (const IdTally *)tallies->data;
+    GArray *copied = copier->copied_rows[column];
+    if (tallies->len > 0)
+        g_array_set_size(copied, MAX(copied->len, all[tallies->len - 1].id + 1));
+    CopiedRow *rows = (CopiedRow *)copied->data;
+    KeyCache *keys = catalog_keys(copier->out->catalog);
+    g_auto(KeyReader) reader = key_reader_new(copier->in, column);
     for (guint i = 0; i < tallies->len; i++) {
-        const IdTally *each = &g_array_index(tallies, IdTally, i);
-        if (each->id >= rows->len)
-            g_array_set_size(rows, each->id + 1);
-        CopiedRow *row = &g_array_index(rows, CopiedRow, each->id);
-        *row = (CopiedRow){row->id ?: copy_catalog_row(copier, column, each->id), copier->serial};
-        tally_sum_add(&copier->totals, column, (IdTally){row->id, each->tally});
+        CatalogKey key;
+        if (rows[all[i].id].id != 0 || !key_reader_get(&reader, all[i].id, &key))
+            continue;
+        key.from_module = copy_module(copier, key.from_module);
+        key.to_module = copy_module(copier, key.to_module);
+        keys_ask(keys, column, key, &rows[all[i].id].id);
+    }
+    keys_settle(keys);
+    for (guint i = 0; i < tallies->len; i++) {
+        rows[all[i].id].serial = copier->serial;
+        tally_sum_add(&copier->totals, column, (IdTally){rows[all[i].id].id, all[i].tally});
     }
 }
 
@@ -220,39 +222,22 @@ int64_t copier_copy_segment(Copier *copier, int64_t segment, const SegmentSummar
     return copy;
 }
 
-typedef struct {
-    int64_t address, function_start;
-    LocationRank rank;
-} LocationRow;
-
-/* The store's next location of the module, or one past every address. */
-static LocationRow next_location(Store *store, sqlite3_stmt *row)
+static void copy_better_locations(Copier *copier, int64_t module, int64_t copy)
 {
-    if (!sql_next(store, row))
-        return (LocationRow){.address = INT64_MAX};
-    return (LocationRow){sql_int(row, 0), sql_int(row, 1), {sql_int(row, 2), sql_int(row, 3)}};
-}
-
-/* Walks both lists side by side, because in a fleet nearly all of them are the same. */
-static GArray *find_better_locations(Copier *copier, int64_t module, int64_t copy)
-{
-    static const char list[] = "SELECT address, function_start, detail, digest FROM location"
-                               " WHERE module = ? ORDER BY address";
-    GArray *better = g_array_new(FALSE, FALSE, sizeof(LocationRow));
-    sqlite3_stmt *theirs = sql_query(copier->in, list, module);
-    sqlite3_stmt *ours = sql_query(copier->out, list, copy);
-    LocationRow own = next_location(copier->out, ours);
-    for (LocationRow each; (each = next_location(copier->in, theirs)).address != INT64_MAX;) {
-        if (code_module(each.address) != 0)
-            sql_damaged(copier->in, "an impossible address");
-        while (own.address < each.address)
-            own = next_location(copier->out, ours);
-        if (own.address != each.address || each.rank.detail > own.rank.detail ||
-            (each.rank.detail == own.rank.detail && each.rank.digest > own.rank.digest))
-            g_array_append_val(better, each);
+    g_autoptr(LocationTable) theirs = location_table_read(copier->in, module);
+    g_autoptr(LocationTable) ours = location_table_read(copier->out, copy);
+    g_autoptr(GPtrArray) better = g_ptr_array_new_with_free_func((GDestroyNotify)location_free);
+    for (guint i = 0; i < theirs->locations.records->len; i++) {
+        const StoredLocation *each = location_table_at(theirs, i);
+        const StoredLocation *own = location_table_find(ours, each->vaddr);
+        if (!own || location_table_compare(theirs, each, ours, own) > 0)
+            g_ptr_array_add(better, location_table_get(theirs, each->vaddr));
+        if (better->len == FULL_LOCATION_LIST) {
+            catalog_put_locations(copier->out->catalog, copy, better);
+            g_ptr_array_set_size(better, 0);
+        }
     }
-    sqlite3_reset(ours);
-    return better;
+    catalog_put_locations(copier->out->catalog, copy, better);
 }
 
 void copier_copy_locations(Copier *copier)
@@ -264,13 +249,6 @@ void copier_copy_locations(Copier *copier)
             continue;
         int64_t module = sql_int(row, 0), copy = copy_module(copier, module);
         owners_copy(copier->out, copy, copier->in, module);
-        g_autoptr(GArray) better = find_better_locations(copier, module, copy);
-        for (guint i = 0; i < better->len; i++) {
-            const LocationRow *each = &g_array_index(better, LocationRow, i);
-            g_autoptr(Location) location = location_new(each->address);
-            location->function_start = each->function_start;
-            catalog_read_frames(copier->in, module, location);
-            catalog_put_location(copier->out->catalog, copy, location, each->rank);
-        }
+        copy_better_locations(copier, module, copy);
     }
 }

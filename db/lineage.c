@@ -74,6 +74,7 @@ void segment_remove(Store *store, int64_t segment)
         "DELETE FROM rolled_up WHERE segment = ?",
         "DELETE FROM counter WHERE segment = ?",
         "DELETE FROM tally WHERE segment = ?",
+        "DELETE FROM tally_addition WHERE segment = ?",
         "DELETE FROM mispredict WHERE segment = ?",
         "DELETE FROM ending WHERE segment = ?",
         "DELETE FROM path_chunk WHERE segment = ?",

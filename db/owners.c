@@ -5,6 +5,7 @@
 
 #include "base/permission.h"
 #include "db/catalog.h"
+#include "db/locations.h"
 
 #define DAEMON_USER "pathprof"
 
@@ -72,15 +73,25 @@ static uid_t author_of(const Store *store)
     return daemon && daemon->pw_uid == author ? 0 : author;
 }
 
+static bool has_file_names(Store *store, int64_t module)
+{
+    int64_t no_name = sql_run(store, "SELECT id FROM name WHERE text = ''");
+    g_auto(LocationList) list = location_list_new();
+    for (sqlite3_stmt *chunks = locations_select(store, module);
+         location_list_next(&list, store, chunks);)
+        for (guint i = 0; i < list.frames->len; i++)
+            if (g_array_index(list.frames, StoredFrame, i).file != no_name)
+                return true;
+    return false;
+}
+
 static sqlite3_stmt *select_owners(Store *store, int64_t module)
 {
     /* A module with file names and no row has an unknown owner. */
-    return sql_query(
-        store,
-        "SELECT machine, user FROM owner WHERE module = ?1 UNION ALL SELECT '', 0"
-        " WHERE NOT EXISTS (SELECT 1 FROM owner WHERE module = ?1) AND EXISTS"
-        " (SELECT 1 FROM frame JOIN name ON id = file WHERE module = ?1 AND text != '')",
-        module);
+    if (!sql_run(store, "SELECT 1 FROM owner WHERE module = ?", module) &&
+        has_file_names(store, module))
+        return sql_query(store, "SELECT '', 0");
+    return sql_query(store, "SELECT machine, user FROM owner WHERE module = ?", module);
 }
 
 void owners_copy(Store *out, int64_t copy, Store *in, int64_t module)

@@ -1,5 +1,7 @@
 #include "db/schema.h"
 
+#include "db/pack_rows.h"
+
 enum {
     APPLICATION_ID = 0x50505246, /* "PPRF" */
 };
@@ -167,10 +169,42 @@ static const char owners[] =
     "  PRIMARY KEY (module, machine, user)) WITHOUT ROWID;\n"
     "INSERT INTO owner SELECT id, '', 0 FROM module;\n";
 
+/* See db/keys.h, db/locations.h and db/totals.h. */
+static const char chunks[] =
+    "CREATE TABLE key_chunk (\n"
+    "  of_ranges INTEGER NOT NULL, first_id INTEGER NOT NULL, count INTEGER NOT NULL,\n"
+    "  from_module INTEGER NOT NULL REFERENCES module,\n"
+    "  to_module INTEGER NOT NULL REFERENCES module,\n"
+    "  keys BLOB NOT NULL, UNIQUE (of_ranges, first_id));\n"
+    "CREATE INDEX key_chunk_by_modules ON key_chunk (from_module, to_module, of_ranges);\n"
+
+    "CREATE TABLE location_chunk (\n"
+    "  id INTEGER PRIMARY KEY, module INTEGER NOT NULL REFERENCES module,\n"
+    "  locations BLOB NOT NULL);\n"
+    "CREATE INDEX location_chunk_by_module ON location_chunk (module);\n"
+
+    "CREATE TABLE tally_addition (\n"
+    "  id INTEGER PRIMARY KEY, segment INTEGER NOT NULL REFERENCES segment,\n"
+    "  room INTEGER NOT NULL, transfers BLOB NOT NULL, ranges BLOB NOT NULL);\n"
+    "CREATE INDEX tally_addition_by_segment ON tally_addition (segment);\n";
+
+/* The table mispredict is made anew only because it referred to one that goes. */
+static const char unpacked_rows_go[] =
+    "ALTER TABLE mispredict RENAME TO old_mispredict;\n"
+    "CREATE TABLE mispredict (\n"
+    "  segment INTEGER NOT NULL REFERENCES segment,\n"
+    "  transfer INTEGER NOT NULL, count INTEGER NOT NULL,\n"
+    "  PRIMARY KEY (segment, transfer)) WITHOUT ROWID;\n"
+    "INSERT INTO mispredict SELECT * FROM old_mispredict;\n"
+    "DROP TABLE old_mispredict;\n"
+    "DROP TABLE frame; DROP TABLE location; DROP TABLE code_range; DROP TABLE transfer;\n";
+
 /* What turns the format before into this one. Both lists end with NULL. */
 typedef struct {
     const char *const *scripts;
     const char *const *changed_tables; /* of earlier formats, which the scripts write or alter */
+    void (*convert)(Store *store);     /* NULL, or what SQL cannot do, after the scripts */
+    const char *drops;                 /* NULL, or a last script, which a reader leaves out */
 } SchemaStep;
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -180,8 +214,9 @@ typedef struct {
  * sample to tests/data. A step names no schema, because a reader runs it on temporary tables.
  */
 static const SchemaStep steps[] = {
-    {LIST(tables, loop_tables), LIST(NULL)},
-    {LIST(clocks, owners), LIST("segment", "loop_run")},
+    {LIST(tables, loop_tables), LIST(NULL), NULL, NULL},
+    {LIST(clocks, owners), LIST("segment", "loop_run"), NULL, NULL},
+    {LIST(chunks), LIST(NULL), pack_rows, unpacked_rows_go},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(steps) == SCHEMA_VERSION);
 
@@ -219,13 +254,18 @@ bool schema_is_old(Store *store)
 /* From one format to another. An index needs no TEMP, because it follows its table. */
 static void run_steps(Store *store, int64_t from, int64_t to, bool is_temporary)
 {
-    for (int64_t step = from; step < to; step++)
+    for (int64_t step = from; step < to; step++) {
         for (const char *const *script = steps[step].scripts; *script; script++) {
             g_autoptr(GString) text = g_string_new(*script);
             if (is_temporary)
                 g_string_replace(text, "CREATE TABLE", "CREATE TEMP TABLE", 0);
             sql_script(store, text->str);
         }
+        if (steps[step].convert)
+            steps[step].convert(store);
+        if (steps[step].drops && !is_temporary)
+            sql_script(store, steps[step].drops);
+    }
 }
 
 static void run_formatted(Store *store, char *script)

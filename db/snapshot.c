@@ -2,7 +2,6 @@
 #include "db/snapshot_private.h"
 
 #include "base/error.h"
-#include "db/catalog.h"
 #include "db/connection.h"
 #include "db/lineage.h"
 #include "db/path_chunks.h"
@@ -70,6 +69,8 @@ Snapshot *snapshot_open(Store *store, const SegmentFilter *filter, GError **erro
     snapshot->rows = g_array_new(FALSE, FALSE, sizeof(SegmentRow));
     snapshot->module_ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
     snapshot->module_indices = g_hash_table_new(NULL, NULL);
+    snapshot->locations =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)location_table_free);
 
     if (store->snapshots++ == 0)
         sql_script(store, "BEGIN");
@@ -106,6 +107,7 @@ void snapshot_close(Snapshot *snapshot)
     profile_free(snapshot->profile);
     g_array_unref(snapshot->module_ids);
     g_hash_table_unref(snapshot->module_indices);
+    g_hash_table_unref(snapshot->locations);
     g_free(snapshot->transfer_indices);
     g_free(snapshot);
 }
@@ -149,6 +151,21 @@ static char *segments_as_json(const Snapshot *snapshot)
     return g_string_free(g_string_append_c(list, ']'), FALSE);
 }
 
+Location *snapshot_read_location(Snapshot *snapshot, int64_t module, CodeAddress address)
+{
+    void *key = GSIZE_TO_POINTER(module);
+    LocationTable *table = g_hash_table_lookup(snapshot->locations, key);
+    if (!table) {
+        table = location_table_read(snapshot->store, module);
+        g_hash_table_insert(snapshot->locations, key, table);
+    }
+    Location *location = location_table_get(table, address);
+    /* What an error has cut short must not answer later calls. */
+    if (snapshot->store->error)
+        g_hash_table_remove(snapshot->locations, key);
+    return location;
+}
+
 GArray *snapshot_endings(Snapshot *snapshot, unsigned most, GError **error)
 {
     Store *store = snapshot->store;
@@ -170,9 +187,8 @@ GArray *snapshot_endings(Snapshot *snapshot, unsigned most, GError **error)
             sql_int(row, 4),
             g_strdup(sql_text(row, 3)),
             module_new(sql_text(row, 5), sql_text(row, 6), sql_text(row, 7)),
-            location_new(code_vaddr(sql_int(row, 1))),
+            snapshot_read_location(snapshot, sql_int(row, 0), code_vaddr(sql_int(row, 1))),
         };
-        catalog_read_frames(store, sql_int(row, 0), place.location);
         g_array_append_val(places, place);
     }
     return sql_check(store, error) ? g_steal_pointer(&places) : NULL;

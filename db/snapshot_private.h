@@ -1,8 +1,8 @@
 /* Private to db/: what the files that implement a snapshot share. */
 #pragma once
 
+#include "db/locations.h"
 #include "db/snapshot.h"
-#include "db/sql.h"
 
 typedef struct {
     int64_t id, path_floor;
@@ -15,6 +15,7 @@ struct Snapshot {
     GArray *segments; /* SegmentSummary */
     GArray *rows;     /* SegmentRow, one for each */
     uint32_t set_aside, in_future;
+    GHashTable *locations; /* a LocationTable by the row of each module that was asked about */
 
     /* NULL until the profile is read. */
     Profile *profile;
@@ -28,3 +29,6 @@ static inline const SegmentRow *snapshot_row(const Snapshot *snapshot, guint ind
 {
     return &g_array_index(snapshot->rows, SegmentRow, index);
 }
+
+/* `module` is a row. */
+Location *snapshot_read_location(Snapshot *snapshot, int64_t module, CodeAddress address);

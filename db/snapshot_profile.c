@@ -2,7 +2,7 @@
 #include "db/snapshot_private.h"
 
 #include "base/compare.h"
-#include "db/catalog.h"
+#include "db/keys.h"
 #include "db/owners.h"
 
 /* IdTally, summed over the segments. */
@@ -17,8 +17,8 @@ static GArray *read_tallies(Snapshot *snapshot, TallyColumn column)
     return tally_sum_take(&sum, column);
 }
 
-/* From a module's row and an ELF address. Adds the module to the profile if it is new. */
-static CodeAddress read_address(Snapshot *snapshot, int64_t module, int64_t address)
+/* From a module's row and one end of a key. Adds the module to the profile if it is new. */
+static CodeAddress read_address(Snapshot *snapshot, int64_t module, CodeAddress address)
 {
     Store *store = snapshot->store;
     GPtrArray *modules = snapshot->profile->modules;
@@ -37,7 +37,7 @@ static CodeAddress read_address(Snapshot *snapshot, int64_t module, int64_t addr
         number = modules->len;
         g_hash_table_insert(snapshot->module_indices, key, GUINT_TO_POINTER(number));
     }
-    return code_address(number - 1, address);
+    return code_address(number - 1, code_vaddr(address));
 }
 
 /*
@@ -68,17 +68,19 @@ static void read_transfers(Snapshot *snapshot)
     g_autoptr(GArray) tallies = read_tallies(snapshot, OF_TRANSFERS);
     const IdTally *stored = (const IdTally *)tallies->data;
     g_autofree CatalogKey *keys = g_new(CatalogKey, tallies->len);
+    g_auto(KeyReader) reader = key_reader_new(snapshot->store, OF_TRANSFERS);
     for (guint i = 0; i < tallies->len; i++)
-        if (!catalog_read_key(snapshot->store, OF_TRANSFERS, stored[i].id, &keys[i]))
+        if (!key_reader_get(&reader, stored[i].id, &keys[i]))
             return;
     read_modules(snapshot, keys, tallies->len);
     g_autoptr(GArray) rows = g_array_sized_new(FALSE, FALSE, sizeof(TransferRow), tallies->len);
     for (guint i = 0; i < tallies->len; i++) {
-        TransferRow each = {{.from = read_address(snapshot, keys[i].from_module, keys[i].from),
-                             .to = read_address(snapshot, keys[i].to_module, keys[i].to),
-                             .kind = keys[i].kind,
-                             .length = keys[i].length},
-                            stored[i]};
+        TransferRow each = {
+            {.from = read_address(snapshot, keys[i].from_module, keys[i].packed.from),
+             .to = read_address(snapshot, keys[i].to_module, keys[i].packed.to),
+             .kind = packed_key_kind(keys[i].packed),
+             .length = packed_key_length(keys[i].packed)},
+            stored[i]};
         g_array_append_val(rows, each);
     }
     g_clear_pointer(&keys, g_free);
@@ -168,13 +170,14 @@ GArray *snapshot_ranges(Snapshot *snapshot, GError **error)
     Store *store = snapshot->store;
     g_autoptr(GArray) tallies = read_tallies(snapshot, OF_RANGES);
     g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(RangeTally));
+    g_auto(KeyReader) reader = key_reader_new(store, OF_RANGES);
     for (guint i = 0; i < tallies->len; i++) {
         const IdTally *stored = &g_array_index(tallies, IdTally, i);
         CatalogKey key;
-        if (!catalog_read_key(store, OF_RANGES, stored->id, &key))
+        if (!key_reader_get(&reader, stored->id, &key))
             break;
-        RangeTally range = {read_address(snapshot, key.from_module, key.from),
-                            read_address(snapshot, key.to_module, key.to), stored->tally};
+        RangeTally range = {read_address(snapshot, key.from_module, key.packed.from),
+                            read_address(snapshot, key.to_module, key.packed.to), stored->tally};
         g_array_append_val(ranges, range);
     }
     g_array_sort(ranges, compare_ranges);
@@ -185,17 +188,11 @@ Location *snapshot_location(Snapshot *snapshot, CodeAddress address, GError **er
 {
     if (!snapshot_profile(snapshot, error))
         return NULL;
-    Store *store = snapshot->store;
-    g_autoptr(Location) location = location_new(address);
     if (code_module(address) >= snapshot->module_ids->len)
-        return g_steal_pointer(&location);
+        return location_new(address);
     int64_t module = g_array_index(snapshot->module_ids, int64_t, code_module(address));
-    int64_t vaddr = code_vaddr(address);
-    location->function_start =
-        sql_run(store, "SELECT function_start FROM location WHERE module = ? AND address = ?",
-                module, vaddr);
-    catalog_read_frames(store, module, location);
-    return sql_check(store, error) ? g_steal_pointer(&location) : NULL;
+    g_autoptr(Location) location = snapshot_read_location(snapshot, module, address);
+    return sql_check(snapshot->store, error) ? g_steal_pointer(&location) : NULL;
 }
 
 bool snapshot_each_function(Snapshot *snapshot, FunctionVisitor visit, void *context,
@@ -205,11 +202,16 @@ bool snapshot_each_function(Snapshot *snapshot, FunctionVisitor visit, void *con
         return false;
     Store *store = snapshot->store;
     for (guint i = 0; i < snapshot->module_ids->len; i++) {
-        sqlite3_stmt *row = sql_query(
-            store, "SELECT address, text FROM frame JOIN name ON id = function WHERE module = ?",
-            g_array_index(snapshot->module_ids, int64_t, i));
-        while (sql_next(store, row))
-            visit(code_address(i, code_vaddr(sql_int(row, 0))), sql_text(row, 1), context);
+        g_autoptr(LocationTable) table =
+            location_table_read(store, g_array_index(snapshot->module_ids, int64_t, i));
+        for (guint j = 0; j < table->locations.records->len; j++) {
+            const StoredLocation *each = location_table_at(table, j);
+            for (uint32_t depth = 0; depth < each->frame_count; depth++)
+                visit(
+                    code_address(i, each->vaddr),
+                    location_table_name(table, location_table_frame(table, each, depth)->function),
+                    context);
+        }
     }
     return sql_check(store, error);
 }

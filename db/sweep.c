@@ -5,6 +5,7 @@
 #include "db/maintain_private.h"
 
 #include "db/catalog.h"
+#include "db/locations.h"
 
 /* A bit for each row id. Pages of it that are never touched take no memory. */
 static uint8_t *bitmap_new(void)
@@ -40,8 +41,19 @@ static void note_pairs(Store *store, uint8_t *used, const char *list)
     }
 }
 
-/* A segment's paths, exact runs and mispredicts use only transfers that its totals list. */
-static void sweep_tallied(Store *store, TallyColumn column, const char *list, const char *remove)
+static bool is_any_used(const uint8_t *used, uint64_t first, uint64_t count)
+{
+    for (uint64_t i = 0; i < MIN(count, MAX_BLOB_KEYS); i++)
+        if (is_used(used, first + i))
+            return true;
+    return false;
+}
+
+/*
+ * A segment's paths, exact runs and mispredicts use only transfers that its totals list. A chunk
+ * has one pair of modules, so its unused keys keep no module alive.
+ */
+static void sweep_keys(Store *store, TallyColumn column)
 {
     g_autofree uint8_t *used = bitmap_new();
     sqlite3_stmt *row = sql_query(store, "SELECT id FROM segment");
@@ -50,18 +62,20 @@ static void sweep_tallied(Store *store, TallyColumn column, const char *list, co
         for (guint i = 0; i < tallies->len; i++)
             note_used(used, g_array_index(tallies, IdTally, i).id);
     }
-    remove_unused(store, used, list, remove);
+    row = sql_query(store, "SELECT first_id, count FROM key_chunk WHERE of_ranges = ?", column);
+    while (sql_next(store, row))
+        if (!is_any_used(used, sql_int(row, 0), sql_int(row, 1)))
+            sql_run(store, "DELETE FROM key_chunk WHERE of_ranges = ? AND first_id = ?", column,
+                    sql_int(row, 0));
 }
 
 static void sweep_modules(Store *store)
 {
     g_autofree uint8_t *used = bitmap_new();
-    note_pairs(store, used, "SELECT from_module, to_module FROM transfer");
-    note_pairs(store, used, "SELECT module, module FROM code_range");
+    note_pairs(store, used, "SELECT from_module, to_module FROM key_chunk");
     note_pairs(store, used, "SELECT module, module FROM ending");
     const char *list = "SELECT id FROM module";
-    remove_unused(store, used, list, "DELETE FROM frame WHERE module = ?");
-    remove_unused(store, used, list, "DELETE FROM location WHERE module = ?");
+    remove_unused(store, used, list, "DELETE FROM location_chunk WHERE module = ?");
     remove_unused(store, used, list, "DELETE FROM owner WHERE module = ?");
     remove_unused(store, used, list, "DELETE FROM module WHERE id = ?");
 }
@@ -79,7 +93,13 @@ static void sweep_loops(Store *store)
 static void sweep_names(Store *store)
 {
     g_autofree uint8_t *used = bitmap_new();
-    note_pairs(store, used, "SELECT function, file FROM frame");
+    g_auto(LocationList) list = location_list_new();
+    for (sqlite3_stmt *chunks = sql_query(store, "SELECT locations FROM location_chunk");
+         location_list_next(&list, store, chunks);)
+        for (guint i = 0; i < list.frames->len; i++) {
+            note_used(used, g_array_index(list.frames, StoredFrame, i).function);
+            note_used(used, g_array_index(list.frames, StoredFrame, i).file);
+        }
     note_pairs(store, used, "SELECT from_file, to_file FROM dependence");
     note_pairs(store, used, "SELECT variable, variable FROM dependence");
     note_pairs(store, used, "SELECT function, culprit FROM loop_tally");
@@ -93,10 +113,8 @@ void sweep_catalog(Store *store)
         transaction_commit(store);
         return;
     }
-    sweep_tallied(store, OF_TRANSFERS, "SELECT id FROM transfer",
-                  "DELETE FROM transfer WHERE id = ?");
-    sweep_tallied(store, OF_RANGES, "SELECT id FROM code_range",
-                  "DELETE FROM code_range WHERE id = ?");
+    sweep_keys(store, OF_TRANSFERS);
+    sweep_keys(store, OF_RANGES);
     int64_t changes = sqlite3_total_changes64(store->db);
     sweep_modules(store);
     sweep_loops(store);

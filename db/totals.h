@@ -1,4 +1,9 @@
-/* Private to db/: a segment's totals, and sums of them. Arrays hold IdTally. */
+/*
+ * Private to db/: a segment's totals, and sums of them. Arrays hold IdTally.
+ *
+ * Large totals are not rewritten for each batch. Its tallies become a row of tally_addition, and
+ * those are folded into the row of tally once they hold twice as many.
+ */
 #pragma once
 
 #include "db/blob.h"
@@ -30,5 +35,7 @@ size_t tally_sum_size_with(const TallySum *sum, TallyColumn column, const GArray
 
 /* Empties the column, and returns what it held by rising id. The caller frees it. */
 GArray *tally_sum_take(TallySum *sum, TallyColumn column);
-/* Empties the sum, and makes what it held the segment's totals. */
+/* Empties the sum, and makes what it held the totals of a segment that has none. */
 void tally_sum_write(TallySum *sum, Store *store, int64_t segment);
+/* Empties the sum, and adds what it held to the segment's totals. */
+void tally_sum_append(TallySum *sum, Store *store, int64_t segment);

@@ -1,5 +1,6 @@
 #include "recorder/batch_symbolizer.h"
 
+#include "base/address_set.h"
 #include "base/compare.h"
 #include "base/log.h"
 #include "base/permission.h"
@@ -7,14 +8,13 @@
 
 struct BatchSymbolizer {
     Symbolizer *worker;
-    GHashTable *seen; /* CodeAddress */
+    AddressSet seen;
 };
 
 BatchSymbolizer *batch_symbolizer_new(void)
 {
     BatchSymbolizer *symbolizer = g_new(BatchSymbolizer, 1);
-    *symbolizer =
-        (BatchSymbolizer){symbolizer_new(SYSTEM_DEBUG_FOLDER), g_hash_table_new(NULL, NULL)};
+    *symbolizer = (BatchSymbolizer){symbolizer_new(SYSTEM_DEBUG_FOLDER), address_set_new()};
     return symbolizer;
 }
 
@@ -23,13 +23,14 @@ void batch_symbolizer_free(BatchSymbolizer *symbolizer)
     if (!symbolizer)
         return;
     symbolizer_free(symbolizer->worker);
-    g_hash_table_unref(symbolizer->seen);
+    address_set_clear(&symbolizer->seen);
     g_free(symbolizer);
 }
 
 void batch_symbolizer_forget(BatchSymbolizer *symbolizer)
 {
-    g_hash_table_remove_all(symbolizer->seen);
+    address_set_clear(&symbolizer->seen);
+    symbolizer->seen = address_set_new();
 }
 
 /*
@@ -51,7 +52,7 @@ static uid_t owner_of(int fd, const char *path)
 
 static void add_if_new(BatchSymbolizer *symbolizer, GArray *addresses, CodeAddress address)
 {
-    if (g_hash_table_add(symbolizer->seen, GSIZE_TO_POINTER(address)))
+    if (address_set_add(&symbolizer->seen, address))
         g_array_append_val(addresses, address);
 }
 

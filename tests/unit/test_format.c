@@ -86,8 +86,6 @@ static void format_1_merges_with_all_that_queries_do_not_show(void **state G_GNU
                 RECORDING(1) " 11," RECORDING(2) " 6");
     assert_rows("new.db", "SELECT value FROM counter WHERE name = 'from_a_later_release'", "9");
     assert_rows("new.db", "SELECT min(last_ns) FROM module", "70000000000");
-    assert_rows("new.db", "SELECT group_concat(detail || ' ' || digest) FROM location",
-                "7 1140660950,3 665474264");
 }
 
 static void format_1_takes_new_recordings(void **state G_GNUC_UNUSED)
@@ -136,6 +134,29 @@ static void every_format_is_read_without_a_change(void **state G_GNUC_UNUSED)
         shell("chmod 755 locked");
         assert_string_equal(with_log, expected);
         assert_string_equal(bare, expected);
+    }
+}
+
+static void impossible_rows_stop_an_upgrade(void **state G_GNUC_UNUSED)
+{
+    static const char *const faults[] = {
+        "UPDATE transfer SET kind = 7 WHERE id = 3",
+        "UPDATE transfer SET to_address = -1 WHERE id = 3",
+        "UPDATE code_range SET id = 0",
+        "UPDATE location SET address = -address",
+        "DROP TABLE frame",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(faults); i++) {
+        restore_format("bad.db", 2);
+        sqlite3 *db = NULL;
+        sqlite3_open("bad.db", &db);
+        assert_int_equal(sqlite3_exec(db, faults[i], NULL, NULL, NULL), SQLITE_OK);
+        sqlite3_close(db);
+        for (StoreMode mode = STORE_READ; mode <= STORE_WRITE; mode++) {
+            GError *error = NULL;
+            assert_null(store_open("bad.db", mode, &error));
+            assert_error_says(&error, "bad.db is damaged");
+        }
     }
 }
 
@@ -222,6 +243,7 @@ int main(void)
         cmocka_unit_test(format_1_takes_new_recordings),
         cmocka_unit_test(every_format_gets_the_tables_of_a_new_file),
         cmocka_unit_test(every_format_is_read_without_a_change),
+        cmocka_unit_test(impossible_rows_stop_an_upgrade),
         cmocka_unit_test(a_kill_or_a_full_disk_during_an_upgrade_loses_nothing),
         cmocka_unit_test(several_may_upgrade_at_once),
     };

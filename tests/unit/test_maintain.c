@@ -113,24 +113,27 @@ static void age_removes_segments_and_all_that_only_they_used(void **state G_GNUC
     BatchCounts numbers = read_batches("age.db");
     assert_true(numbers.total == 2 && numbers.counts[2] && numbers.counts[299]);
     assert_int_equal(number_of(store, "SELECT count(*) FROM module"), 1);
-    assert_int_equal(number_of(store, "SELECT count(*) FROM transfer"), 2);
-    assert_int_equal(number_of(store, "SELECT count(*) FROM code_range"), 2);
+    assert_int_equal(number_of(store, "SELECT sum(count) FROM key_chunk WHERE NOT of_ranges"), 2);
+    assert_int_equal(number_of(store, "SELECT sum(count) FROM key_chunk WHERE of_ranges"), 2);
     assert_int_equal(number_of(store, "SELECT count(*) FROM name WHERE text = 'f0'"), 0);
     assert_int_equal(number_of(store, "SELECT count(*) FROM pragma_foreign_key_check"), 0);
 
     add_windows(store, 2, HOUR_NS);
     add_numbered(store, "new", "host", MONDAY_NS, 1000);
     assert_int_equal(read_batches("age.db").total, 5);
-    assert_int_equal(number_of(store, "SELECT id FROM transfer WHERE from_address = 1000"), 4);
+    assert_int_equal(
+        number_of(store,
+                  "SELECT first_id FROM key_chunk WHERE NOT of_ranges ORDER BY rowid DESC LIMIT 1"),
+        4);
 }
 
-/* Nearly all of its size is in the catalog, as when short-lived programs come and go. */
+/* Much of its size is in the catalog, as when short-lived programs come and go. */
 static void add_new_program(Store *store, uint32_t number)
 {
     g_autofree char *name = g_strdup_printf("%u", number);
     g_autoptr(Toy) toy = toy_new(number);
-    for (uint32_t i = 0; i < 500; i++)
-        toy_branch(toy, 16 * i, 0, true);
+    for (uint32_t i = 0; i < 2000; i++)
+        toy_branch(toy, 4096 * i + g_rand_int_range(toy->random, 0, 4000), 0, true);
     g_autoptr(Batch) batch = toy_batch(toy, name);
     batch_add_steps(batch, toy, 0, toy->steps->len, 1, 0);
     must_add(store, &(Segment){name, "host", "stop", WEIGHTING_TIME, number, number}, batch);

@@ -155,9 +155,9 @@ static void a_copy_reads_like_the_original(void **state G_GNUC_UNUSED)
 static void a_bad_input_changes_nothing(void **state G_GNUC_UNUSED)
 {
     static const char *const faults[] = {
-        "UPDATE transfer SET kind = -1 WHERE id = 3",
-        "UPDATE transfer SET to_address = -1 WHERE id = 3",
-        "DELETE FROM code_range",
+        "UPDATE key_chunk SET keys = substr(keys, 2)",
+        "UPDATE key_chunk SET count = count + 1",
+        "DELETE FROM key_chunk WHERE of_ranges",
         "DELETE FROM module WHERE id = 2",
         "UPDATE tally SET ranges = x'00' WHERE segment > 1",
         "UPDATE path_chunk SET steps = substr(steps, 2) WHERE segment > 1",
@@ -172,8 +172,8 @@ static void a_bad_input_changes_nothing(void **state G_GNUC_UNUSED)
         "UPDATE segment SET revision = -1",
         "UPDATE segment SET uuid = 'z' WHERE recordings > 1",
         "UPDATE counter SET value = -1",
-        "UPDATE location SET address = -address",
-        "DROP TABLE frame",
+        "UPDATE location_chunk SET locations = substr(locations, 2)",
+        "DROP TABLE location_chunk",
     };
     record_letters("out.db", "az");
     record_with_run("good.db");

@@ -1,5 +1,7 @@
 /* What goes into a database comes out again. */
+#include "db/blob.h"
 #include "db/path_chunks.h"
+#include "tests/support/numbered_batches.h"
 #include "tests/support/profiles.h"
 #include "tests/support/toolchain.h"
 
@@ -66,6 +68,75 @@ static void totals_add_up_across_batches_and_segments(void **state G_GNUC_UNUSED
     int64_t first_ns = 0;
     assert_true(snapshot_module_first_ns(snapshot, 1, &first_ns, NULL));
     assert_int_equal(first_ns, 10);
+}
+
+enum {
+    LARGE_PROGRAM_JUMPS = MAX_BLOB_KEYS + 5000,
+};
+
+/* One in `rarity` of a large program's jumps. Each has a range, and its number as its line. */
+static Batch *large_batch(GRand *random, int rarity, uint64_t *counts)
+{
+    Batch *batch = batch_new();
+    g_ptr_array_add(batch->modules, module_new("large", "", "01"));
+    for (uint32_t i = 0; i < LARGE_PROGRAM_JUMPS; i++) {
+        if (g_rand_int_range(random, 0, rarity) != 0)
+            continue;
+        Tally tally = {i % 7 + 1, i % 7 + 1};
+        CodeAddress from = 8 * (CodeAddress)i + 4;
+        g_array_append_vals(batch->transfers, &(Transfer){from, 0, TRANSFER_JUMP, 2}, 1);
+        g_array_append_val(batch->transfer_tallies, tally);
+        g_array_append_vals(batch->ranges, &(RangeTally){from - 4, from, tally}, 1);
+        add_location(batch, from, "f", i + 1);
+        counts[i] += tally.count;
+    }
+    return batch;
+}
+
+static void assert_large_totals(const char *path, const uint64_t *counts)
+{
+    g_autoptr(Store) store = must_open_store(path, STORE_READ);
+    g_autoptr(Snapshot) snapshot = snapshot_open(store, NULL, NULL);
+    const Profile *profile = snapshot_profile(snapshot, NULL);
+    g_autoptr(GArray) ranges = snapshot_ranges(snapshot, NULL);
+    guint seen = 0;
+    for (uint32_t i = 0; i < LARGE_PROGRAM_JUMPS; i++) {
+        if (counts[i] == 0)
+            continue;
+        assert_true(seen < profile->transfers->len && seen < ranges->len);
+        CodeAddress from = g_array_index(profile->transfers, Transfer, seen).from;
+        assert_int_equal(from, 8 * i + 4);
+        assert_int_equal(g_array_index(profile->transfer_tallies, Tally, seen).count, counts[i]);
+        assert_int_equal(g_array_index(ranges, RangeTally, seen++).tally.weight, counts[i]);
+        g_autoptr(Location) location = snapshot_location(snapshot, from, NULL);
+        assert_int_equal(g_array_index(location->frames, Frame, 1).line, i + 1);
+    }
+    assert_true(seen == profile->transfers->len && seen == ranges->len);
+}
+
+static void large_totals_are_added_to_and_seldom_rewritten(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autofree uint64_t *counts = g_new0(uint64_t, LARGE_PROGRAM_JUMPS);
+    g_autoptr(Store) one = must_open_store("large.db", STORE_WRITE);
+    g_autoptr(Store) other = must_open_store("large.db", STORE_WRITE);
+    int rewrites = 0;
+    for (int i = 0; i < 24; i++) {
+        g_autoptr(Batch) batch = large_batch(random, i == 20 ? 1 : 20, counts);
+        must_add(i % 5 ? one : other, TOY_SEGMENT("a"), batch);
+        rewrites += sql_run(one, "SELECT count(*) FROM tally_addition") <= 1;
+        if (i % 8 == 7)
+            assert_large_totals("large.db", counts);
+    }
+    assert_in_range(rewrites, 2, 5);
+    assert_int_equal(sql_run(one, "SELECT sum(count) FROM key_chunk"), 2 * LARGE_PROGRAM_JUMPS);
+    must_merge("large-copy.db", "large.db");
+    assert_large_totals("large-copy.db", counts);
+
+    int64_t chunks = sql_run(one, "SELECT count(*) FROM location_chunk");
+    g_autoptr(Batch) again = large_batch(random, 20, counts);
+    must_add(other, TOY_SEGMENT("a"), again);
+    assert_int_equal(sql_run(one, "SELECT count(*) FROM location_chunk"), chunks);
 }
 
 static void list_function(CodeAddress address, const char *function, void *text)
@@ -273,6 +344,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(totals_add_up_across_batches_and_segments),
+        cmocka_unit_test(large_totals_are_added_to_and_seldom_rewritten),
         cmocka_unit_test(the_most_detailed_location_stays),
         cmocka_unit_test(weightings_are_never_mixed),
         cmocka_unit_test(a_batch_with_impossible_values_is_refused),
