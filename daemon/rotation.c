@@ -13,7 +13,9 @@
 #include "recorder/recorder.h"
 
 /* An open file keeps its disk space and its mount, even when no process runs it any more. */
-#define MAX_LIFETIME_NS NS_PER_HOUR
+#define REVIEW_NS NS_PER_HOUR
+#define MAX_LIFETIME_NS NS_PER_DAY
+#define LOOK_FOR_CPUS_NS (3 * NS_PER_SECOND)
 #define MAX_RETRY_GAP_NS (60 * NS_PER_SECOND)
 /* Longer than the workers' own time limits, which deal with hostile files. */
 #define MAX_FLUSH_DELAY_NS (900 * NS_PER_SECOND)
@@ -26,6 +28,23 @@ enum {
     MAX_PATH_STEPS = 400000,
 };
 
+/* What is replaced together. */
+typedef struct {
+    const Rotation *rotation;
+    Recorder *recorder;
+    Pipeline *pipeline;
+    BatchSymbolizer *symbolizer;
+    Hotplug *hotplug;
+    GHashTable *skipped;        /* a copy, because the recorder's threads read it without a lock */
+    bool must_resend_locations; /* atomic */
+
+    GMutex lock;         /* over the rest, which its flushes change */
+    GHashTable *sampled; /* the indices of the modules that had edges since the last review */
+    guint files, most_files_in_flush;
+    int64_t flushed_ns, review_ns;
+    bool has_idle_files;
+} Shift;
+
 struct Rotation {
     const Config *config;
     TargetSet *set;
@@ -33,17 +52,9 @@ struct Rotation {
     GAsyncQueue *flushes;
     int ready_fd;
     GHashTable *skipped; /* as pipeline_skip_files() takes it */
-    int64_t retry_ns, retry_gap_ns;
+    int64_t started_ns, retry_ns, retry_gap_ns, next_look_ns;
     const char *logged_source;
-
-    /* These are replaced together. */
-    Recorder *recorder; /* NULL while stopped */
-    Pipeline *pipeline;
-    BatchSymbolizer *symbolizer;
-    bool must_resend_locations; /* atomic */
-    Hotplug *hotplug;
-    guint files, most_files_in_flush;
-    int64_t started_ns, flushed_ns;
+    Shift *shift; /* NULL while stopped */
 };
 
 static void sampled_file_clear(void *file)
@@ -79,16 +90,33 @@ void flush_free(Flush *flush)
     g_free(flush);
 }
 
+static void note_flush(Shift *shift, const GArray *files)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shift->lock);
+    shift->flushed_ns = clock_now();
+    shift->files = pipeline_file_count(shift->pipeline);
+    shift->most_files_in_flush = MAX(shift->most_files_in_flush, files->len);
+    for (guint i = 0; i < files->len; i++)
+        g_hash_table_add(shift->sampled,
+                         GUINT_TO_POINTER(g_array_index(files, SampledFile, i).module));
+    if (shift->flushed_ns < shift->review_ns)
+        return;
+    shift->review_ns = shift->flushed_ns + REVIEW_NS;
+    shift->has_idle_files = g_hash_table_size(shift->sampled) < shift->files;
+    g_hash_table_remove_all(shift->sampled);
+}
+
 /* The recorder's sink. It symbolizes on the recorder's thread, because that can take minutes. */
 static bool queue_flush(void *context, Batch *batch, Segment segment, GError **error G_GNUC_UNUSED)
 {
-    Rotation *rotation = context;
-    if (__atomic_exchange_n(&rotation->must_resend_locations, false, __ATOMIC_RELAXED))
-        batch_symbolizer_forget(rotation->symbolizer);
-    batch_symbolizer_fill(rotation->symbolizer, batch, rotation->pipeline);
-    Flush flush = {batch, segment, list_sampled_files(batch, rotation->pipeline)};
-    g_async_queue_push(rotation->flushes, g_memdup2(&flush, sizeof flush));
-    eventfd_write(rotation->ready_fd, 1);
+    Shift *shift = context;
+    if (__atomic_exchange_n(&shift->must_resend_locations, false, __ATOMIC_RELAXED))
+        batch_symbolizer_forget(shift->symbolizer);
+    batch_symbolizer_fill(shift->symbolizer, batch, shift->pipeline);
+    Flush flush = {batch, segment, list_sampled_files(batch, shift->pipeline)};
+    note_flush(shift, flush.files);
+    g_async_queue_push(shift->rotation->flushes, g_memdup2(&flush, sizeof flush));
+    eventfd_write(shift->rotation->ready_fd, 1);
     return true;
 }
 
@@ -106,19 +134,25 @@ Rotation *rotation_new(const Config *config, TargetSet *set, Health *health)
     return rotation;
 }
 
-static void close_recorder(Rotation *rotation)
+static void shift_free(Shift *shift)
 {
-    g_clear_pointer(&rotation->recorder, recorder_free);
-    g_clear_pointer(&rotation->symbolizer, batch_symbolizer_free);
-    g_clear_pointer(&rotation->hotplug, hotplug_free);
-    rotation->health->source = NULL;
+    if (!shift)
+        return;
+    recorder_free(shift->recorder);
+    batch_symbolizer_free(shift->symbolizer);
+    hotplug_free(shift->hotplug);
+    g_hash_table_unref(shift->skipped);
+    g_hash_table_unref(shift->sampled);
+    g_mutex_clear(&shift->lock);
+    g_free(shift);
 }
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shift, shift_free)
 
 void rotation_free(Rotation *rotation)
 {
     if (!rotation)
         return;
-    close_recorder(rotation);
+    shift_free(rotation->shift);
     g_async_queue_unref(rotation->flushes);
     g_hash_table_unref(rotation->skipped);
     fd_clear(&rotation->ready_fd);
@@ -135,19 +169,33 @@ static void plan_retry(Rotation *rotation, const GError *error)
     health_set_problem(rotation->health, PROBLEM_SAMPLING, "nothing is sampled", error);
 }
 
-static bool open_recorder(Rotation *rotation, GError **error)
+static void copy_identity(void *identity, void *value G_GNUC_UNUSED, void *copy)
+{
+    g_hash_table_add(copy, g_strdup(identity));
+}
+
+static Shift *shift_start(const Rotation *rotation, GError **error)
 {
     const Config *config = rotation->config;
-    /* First, so that it sees any CPU that goes after the source has opened its events. */
-    rotation->hotplug =
-        hotplug_new(config_has_rule(config, RULE_UNIT) || config_has_rule(config, RULE_CGROUP));
-    rotation->symbolizer = batch_symbolizer_new();
-    rotation->pipeline = pipeline_new(error);
-    if (!rotation->pipeline)
-        return false;
-    pipeline_skip_files(rotation->pipeline, rotation->skipped);
-    pipeline_limit_paths(rotation->pipeline, MAX_PATH_STEPS);
-    pipeline_set_rate_scale(rotation->pipeline, rotation->health->accounting.rate_scale);
+    g_autoptr(Shift) shift = g_new(Shift, 1);
+    *shift = (Shift){
+        .rotation = rotation,
+        .symbolizer = batch_symbolizer_new(),
+        /* First, so that it sees any CPU that goes after the source has opened its events. */
+        .hotplug =
+            hotplug_new(config_has_rule(config, RULE_UNIT) || config_has_rule(config, RULE_CGROUP)),
+        .skipped = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .sampled = g_hash_table_new(NULL, NULL),
+        .flushed_ns = clock_now(),
+        .review_ns = clock_now() + REVIEW_NS,
+    };
+    g_mutex_init(&shift->lock);
+    g_hash_table_foreach(rotation->skipped, copy_identity, shift->skipped);
+    if (!(shift->pipeline = pipeline_new(error)))
+        return NULL;
+    pipeline_skip_files(shift->pipeline, shift->skipped);
+    pipeline_limit_paths(shift->pipeline, MAX_PATH_STEPS);
+    pipeline_set_rate_scale(shift->pipeline, rotation->health->accounting.rate_scale);
     int flush_ms = (int)(MIN(config->flush_ns, config->window_ns) / NS_PER_MS);
     RecorderOptions options = {
         .source = config->source,
@@ -156,10 +204,25 @@ static bool open_recorder(Rotation *rotation, GError **error)
         .first_flush_ms = flush_ms,
         .flush_ms = flush_ms,
         .sink = queue_flush,
-        .sink_context = rotation,
+        .sink_context = shift,
     };
-    rotation->recorder = recorder_open(&options, rotation->pipeline, error);
-    return rotation->recorder != NULL;
+    if (!(shift->recorder = recorder_open(&options, shift->pipeline, error)))
+        return NULL;
+    recorder_start(shift->recorder);
+    return g_steal_pointer(&shift);
+}
+
+static void adopt(Rotation *rotation, Shift *shift)
+{
+    const char *source = recorder_source_name(shift->recorder);
+    const char *passed_over = recorder_passed_over(shift->recorder);
+    if (rotation->logged_source != source)
+        log_line("sampling with the %s source%s%s", source, *passed_over ? ", because " : "",
+                 passed_over);
+    rotation->health->source = rotation->logged_source = source;
+    health_set_problem(rotation->health, PROBLEM_SAMPLING, NULL, NULL);
+    rotation->started_ns = clock_now();
+    rotation->shift = shift;
 }
 
 bool rotation_start(Rotation *rotation, GError **error)
@@ -167,28 +230,20 @@ bool rotation_start(Rotation *rotation, GError **error)
     health_set_problem(rotation->health, PROBLEM_SAMPLING, NULL, NULL);
     if (!config_has_targets(rotation->config))
         return true;
-    rotation->files = rotation->most_files_in_flush = 0;
-    rotation->started_ns = rotation->flushed_ns = clock_now();
-    if (!open_recorder(rotation, error)) {
-        close_recorder(rotation);
+    rotation->started_ns = clock_now();
+    Shift *shift = shift_start(rotation, error);
+    if (shift)
+        adopt(rotation, shift);
+    else
         plan_retry(rotation, *error);
-        return false;
-    }
-    const char *source = recorder_source_name(rotation->recorder);
-    const char *passed_over = recorder_passed_over(rotation->recorder);
-    if (rotation->logged_source != source)
-        log_line("sampling with the %s source%s%s", source, *passed_over ? ", because " : "",
-                 passed_over);
-    rotation->health->source = rotation->logged_source = source;
-    recorder_start(rotation->recorder);
-    return true;
+    return shift != NULL;
 }
 
 /* If the decoder failed while it read a file, the next one would fail on that file too. */
-static void skip_failed_file(Rotation *rotation)
+static void skip_failed_file(Rotation *rotation, Pipeline *pipeline)
 {
     g_autofree char *path = NULL;
-    char *identity = pipeline_failed_file(rotation->pipeline, &path);
+    char *identity = pipeline_failed_file(pipeline, &path);
     if (!identity)
         return;
     if (g_hash_table_size(rotation->skipped) == MAX_SKIPPED_FILES)
@@ -201,42 +256,70 @@ static void skip_failed_file(Rotation *rotation)
 
 void rotation_stop(Rotation *rotation)
 {
-    if (!rotation->recorder)
+    Shift *shift = g_steal_pointer(&rotation->shift);
+    if (!shift)
         return;
     g_autoptr(GError) error = NULL;
-    if (!recorder_finish(rotation->recorder, &error)) {
+    if (!recorder_finish(shift->recorder, &error)) {
         log_line("%s; the samples since the last flush are lost", error->message);
         rotation->health->decoder_failures++;
-        skip_failed_file(rotation);
+        skip_failed_file(rotation, shift->pipeline);
         plan_retry(rotation, error);
     }
-    close_recorder(rotation);
+    shift_free(shift);
+    rotation->health->source = NULL;
     malloc_trim(0);
 }
 
-static bool is_due(const Rotation *rotation)
+static bool has_failed(const Shift *shift)
 {
-    struct pollfd failed = {recorder_stopped_fd(rotation->recorder), POLLIN, 0};
-    return poll(&failed, 1, 0) > 0 ||
-           rotation->files > SPARE_FILES + 2 * rotation->most_files_in_flush ||
-           (rotation->files > 0 && clock_now() - rotation->started_ns > MAX_LIFETIME_NS) ||
-           hotplug_has_happened(rotation->hotplug);
+    struct pollfd failed = {recorder_stopped_fd(shift->recorder), POLLIN, 0};
+    return poll(&failed, 1, 0) > 0;
+}
+
+static bool holds_needless_files(Shift *shift)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shift->lock);
+    return shift->has_idle_files || shift->files > SPARE_FILES + 2 * shift->most_files_in_flush;
+}
+
+static bool have_cpus_changed(Rotation *rotation)
+{
+    if (clock_now() < rotation->next_look_ns)
+        return false;
+    rotation->next_look_ns = clock_now() + LOOK_FOR_CPUS_NS;
+    return hotplug_has_happened(rotation->shift->hotplug);
+}
+
+/*
+ * Opening a source takes a good part of a second, so the old one samples until the new one does.
+ * A thread cannot be stopped by two sources, and if two do not fit, the new one starts afterwards.
+ */
+static void hand_over(Rotation *rotation)
+{
+    g_autoptr(GError) error = NULL;
+    Shift *next = rotation->config->source == &stop_source ? NULL : shift_start(rotation, &error);
+    rotation_stop(rotation);
+    if (next)
+        adopt(rotation, next);
 }
 
 void rotation_work(Rotation *rotation)
 {
-    if (rotation->recorder && is_due(rotation))
+    if (rotation->shift && has_failed(rotation->shift))
         rotation_stop(rotation);
+    if (rotation->shift && (holds_needless_files(rotation->shift) || have_cpus_changed(rotation) ||
+                            clock_now() - rotation->started_ns > MAX_LIFETIME_NS))
+        hand_over(rotation);
     g_autoptr(GError) error = NULL;
-    if (rotation->recorder)
-        pipeline_set_rate_scale(rotation->pipeline, rotation->health->accounting.rate_scale);
+    if (rotation->shift)
+        pipeline_set_rate_scale(rotation->shift->pipeline, rotation->health->accounting.rate_scale);
     else if (clock_now() >= rotation->retry_ns && !rotation_start(rotation, &error))
         log_line("%s", rotation->health->problems[PROBLEM_SAMPLING]);
 }
 
 void rotation_forget_failures(Rotation *rotation)
 {
-    g_assert(!rotation->recorder); /* its threads read `skipped` without a lock */
     g_hash_table_remove_all(rotation->skipped);
     rotation->health->skipped_files = 0;
     rotation->retry_ns = 0;
@@ -244,7 +327,8 @@ void rotation_forget_failures(Rotation *rotation)
 
 void rotation_resend_locations(Rotation *rotation)
 {
-    __atomic_store_n(&rotation->must_resend_locations, true, __ATOMIC_RELAXED);
+    if (rotation->shift)
+        __atomic_store_n(&rotation->shift->must_resend_locations, true, __ATOMIC_RELAXED);
 }
 
 int rotation_fd(const Rotation *rotation)
@@ -255,17 +339,14 @@ int rotation_fd(const Rotation *rotation)
 Flush *rotation_take(Rotation *rotation)
 {
     eventfd_read(rotation->ready_fd, &(eventfd_t){0});
-    Flush *flush = g_async_queue_try_pop(rotation->flushes);
-    if (flush && rotation->recorder) {
-        rotation->flushed_ns = clock_now();
-        rotation->files = pipeline_file_count(rotation->pipeline);
-        rotation->most_files_in_flush = MAX(rotation->most_files_in_flush, flush->files->len);
-    }
-    return flush;
+    return g_async_queue_try_pop(rotation->flushes);
 }
 
 bool rotation_is_stuck(const Rotation *rotation)
 {
-    return rotation->recorder &&
-           clock_now() - rotation->flushed_ns >= rotation->config->flush_ns + MAX_FLUSH_DELAY_NS;
+    Shift *shift = rotation->shift;
+    if (!shift)
+        return false;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shift->lock);
+    return clock_now() - shift->flushed_ns >= rotation->config->flush_ns + MAX_FLUSH_DELAY_NS;
 }

@@ -1,7 +1,8 @@
 /*
  * Keeps a recorder running, and queues its flushes for the main thread. The recorder is rotated, as
- * a log file is: from time to time, and after a failure, it is replaced together with its workers,
- * caches and descriptors. So nothing grows without bound, and a failure costs only one flush.
+ * a log file is: when it holds needless files, and after a failure, it is replaced together with
+ * its workers, caches and descriptors. So nothing grows without bound, and a failure costs only one
+ * flush.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 """pathprofd finds its targets, and stores, publishes and reports what they do."""
+import contextlib
 import json
 import os
 import shutil
@@ -7,11 +8,13 @@ import socket
 import stat
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import jsonschema
 import pytest
 
-from bench.rig import build_id, finish, wait_for
+from bench.rig import build_id, finish, other_builds, wait_for
 from harness import ROOT, build, stolen_ns
 from skips import need_mount_namespace
 
@@ -195,6 +198,45 @@ def test_sampling_goes_on_after_a_reload_with_an_event_that_does_not_exist(rig, 
     problem, = rig.until(lambda health: not health["healthy"])["problems"]
     assert problem.startswith("the old configuration stays") and "no-such-event" in problem
     rig.until_more("samples", 20)
+
+
+def sampling_threads(daemon):
+    found = set()
+    for name in Path(f"/proc/{daemon.pid}/task").glob("*/comm"):
+        with contextlib.suppress(OSError):
+            if name.read_text() == "sampling\n":
+                found.add(name.parent.name)
+    return found
+
+
+def test_many_files_replace_the_recorder_without_a_gap(rig):
+    program, cgroup = build(rig.folder, "busy.c"), rig.cgroup("brief")
+    rig.configure(f"cgroup = /{rig.name}.slice/brief", *FAST)
+    rig.start()
+    first = wait_for(lambda: sampling_threads(rig.daemon))
+
+    def longest_gap():
+        """In looks, and not in seconds, which a busy host would stretch."""
+        misses = most = 0
+        while not (threads := sampling_threads(rig.daemon)) or threads & first:
+            assert rig.daemon.poll() is None, rig.log()
+            misses = 0 if threads else misses + 1
+            most = max(most, misses)
+            time.sleep(0.01)
+        return most
+
+    with ThreadPoolExecutor() as pool:
+        gap = pool.submit(longest_gap)
+        for serial, contents in zip(range(1000), other_builds(program)):
+            if gap.done():
+                break
+            copy = rig.folder / f"build-{serial}"
+            copy.write_bytes(contents)
+            copy.chmod(0o755)
+            rig.spawn(copy, "plain", 30, cgroup=cgroup, stdout=subprocess.DEVNULL).wait()
+        assert rig.stop() == 0
+        assert gap.result() < 5
+    assert serial > 100
 
 
 def test_windows_follow_the_clock_and_old_ones_go(rig, server):
