@@ -1,6 +1,6 @@
 #include "base/module.h"
 
-#include <unistd.h>
+#include "base/permission.h"
 
 #define MISSING_MARK "0000000000000000"
 
@@ -59,15 +59,15 @@ void module_free(Module *module)
 static void frame_clear(void *data)
 {
     Frame *frame = data;
-    g_free(frame->function);
-    g_free(frame->file);
+    g_ref_string_release(frame->function);
+    g_ref_string_release(frame->file);
 }
 
 Location *location_new(CodeAddress address)
 {
     Location *location = g_new0(Location, 1);
     location->address = address;
-    location->owner = geteuid();
+    location->owner = ANY_USER;
     location->frames = g_array_new(FALSE, FALSE, sizeof(Frame));
     g_array_set_clear_func(location->frames, frame_clear);
     return location;
@@ -76,7 +76,14 @@ Location *location_new(CodeAddress address)
 void location_add_frame(Location *location, const char *function, const char *file, uint32_t line,
                         uint32_t column)
 {
-    Frame frame = {g_strdup(function ?: ""), g_strdup(file ?: ""), line, column};
+    Frame frame = {g_ref_string_new(function ?: ""), g_ref_string_new(file ?: ""), line, column};
+    g_array_append_val(location->frames, frame);
+}
+
+void location_share_frame(Location *location, Frame frame)
+{
+    g_ref_string_acquire(frame.function);
+    g_ref_string_acquire(frame.file);
     g_array_append_val(location->frames, frame);
 }
 

@@ -40,8 +40,8 @@ bool module_is_missing(const Module *module);
 
 /* The strings are never NULL: what is not known is "" or 0. */
 typedef struct {
-    char *function; /* demangled */
-    char *file;
+    GRefString *function; /* demangled */
+    GRefString *file;
     uint32_t line, column;
 } Frame;
 
@@ -49,11 +49,13 @@ typedef struct {
     CodeAddress address;
     uint64_t function_start; /* the ELF address of the code's own function, or 0 */
     GArray *frames;          /* Frame: innermost inlined function first, the real function last */
-    uid_t owner; /* who chose the names: at first this process's user; ANY_USER if not known */
+    uid_t owner;             /* who chose the names; at first ANY_USER, which is not known */
 } Location;
 
 Location *location_new(CodeAddress address);
 void location_add_frame(Location *location, const char *function, const char *file, uint32_t line,
                         uint32_t column);
+/* The same without copying the strings, which many locations repeat. */
+void location_share_frame(Location *location, Frame frame);
 void location_free(Location *location);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Location, location_free)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/counter_group.h"
+#include "collector/process/procfs.h"
 
 bool health_set_problem(Health *health, ProblemKind kind, const char *context, const GError *error)
 {
@@ -38,7 +39,10 @@ static void put_samples(json_object *json, const Health *health)
     Accounting sums = health->accounting;
     sums.counters[COUNTER_LOST_UNSTORED] += health->unstored_samples;
     json_put_number(json, "overhead", accounting_recent_share(&sums, COUNTER_OVERHEAD_NS));
-    json_put_count(json, "own_cpu_ns", accounting_own_cpu_ns(0));
+    /* As of the last flush, because finding the workers anew is a good part of its cost. */
+    int64_t export_ns = health->export_pid ? process_cpu_ns(health->export_pid) : 0;
+    json_put_count(json, "own_cpu_ns",
+                   sums.sampling_ns + health->export_cpu_ns + MAX(export_ns, 0));
     json_put_number(json, "appetite", sums.rate_scale);
     json_put_count(json, "lost", counters_sum(sums.counters, COUNTER_GROUP_LOST));
     json_object *lost = json_put_object(json, "lost_by");

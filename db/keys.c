@@ -4,6 +4,7 @@
 
 enum {
     MAX_IDLE_KEYS = 1 << 16,
+    NEARBY_KEYS = 8,
 };
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     ShelfName name;
     IndexTable keys; /* KnownKey */
     guint stored;    /* the first so many have ids */
+    guint next;      /* where the next key is expected */
     bool is_used;
 } Shelf;
 
@@ -139,12 +141,27 @@ static KnownKey *known_key(const Shelf *shelf, uint32_t index)
     return &g_array_index(shelf->keys.records, KnownKey, index);
 }
 
+/*
+ * Batches list keys in the order in which they were first seen, as shelves do. So most are found
+ * just after the one before, without waiting for the memory of the hash table.
+ */
+static uint32_t find_or_add(Shelf *shelf, PackedKey key)
+{
+    uint32_t index = shelf->next, end = MIN(index + NEARBY_KEYS, shelf->keys.records->len);
+    while (index < end && memcmp(known_key(shelf, index), &key, sizeof key) != 0)
+        index++;
+    if (index == end)
+        index = index_table_find(&shelf->keys, &key, sizeof key);
+    if (index == NO_INDEX)
+        return index_table_add(&shelf->keys, &(KnownKey){key, 0});
+    shelf->next = index + 1;
+    return index;
+}
+
 void keys_ask(KeyCache *cache, TallyColumn column, CatalogKey key, uint32_t *id)
 {
     Shelf *shelf = find_shelf(cache, (ShelfName){column, key.from_module, key.to_module});
-    uint32_t index = index_table_find(&shelf->keys, &key.packed, sizeof key.packed);
-    if (index == NO_INDEX)
-        index = index_table_add(&shelf->keys, &(KnownKey){key.packed, 0});
+    uint32_t index = find_or_add(shelf, key.packed);
     *id = known_key(shelf, index)->id;
     if (*id == 0)
         g_array_append_vals(cache->promises, &(Promise){shelf, index, id}, 1);

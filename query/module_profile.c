@@ -107,6 +107,7 @@ ModuleProfile *query_module_profile(Query *query, size_t model_steps, ModuleFile
     *file = find_file(module, query->options.binary);
 
     block_counts_set(profile, query->profile, ranges, query->module);
+    g_clear_pointer(&ranges, g_array_unref);
     if (profile->transfers->len == 0) {
         fail_code(error, ERROR_NOT_SAMPLED,
                   "no branch of %s was sampled; record it for longer, under its usual load",

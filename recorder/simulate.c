@@ -45,7 +45,6 @@ static bool describe_code(Batch *batch, Query *exact, GError **error)
         Location *location = snapshot_location(exact->snapshot, *address, error);
         if (!location)
             return false;
-        location->owner = ANY_USER;
         g_ptr_array_add(batch->locations, location);
     }
     return true;

@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <libdeflate.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/error.h"
+#include "base/index_table.h"
 #include "binary/code/image.h"
 #include "binary/dwarf/debug_info.h"
 #include "binary/dwarf/debug_sections.h"
@@ -250,18 +252,50 @@ static void find_frames(ModuleReader *reader, uint64_t address, GArray *frames, 
     }
 }
 
-/* Demangling costs more than the look-up, and neighbouring addresses repeat their names. */
-static const char *remembered_name(GHashTable *names, const char *symbol)
+/*
+ * Tidying a name costs more than the look-up, and neighbouring addresses repeat their names. They
+ * are known by their hashes, because libdw may be reopened and use their memory again.
+ */
+typedef struct {
+    uint64_t hashes[2]; /* of the text and the directory */
+    GRefString *name;
+} KnownName;
+
+typedef struct {
+    IndexTable functions, files; /* KnownName */
+} Names;
+
+static uint64_t hash_text(const char *text)
 {
-    char *name = g_hash_table_lookup(names, symbol);
-    if (!name) {
-        name = name_of_function(symbol);
-        g_hash_table_insert(names, (void *)symbol, name);
-    }
-    return name;
+    return text ? XXH3_64bits(text, strlen(text)) : 0;
 }
 
-static void add_frames(Location *location, const GArray *frames, GHashTable *names)
+static GRefString *remembered(IndexTable *known, const char *directory, const char *text,
+                              char *(*tidy)(const char *directory, const char *text))
+{
+    KnownName wanted = {{hash_text(text), hash_text(directory)}, NULL};
+    uint32_t index = index_table_find(known, &wanted, sizeof wanted.hashes);
+    if (index == NO_INDEX) {
+        g_autofree char *name = text ? tidy(directory, text) : NULL;
+        wanted.name = g_ref_string_new(name ?: "");
+        index = index_table_add(known, &wanted);
+    }
+    return g_array_index(known->records, KnownName, index).name;
+}
+
+static char *tidy_function(const char *directory G_GNUC_UNUSED, const char *symbol)
+{
+    return name_of_function(symbol);
+}
+
+static void forget_names(IndexTable *known)
+{
+    for (guint i = 0; i < known->records->len; i++)
+        g_ref_string_release(g_array_index(known->records, KnownName, i).name);
+    index_table_clear(known);
+}
+
+static void add_frames(Location *location, const GArray *frames, Names *names)
 {
     size_t bytes = 0;
     for (size_t i = 0; i < frames->len; i++) {
@@ -269,15 +303,15 @@ static void add_frames(Location *location, const GArray *frames, GHashTable *nam
         if (i + 1 == MAX_FRAMES || bytes > MAX_LOCATION_BYTES - 4 * MAX_NAME_BYTES)
             i = frames->len - 1;
         const SourceFrame *frame = &g_array_index(frames, SourceFrame, i);
-        const char *function = remembered_name(names, frame->function ?: "");
-        g_autofree char *file =
-            frame->file ? name_of_file(frame->directory, frame->file) : g_strdup("");
-        bytes += strlen(function) + strlen(file);
-        location_add_frame(location, function, file, frame->line, frame->column);
+        Frame named = {remembered(&names->functions, NULL, frame->function, tidy_function),
+                       remembered(&names->files, frame->directory, frame->file, name_of_file),
+                       frame->line, frame->column};
+        bytes += g_ref_string_length(named.function) + g_ref_string_length(named.file);
+        location_share_frame(location, named);
     }
 }
 
-static Location *locate(ModuleReader *reader, uint64_t address, GArray *frames, GHashTable *names)
+static Location *locate(ModuleReader *reader, uint64_t address, GArray *frames, Names *names)
 {
     Location *location = location_new(address);
     Symbol stub;
@@ -307,9 +341,12 @@ void module_reader_locate(ModuleReader *reader, const uint64_t *addresses, size_
 {
     open_debug_info(reader);
     g_autoptr(GArray) frames = g_array_new(FALSE, TRUE, sizeof(SourceFrame));
-    g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    Names names = {index_table_new(sizeof(KnownName), offsetof(KnownName, name)),
+                   index_table_new(sizeof(KnownName), offsetof(KnownName, name))};
     for (size_t i = 0; i < count; i++)
-        g_ptr_array_add(locations, locate(reader, addresses[i], frames, names));
+        g_ptr_array_add(locations, locate(reader, addresses[i], frames, &names));
+    forget_names(&names.functions);
+    forget_names(&names.files);
     release_pages(reader);
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     uint32_t line, column;
 } FrameRecord;
 
+/* By its address, because frames share their strings. */
 static uint32_t name_index(GHashTable *indices, GPtrArray *names, char *name)
 {
     void *index = NULL;
@@ -31,7 +32,7 @@ static GVariant *records_variant(const char *type, GArray *records)
 
 GVariant *locations_encode(const GPtrArray *locations, const char *problem, uint64_t held_bytes)
 {
-    g_autoptr(GHashTable) indices = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) indices = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(LocationRecord));
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(FrameRecord));
@@ -67,17 +68,18 @@ bool is_hex_id(const char *text)
 }
 
 static bool add_frames(Location *location, const FrameRecord *frames, size_t count,
-                       const char *const *names, size_t name_count)
+                       GRefString *const *names, size_t name_count)
 {
     size_t bytes = 0;
     for (const FrameRecord *frame = frames; frame < frames + count; frame++) {
         if (frame->function >= name_count || frame->file >= name_count)
             return false;
-        bytes += strlen(names[frame->function]) + strlen(names[frame->file]);
+        bytes +=
+            g_ref_string_length(names[frame->function]) + g_ref_string_length(names[frame->file]);
         if (bytes > MAX_LOCATION_BYTES)
             return false;
-        location_add_frame(location, names[frame->function], names[frame->file], frame->line,
-                           frame->column);
+        location_share_frame(location, (Frame){names[frame->function], names[frame->file],
+                                               frame->line, frame->column});
     }
     return true;
 }
@@ -97,7 +99,11 @@ bool locations_decode(const Message *reply, const CodeAddress *addresses, size_t
     const FrameRecord *frames = g_variant_get_fixed_array(frame_list, &frames_left, sizeof *frames);
     if (place_count != count || frames_left > count * MAX_FRAMES || name_count > 2 * frames_left)
         return false;
-    g_autofree const char **names = g_variant_get_strv(name_list, NULL);
+    g_autofree const char **texts = g_variant_get_strv(name_list, NULL);
+    g_autoptr(GPtrArray) names =
+        g_ptr_array_new_full(name_count, (GDestroyNotify)g_ref_string_release);
+    for (size_t i = 0; i < name_count; i++)
+        g_ptr_array_add(names, g_ref_string_new(texts[i]));
 
     guint before = locations->len;
     for (size_t i = 0; i < count; i++) {
@@ -106,7 +112,8 @@ bool locations_decode(const Message *reply, const CodeAddress *addresses, size_t
         location->function_start = place.function_start;
         if (place.frame_count == 0 || place.frame_count > MIN(frames_left, MAX_FRAMES) ||
             code_module(place.function_start) != 0 ||
-            !add_frames(location, frames, place.frame_count, names, name_count)) {
+            !add_frames(location, frames, place.frame_count, (GRefString **)names->pdata,
+                        name_count)) {
             while (locations->len > before)
                 location_free(g_ptr_array_steal_index(locations, locations->len - 1));
             return false;

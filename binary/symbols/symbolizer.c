@@ -273,9 +273,13 @@ static void locate_all(Symbolizer *symbolizer, Lookup *lookup, const CodeAddress
                        size_t count, GPtrArray *locations)
 {
     g_autofree size_t *order = g_new(size_t, count);
-    for (size_t i = 0; i < count; i++)
+    bool is_sorted = true;
+    for (size_t i = 0; i < count; i++) {
         order[i] = i;
-    g_qsort_with_data(order, count, sizeof *order, by_address, (void *)addresses);
+        is_sorted &= i == 0 || addresses[i - 1] <= addresses[i];
+    }
+    if (!is_sorted)
+        g_qsort_with_data(order, count, sizeof *order, by_address, (void *)addresses);
 
     size_t first = locations->len;
     g_ptr_array_set_size(locations, first + count);

@@ -41,6 +41,7 @@ static void read_code(Batch *batch, json_object *input)
     EACH(item, json_object_object_get(input, "locations"))
     {
         Location *location = location_new(number_at(item, 0));
+        location->owner = geteuid();
         location->function_start = number_at(item, 1);
         EACH(frame, json_object_array_get_idx(item, 2))
         {
