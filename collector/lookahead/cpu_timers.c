@@ -8,7 +8,8 @@
 #include "base/fd.h"
 
 enum {
-    LONGEST_BURST = 8,
+    MOST_TIMERS = 1024, /* each is a descriptor, and takes time to replace */
+    BURST_ON_ANY_MACHINE = 8,
     BURST_SPACING_NS = 400000,
     /* A short recording must still have many bursts, so they grow with its age. */
     LEAST_BURSTS_SO_FAR = 16,
@@ -23,7 +24,7 @@ struct CpuTimers {
     const Sampler *sampler;
     HardwareCounter *counter;
     GArray *fds; /* for each CPU in turn: its timers, and then any counter */
-    double period_ns;
+    Pace pace;
     int burst;
     uint64_t counter_period;
     int64_t created_ns, started_ns, may_change_ns, checked_ns;
@@ -117,12 +118,13 @@ static void replace_events(CpuTimers *timers, GArray *fds, int burst)
     timers->burst = burst;
 }
 
-static int burst_for(const CpuTimers *timers, double period_ns)
+static int burst_for(const CpuTimers *timers, Pace pace)
 {
     double age_ns = (double)(clock_now() - timers->created_ns);
-    int burst = 1;
-    while (!timers->counter && burst < LONGEST_BURST && period_ns > 2.0 * BURST_SPACING_NS &&
-           2 * burst * period_ns * LEAST_BURSTS_SO_FAR < age_ns)
+    int room = MAX(MOST_TIMERS / timers->sampler->cpu_count, BURST_ON_ANY_MACHINE), burst = 1;
+    while (!timers->counter && 2 * burst <= MIN(pace.longest_burst, room) &&
+           pace.period_ns > 2.0 * BURST_SPACING_NS &&
+           2 * burst * pace.period_ns * LEAST_BURSTS_SO_FAR < age_ns)
         burst *= 2;
     return burst;
 }
@@ -130,7 +132,7 @@ static int burst_for(const CpuTimers *timers, double period_ns)
 /* A timer ticks on an idle CPU too. The kernel drops it when its CPU goes, as at a suspend. */
 static void check_cpus(CpuTimers *timers, const CpuState *cpus)
 {
-    double wait_ns = MAX(LEAST_CHECK_GAP_NS, 3 * timers->burst * timers->period_ns);
+    double wait_ns = MAX(LEAST_CHECK_GAP_NS, 3 * timers->burst * timers->pace.period_ns);
     if ((double)(clock_now() - timers->checked_ns) < wait_ns)
         return;
     g_autoptr(GArray) online = kernel_online_cpus();
@@ -144,44 +146,44 @@ static void check_cpus(CpuTimers *timers, const CpuState *cpus)
     }
     timers->checked_ns = clock_now();
     if (timers->counter)
-        hardware_counter_aim(timers->counter, timers->period_ns, events, busy_ns);
+        hardware_counter_aim(timers->counter, timers->pace.period_ns, events, busy_ns);
 }
 
 static bool wants_change(const CpuTimers *timers, double period_ns)
 {
     return timers->has_silent_cpu ||
            (clock_now() >= timers->may_change_ns &&
-            (fabs(period_ns / timers->period_ns - 1) > PERIOD_TOLERANCE ||
-             burst_for(timers, timers->period_ns) != timers->burst ||
+            (fabs(period_ns / timers->pace.period_ns - 1) > PERIOD_TOLERANCE ||
+             burst_for(timers, timers->pace) != timers->burst ||
              (timers->counter && timers->counter->event.sample_period != timers->counter_period)));
 }
 
-bool cpu_timers_aim(CpuTimers *timers, double period_ns, const CpuState *cpus, GError **error)
+bool cpu_timers_aim(CpuTimers *timers, Pace pace, const CpuState *cpus, GError **error)
 {
-    if (period_ns == 0) {
+    if (pace.period_ns == 0) {
         g_array_set_size(timers->fds, 0);
-        timers->period_ns = 0;
+        timers->pace.period_ns = 0;
         return true;
     }
-    if (timers->period_ns > 0) {
+    if (timers->pace.period_ns > 0) {
         check_cpus(timers, cpus);
-        if (!wants_change(timers, period_ns))
+        if (!wants_change(timers, pace.period_ns))
             return true;
     }
     int64_t before_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
     /* No round number, so that it cannot keep in step with a program that follows the clock. */
-    period_ns *= g_random_double_range(0.99, 1.01);
-    int burst = burst_for(timers, period_ns);
+    pace.period_ns *= g_random_double_range(0.99, 1.01);
+    int burst = burst_for(timers, pace);
     if (timers->counter) {
-        hardware_counter_aim(timers->counter, period_ns, 0, 0);
+        hardware_counter_aim(timers->counter, pace.period_ns, 0, 0);
         timers->counter_period = timers->counter->event.sample_period;
     }
     g_autoptr(GArray) fds = descriptors_new();
     timers->has_silent_cpu = false;
-    bool is_open = open_events(timers, fds, period_ns, burst, error);
+    bool is_open = open_events(timers, fds, pace.period_ns, burst, error);
     if (is_open) {
         replace_events(timers, g_steal_pointer(&fds), burst);
-        timers->period_ns = period_ns;
+        timers->pace = pace;
     }
     timers->checked_ns = clock_now();
     timers->may_change_ns =
@@ -191,14 +193,14 @@ bool cpu_timers_aim(CpuTimers *timers, double period_ns, const CpuState *cpus, G
 
 double cpu_timers_period_ns(const CpuTimers *timers)
 {
-    return timers->period_ns;
+    return timers->pace.period_ns;
 }
 
 int64_t cpu_timers_burst_end(const CpuTimers *timers, int64_t after_ns)
 {
-    if (timers->period_ns == 0)
+    if (timers->pace.period_ns == 0)
         return after_ns;
-    int64_t cycle_ns = (int64_t)timer_period((uint64_t)timers->period_ns, timers->burst);
+    int64_t cycle_ns = (int64_t)timer_period((uint64_t)timers->pace.period_ns, timers->burst);
     int64_t first_ns = timers->started_ns + (int64_t)timers->burst * BURST_SPACING_NS * 3 / 2;
     return first_ns + ((after_ns - first_ns) / cycle_ns + 1) * cycle_ns;
 }

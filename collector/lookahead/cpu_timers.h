@@ -10,6 +10,7 @@
 #pragma once
 
 #include "collector/lookahead/hardware_counter.h"
+#include "collector/lookahead/rates.h"
 #include "collector/lookahead/sampler.h"
 
 typedef struct CpuTimers CpuTimers;
@@ -19,11 +20,11 @@ CpuTimers *cpu_timers_new(const Sampler *sampler, HardwareCounter *counter);
 void cpu_timers_free(CpuTimers *timers);
 
 /*
- * Has each CPU tick about every `period_ns` on average, or not at all for 0. Call it regularly,
- * with the CPUs' present states: it makes only changes that are worth their cost, and replaces
- * timers that went with their CPU. After a failure the old timers run on.
+ * Has each CPU tick at about that pace. Call it regularly, with the CPUs' present states: it makes
+ * only changes that are worth their cost, and replaces timers that went with their CPU. After a
+ * failure the old timers run on.
  */
-bool cpu_timers_aim(CpuTimers *timers, double period_ns, const CpuState *cpus, GError **error);
+bool cpu_timers_aim(CpuTimers *timers, Pace pace, const CpuState *cpus, GError **error);
 double cpu_timers_period_ns(const CpuTimers *timers);
 
 /* The first end of a burst from that time on. Timers that are replaced just then miss no time. */

@@ -5,6 +5,8 @@
 
 enum {
     FULL_SAMPLE_NS = SAMPLE_TIME_LIMIT_NS + 3000, /* with the sending of its trace */
+    USUAL_BURST = 8,
+    LONGEST_BURST = 32,
 };
 
 #define MOST_FOR_TICKS 0.75  /* of the budget */
@@ -16,6 +18,7 @@ typedef struct {
     Controller controller;
     Account last;
     double recent_cpu_ns;
+    bool is_held_back; /* only other tasks keep it from faster ticks */
 } AccountRate;
 
 struct Rates {
@@ -61,8 +64,7 @@ static void charge_account(Rates *rates, AccountRate *rate, Account now, uint64_
     Controller *controller = &rate->controller;
     controller_charge(controller,
                       (Spending){own_ns, cost_ns, (double)(now.admitted - then.admitted)});
-    /* An account that admits every tick, and still has time left, waits for the timers. */
-    if (period_for_gap(rates, controller_steady_gap_ns(controller)) < rates->period_ns)
+    if (rate->is_held_back)
         counters[COUNTER_HELD_BACK_NS] += (uint64_t)MAX(controller->budget * own_ns - cost_ns, 0);
     counters[COUNTER_CPU_NS] += (uint64_t)own_ns;
     counters[COUNTER_OVERHEAD_NS] += (uint64_t)cost_ns;
@@ -89,16 +91,25 @@ void rates_charge(Rates *rates, uint64_t other_ticks, double rate_scale, uint64_
     rates->budget = rates->overhead * rate_scale;
 }
 
-double rates_wanted_period_ns(const Rates *rates)
+static double affordable_period_ns(const Rates *rates, const AccountRate *rate)
+{
+    return period_for_gap(rates, controller_steady_gap_ns(&rate->controller));
+}
+
+/* What samples of full length can afford. */
+static double usual_period_ns(const Rates *rates)
+{
+    return period_for_gap(rates, (rates->tick_ns + FULL_SAMPLE_NS) / rates->budget) / SPARE_TICKS;
+}
+
+static double wanted_period_ns(const Rates *rates)
 {
     double cpu_ns = 0, affordable_ticks = 0;
     for (const AccountRate *rate = rates->each; rate < rates->each + ACCOUNTS; rate++) {
         cpu_ns += rate->recent_cpu_ns;
-        affordable_ticks += SPARE_TICKS * rate->recent_cpu_ns /
-                            period_for_gap(rates, controller_steady_gap_ns(&rate->controller));
+        affordable_ticks += SPARE_TICKS * rate->recent_cpu_ns / affordable_period_ns(rates, rate);
     }
-    double usual_ns =
-        period_for_gap(rates, (rates->tick_ns + FULL_SAMPLE_NS) / rates->budget) / SPARE_TICKS;
+    double usual_ns = usual_period_ns(rates);
     if (cpu_ns <= rates->period_ns)
         return usual_ns;
     double share = MIN(MOST_FOR_TICKS, MOST_FROM_OTHERS * cpu_ns / MAX(rates->recent_other_ns, 1));
@@ -106,12 +117,22 @@ double rates_wanted_period_ns(const Rates *rates)
     return MAX(cpu_ns / affordable_ticks, MIN(least_ns, usual_ns));
 }
 
+/* Where the timers tick faster, few ticks give a sample, so a burst needs more to get warm. */
+Pace rates_wanted_pace(const Rates *rates)
+{
+    double period_ns = wanted_period_ns(rates), speedup = usual_period_ns(rates) / period_ns;
+    double burst = CLAMP(USUAL_BURST * speedup * speedup, USUAL_BURST, LONGEST_BURST);
+    return (Pace){period_ns, (int)burst};
+}
+
 void rates_admit(Rates *rates, double period_ns)
 {
+    double wanted_ns = wanted_period_ns(rates);
     rates->period_ns = period_ns;
     for (int i = 0; i < ACCOUNTS; i++) {
-        double share =
-            period_ns / period_for_gap(rates, controller_gap_ns(&rates->each[i].controller));
+        AccountRate *rate = &rates->each[i];
+        rate->is_held_back = affordable_period_ns(rates, rate) < wanted_ns;
+        double share = period_ns / period_for_gap(rates, controller_gap_ns(&rate->controller));
         rates->accounts[i].skipped = (uint64_t)CLAMP((1 - share) * CHANCES, 0, CHANCES - 1);
     }
 }

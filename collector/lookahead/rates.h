@@ -17,6 +17,11 @@
 
 typedef struct Rates Rates;
 
+typedef struct {
+    double period_ns; /* on average; 0 for no ticks */
+    int longest_burst;
+} Pace;
+
 /* `tick_ns` is what a tick costs without a sample. */
 Rates *rates_new(volatile Account *accounts, double overhead, double tick_ns);
 void rates_free(Rates *rates);
@@ -28,6 +33,6 @@ void rates_set_tick(Rates *rates, double tick_ns);
  */
 void rates_charge(Rates *rates, uint64_t other_ticks, double rate_scale, uint64_t *counters);
 
-double rates_wanted_period_ns(const Rates *rates);
+Pace rates_wanted_pace(const Rates *rates);
 /* Takes the period that the timers really have. */
 void rates_admit(Rates *rates, double period_ns);

@@ -127,7 +127,7 @@ static bool update(Lookahead *source, GError **error)
     bool is_idle = source->resolver && source->targets && source->members->len == 0 &&
                    !source->sampler->has_programs;
     bool is_aimed = cpu_timers_aim(
-        source->timers, is_idle ? 0 : rates_wanted_period_ns(source->rates), cpus, error);
+        source->timers, is_idle ? (Pace){0} : rates_wanted_pace(source->rates), cpus, error);
     rates_admit(source->rates, cpu_timers_period_ns(source->timers));
     preemptors_close_breakpoints(source->preemptors);
     if (!is_idle && calibration_update(&source->calibration, NULL))

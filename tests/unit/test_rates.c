@@ -22,7 +22,9 @@ typedef struct {
 typedef struct {
     Task targets[TARGETS], others;
     double rate_scale;
+    double lag; /* the share by which the timers are slower than was asked */
     uint64_t counters[COUNTER_COUNT];
+    Pace pace; /* the last */
 } Host;
 
 static int ticks_of(Task *task, double period_ns, GRand *random)
@@ -58,7 +60,8 @@ static void simulate(Host *host)
     uint64_t other_ticks = 0;
     for (int update = 0; update < UPDATES; update++) {
         rates_charge(rates, other_ticks, host->rate_scale ?: 1, host->counters);
-        double period_ns = rates_wanted_period_ns(rates);
+        host->pace = rates_wanted_pace(rates);
+        double period_ns = host->pace.period_ns * (1 + host->lag);
         rates_admit(rates, period_ns);
         other_ticks += ticks_of(&host->others, period_ns, random);
         for (int i = 0; i < TARGETS; i++)
@@ -139,6 +142,23 @@ static void a_server_leaves_another_target_most_of_its_samples(void **state G_GN
     assert_in_range(100 * host.targets[1].sampled_ns / host.targets[1].paid_ns, 50, 100);
 }
 
+static void bursts_are_longer_where_few_ticks_give_a_sample(void **state G_GNUC_UNUSED)
+{
+    Host batch = {.targets = {{1, 1, 9e4}}}, server = {.targets = {{1, 0.3, 6e4}}};
+    simulate(&batch);
+    simulate(&server);
+    assert_int_equal(batch.pace.longest_burst, 8);
+    assert_int_equal(server.pace.longest_burst, 32);
+}
+
+static void timers_that_lag_are_not_blamed_on_other_tasks(void **state G_GNUC_UNUSED)
+{
+    Host host = {.targets = {{1, 0.3, 3e4}}, .others.cores = 1, .lag = 0.2};
+    simulate(&host);
+    assert_in_range(percent_of_budget(&host.targets[0]), 80, 92);
+    assert_true(host.counters[COUNTER_HELD_BACK_NS] < 0.02 * host.targets[0].paid_ns);
+}
+
 static void what_a_crowded_host_holds_back_is_counted(void **state G_GNUC_UNUSED)
 {
     Host host = {.targets = {{1, 0.3, 3e4}}, .others.cores = 100};
@@ -166,6 +186,8 @@ int main(void)
         cmocka_unit_test(a_target_in_the_kernel_costs_others_three_quarters_at_most),
         cmocka_unit_test(others_together_pay_four_times_the_targets_budget_at_most),
         cmocka_unit_test(a_server_leaves_another_target_most_of_its_samples),
+        cmocka_unit_test(bursts_are_longer_where_few_ticks_give_a_sample),
+        cmocka_unit_test(timers_that_lag_are_not_blamed_on_other_tasks),
         cmocka_unit_test(what_a_crowded_host_holds_back_is_counted),
         cmocka_unit_test(the_rate_scale_lowers_the_cost_but_not_the_weight),
     };
