@@ -1,15 +1,13 @@
 #include "collector/moved_traces.h"
 
-#include <sys/mman.h>
-
 #include "binary/code/flow.h"
-#include "collector/interpreter/code_writer.h"
 #include "collector/process/moved_text.h"
 
 struct MovedTraces {
     Pipeline *pipeline;
-    const UopSource *sources; /* the decoder writes them, so they are not trusted; or MAP_FAILED */
     MovedText *text;
+    /* Each page that has differed, plus its mapping's tag. Its micro-ops may outlast the change. */
+    GHashTable *patched;
 };
 
 typedef struct {
@@ -19,11 +17,11 @@ typedef struct {
     int fds[TRACE_MAX_UNPROVEN];
 } TraceCheck;
 
-MovedTraces *moved_traces_new(Pipeline *pipeline, int sources_fd)
+MovedTraces *moved_traces_new(Pipeline *pipeline)
 {
     MovedTraces *traces = g_new0(MovedTraces, 1);
     traces->pipeline = pipeline;
-    traces->sources = mmap(NULL, UOP_SOURCES_BYTES, PROT_READ, MAP_SHARED, sources_fd, 0);
+    traces->patched = g_hash_table_new(NULL, NULL);
     traces->text = moved_text_new();
     return traces;
 }
@@ -32,8 +30,7 @@ void moved_traces_free(MovedTraces *traces)
 {
     if (!traces)
         return;
-    if (traces->sources != MAP_FAILED)
-        munmap((void *)traces->sources, UOP_SOURCES_BYTES);
+    g_hash_table_unref(traces->patched);
     moved_text_free(traces->text);
     g_free(traces);
 }
@@ -56,27 +53,44 @@ static CopiedText publish_copy(MovedTraces *traces, TaskId task, uint64_t addres
     return copy;
 }
 
-/* Compares the pages of the straight-line code from one micro-op to another. */
-static PageMatch check_range(const TraceCheck *check, uint32_t first_uop, uint32_t last_uop)
+static PageMatch check_page(const TraceCheck *check, uint32_t number, uint64_t page)
 {
-    if (check->traces->sources == MAP_FAILED)
-        return PAGE_UNREADABLE;
-    UopSource first = check->traces->sources[first_uop % MAX_UOPS];
-    UopSource last = check->traces->sources[last_uop % MAX_UOPS];
+    const UnprovenSegment *segment = &check->trace->unproven[number];
+    gpointer key =
+        GSIZE_TO_POINTER(page + copy_key((CopiedText){segment->tag, segment->file, segment->bias}));
+    if (g_hash_table_contains(check->traces->patched, key))
+        return PAGE_DIFFERENT;
+    PageMatch match = moved_text_compare(check->traces->text, check->task, page, check->fds[number],
+                                         segment->bias);
+    if (match == PAGE_DIFFERENT)
+        g_hash_table_add(check->traces->patched, key);
+    return match;
+}
+
+/* The number of the unproven segment that holds a position, or -1. */
+static int segment_at(const Trace *trace, uint32_t position)
+{
+    for (uint32_t i = 0; i < trace->unproven_count; i++)
+        if (position - trace->unproven[i].position <= trace->unproven[i].size)
+            return (int)i;
+    return -1;
+}
+
+/* Compares the pages of the straight-line code from one position to another. */
+static PageMatch check_range(const TraceCheck *check, uint32_t first, uint32_t last)
+{
+    /* It can run from a file's own mapping into a copy, which is another segment of equal size. */
+    const UnprovenSegment *segments = check->trace->unproven;
+    int from = segment_at(check->trace, first), to = segment_at(check->trace, last);
+    if (from < 0 || to < 0)
+        return PAGE_SAME;
+    uint64_t low = segments[from].base + (first - segments[from].position);
+    uint64_t end = segments[to].base +
+                   MIN(last - segments[to].position + MAX_INSTRUCTION_BYTES, segments[to].size);
     PageMatch match = PAGE_SAME;
-    for (uint32_t i = 0; i < check->trace->unproven_count; i++) {
-        const UnprovenSegment *segment = &check->trace->unproven[i];
-        if (segment->index != first.segment && segment->index != last.segment)
-            continue;
-        /* A call of the vDSO is stepped over, so the two ends may lie in different segments. */
-        uint64_t low = (segment->index == first.segment ? first : last).origin.offset;
-        uint64_t high = (segment->index == last.segment ? last : first).origin.offset;
-        uint64_t end = segment->base + MIN(MAX(low, high) + MAX_INSTRUCTION_BYTES, segment->size);
-        for (uint64_t page = (segment->base + low) & BASE_PAGE_MASK;
-             page < end && match == PAGE_SAME; page += BASE_PAGE_BYTES)
-            match = moved_text_compare(check->traces->text, check->task, page, check->fds[i],
-                                       segment->bias);
-    }
+    for (uint64_t page = low & BASE_PAGE_MASK; page < end && match == PAGE_SAME;
+         page += BASE_PAGE_BYTES)
+        match = check_page(check, to, page);
     return match;
 }
 
@@ -88,9 +102,8 @@ static uint32_t count_proven_ranges(TraceCheck *check, PageMatch *match)
         check->fds[i] = pipeline_file_fd(check->traces->pipeline, trace->unproven[i].file);
     uint32_t ranges = 0;
     for (; ranges <= trace->jump_count; ranges++) {
-        *match =
-            check_range(check, ranges ? trace->jumps[ranges - 1].to : trace->first_uop,
-                        ranges < trace->jump_count ? trace->jumps[ranges].from : trace->last_uop);
+        *match = check_range(check, ranges ? trace->jumps[ranges - 1].to : trace->first,
+                             ranges < trace->jump_count ? trace->jumps[ranges].from : trace->last);
         if (*match != PAGE_SAME)
             break;
     }
@@ -101,11 +114,10 @@ static uint32_t count_proven_ranges(TraceCheck *check, PageMatch *match)
 /* The very first page differs, so another file may have been loaded and moved to the same place. */
 static void search_start_again(const TraceCheck *check)
 {
-    UopSource start = check->traces->sources[check->trace->first_uop % MAX_UOPS];
     const UnprovenSegment *segment = &check->trace->unproven[0];
-    if (segment->index == start.segment)
-        publish_copy(check->traces, check->task, segment->base + start.origin.offset, segment->tag,
-                     0);
+    uint32_t offset = check->trace->first - segment->position;
+    if (offset < segment->size)
+        publish_copy(check->traces, check->task, segment->base + offset, segment->tag, 0);
 }
 
 /* Keeps only the first ranges. */
@@ -113,7 +125,7 @@ static void cut(Trace *trace, uint32_t ranges, PageMatch match)
 {
     trace->wanted_file = 0;
     if (ranges == 0) {
-        trace->first_uop = trace->last_uop = NO_UOP;
+        trace->first = trace->last = NO_POSITION;
         trace->jump_count = 0;
         trace->end = match == PAGE_DIFFERENT ? COUNTER_LOST_MODIFIED : COUNTER_LOST_UNCHECKED;
         return;
@@ -123,7 +135,7 @@ static void cut(Trace *trace, uint32_t ranges, PageMatch match)
     trace->lines *= share;
     trace->divisions *= share;
     trace->jump_count = ranges - 1;
-    trace->last_uop = trace->jumps[ranges - 1].from;
+    trace->last = trace->jumps[ranges - 1].from;
     trace->end = COUNTER_ENDED_FOREIGN_CODE;
 }
 
@@ -131,7 +143,7 @@ Trace *moved_traces_review(MovedTraces *traces, const Trace *trace)
 {
     bool met_other_code = trace->wanted_page && trace->wanted_file != VDSO_FILE &&
                           pipeline_file_fd(traces->pipeline, trace->wanted_file) < 0;
-    bool needs_proof = trace->unproven_count > 0 && trace->first_uop != NO_UOP;
+    bool needs_proof = trace->unproven_count > 0 && trace->first != NO_POSITION;
     if (!met_other_code && !needs_proof)
         return NULL;
 
@@ -153,10 +165,11 @@ Trace *moved_traces_review(MovedTraces *traces, const Trace *trace)
         cut(changed, ranges, match);
         return changed;
     }
-    /* It met a copy that is now known, so the decoder can translate that code from the file. */
+    /* It met a copy that is now known, so the decoder can give it a segment. */
     changed->wanted_file = copy.file;
+    changed->wanted_segment = copy_key(copy);
     changed->wanted_offset = trace->wanted_address - copy.bias;
     changed->end =
-        trace->first_uop == NO_UOP ? COUNTER_LOST_NOT_DECODED : COUNTER_ENDED_NOT_DECODED;
+        trace->first == NO_POSITION ? COUNTER_LOST_NOT_DECODED : COUNTER_ENDED_NOT_DECODED;
     return changed;
 }

@@ -13,7 +13,6 @@
 #include "collector/decoder/decoder.h"
 #include "collector/decoder/send_queue.h"
 #include "collector/decoder/trace_spool.h"
-#include "collector/interpreter/code_writer.h"
 
 enum {
     DECODER_TIMEOUT_MS = 30000,
@@ -35,13 +34,13 @@ struct Pipeline {
     GArray *module_fds; /* as of the last batch; only the thread that takes batches uses it */
     unsigned problems_shown;
     GHashTable *skipped; /* may be NULL */
-    int current_file_fd, sources_fd, spool_fd;
+    int current_file_fd, spool_fd;
     FileKeyer keyer;
     void *keyer_context;
 
     GMutex lock; /* over the rest */
     GHashTable *files;
-    TraceSpool spool; /* without memory until a code cache is shared */
+    TraceSpool spool; /* without memory until the code tables are shared */
     double rate_scale;
     uint64_t unanswered; /* samples queued that no batch has accounted for */
     uint64_t counters[COUNTER_COUNT];
@@ -83,7 +82,7 @@ Pipeline *pipeline_new(GError **error)
         return NULL;
     Pipeline *pipeline = g_new0(Pipeline, 1);
     pipeline->decoder = decoder;
-    pipeline->current_file_fd = pipeline->sources_fd = pipeline->spool_fd = -1;
+    pipeline->current_file_fd = pipeline->spool_fd = -1;
     pipeline->rate_scale = 1;
     pipeline->module_fds = g_array_new(FALSE, FALSE, sizeof(int));
     pipeline->files = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, file_free);
@@ -99,7 +98,6 @@ void pipeline_free(Pipeline *pipeline)
     send_queue_free(pipeline->queue);
     worker_free(pipeline->decoder);
     fd_clear(&pipeline->current_file_fd);
-    fd_clear(&pipeline->sources_fd);
     fd_clear(&pipeline->spool_fd);
     if (pipeline->spool.memory)
         munmap(pipeline->spool.memory, sizeof(SpoolMemory));
@@ -132,18 +130,13 @@ static void share_spool(Pipeline *pipeline)
     enqueue(pipeline, DECODER_SPOOL, NULL, pipeline->spool_fd);
 }
 
-int pipeline_share_code_cache(Pipeline *pipeline, int fd, FileKeyer keyer, void *context)
+void pipeline_share_code_tables(Pipeline *pipeline, int fd, FileKeyer keyer, void *context)
 {
     pipeline->keyer = keyer;
     pipeline->keyer_context = context;
-    enqueue(pipeline, DECODER_CODE_CACHE, NULL, fd);
+    enqueue(pipeline, DECODER_CODE_TABLES, NULL, fd);
     if (pipeline->spool_fd < 0)
         share_spool(pipeline);
-    if (pipeline->sources_fd < 0)
-        pipeline->sources_fd = shared_memory_new("pathprof-sources", UOP_SOURCES_BYTES);
-    if (pipeline->sources_fd >= 0)
-        enqueue(pipeline, DECODER_UOP_SOURCES, NULL, pipeline->sources_fd);
-    return pipeline->sources_fd;
 }
 
 static File *find_file(Pipeline *pipeline, uint64_t key)
@@ -275,8 +268,8 @@ void pipeline_add_trace(Pipeline *pipeline, const Trace *trace, TraceWorth worth
     if (!trace_spool_fits(spool, trace))
         hand_over_traces(pipeline);
     count_samples(pipeline, spool->memory && trace_spool_write(spool, trace, worth), 1);
-    /* Until the code is translated, more samples end there. */
-    if (trace->end == COUNTER_ENDED_NOT_DECODED || trace->end == COUNTER_LOST_NOT_DECODED)
+    /* Until the decoder has answered, more samples end there. */
+    if (trace->wanted_file)
         hand_over_traces(pipeline);
 }
 

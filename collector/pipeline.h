@@ -32,11 +32,8 @@ void pipeline_free(Pipeline *pipeline);
 /* The key that the source gives to an open file, or 0. */
 typedef uint64_t (*FileKeyer)(void *context, int fd);
 
-/*
- * For look-ahead: has the decoder keep its micro-ops in `fd`, a CodeCache, which stays the
- * caller's. Returns a descriptor of the decoder's UopSources, which stays the pipeline's, or -1.
- */
-int pipeline_share_code_cache(Pipeline *pipeline, int fd, FileKeyer keyer, void *context);
+/* For look-ahead: has the decoder write the CodeTables in `fd`, which stays the caller's. */
+void pipeline_share_code_tables(Pipeline *pipeline, int fd, FileKeyer keyer, void *context);
 
 /*
  * For a source that sees every transfer, and so builds its batches itself. pipeline_take() then

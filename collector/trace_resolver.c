@@ -9,11 +9,11 @@ struct TraceResolver {
     uint64_t wanted_key; /* of the file that is being opened */
 };
 
-TraceResolver *trace_resolver_new(Pipeline *pipeline, int code_cache_fd, FileKeyer keyer,
+TraceResolver *trace_resolver_new(Pipeline *pipeline, int code_tables_fd, FileKeyer keyer,
                                   void *context)
 {
-    int sources_fd = pipeline_share_code_cache(pipeline, code_cache_fd, keyer, context);
-    TraceResolver resolver = {pipeline, .moved = moved_traces_new(pipeline, sources_fd)};
+    pipeline_share_code_tables(pipeline, code_tables_fd, keyer, context);
+    TraceResolver resolver = {pipeline, .moved = moved_traces_new(pipeline)};
     return g_memdup2(&resolver, sizeof resolver);
 }
 
@@ -60,7 +60,7 @@ static bool add_wanted_file(TraceResolver *resolver, const Trace *trace)
 void trace_resolver_add(TraceResolver *resolver, const Trace *trace, TraceWorth worth)
 {
     if (trace_wants_file(trace) && !add_wanted_file(resolver, trace) &&
-        trace->first_uop == NO_UOP) {
+        trace->first == NO_POSITION) {
         /* The decoder would take the lack of the file for a fault in it. */
         pipeline_count(resolver->pipeline, COUNTER_LOST_NOT_DECODED, 1);
         return;

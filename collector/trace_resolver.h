@@ -11,8 +11,8 @@
 
 typedef struct TraceResolver TraceResolver;
 
-/* The arguments are those of pipeline_share_code_cache(), which this calls. */
-TraceResolver *trace_resolver_new(Pipeline *pipeline, int code_cache_fd, FileKeyer keyer,
+/* The arguments are those of pipeline_share_code_tables(), which this calls. */
+TraceResolver *trace_resolver_new(Pipeline *pipeline, int code_tables_fd, FileKeyer keyer,
                                   void *context);
 void trace_resolver_free(TraceResolver *resolver);
 

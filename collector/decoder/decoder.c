@@ -10,12 +10,12 @@
 #include "collector/decoder/early_ends.h"
 #include "collector/decoder/files.h"
 #include "collector/decoder/trace_spool.h"
-#include "collector/interpreter/code_writer.h"
 #include "collector/interpreter/duration.h"
+#include "collector/interpreter/table_writer.h"
 
 typedef struct {
     PathBuilder *builder;
-    CodeWriter *writer;
+    TableWriter *writer;
     SpoolMemory *spool;
     DecoderFiles *files;
     EarlyEnds *early_ends;
@@ -80,25 +80,23 @@ static bool examine(Channel *channel, Message *message)
 /* Decodes the code that the trace could not enter. Fails if no good file holds it. */
 static bool decode_wanted(Decoder *decoder, const Trace *trace)
 {
-    if (!trace->wanted_file)
-        return code_writer_follow(decoder->writer, trace->last_uop);
     if (trace->wanted_file == VDSO_FILE)
-        return code_writer_decode_vdso(decoder->writer, trace->wanted_offset);
+        return table_writer_add_vdso(decoder->writer, trace->wanted_offset);
     *decoder->current_file = trace->wanted_file;
     const DecoderFile *file = decoder_files_find(decoder->files, trace->wanted_file);
-    return file && code_writer_decode(decoder->writer, file->key, file->image, file->module,
-                                      trace->wanted_offset);
+    return file && table_writer_add_code(decoder->writer, trace->wanted_segment, file->image,
+                                         file->module, trace->wanted_offset);
 }
 
 static void add_stack(Decoder *decoder, const Trace *trace, TraceWorth worth)
 {
-    const CodeWriter *writer = decoder->writer;
+    const TableWriter *writer = decoder->writer;
     for (uint32_t i = 0; i < trace->jump_count; i++)
-        decoder->branches[i] = (Branch){code_writer_address(writer, trace->jumps[i].from),
-                                        code_writer_address(writer, trace->jumps[i].to)};
+        decoder->branches[i] = (Branch){table_writer_address(writer, trace->jumps[i].from),
+                                        table_writer_address(writer, trace->jumps[i].to)};
     BranchStack stack = {
-        .start = code_writer_address(writer, trace->first_uop),
-        .end = code_writer_address(writer, trace->last_uop),
+        .start = table_writer_address(writer, trace->first),
+        .end = table_writer_address(writer, trace->last),
         .branches = decoder->branches,
         .branch_count = trace->jump_count,
         .weight =
@@ -110,20 +108,18 @@ static void add_stack(Decoder *decoder, const Trace *trace, TraceWorth worth)
 static void add_trace(Decoder *decoder, const Trace *trace, TraceWorth worth)
 {
     Counter end = trace->end < COUNTER_COUNT ? trace->end : COUNTER_ENDED_INSTRUCTION;
-    if (trace->first_uop == NO_UOP) {
-        if (end == COUNTER_LOST_NOT_DECODED && !decode_wanted(decoder, trace))
+    if (trace->first == NO_POSITION) {
+        if (trace->wanted_file && !decode_wanted(decoder, trace))
             end = COUNTER_LOST_BAD_FILE;
-    } else if (!code_writer_is_current(decoder->writer, trace->generation)) {
+    } else if (!table_writer_is_current(decoder->writer, trace->generation)) {
         end = COUNTER_LOST_NOT_DECODED;
     } else if (path_builder_is_full(decoder->builder)) {
         end = COUNTER_LOST_OVERFLOW;
     } else {
         add_stack(decoder, trace, worth);
-        code_writer_note_trace(decoder->writer, trace);
-        early_ends_count(decoder->early_ends, end,
-                         code_writer_image(decoder->writer, trace->last_uop),
-                         code_writer_address(decoder->writer, trace->last_uop));
-        if (end == COUNTER_ENDED_NOT_DECODED && !decode_wanted(decoder, trace))
+        early_ends_count(decoder->early_ends, end, table_writer_image(decoder->writer, trace->last),
+                         table_writer_address(decoder->writer, trace->last));
+        if (trace->wanted_file && !decode_wanted(decoder, trace))
             end = COUNTER_ENDED_FOREIGN_CODE;
     }
     decoder->counters[end]++;
@@ -161,12 +157,9 @@ static bool serve_one(Decoder *decoder, Channel *channel)
         return false;
     const void *bytes = g_bytes_get_data(message.body, NULL);
     switch ((DecoderMessage)message.kind) {
-    case DECODER_CODE_CACHE:
-        code_writer_free(decoder->writer);
-        decoder->writer = code_writer_new(map_shared(&message, sizeof(CodeCache)));
-        break;
-    case DECODER_UOP_SOURCES:
-        code_writer_share_sources(decoder->writer, map_shared(&message, UOP_SOURCES_BYTES));
+    case DECODER_CODE_TABLES:
+        table_writer_free(decoder->writer);
+        decoder->writer = table_writer_new(map_shared(&message, sizeof(CodeTables)));
         break;
     case DECODER_CURRENT_FILE:
         decoder->current_file = map_shared(&message, sizeof(uint64_t));
@@ -175,7 +168,7 @@ static bool serve_one(Decoder *decoder, Channel *channel)
         path_builder_limit_paths(decoder->builder, *(const uint32_t *)bytes);
         break;
     case DECODER_COPY:
-        code_writer_add_copy(decoder->writer, *(const CopiedText *)bytes);
+        table_writer_add_copy(decoder->writer, *(const CopiedText *)bytes);
         break;
     case DECODER_FILE:
     case DECODER_MISSING_FILE:
@@ -208,12 +201,6 @@ void decoder_serve(Channel *channel)
     decoder.files = decoder_files_new(decoder.builder, decoder.counters);
     decoder.early_ends = early_ends_new();
     decoder.problems = g_ptr_array_new_with_free_func(g_free);
-    while (serve_one(&decoder, channel)) {
-        /* Time without requests goes on translating code that no sample has asked for yet. */
-        while (decoder.writer &&
-               (*decoder.current_file = code_writer_file_to_sweep(decoder.writer)) &&
-               channel_is_idle(channel))
-            code_writer_sweep(decoder.writer);
+    while (serve_one(&decoder, channel))
         *decoder.current_file = 0;
-    }
 }

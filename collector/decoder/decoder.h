@@ -1,7 +1,7 @@
 /*
  * The decoder: the sandboxed worker that parses modules and turns samples into partial paths. It
  * handles a pipeline's requests in order, and gathers what they show until a batch is taken. For
- * look-ahead it also translates the code that the interpreter has asked for.
+ * look-ahead it also translates the forms of instructions that the interpreter has asked for.
  *
  * A damaged file may crash it or hang it. So it keeps the key of the file that it is reading in
  * shared memory, where the daemon can find out which file to keep from the next decoder.
@@ -13,8 +13,7 @@
 #define DECODER_ROLE "decoder"
 
 typedef enum {
-    DECODER_CODE_CACHE,   /* a descriptor */
-    DECODER_UOP_SOURCES,  /* a descriptor, after that of the cache */
+    DECODER_CODE_TABLES,  /* a descriptor */
     DECODER_COPY,         /* a CopiedText */
     DECODER_CURRENT_FILE, /* a descriptor of a uint64_t, for the key of the file being read */
     DECODER_PATH_LIMIT,   /* a uint32_t, as path_builder_limit_paths() takes it */

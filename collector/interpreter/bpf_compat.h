@@ -17,6 +17,22 @@
  */
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
+/* BPF has no conditional move, so these two stand in for one. All ones if below 2^63 and not 0. */
+INLINE __u64 mask_if(__u64 number)
+{
+    number = -number;
+    OPAQUE(number);
+    return (__s64)number >> 63;
+}
+
+INLINE __u64 choose(__u64 mask, __u64 then, __u64 otherwise)
+{
+    return otherwise ^ ((then ^ otherwise) & mask);
+}
+
+/* x86 keeps stores in order, so only the compiler must be told. BPF has no fence before 6.15. */
+#define RELEASE_FENCE() __asm__ volatile("" ::: "memory")
+
 #ifdef __bpf__
 /*
  * A global function is verified once, not at each call. It must test its pointers for NULL. It is

@@ -1,69 +1,133 @@
 /*
- * The code cache: shared memory in which the decoder publishes micro-ops to the interpreter.
+ * The code cache: the micro-ops that look-aheads have translated, for all CPUs and processes.
  *
- * There is one writer (code_writer.h). The readers run in interrupts on any CPU, so they can take
- * no lock and cannot wait. These rules make that safe:
+ * Look-aheads run in interrupts, so they can take no lock and cannot wait. One word, `state`,
+ * coordinates them:
  *
- * 1. Micro-ops are only appended, and are written before anything refers to them. A single release
- *    store then publishes them: of a word of `entries`, or of the `target` of a branch that was
- *    waiting for them. A reader sees either NO_UOP, and ends its trace there, or finished code.
- * 2. A segment is published in the same way, by storing its `file` last.
- * 3. A full cache is emptied, and its indices are then used again for other code. `generation` goes
- *    up both before and after the tables are cleared. A reader notes it before it starts, so one
- *    that overlaps any part of the change has an old number, and the decoder drops its trace.
+ * 1. A look-ahead takes room by adding to the count of micro-ops, fills it, and only then publishes
+ *    it, in an entry or in the `target` of a branch. Two that race to publish the same code both
+ *    write a right answer. An entry that is overwritten only costs a second translation.
+ * 2. Each look-ahead counts as a user while it runs. The cache is emptied only by one that finds
+ *    itself alone, in one compare-and-swap. So no micro-op is reused while anyone can refer to it.
+ * 3. Emptying starts a new epoch, and an entry holds only in its own. Each emptying also clears a
+ *    few entries in turn, so none survives until its epoch's number comes round again.
  *
- * The writer parses untrusted files, so readers do not trust it to keep these rules. They mask
- * each index, and any contents at all can give no more than a wrong trace.
+ * Emptying begins before the cache is full, since on many CPUs it takes a moment to be alone.
  */
 #pragma once
 
-#include "collector/interpreter/uop.h"
+#include "collector/interpreter/bpf_compat.h"
+#include "collector/interpreter/code_tables.h"
 
 enum {
     NO_UOP = 0,
-    UOP_BITS = 21,
+    UOP_BITS = 20,
     MAX_UOPS = 1 << UOP_BITS,
+    NEARLY_FULL_UOPS = MAX_UOPS / 16 * 15,
     MAX_FAST_UOPS = 16, /* in one run of the fast path, which checks no bounds */
-    SEGMENT_BITS = 11,
-    MAX_SEGMENTS = 1 << SEGMENT_BITS,
-    ENTRY_BITS = 21,
-    MAX_ENTRIES = 1 << ENTRY_BITS,
-    MAX_PROBES = 96, /* in each of the two open-addressed tables */
-    COPY_ROW_BITS = 10,
-    COPY_WAYS = 4,
+    EPOCHS = 1 << (32 - UOP_BITS),
+    ENTRY_ROW_BITS = 16,
+    ENTRY_WAYS = 4,
+    ROWS_CLEARED_IN_EPOCH = (1 << ENTRY_ROW_BITS) / EPOCHS,
 };
 
-/* An executable segment of a file. */
-typedef struct {
-    __u64 file; /* its key, or 0 in a free place */
-    __u64 offset, size;
-} CachedSegment;
+/* In the `target` of a direct branch, with an offset in its segment, until it is first taken. */
+#define UNLINKED (1U << 31)
 
-/* Says that a mapping seems to be a copy of a file's text; see collector/moved_traces.h. */
-typedef struct {
-    __u64 tag; /* the mapping's, or 0 in a free place */
-    __u64 file;
-    __u64 bias; /* an address less its offset in the file */
-} CopiedText;
+/* The fields of CodeCache.state, each as its lowest bit. The count of micro-ops is below them. */
+#define STATE_USER (1ULL << 24)
+#define STATE_SPOILED (1ULL << 38) /* it may hold code that is not its file's */
+#define STATE_EPOCH (1ULL << 39)
+#define STATE_GENERATION (STATE_EPOCH * EPOCHS) /* of the code tables that it was filled from */
 
 typedef struct {
-    __u32 generation;
-    __u32 has_copies;
-    __u32 padding[14];
+    __u64 state;
+    __u64 padding[7];
+    /* By the hash of a block's position: its entry_tag() << UOP_BITS | its first micro-op. */
+    __u64 entries[1 << ENTRY_ROW_BITS][ENTRY_WAYS];
     Uop uops[MAX_UOPS + MAX_FAST_UOPS];
-    /* By the hash of entry_key(): that key << UOP_BITS | the instruction's first micro-op. */
-    __u64 entries[MAX_ENTRIES];
-    CachedSegment segments[MAX_SEGMENTS];             /* by the hash of the file's key */
-    CopiedText copies[1 << COPY_ROW_BITS][COPY_WAYS]; /* by the hash of the tag */
 } CodeCache;
 
-/* Names an instruction by the index of its segment, and its offset there. */
-static inline __u64 entry_key(__u32 segment, __u32 offset)
+INLINE __u32 cache_epoch(__u64 state)
 {
-    return (__u64)offset << SEGMENT_BITS | segment;
+    return state / STATE_EPOCH % EPOCHS;
 }
 
-static inline __u32 hash_bits(__u64 key, __u32 bits)
+INLINE bool cache_is_current(__u64 state, __u32 generation)
 {
-    return key * 0x9e3779b97f4a7c15 >> (64 - bits);
+    return !(state & STATE_SPOILED) && (state ^ generation * STATE_GENERATION) < STATE_GENERATION;
+}
+
+/* Makes the caller a user until cache_leave(), and returns the state. */
+INLINE __u64 cache_enter(CodeCache *cache)
+{
+    return __sync_fetch_and_add(&cache->state, STATE_USER) + STATE_USER;
+}
+
+INLINE void cache_leave(CodeCache *cache)
+{
+    __sync_fetch_and_add(&cache->state, -STATE_USER);
+}
+
+INLINE void cache_spoil(CodeCache *cache)
+{
+    __sync_fetch_and_or(&cache->state, STATE_SPOILED);
+}
+
+/* For a user that has not begun: empties the cache if that is due and safe. Returns the state. */
+INLINE __u64 cache_renew(CodeCache *cache, __u64 state, __u32 generation)
+{
+    bool is_alone = state % STATE_SPOILED / STATE_USER == 1;
+    if (!is_alone || (cache_is_current(state, generation) && state % STATE_USER < NEARLY_FULL_UOPS))
+        return state;
+    __u64 epoch = cache_epoch(state + STATE_EPOCH);
+    __u64 empty = generation * STATE_GENERATION + epoch * STATE_EPOCH + STATE_USER;
+    if (__sync_val_compare_and_swap(&cache->state, state, empty) != state)
+        return state;
+    volatile __u64 *entries = (__u64 *)cache->entries + epoch * ROWS_CLEARED_IN_EPOCH * ENTRY_WAYS;
+    for (int i = 0; i < ROWS_CLEARED_IN_EPOCH * ENTRY_WAYS; i++)
+        entries[i] = 0;
+    return empty;
+}
+
+/* The first of `count` new micro-ops, or NO_UOP. Looking first keeps the count within its field. */
+INLINE __u32 cache_allocate(CodeCache *cache, __u64 count)
+{
+    if (*(volatile __u64 *)&cache->state % STATE_USER >= MAX_UOPS)
+        return NO_UOP;
+    __u64 used = __sync_fetch_and_add(&cache->state, count) % STATE_USER;
+    return used + count < MAX_UOPS ? used + 1 : NO_UOP;
+}
+
+INLINE __u64 entry_tag(__u32 position, __u32 epoch)
+{
+    return (__u64)position * EPOCHS + epoch;
+}
+
+INLINE volatile __u64 *entry_row(CodeCache *cache, __u32 position)
+{
+    __u64 row = hash_bits(position, ENTRY_ROW_BITS);
+    OPAQUE(row);
+    return cache->entries[row % (1 << ENTRY_ROW_BITS)];
+}
+
+INLINE __u32 cache_find(CodeCache *cache, __u32 position, __u32 epoch)
+{
+    volatile __u64 *row = entry_row(cache, position);
+    for (int way = 0; way < ENTRY_WAYS; way++) {
+        __u64 entry = row[way];
+        if (entry >> UOP_BITS == entry_tag(position, epoch))
+            return entry % MAX_UOPS;
+    }
+    return NO_UOP;
+}
+
+/* The oldest entry of the row gives way. */
+INLINE void cache_publish(CodeCache *cache, __u32 position, __u32 epoch, __u32 uop)
+{
+    volatile __u64 *row = entry_row(cache, position);
+    RELEASE_FENCE();
+    for (int way = ENTRY_WAYS - 1; way > 0; way--)
+        row[way] = row[way - 1];
+    row[0] = entry_tag(position, epoch) << UOP_BITS | uop;
 }

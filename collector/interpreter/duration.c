@@ -17,7 +17,7 @@
 #define LARGEST_SHORTFALL (15.0 / 16) /* so that no trace weighs without bound */
 
 enum {
-    UOPS_PER_START = 16, /* traces that begin this close together began at the same place */
+    BYTES_PER_START = 48, /* traces that begin this close together began at the same place */
 };
 
 static uint32_t count_mispredictions(DurationModel *model, const Trace *trace)
@@ -58,7 +58,7 @@ double duration_estimate_ns(DurationModel *model, const Trace *trace)
         shortfall = fmax(1 - trace->steps / model->usual_steps, 0);
     }
     float *expected =
-        &model->shortfalls[hash_bits(trace->first_uop / UOPS_PER_START, DURATION_START_BITS)];
+        &model->shortfalls[hash_bits(trace->first / BYTES_PER_START, DURATION_START_BITS)];
     double usual_part = 1 - fmin(*expected, LARGEST_SHORTFALL);
     *expected += (float)(shortfall - *expected) / 3;
     return (ns + shortfall * model->usual_ns) * usual_part;

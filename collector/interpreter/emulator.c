@@ -11,8 +11,9 @@
 struct Emulator {
     Machine machine; /* first, so that the platform's functions can find the rest */
     const TargetAccess *access;
-    const CodeCache *cache;
-    int cache_fd;
+    const CodeTables *tables;
+    int tables_fd;
+    CodeCache *cache;
 };
 
 INLINE bool platform_find_mapping(Machine *machine, __u64 address)
@@ -32,7 +33,19 @@ INLINE __s64 platform_ns_left(const Machine *machine G_GNUC_UNUSED)
     return INT64_MAX;
 }
 
-INLINE const CodeCache *platform_code_cache(const Machine *machine)
+INLINE __u64 platform_read_code(Machine *machine, const Mapping *mapping, __u64 address, __u64 size)
+{
+    const TargetAccess *access = ((Emulator *)machine)->access;
+    return access->read_file(access->context, mapping->file,
+                             address - mapping->start + mapping->offset, machine->code, size);
+}
+
+INLINE const CodeTables *platform_code_tables(const Machine *machine)
+{
+    return ((const Emulator *)machine)->tables;
+}
+
+INLINE CodeCache *platform_code_cache(const Machine *machine)
 {
     return ((const Emulator *)machine)->cache;
 }
@@ -40,18 +53,19 @@ INLINE const CodeCache *platform_code_cache(const Machine *machine)
 Emulator *emulator_new(GError **error)
 {
     AUTO_FD int fd = memfd_create("pathprof-code", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    void *cache = MAP_FAILED;
+    void *tables = MAP_FAILED;
     /* The seal keeps the decoder from making our reads fault. */
-    if (fd >= 0 && ftruncate(fd, sizeof(CodeCache)) == 0 &&
+    if (fd >= 0 && ftruncate(fd, sizeof(CodeTables)) == 0 &&
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
-        cache = mmap(NULL, sizeof(CodeCache), PROT_READ, MAP_SHARED, fd, 0);
-    if (cache == MAP_FAILED) {
+        tables = mmap(NULL, sizeof(CodeTables), PROT_READ, MAP_SHARED, fd, 0);
+    if (tables == MAP_FAILED) {
         fail_errno(error, errno, "cannot make room for decoded instructions");
         return NULL;
     }
     Emulator *emulator = g_new0(Emulator, 1);
-    emulator->cache = cache;
-    emulator->cache_fd = g_steal_fd(&fd);
+    emulator->tables = tables;
+    emulator->cache = g_new0(CodeCache, 1);
+    emulator->tables_fd = g_steal_fd(&fd);
     return emulator;
 }
 
@@ -59,14 +73,15 @@ void emulator_free(Emulator *emulator)
 {
     if (!emulator)
         return;
-    munmap((void *)emulator->cache, sizeof(CodeCache));
-    close(emulator->cache_fd);
+    munmap((void *)emulator->tables, sizeof(CodeTables));
+    close(emulator->tables_fd);
+    g_free(emulator->cache);
     g_free(emulator);
 }
 
-int emulator_code_cache_fd(const Emulator *emulator)
+int emulator_code_tables_fd(const Emulator *emulator)
 {
-    return emulator->cache_fd;
+    return emulator->tables_fd;
 }
 
 const Trace *emulator_run(Emulator *emulator, const Registers *registers,
@@ -77,11 +92,12 @@ const Trace *emulator_run(Emulator *emulator, const Registers *registers,
     machine_reset(machine, registers, budget);
     if (vectors)
         arch_load_vectors(machine, vectors);
-    if (machine_enter(machine, emulator->cache, registers)) {
-        Position position = machine_resume(machine);
-        while (machine_advance(machine, emulator->cache, &position))
+    if (machine_enter(machine, emulator->tables, emulator->cache, registers)) {
+        Progress progress = machine_resume(machine);
+        while (machine_advance(machine, emulator->cache, &progress))
             continue;
-        machine_suspend(machine, position);
+        machine_suspend(machine, progress);
     }
+    machine_leave(machine, emulator->cache);
     return &machine->trace;
 }

@@ -21,7 +21,7 @@
  * a signal or another thread's store does, the trace is what the thread would have run without it.
  *
  * A platform calls machine_reset(), arch_load_vectors() if it has them, and machine_enter(). It
- * then calls machine_advance() until that returns false.
+ * then calls machine_advance() until that returns false, and in any case machine_leave().
  */
 #pragma once
 
@@ -36,30 +36,26 @@ enum {
     MAX_STEPS_BETWEEN_CHECKS = 512,
 };
 
-INLINE __u32 take_branch(Machine *machine, __u32 from, __u32 to)
+INLINE __u32 take_branch(Machine *machine, const CodeCache *cache, const Uop *from, __u32 to)
 {
     __u64 count = machine->trace.jump_count;
     if (to == NO_UOP || count >= TRACE_MAX_JUMPS)
         return NO_UOP;
     OPAQUE(count);
-    machine->trace.jumps[count % TRACE_MAX_JUMPS] = (TraceJump){from, to};
+    machine->trace.jumps[count % TRACE_MAX_JUMPS] =
+        (TraceJump){from->position, cache->uops[to % MAX_UOPS].position};
     machine->trace.jump_count = count + 1;
     return to;
 }
 
-INLINE __u32 direct_target(Machine *machine, const Uop *uop)
-{
-    __u32 target = uop->target;
-    return target != NO_UOP ? target : machine_end(machine, COUNTER_ENDED_NOT_DECODED);
-}
-
-INLINE __u32 branch(Machine *machine, const Uop *uop, __u32 index, Value flags)
+INLINE __u32 branch(Machine *machine, const CodeCache *cache, const Uop *uop, __u32 index,
+                    Value flags)
 {
     if (flags.unknown & uop->aux)
         return machine_end(machine, COUNTER_ENDED_UNKNOWN_BRANCH);
     if (!condition_holds(uop, flags))
         return index + 1;
-    return take_branch(machine, index, direct_target(machine, uop));
+    return take_branch(machine, cache, uop, direct_target(machine, uop, index));
 }
 
 /* The micro-op after a call is where it returns to, so the return needs no search. */
@@ -189,28 +185,28 @@ INLINE __u64 slow_dispatch_order(__u64 operation)
 #define B operand_b(machine, uop)
 
 /* The slow path. Returns the next micro-op, or NO_UOP with the reason in the trace. */
-INLINE __u32 run_slow(Machine *machine, const Uop *uop, __u32 index)
+INLINE __u32 run_slow(Machine *machine, const CodeCache *cache, const Uop *uop, __u32 index)
 {
     Value value;
     switch (slow_dispatch_order(uop->operation)) {
     case UOP_BRANCH:
-        return branch(machine, uop, index, slot_value(machine, SLOT_FLAGS));
+        return branch(machine, cache, uop, index, slot_value(machine, SLOT_FLAGS));
     case UOP_CALL:
         if (!call(machine, uop, index))
             return NO_UOP;
         __attribute__((fallthrough));
     case UOP_JUMP:
-        return take_branch(machine, index, direct_target(machine, uop));
+        return take_branch(machine, cache, uop, direct_target(machine, uop, index));
     case UOP_CALL_INDIRECT:
-        if (!call(machine, uop, index))
-            return NO_UOP;
-        __attribute__((fallthrough));
     case UOP_JUMP_INDIRECT:
-        return take_branch(machine, index, find_target(machine, A));
+        value = A;
+        if (uop->operation == UOP_CALL_INDIRECT && !call(machine, uop, index))
+            return NO_UOP;
+        return take_branch(machine, cache, uop, find_target(machine, value));
     case UOP_RETURN:
         if (!arch_return(machine, uop, &value))
             return NO_UOP;
-        return take_branch(machine, index, find_target(machine, value));
+        return take_branch(machine, cache, uop, find_target(machine, value));
     case UOP_LOAD:
         if (!memory_load(machine, operand_address(machine, uop), size_shift(uop), &value))
             return NO_UOP;
@@ -237,11 +233,11 @@ INLINE __u32 run_slow(Machine *machine, const Uop *uop, __u32 index)
     case UOP_GOTO_IF_ZERO:
         if (A.unknown)
             return machine_end(machine, COUNTER_ENDED_UNKNOWN_BRANCH);
-        return A.bits ? index + 1 : direct_target(machine, uop);
+        return A.bits ? index + 1 : direct_target(machine, uop, index);
     case UOP_GOTO:
-        return direct_target(machine, uop);
+        return direct_target(machine, uop, index);
     case UOP_BRANCH_ON_VALUE:
-        return branch(machine, uop, index, flags_of_and(A, A, 0));
+        return branch(machine, cache, uop, index, flags_of_and(A, A, 0));
     case UOP_FLOAT:
         value = run_float(machine, uop);
         break;
@@ -269,37 +265,52 @@ INLINE void machine_reset(Machine *machine, const Registers *registers, __u32 bu
     memory_reset(machine);
     machine->serial++;
     machine->checkpoint = 0;
+    machine->segment.key = 0;
     machine->budget = budget;
     Trace *trace = &machine->trace;
     trace->wanted_file = trace->wanted_offset = trace->wanted_address = trace->wanted_page = 0;
     trace->steps = trace->lines = trace->divisions = 0;
     trace->end = COUNTER_ENDED_BUDGET;
     trace->attempt = ATTEMPT_ONLY;
-    trace->first_uop = trace->last_uop = NO_UOP;
+    trace->first = trace->last = NO_POSITION;
     trace->jump_count = trace->cpu_to_preempt = trace->unproven_count = 0;
 }
 
 /* Finds the first micro-op, and says whether there is one. */
-INLINE bool machine_enter(Machine *machine, const CodeCache *cache, const Registers *registers)
+INLINE bool machine_enter(Machine *machine, const CodeTables *tables, CodeCache *cache,
+                          const Registers *registers)
 {
+    /* A user that reads the generation later than the one that empties cannot see an older one. */
+    __u64 state = cache_enter(cache);
+    __u32 generation = machine->trace.generation = *(const volatile __u32 *)&tables->generation;
+    state = cache_renew(cache, state, generation);
+    machine->epoch = cache_epoch(state);
+    machine->uop = NO_UOP;
     if (!arch_runs_64_bit_code(registers))
         return machine_end(machine, COUNTER_LOST_NOT_64_BIT);
-    machine->trace.generation = *(const volatile __u32 *)&cache->generation;
-    machine->trace.first_uop = machine->trace.last_uop =
-        machine_resolve(machine, arch_next_instruction(registers), true);
-    return machine->trace.first_uop != NO_UOP;
+    if (!cache_is_current(state, generation))
+        return machine_end(machine, COUNTER_LOST_NOT_DECODED);
+    machine->uop = machine_resolve(machine, arch_next_instruction(registers), true);
+    machine->trace.first = cache->uops[machine->uop % MAX_UOPS].position;
+    return machine->uop != NO_UOP;
+}
+
+INLINE void machine_leave(Machine *machine, CodeCache *cache)
+{
+    machine->trace.last = cache->uops[machine->uop % MAX_UOPS].position;
+    cache_leave(cache);
 }
 
 /* What the loop keeps in registers. */
 typedef struct {
     __u32 uop; /* the next to run */
     __s32 steps;
-} Position;
+} Progress;
 
-/* It is read from memory, so that the verifier checks the loop's body once for all positions. */
-INLINE Position machine_resume(const Machine *machine)
+/* It is read from memory, so that the verifier checks the loop's body once for all places. */
+INLINE Progress machine_resume(const Machine *machine)
 {
-    return (Position){*(const volatile __u32 *)&machine->trace.last_uop,
+    return (Progress){*(const volatile __u32 *)&machine->uop,
                       *(const volatile __s32 *)&machine->trace.steps};
 }
 
@@ -316,26 +327,26 @@ INLINE bool machine_has_time(Machine *machine, __s32 steps)
 }
 
 /* Runs a few micro-ops, and says whether to go on. */
-INLINE bool machine_advance(Machine *machine, const CodeCache *cache, Position *position)
+INLINE bool machine_advance(Machine *machine, const CodeCache *cache, Progress *progress)
 {
-    int count = run_fast_path(machine, &cache->uops[position->uop % MAX_UOPS]);
+    int count = run_fast_path(machine, &cache->uops[progress->uop % MAX_UOPS]);
     count = machine_unbounded(machine, count);
-    position->uop += count;
-    position->steps += count;
+    progress->uop += count;
+    progress->steps += count;
     if (count != MAX_FAST_UOPS) {
-        const Uop *uop = &cache->uops[position->uop % MAX_UOPS];
+        const Uop *uop = &cache->uops[progress->uop % MAX_UOPS];
         OPAQUE(uop);
-        __u32 next = run_slow(machine, uop, position->uop);
+        __u32 next = run_slow(machine, cache, uop, progress->uop);
         if (next == NO_UOP)
             return false;
-        position->uop = next;
-        position->steps++;
+        progress->uop = next;
+        progress->steps++;
     }
-    return position->steps < machine->checkpoint || machine_has_time(machine, position->steps);
+    return progress->steps < machine->checkpoint || machine_has_time(machine, progress->steps);
 }
 
-INLINE void machine_suspend(Machine *machine, Position position)
+INLINE void machine_suspend(Machine *machine, Progress progress)
 {
-    machine->trace.last_uop = position.uop;
-    machine->trace.steps = position.steps;
+    machine->uop = progress.uop;
+    machine->trace.steps = progress.steps;
 }

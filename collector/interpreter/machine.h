@@ -5,6 +5,8 @@
 #pragma once
 
 #include "base/counter.h"
+#include "collector/interpreter/code_cache.h"
+#include "collector/interpreter/encoding.h"
 #include "collector/interpreter/trace.h"
 #include "collector/interpreter/value.h"
 
@@ -18,7 +20,8 @@ enum {
     LINE_TABLE_SIZE = 1 << LINE_TABLE_BITS,
     KNOWN_MAPPINGS = 32,
     KNOWN_TARGET_BITS = 7,
-    KNOWN_ENTRY_BITS = 10,
+    BLOCK_BYTES = 128,
+    MAX_BLOCK_INSTRUCTIONS = 64,
 };
 
 /* What slow work takes from the budget, in units of one fast micro-op. */
@@ -26,6 +29,7 @@ enum {
     COST_OF_RARE_OPERATION = 4,
     COST_OF_SLOW_ACCESS = 4,
     COST_OF_FLOAT = 8,
+    COST_OF_TRANSLATION = 8, /* for each instruction */
     COST_OF_TARGET = 24,
     COST_OF_LINE = 32,
     COST_OF_FAILED_READ = 80,
@@ -55,11 +59,11 @@ typedef struct {
     __u64 uop;
 } KnownTarget;
 
-/* A copy of one of the code cache's entries, which are too spread out to stay in a CPU's cache. */
+/* One instruction of the block that is being translated. */
 typedef struct {
-    __u64 key;
-    __u32 generation, uop;
-} KnownEntry;
+    Instruction instruction;
+    Form form;
+} BlockPart;
 
 typedef struct {
     Value slots[SLOT_COUNT + 1]; /* so that the last can begin a pair */
@@ -71,16 +75,21 @@ typedef struct {
     int unbounded;    /* see machine_unbounded() */
     __u32 line_count;
     __u32 mapping_count;
-    __u64 scratch[320]; /* the platform's */
+    __u32 fetched_mappings; /* a bit for each from which code has been translated */
+    __u32 uop;              /* the next to run, while the loop does not hold it */
+    __u32 epoch;            /* of the code cache */
+    PlacedSegment segment;  /* of the last address that was resolved */
+    __u64 scratch[320];     /* the platform's */
     Mapping found;
     Mapping mappings[KNOWN_MAPPINGS];
     KnownTarget targets[1 << KNOWN_TARGET_BITS];
     RecentLine recent_lines[LINE_TABLE_SIZE];
-    KnownEntry entries[1 << KNOWN_ENTRY_BITS];
     __u16 line_chains[LINE_TABLE_SIZE]; /* the heads of the hash chains, as Line.next */
     Line lines[MAX_LINES];
     __u8 bytes[LINE_BYTES + 8]; /* with room for a whole word at the last byte */
     __u8 unknown_bytes[LINE_BYTES + 8];
+    __u8 code[BLOCK_BYTES + ARCH_BYTES_READ];
+    BlockPart block[MAX_BLOCK_INSTRUCTIONS];
     Trace trace;
 } Machine;
 

@@ -24,7 +24,11 @@ enum {
 INLINE bool platform_find_mapping(Machine *machine, __u64 address); /* into machine->found */
 INLINE bool platform_read(Machine *machine, __u64 address, void *bytes, __u32 size);
 INLINE __s64 platform_ns_left(const Machine *machine);
-INLINE const CodeCache *platform_code_cache(const Machine *machine);
+INLINE const CodeTables *platform_code_tables(const Machine *machine);
+INLINE CodeCache *platform_code_cache(const Machine *machine);
+/* Into machine->code. Returns how many bytes it could read. */
+INLINE __u64 platform_read_code(Machine *machine, const Mapping *mapping, __u64 address,
+                                __u64 size);
 
 /* Each access waits for this index, so it is not hashed. */
 INLINE RecentLine *recent_line(Machine *machine, __u64 address)
@@ -43,7 +47,7 @@ INLINE void memory_reset(Machine *machine)
         recent_line(machine, machine->lines[i].address)->tag = 0;
         *line_chain(machine, machine->lines[i].address) = 0;
     }
-    machine->line_count = machine->mapping_count = 0;
+    machine->line_count = machine->mapping_count = machine->fetched_mappings = 0;
 }
 
 INLINE UnalignedWord *word_at(const __u8 *bytes)
@@ -66,16 +70,16 @@ INLINE bool may_alias(const Mapping *a, const Mapping *b)
 /* If the mapping that was just found is a copy of a file's text, makes it that file's. */
 OUT_OF_LINE int machine_find_original(Machine *machine)
 {
-    const CodeCache *cache = machine ? platform_code_cache(machine) : 0;
-    if (!cache)
+    const CodeTables *tables = machine ? platform_code_tables(machine) : 0;
+    if (!tables)
         return STOP;
     Mapping *mapping = &machine->found;
     mapping->tag = (mapping->tag * 0xd6e8feb86659fd93 ^ mapping->start ^ mapping->file) | 1;
-    if (!cache->has_copies)
+    if (!tables->has_copies)
         return 0;
     __u64 row = hash_bits(mapping->tag, COPY_ROW_BITS);
     OPAQUE(row);
-    const volatile CopiedText *copies = cache->copies[row % (1 << COPY_ROW_BITS)];
+    const volatile CopiedText *copies = tables->copies[row % (1 << COPY_ROW_BITS)];
     for (int way = 0; way < COPY_WAYS; way++) {
         if (copies[way].tag != mapping->tag)
             continue;

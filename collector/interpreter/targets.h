@@ -1,54 +1,26 @@
 /*
- * Finds the micro-op for an address of the process, at the start of a look-ahead and for returns
- * and indirect branches. The address leads to a mapping, that to a file and an offset, those to a
- * segment of the code cache, and that to an entry. Two small tables keep recent answers.
+ * Finds the micro-op for an address of the process: at the start of a look-ahead, for returns and
+ * indirect branches, and the first time that a direct branch is taken.
+ * The address leads to a mapping, that to a file and an offset, those to a
+ * segment, and that to an entry of the code cache. Code without an entry is translated at once.
  */
 #pragma once
 
-#include "collector/interpreter/memory.h"
-#include "collector/interpreter/registers.h"
+#include "collector/interpreter/expand.h"
 
 enum {
     WANTED_PAGE_BYTES = 4096, /* no machine has smaller pages */
 };
 
-OUT_OF_LINE int cache_find_segment(Machine *machine, __u64 file, __u64 offset)
+/* Into machine->segment. */
+OUT_OF_LINE int machine_find_segment(Machine *machine, __u64 key, __u64 offset)
 {
-    const CodeCache *cache = machine ? platform_code_cache(machine) : 0;
-    if (!cache)
+    const CodeTables *tables = machine ? platform_code_tables(machine) : 0;
+    int index = tables ? tables_find_segment(tables, key, offset) : STOP;
+    if (index < 0)
         return STOP;
-    for (__u32 probe = 0; probe < MAX_PROBES; probe++) {
-        __u32 index = (hash_bits(file, SEGMENT_BITS) + probe) % MAX_SEGMENTS;
-        const volatile CachedSegment *segment = &cache->segments[index];
-        __u64 owner = segment->file;
-        if (!owner)
-            break;
-        if (owner == file && offset - segment->offset < segment->size)
-            return index;
-    }
-    return STOP;
-}
-
-OUT_OF_LINE int cache_find_uop(Machine *machine, __u64 key)
-{
-    const CodeCache *cache = machine ? platform_code_cache(machine) : 0;
-    if (!cache)
-        return NO_UOP;
-    for (__u32 probe = 0; probe < MAX_PROBES; probe++) {
-        __u32 index = (hash_bits(key, ENTRY_BITS) + probe) % MAX_ENTRIES;
-        __u64 entry = *(const volatile __u64 *)&cache->entries[index];
-        if (!entry || entry >> UOP_BITS == key)
-            return entry % MAX_UOPS;
-    }
-    return NO_UOP;
-}
-
-INLINE __u32 find_entry(Machine *machine, __u64 key)
-{
-    KnownEntry *known = &machine->entries[hash_bits(key, KNOWN_ENTRY_BITS)];
-    if (known->key != key || known->generation != machine->trace.generation || !known->uop)
-        *known = (KnownEntry){key, machine->trace.generation, cache_find_uop(machine, key)};
-    return known->uop;
+    machine->segment = tables->segments[machine_unbounded(machine, index) & (MAX_SEGMENTS - 1)];
+    return 0;
 }
 
 INLINE KnownTarget *known_target(Machine *machine, __u64 address)
@@ -63,22 +35,21 @@ INLINE void remember_target(Machine *machine, __u64 address, __u32 uop)
 }
 
 /* Asks the reader of the trace to compare the code that ran in this segment with the file. */
-OUT_OF_LINE int machine_note_unproven(Machine *machine, __u32 index, __u64 base, __u64 tag)
+OUT_OF_LINE int machine_note_unproven(Machine *machine, __u64 file, __u64 base, __u64 tag)
 {
-    const CodeCache *cache = machine ? platform_code_cache(machine) : 0;
-    if (!cache)
+    if (!machine)
         return STOP;
+    const PlacedSegment *segment = &machine->segment;
     Trace *trace = &machine->trace;
     __u64 count = trace->unproven_count;
     for (__u32 i = 0; i < TRACE_MAX_UNPROVEN && i < count; i++)
-        if (trace->unproven[i].base == base && trace->unproven[i].index == index)
+        if (trace->unproven[i].base == base && trace->unproven[i].position == segment->position)
             return 0;
     if (count >= TRACE_MAX_UNPROVEN)
         return STOP;
     OPAQUE(count);
-    const CachedSegment *segment = &cache->segments[index % MAX_SEGMENTS];
-    trace->unproven[count % TRACE_MAX_UNPROVEN] =
-        (UnprovenSegment){segment->file, tag, base, base - segment->offset, index, segment->size};
+    trace->unproven[count % TRACE_MAX_UNPROVEN] = (UnprovenSegment){
+        file, tag, base, base - segment->offset, segment->position, segment->size};
     trace->unproven_count = count + 1;
     return 0;
 }
@@ -90,11 +61,35 @@ INLINE __u32 want_code(Machine *machine, const Mapping *mapping, __u64 address, 
     return machine_end(machine, reason);
 }
 
-/* Moves into the segment that holds the address. Fails with NO_UOP and a LOST reason. */
+/* Moves into machine->segment, which holds the address. Returns as machine_translate() does. */
+INLINE int enter_segment(Machine *machine, __u64 mapping_index, __u64 address, __u64 offset)
+{
+    CodeCache *cache = platform_code_cache(machine);
+    if (!cache)
+        return NO_UOP;
+    const Mapping *mapping = &machine->mappings[mapping_index % KNOWN_MAPPINGS];
+    __u64 base = address - offset;
+    /* Direct branches are followed unchecked, so they may leave a mapping of only a part. */
+    if ((mapping->flags & MAPPING_UNPROVEN || base < mapping->start ||
+         base + machine->segment.size > mapping->end) &&
+        machine_note_unproven(machine, mapping->file, base, mapping->tag) < 0)
+        return machine_end(machine, COUNTER_LOST_MODIFIED);
+    int uop = cache_find(cache, machine->segment.position + offset, machine->epoch);
+    if (uop == NO_UOP)
+        uop = machine_translate(machine, mapping_index, address, offset);
+    if (uop == NO_UOP)
+        return machine_end(machine, COUNTER_LOST_NOT_DECODED);
+    if (uop > 0) {
+        machine->slots[SLOT_BASE].bits = base;
+        remember_target(machine, address, uop);
+    }
+    return uop;
+}
+
+/* The micro-op for an address. Fails with NO_UOP and a LOST reason. */
 OUT_OF_LINE int machine_resolve(Machine *machine, __u64 address, int is_start)
 {
-    const CodeCache *cache = machine ? platform_code_cache(machine) : 0;
-    if (!cache)
+    if (!machine)
         return NO_UOP;
     int index = machine_find_mapping(machine, address);
     const Mapping *mapping = &machine->mappings[index & (KNOWN_MAPPINGS - 1)];
@@ -108,28 +103,33 @@ OUT_OF_LINE int machine_resolve(Machine *machine, __u64 address, int is_start)
                          mapping->file ? COUNTER_LOST_MODIFIED : COUNTER_LOST_NO_FILE);
     }
 
-    __u64 offset = address - mapping->start + mapping->offset;
-    index = cache_find_segment(machine, mapping->file, offset);
-    if (index >= 0) {
-        const CachedSegment *segment = &cache->segments[index & (MAX_SEGMENTS - 1)];
-        __u64 base = address - (offset - segment->offset);
-        /* Direct branches are followed unchecked, so they may leave a mapping of only a part. */
-        if ((mapping->flags & MAPPING_UNPROVEN || base < mapping->start ||
-             base + segment->size > mapping->end) &&
-            machine_note_unproven(machine, index, base, mapping->tag) < 0)
-            return machine_end(machine, COUNTER_LOST_MODIFIED);
-        __u64 key = entry_key(index, address - base);
-        __u32 uop = find_entry(machine, key);
-        if (uop != NO_UOP) {
-            machine->slots[SLOT_BASE].bits = base;
-            remember_target(machine, address, uop);
+    __u64 offset = address - mapping->start + mapping->offset, key = mapping->file;
+    if (mapping->flags & MAPPING_UNPROVEN)
+        key = copy_key((CopiedText){mapping->tag, mapping->file, address - offset});
+    const PlacedSegment *segment = &machine->segment;
+    if ((segment->key == key && offset - segment->offset < segment->size) ||
+        machine_find_segment(machine, key, offset) >= 0) {
+        int uop = enter_segment(machine, index, address, offset - segment->offset);
+        if (uop >= 0)
             return uop;
-        }
     }
     machine->trace.wanted_file = mapping->file;
+    machine->trace.wanted_segment = key;
     machine->trace.wanted_offset = offset;
     machine->trace.wanted_address = address;
     return want_code(machine, mapping, address, COUNTER_LOST_NOT_DECODED);
+}
+
+/* The same for a look-ahead that has begun, so it fails with an ENDED reason. */
+INLINE __u32 resolve_target(Machine *machine, __u64 address)
+{
+    machine_charge(machine, COST_OF_TARGET);
+    __u32 uop = machine_resolve(machine, address, false);
+    if (uop != NO_UOP)
+        return uop;
+    return machine_end(machine, machine->trace.end == COUNTER_LOST_NOT_DECODED
+                                    ? COUNTER_ENDED_NOT_DECODED
+                                    : COUNTER_ENDED_FOREIGN_CODE);
 }
 
 INLINE __u32 find_target(Machine *machine, Value address)
@@ -141,10 +141,30 @@ INLINE __u32 find_target(Machine *machine, Value address)
         machine->slots[SLOT_BASE].bits = known->base;
         return known->uop;
     }
-    machine_charge(machine, COST_OF_TARGET);
-    __u32 uop = machine_resolve(machine, address.bits, false);
-    if (uop != NO_UOP)
-        return uop;
-    return machine_end(machine, machine->trace.wanted_file ? COUNTER_ENDED_NOT_DECODED
-                                                           : COUNTER_ENDED_FOREIGN_CODE);
+    return resolve_target(machine, address.bits);
+}
+
+/* Finds the target of the direct branch at `index`, and links the branch to it for all processes.
+ */
+OUT_OF_LINE int machine_link(Machine *machine, __u32 index, __u32 target)
+{
+    CodeCache *cache = machine ? platform_code_cache(machine) : 0;
+    if (!cache)
+        return NO_UOP;
+    if (target == NO_UOP)
+        return machine_end(machine, COUNTER_ENDED_FOREIGN_CODE);
+    __u64 base = machine->slots[SLOT_BASE].bits;
+    __u32 found = resolve_target(machine, base + (target - UNLINKED));
+    Uop *branch = &cache->uops[index % MAX_UOPS];
+    /* This process may have mapped something else over a part of the segment. */
+    if (found != NO_UOP && machine->slots[SLOT_BASE].bits == base &&
+        branch->position - machine->segment.position < machine->segment.size)
+        *(volatile __u32 *)&branch->target = found;
+    return found;
+}
+
+INLINE __u32 direct_target(Machine *machine, const Uop *uop, __u32 index)
+{
+    __s32 target = *(const volatile __u32 *)&uop->target;
+    return UNLIKELY(target <= NO_UOP) ? machine_link(machine, index, target) : target;
 }

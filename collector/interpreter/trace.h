@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "collector/interpreter/code_cache.h"
+#include "collector/interpreter/code_tables.h"
 #include "collector/interpreter/mapping.h"
 
 enum {
@@ -18,7 +18,7 @@ typedef enum {
     ATTEMPT_RETRY,    /* in place of the thread's last deferred trace */
 } TraceAttempt;
 
-/* A taken branch. Micro-op indices stand for addresses, so no data can leave as a branch target. */
+/* A taken branch. Positions stand for addresses, so no data can leave as a branch target. */
 typedef struct {
     __u32 from, to;
 } TraceJump;
@@ -27,11 +27,12 @@ typedef struct {
 typedef struct {
     __u64 file, tag;
     __u64 base, bias; /* its address, and that less its offset in the file */
-    __u32 index, size;
+    __u32 position, size;
 } UnprovenSegment;
 
 typedef struct {
     __u64 wanted_file;    /* the key of the file that holds undecoded code, or 0 */
+    __u64 wanted_segment; /* the key that its segment has, or is to have */
     __u64 wanted_offset;  /* where in the file */
     __u64 wanted_address; /* where in the process; also set for a start in code without a file */
     __u64 wanted_page;    /* the page of any code that could not be entered, or 0 */
@@ -39,11 +40,11 @@ typedef struct {
     __u64 period_ns;
     __u32 account; /* whose budget paid for it */
     __u32 pid, tid;
-    __u32 generation; /* of the code cache */
+    __u32 generation; /* of the code tables */
     __u32 steps;      /* micro-ops that ran */
     __u32 end;        /* the Counter that says why: an ENDED one, or a LOST one if nothing ran */
-    __u32 first_uop;  /* NO_UOP if nothing ran */
-    __u32 last_uop;   /* belongs to the first instruction that did not run */
+    __u32 first;      /* the position of its first instruction, or NO_POSITION if nothing ran */
+    __u32 last;       /* that of the first instruction that did not run */
     __u32 lines, divisions; /* how many it read and made, for the estimate of its duration */
     __u32 cpu_to_preempt;   /* 1 more than the number of a CPU that lacked a preemptor, or 0 */
     __u32 attempt;          /* a TraceAttempt */

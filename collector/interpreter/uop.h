@@ -20,7 +20,8 @@ typedef struct {
     __u8 aux;
     __u16 condition; /* a truth table, indexed by four flags; aux then has those that it reads */
     __s32 imm;
-    __u32 target; /* of a direct branch: an index in the code cache, or NO_UOP until decoded */
+    __u32 target;   /* of a direct branch: an index in the code cache, or see UNLINKED */
+    __u32 position; /* of its instruction; see PlacedSegment */
 } Uop;
 
 enum {

@@ -16,6 +16,7 @@ char licence[] SEC("license") = "GPL";
         __uint(value_size, sizeof(Type));                                                          \
     }
 
+ARRAY_OF(CodeTables) code_tables SEC(".maps");
 ARRAY_OF(CodeCache) code_caches SEC(".maps");
 
 INLINE void *element(void *array, __u32 index)
@@ -45,7 +46,29 @@ INLINE __s64 platform_ns_left(const Machine *machine)
     return machine->deadline_ns - bpf_ktime_get_ns();
 }
 
-INLINE const CodeCache *platform_code_cache(const Machine *machine)
+/* The block's last bytes may lie in a page that is not resident. */
+INLINE __u64 platform_read_code(Machine *machine, const Mapping *mapping, __u64 address, __u64 size)
+{
+    (void)mapping;
+    OPAQUE(size);
+    if (size > sizeof machine->code)
+        return 0;
+    if (platform_read(machine, address, machine->code, size))
+        return size;
+    size = -address % (1 << PAGE_BITS);
+    OPAQUE(size);
+    return size <= sizeof machine->code && platform_read(machine, address, machine->code, size)
+               ? size
+               : 0;
+}
+
+INLINE const CodeTables *platform_code_tables(const Machine *machine)
+{
+    (void)machine;
+    return element(&code_tables, 0);
+}
+
+INLINE CodeCache *platform_code_cache(const Machine *machine)
 {
     (void)machine;
     return element(&code_caches, 0);
@@ -72,14 +95,14 @@ OUT_OF_LINE int run_may_goto(Machine *machine)
     const CodeCache *cache = machine ? platform_code_cache(machine) : 0;
     if (!cache)
         return 0;
-    Position position = machine_resume(machine);
+    Progress progress = machine_resume(machine);
     do {
         /* may_goto, which Clang before 19 cannot assemble. */
         __asm__ goto(
             "1: .byte 0xe5, 0; .long ((%l[out] - 1b - 8) / 8) & 0xffff; .short 0" :: ::out);
-    } while (machine_advance(machine, cache, &position));
+    } while (machine_advance(machine, cache, &progress));
 out:
-    machine_suspend(machine, position);
+    machine_suspend(machine, progress);
     return 0;
 }
 
@@ -92,9 +115,9 @@ OUT_OF_LINE int run_some(Machine *machine)
     bool goes_on = true;
 #pragma nounroll
     for (int i = 0; i < ADVANCES_PER_CALL && goes_on; i++) {
-        Position position = machine_resume(machine);
-        goes_on = machine_advance(machine, cache, &position);
-        machine_suspend(machine, position);
+        Progress progress = machine_resume(machine);
+        goes_on = machine_advance(machine, cache, &progress);
+        machine_suspend(machine, progress);
     }
     return goes_on;
 }
@@ -116,11 +139,33 @@ INLINE int run_bounded(Machine *machine)
     return 0;
 }
 
+/* Whether a mapping from which code was translated is still its file's. A copy is proved later. */
+OUT_OF_LINE int mapping_is_unchanged(Machine *machine, __u64 index)
+{
+    if (!machine)
+        return false;
+    const Mapping *before = &machine->mappings[index % KNOWN_MAPPINGS], *now = &machine->found;
+    return before->flags & MAPPING_UNPROVEN ||
+           (platform_find_mapping(machine, before->start) && now->end == before->end &&
+            now->object == before->object && now->flags == before->flags);
+}
+
 /* After machine_reset(). `run` is run_may_goto() or run_bounded(). */
 INLINE void look_ahead(Machine *machine, const Registers *registers, int (*run)(Machine *))
 {
-    const CodeCache *cache = platform_code_cache(machine);
+    const CodeTables *tables = platform_code_tables(machine);
+    CodeCache *cache = platform_code_cache(machine);
+    if (!tables || !cache)
+        return;
     kernel_forget_nodes(kernel_copies(machine));
-    if (cache && machine_enter(machine, cache, registers))
+    if (machine_enter(machine, tables, cache, registers))
         run(machine);
+    /* Another thread may have patched or unmapped code as we read it. That must reach no one else.
+     */
+    kernel_forget_nodes(kernel_copies(machine));
+#pragma nounroll
+    for (int i = 0; i < KNOWN_MAPPINGS; i++)
+        if (machine->fetched_mappings >> i & 1 && !mapping_is_unchanged(machine, i))
+            cache_spoil(cache);
+    machine_leave(machine, cache);
 }

@@ -122,7 +122,7 @@ Sampler *sampler_load(bool has_counter, GError **error)
     sampler->accounts = bpf->bss->accounts;
     sampler->traces_fd = bpf_map__fd(bpf->maps.traces);
     sampler->preempt_rings_fd = bpf_map__fd(bpf->maps.preempt_rings);
-    sampler->code_cache_fd = bpf_map__fd(bpf->maps.code_caches);
+    sampler->code_tables_fd = bpf_map__fd(bpf->maps.code_tables);
 
     /* The search for a mapping depends on the kernel's structures, so try it on our own. */
     AUTO_FD int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);

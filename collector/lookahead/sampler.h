@@ -17,7 +17,7 @@ typedef enum {
 /* Its users only read these. */
 typedef struct {
     int program_fd, count_time_fd; /* to attach to perf events */
-    int traces_fd, preempt_rings_fd, code_cache_fd;
+    int traces_fd, preempt_rings_fd, code_tables_fd;
     volatile Account *accounts;
     int cpu_count;     /* of the possible ones */
     bool has_programs; /* in its filter */

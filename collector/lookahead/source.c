@@ -167,7 +167,7 @@ static bool start(Lookahead *source, const Target *target, GError **error)
     if (!update(source, error))
         return false;
     source->resolver =
-        trace_resolver_new(source->pipeline, sampler->code_cache_fd, key_file, sampler);
+        trace_resolver_new(source->pipeline, sampler->code_tables_fd, key_file, sampler);
     describe(source);
     return true;
 }

@@ -83,7 +83,7 @@ static Source *open_source(const Target *target, Pipeline *pipeline, GError **er
         close_source(&source->base);
         return NULL;
     }
-    source->resolver = trace_resolver_new(pipeline, emulator_code_cache_fd(source->emulator),
+    source->resolver = trace_resolver_new(pipeline, emulator_code_tables_fd(source->emulator),
                                           target_memory_file_key, source->memory);
     return &source->base;
 }

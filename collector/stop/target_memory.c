@@ -206,12 +206,19 @@ static bool read_memory(void *context, uint64_t address, void *bytes, size_t siz
     return tag->readable;
 }
 
+static size_t read_file(void *context, uint64_t file, uint64_t offset, void *bytes, size_t size)
+{
+    const TargetMemory *memory = context;
+    ssize_t got = pread(pipeline_file_fd(memory->pipeline, file), bytes, size, (off_t)offset);
+    return MAX(got, 0);
+}
+
 bool target_memory_open(TargetMemory *memory, TaskId task, TargetAccess *access)
 {
     memory->sample++;
     memory->task = task;
     memory->pagemap = task_open(task, "pagemap");
-    *access = (TargetAccess){find_mapping, read_memory, memory};
+    *access = (TargetAccess){find_mapping, read_memory, read_file, memory};
     return maps_open(&memory->maps, task) && memory->pagemap >= 0;
 }
 

@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collector/interpreter/code_writer.h"
 #include "collector/interpreter/emulator.h"
+#include "collector/interpreter/table_writer.h"
 #include "tests/support/replay.skel.h"
 #include "tests/support/skip.h"
 #include "tests/support/toolchain.h"
@@ -28,8 +28,8 @@ struct TestBed {
     struct user_fpregs_struct fp_registers;
     Emulator *emulator;
     struct replay_bpf *bpf;
-    CodeCache *cache;
-    CodeWriter *writer;
+    CodeTables *tables;
+    TableWriter *writer;
 };
 
 static void map_memory(TestBed *bed, const uint8_t *code, size_t size)
@@ -123,10 +123,10 @@ TestBed *test_bed_new(Engine engine, const uint8_t *code, size_t size)
     bed->emulator = bpf ? NULL : emulator_new(NULL);
     map_memory(bed, code, size);
     start_cpu(bed);
-    int fd = bpf ? bpf_map__fd(bpf->maps.code_caches) : emulator_code_cache_fd(bed->emulator);
-    bed->cache = mmap(NULL, sizeof(CodeCache), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    assert_ptr_not_equal(bed->cache, MAP_FAILED);
-    bed->writer = code_writer_new(bed->cache);
+    int fd = bpf ? bpf_map__fd(bpf->maps.code_tables) : emulator_code_tables_fd(bed->emulator);
+    bed->tables = mmap(NULL, sizeof(CodeTables), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    assert_ptr_not_equal(bed->tables, MAP_FAILED);
+    bed->writer = table_writer_new(bed->tables);
     return bed;
 }
 
@@ -137,8 +137,8 @@ int test_bed_teardown(void **state)
         return 0;
     kill(bed->cpu, SIGKILL);
     waitpid(bed->cpu, NULL, 0);
-    code_writer_free(bed->writer);
-    munmap(bed->cache, sizeof(CodeCache));
+    table_writer_free(bed->writer);
+    munmap(bed->tables, sizeof(CodeTables));
     munmap((void *)BED_CODE, bed->file_size);
     munmap((void *)BED_DATA, BED_DATA_SIZE);
     replay_bpf__destroy(bed->bpf);
@@ -171,16 +171,22 @@ static bool read_memory(void *context G_GNUC_UNUSED, uint64_t address, void *byt
     return true;
 }
 
+static size_t read_file(void *context, uint64_t file G_GNUC_UNUSED, uint64_t offset, void *bytes,
+                        size_t size)
+{
+    read_memory(context, BED_CODE + offset, bytes, size);
+    return size;
+}
+
 static bool decode_missing(TestBed *bed, const Trace *trace)
 {
-    if (trace->end != COUNTER_LOST_NOT_DECODED && trace->end != COUNTER_ENDED_NOT_DECODED)
-        return false;
     if (!trace->wanted_file)
-        return code_writer_follow(bed->writer, trace->last_uop);
+        return false;
     if (trace->wanted_file == VDSO_FILE)
-        return code_writer_decode_vdso(bed->writer, trace->wanted_offset);
+        return table_writer_add_vdso(bed->writer, trace->wanted_offset);
     return trace->wanted_address - BED_CODE < bed->file_size &&
-           code_writer_decode(bed->writer, trace->wanted_file, bed->image, 0, trace->wanted_offset);
+           table_writer_add_code(bed->writer, trace->wanted_segment, bed->image, 0,
+                                 trace->wanted_offset);
 }
 
 const Machine *test_bed_interpret(TestBed *bed, const struct user_regs_struct *registers,
@@ -188,18 +194,17 @@ const Machine *test_bed_interpret(TestBed *bed, const struct user_regs_struct *r
 {
     const Machine *machine = NULL;
     do {
-        TargetAccess access = {find_mapping, read_memory, bed};
+        TargetAccess access = {find_mapping, read_memory, read_file, bed};
         machine = bed->bpf
                       ? replay(bed->bpf, registers, budget)
                       : machine_of(emulator_run(bed->emulator, registers, NULL, &access, budget));
     } while (decode_missing(bed, &machine->trace));
-    code_writer_note_trace(bed->writer, &machine->trace);
     return machine;
 }
 
-uint64_t test_bed_address(const TestBed *bed, uint32_t uop)
+uint64_t test_bed_address(const TestBed *bed, uint32_t position)
 {
-    CodeAddress address = code_writer_address(bed->writer, uop);
+    CodeAddress address = table_writer_address(bed->writer, position);
     return address == NO_CODE_ADDRESS ? 0 : address;
 }
 

@@ -44,7 +44,7 @@ struct user_regs_struct test_bed_registers(const TestBed *bed);
 /* Decodes and tries again for as long as code is missing. Memory does not change. */
 const Machine *test_bed_interpret(TestBed *bed, const struct user_regs_struct *registers,
                                   uint32_t budget);
-uint64_t test_bed_address(const TestBed *bed, uint32_t uop);
+uint64_t test_bed_address(const TestBed *bed, uint32_t position);
 
 /* Runs the CPU, which changes the data and the registers. Fails if it meets no int3 but a fault. */
 bool test_bed_execute(TestBed *bed, struct user_regs_struct *registers);

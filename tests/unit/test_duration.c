@@ -15,7 +15,7 @@ static Trace trace;
 /* A loop with a jump in each round, which is one of `choices`. */
 static void make_loop(GRand *dice, uint32_t start, uint32_t rounds, int choices)
 {
-    trace.first_uop = start;
+    trace.first = start;
     trace.steps = rounds * STEPS_PER_ROUND;
     trace.jump_count = rounds;
     trace.end = rounds == ROUNDS ? COUNTER_ENDED_BUDGET : COUNTER_ENDED_SYSTEM_CALL;

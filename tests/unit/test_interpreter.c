@@ -374,7 +374,7 @@ static bool compare(TestBed *bed, const Case *test, struct user_regs_struct regi
     static uint64_t bits[BED_DATA_SIZE / 8], unknown[BED_DATA_SIZE / 8];
     randomize(test, &registers);
     const Machine *machine = test_bed_interpret(bed, &registers, BUDGET);
-    uint64_t end = test_bed_address(bed, machine->trace.last_uop);
+    uint64_t end = test_bed_address(bed, machine->trace.last);
     if (machine->trace.end != COUNTER_ENDED_INSTRUCTION || *(const uint8_t *)end != INT3 ||
         !predict_data(machine, bits, unknown) || !test_bed_execute(bed, &registers))
         return false;

@@ -160,7 +160,7 @@ static uint32_t foresee_call(void **state, void *routine, uintptr_t first, uintp
     registers.rdi = first;
     registers.rsi = second;
     const Machine *machine = test_bed_interpret(*state, &registers, BUDGET);
-    assert_int_equal(test_bed_address(*state, machine->trace.last_uop), BED_CODE_START + 2);
+    assert_int_equal(test_bed_address(*state, machine->trace.last), BED_CODE_START + 2);
     assert_int_equal(machine->trace.jump_count, 2);
     assert_int_equal(test_bed_address(*state, machine->trace.jumps[0].to), 0);
     *result = machine->slots[SLOT_RAX];
@@ -225,43 +225,43 @@ static void a_full_code_cache_is_emptied_and_filled_again(void **state)
 {
     enum {
         SIZE = 3 << 20,
-        STRIDE = 2500,
-        STEPS = 200
+        STRIDE = 250,
+        STEPS = 2000
     };
     g_autofree uint8_t *code = memset(g_malloc(SIZE), 0x90 /* nop */, SIZE);
-    *state = test_bed_new(ENGINE_USER_SPACE, code, SIZE);
+    *state = test_bed_new(ENGINE_BPF_BOUNDED, code, SIZE);
     struct user_regs_struct registers = test_bed_registers(*state);
     const Trace *trace = NULL;
     for (uint32_t offset = 0; offset < SIZE + 10 * STRIDE; offset += STRIDE) {
-        registers.rip = BED_CODE_START + offset % (SIZE - STRIDE);
+        registers.rip = BED_CODE_START + offset % (SIZE - 2 * STEPS);
         trace = &test_bed_interpret(*state, &registers, STEPS)->trace;
-        assert_int_equal(test_bed_address(*state, trace->first_uop), registers.rip);
-        assert_in_range(test_bed_address(*state, trace->last_uop) - registers.rip, 1, STEPS);
+        assert_int_equal(test_bed_address(*state, trace->first), registers.rip);
+        assert_in_range(test_bed_address(*state, trace->last) - registers.rip, 1, STEPS);
     }
-    assert_true(trace && trace->generation > 0);
+    assert_true(trace && machine_of(trace)->epoch > 0);
 }
 
-static void a_full_code_cache_keeps_what_ran(void **state)
+static void code_that_is_not_resident_is_not_run(void **state)
 {
-    enum {
-        SIZE = 4 << 20,
-        FUNCTION = 256,
-        HOT = 100 * FUNCTION
-    };
-    g_autofree uint8_t *code = memset(g_malloc(SIZE), 0x90 /* nop */, SIZE);
-    for (uint32_t end = FUNCTION; end <= SIZE; end += FUNCTION)
-        code[end - 1] = 0xcc;
-    *state = test_bed_new(ENGINE_USER_SPACE, code, SIZE);
-    struct user_regs_struct registers = test_bed_registers(*state);
-    registers.rip = BED_CODE_START + HOT;
-    const Trace *trace = &test_bed_interpret(*state, &registers, BUDGET)->trace;
-    for (uint32_t offset = 2 * HOT; trace->generation == 0; offset += 8 * FUNCTION) {
-        registers.rip = BED_CODE_START + offset;
-        trace = &test_bed_interpret(*state, &registers, BUDGET)->trace;
-    }
-    /* The first micro-op is that of the first code that ran, and no guess lies after it. */
-    assert_int_equal(test_bed_address(*state, 1), BED_CODE_START + HOT);
-    assert_int_equal(test_bed_address(*state, 1 + FUNCTION), BED_CODE_START + 2 * HOT);
+    uint8_t code[2 * PAGE];
+    memset(code, 0x90 /* nop */, sizeof code);
+    memcpy(&code[PAGE - 2], (const uint8_t[]){0xb8, 1, 2, 3, 4, 0xcc}, 6); /* mov $..., %eax */
+    begin(state, code, sizeof code);
+    const volatile uint8_t *second = (const uint8_t *)BED_CODE_START + PAGE;
+    assert_int_equal(madvise((void *)second, PAGE, MADV_DONTNEED), 0);
+    const Trace *trace = &run(state, NULL)->trace;
+    assert_int_equal(trace->end, COUNTER_ENDED_NOT_DECODED);
+    assert_int_equal(test_bed_address(*state, trace->last), BED_CODE_START + PAGE - 2);
+    assert_int_equal(*second, 2);
+    assert_int_equal(run(state, NULL)->slots[SLOT_RAX].bits, 0x04030201);
+}
+
+static void a_sum_beyond_32_bits_is_not_cut(void **state)
+{
+    begin(state, CODE(0x48, 0x2d, 0, 0, 0, 0x80 /* sub $-0x80000000, %rax */));
+    assert_int_equal(run(state, NULL)->slots[SLOT_RAX].bits, 0x80000007);
+    begin(state, CODE(0x48, 0x8d, 0x05, 0xff, 0xff, 0xff, 0x7f /* lea 0x7fffffff(%rip), %rax */));
+    assert_int_equal(test_bed_address(*state, run(state, NULL)->trace.last), BED_CODE_START);
 }
 
 int main(void)
@@ -277,7 +277,8 @@ int main(void)
         cmocka_unit_test_teardown(waits_and_system_calls_end_the_sample, test_bed_teardown),
         cmocka_unit_test_teardown(loops_stop_at_the_limits, test_bed_teardown),
         cmocka_unit_test_teardown(a_full_code_cache_is_emptied_and_filled_again, test_bed_teardown),
-        cmocka_unit_test_teardown(a_full_code_cache_keeps_what_ran, test_bed_teardown),
+        cmocka_unit_test_teardown(code_that_is_not_resident_is_not_run, test_bed_teardown),
+        cmocka_unit_test_teardown(a_sum_beyond_32_bits_is_not_cut, test_bed_teardown),
         cmocka_unit_test_teardown(the_vdso_writes_only_what_is_then_unknown, test_bed_teardown),
         cmocka_unit_test_teardown(a_clock_that_may_not_exist_ends_the_sample, test_bed_teardown),
         cmocka_unit_test_teardown(thread_local_data_is_known, test_bed_teardown),

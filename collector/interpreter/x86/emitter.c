@@ -4,12 +4,11 @@
 
 Uop *emit(Emitter *emitter, Operation operation, uint8_t dst, uint8_t a, Input b, unsigned bits)
 {
-    UopBlock *block = emitter->block;
-    g_assert(block->count < MAX_BLOCK_UOPS);
+    UopList *list = emitter->list;
+    g_assert(list->count < MAX_UOPS_PER_INSTRUCTION);
     g_assert(b.slot == SLOT_ZERO || !b.imm || operation == UOP_ADDRESS || operation == UOP_LOAD ||
              operation == UOP_STORE); /* see operand_b() */
-    block->origins[block->count] = (UopOrigin){emitter->offset, NO_OFFSET};
-    Uop *uop = &block->uops[block->count++];
+    Uop *uop = &list->uops[list->count++];
     *uop = (Uop){operation,          dst,         operation == UOP_MOVE ? SLOT_ZERO : a, b.slot,
                  .shift = 64 - bits, .imm = b.imm};
     return uop;
@@ -123,29 +122,14 @@ uint8_t compute_address(Emitter *emitter, Address address, unsigned bits)
 Address address_of(Emitter *emitter, const Operand *operand)
 {
     const ZydisDecodedOperandMem *memory = &operand->mem;
-    int64_t displacement = memory->disp.value;
-    Address address = {.base = SLOT_BASE, .index = SLOT_ZERO};
-    if (memory->base == ZYDIS_REGISTER_RIP || memory->base == ZYDIS_REGISTER_EIP) {
-        displacement += emitter->offset + emitter->instruction->length;
-    } else {
-        address.base = general_slot(memory->base);
-        address.index = general_slot(memory->index);
-        address.scale_bits = memory->scale ? __builtin_ctz(memory->scale) : 0;
-    }
-    /* A displacement beyond 32 bits comes without an index. */
-    Input rest = wide_constant(emitter, displacement);
-    address.displacement = rest.imm;
-    if (rest.slot != SLOT_ZERO)
-        address.index = rest.slot;
-
+    Address address = {general_slot(memory->base), general_slot(memory->index),
+                       memory->scale ? __builtin_ctz(memory->scale) : 0, memory->disp.value};
     if (emitter->instruction->address_width == 32)
         address = (Address){.base = compute_address(emitter, address, 32), .index = SLOT_ZERO};
     if (memory->type == ZYDIS_MEMOP_TYPE_AGEN)
         return address;
     if (memory->segment == ZYDIS_REGISTER_GS)
         address.base = SLOT_UNKNOWN;
-    else if (memory->segment == ZYDIS_REGISTER_FS && address.base == SLOT_ZERO)
-        address.base = SLOT_FS;
     else if (memory->segment == ZYDIS_REGISTER_FS)
         address.base = compute(emitter, UOP_ADDRESS, address.base, slot_input(SLOT_FS), 64, 0);
     return address;

@@ -16,15 +16,28 @@ enum {
     CONDITION_ZERO = 4,
 };
 
-/* The translation of one instruction. */
 typedef struct {
-    UopBlock *block;
+    ZydisDecodedInstruction instruction;
+    Operand operands[ZYDIS_MAX_OPERAND_COUNT];
+} Decoded;
+
+/* The target of a UOP_GOTO* is an index into `uops`. */
+typedef struct {
+    Uop uops[MAX_UOPS_PER_INSTRUCTION];
+    uint32_t count;
+} UopList;
+
+/*
+ * The translation of one instruction. It must decide nothing by the value of a parameter (form.h):
+ * a register's number, a displacement, or an immediate that the opcode maps leave out of the key.
+ */
+typedef struct {
+    UopList *list;
     const ZydisDecodedInstruction *instruction;
     const Operand *operands;
-    uint32_t offset;
+    uint32_t end; /* the offset of the next instruction in the segment */
     uint8_t next_temporary;
     uint8_t flags_pending; /* live flags that it writes, and that no micro-op has set yet */
-    uint8_t flags_read;    /* those that a later instruction of this block reads */
     Uop *flags_uop;        /* the last of its micro-ops that sets flags, or NULL */
 } Emitter;
 
@@ -54,6 +67,16 @@ static inline ZydisAccessedFlagsMask flags_written(const ZydisDecodedInstruction
     const ZydisAccessedFlags *flags = instruction->cpu_flags;
     return flags->modified | flags->set_0 | flags->set_1 | flags->undefined;
 }
+
+static inline bool uop_is_goto(const Uop *uop)
+{
+    return uop->operation == UOP_GOTO || uop->operation == UOP_GOTO_IF_ZERO;
+}
+
+/* Gives at least one micro-op. Unless it keeps the flags, those that it writes are left stale. */
+void translate_instruction(const Decoded *decoded, uint32_t end, bool keeps_flags, UopList *list);
+/* Sets what a form says of flags and branches. `last` is the operation of its last micro-op. */
+void describe_flow(const ZydisDecodedInstruction *instruction, Operation last, Form *form);
 
 Uop *emit(Emitter *emitter, Operation operation, uint8_t dst, uint8_t a, Input b, unsigned bits);
 void emit_end(Emitter *emitter, Counter reason);

@@ -48,19 +48,10 @@ bool apply_vector_rule(Emitter *emitter, const VectorRule rules[ZYDIS_MNEMONIC_M
     return true;
 }
 
-/* One to which the offset of any lane can be added. */
-static Address first_lane_address(Emitter *emitter, const Operand *operand)
-{
-    Address address = address_of(emitter, operand);
-    if (address.displacement <= INT32_MAX - MAX_LANES * 8)
-        return address;
-    return (Address){compute_address(emitter, address, 64), SLOT_ZERO, 0, 0};
-}
-
 static void access_lanes(const VectorForm *form, Operation operation, const Operand *operand,
                          const Lanes *lanes)
 {
-    Address address = first_lane_address(form->emitter, operand);
+    Address address = address_of(form->emitter, operand);
     for (unsigned lane = 0; lane < operand_lanes(operand); lane++, address.displacement += 8)
         emit_access(form->emitter, operation, slot_input(lanes->slots[lane]), address,
                     MIN(operand->size, 64));
@@ -133,7 +124,7 @@ static bool redirect(Emitter *emitter, const Lanes *lanes, unsigned lane, uint8_
     for (unsigned other = 0; other < MAX_LANES; other++)
         if (other != lane && (lanes->slots[other] == temporary || lanes->slots[other] == slot))
             return false;
-    for (Uop *uop = &emitter->block->uops[emitter->block->count - 1];; uop--) {
+    for (Uop *uop = &emitter->list->uops[emitter->list->count - 1];; uop--) {
         if (uop->dst == temporary) {
             uop->dst = slot;
             return true;

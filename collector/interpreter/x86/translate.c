@@ -1,50 +1,15 @@
 /*
- * Translates a block of x86-64 instructions. Zydis decodes them, a backward pass finds which flags
- * are live after each, and each then goes to the first translator that knows it. A flag that an
- * instruction writes is in one of three states: dead, so that no micro-op need set it; set by the
- * translator; or live and left out, and then made unknown here. Flags count as dead at calls and
- * returns, where the interpreter forgets them, and as live at any other end of a block.
+ * Translates one x86-64 instruction, by the first translator that knows it. A flag that it writes
+ * is in one of three states: dead, so that no micro-op need set it; set by the translator; or live
+ * and left out, and then made unknown here.
  */
-#include "collector/interpreter/translate.h"
-
 #include "collector/interpreter/x86/emitter.h"
-
-typedef struct {
-    ZydisDecodedInstruction instruction;
-    Operand operands[ZYDIS_MAX_OPERAND_COUNT];
-    uint8_t flags_pending, flags_read;
-} Decoded;
 
 static uint8_t our_flags(ZydisAccessedFlagsMask mask)
 {
     return (mask & ZYDIS_CPUFLAG_CF ? FLAG_CARRY : 0) | (mask & ZYDIS_CPUFLAG_ZF ? FLAG_ZERO : 0) |
            (mask & ZYDIS_CPUFLAG_SF ? FLAG_SIGN : 0) |
            (mask & ZYDIS_CPUFLAG_OF ? FLAG_OVERFLOW : 0);
-}
-
-static bool ends_block(const ZydisDecodedInstruction *instruction)
-{
-    return instruction->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE ||
-           instruction->meta.category == ZYDIS_CATEGORY_INTERRUPT;
-}
-
-static void find_live_flags(Decoded *decoded, size_t count)
-{
-    uint8_t live = ALL_FLAGS, read = 0;
-    for (size_t i = count; i-- > 0;) {
-        const ZydisDecodedInstruction *instruction = &decoded[i].instruction;
-        if (instruction->meta.category == ZYDIS_CATEGORY_CALL ||
-            instruction->meta.category == ZYDIS_CATEGORY_RET)
-            live = 0;
-        const ZydisAccessedFlags *flags = instruction->cpu_flags;
-        uint8_t written = our_flags(flags_written(instruction));
-        decoded[i].flags_pending = written & live;
-        decoded[i].flags_read = read;
-        uint8_t tested = our_flags(flags->tested) |
-                         (flags->tested & ZYDIS_CPUFLAG_PF ? FLAG_CARRY | FLAG_ZERO : 0);
-        live = (live & ~written) | tested;
-        read = (read & ~written) | tested;
-    }
 }
 
 static void forget_pending_flags(Emitter *emitter)
@@ -56,28 +21,6 @@ static void forget_pending_flags(Emitter *emitter)
         emit_flags(emitter, UOP_FLAGS_AND, SLOT_ZERO, constant_input(0), 64, pending);
     emitter->flags_uop->dst |= pending;
     emitter->flags_uop->aux |= pending;
-}
-
-static void translate_instruction(UopBlock *block, const Decoded *decoded)
-{
-    Emitter emitter = {
-        .block = block,
-        .instruction = &decoded->instruction,
-        .operands = decoded->operands,
-        .offset = block->end,
-        .next_temporary = SLOT_TEMPORARY,
-        .flags_pending = decoded->flags_pending,
-        .flags_read = decoded->flags_read,
-    };
-    uint32_t first = block->count;
-    if (!translate_control(&emitter) && !translate_integer(&emitter) && !translate_bits(&emitter) &&
-        !translate_shuffle(&emitter) && !translate_packed(&emitter) && !translate_float(&emitter))
-        translate_unmodelled(&emitter);
-    forget_pending_flags(&emitter);
-    if (block->count == first)
-        emit(&emitter, UOP_NOTHING, 0, 0, constant_input(0), 64);
-    block->end += decoded->instruction.length;
-    block->instruction_count++;
 }
 
 static void make_sum(Uop *uop, uint8_t a, uint8_t b, int32_t factor, int32_t imm)
@@ -124,37 +67,37 @@ static void canonicalize(Uop *uop)
     }
 }
 
-void translate_block(const uint8_t *code, size_t size, uint32_t offset, UopBlock *block)
+void translate_instruction(const Decoded *decoded, uint32_t end, bool keeps_flags, UopList *list)
 {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    Decoded decoded[MAX_BLOCK_INSTRUCTIONS];
-    size_t count = 0;
-    for (size_t used = 0; count < MAX_BLOCK_INSTRUCTIONS;) {
-        ZydisDecodedInstruction *instruction = &decoded[count].instruction;
-        if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code + used, size - used, instruction,
-                                               decoded[count].operands)))
-            break;
-        count++;
-        used += instruction->length;
-        if (ends_block(instruction))
-            break;
-    }
+    Emitter emitter = {
+        .list = list,
+        .instruction = &decoded->instruction,
+        .operands = decoded->operands,
+        .end = end,
+        .next_temporary = SLOT_TEMPORARY,
+        .flags_pending = keeps_flags ? our_flags(flags_written(&decoded->instruction)) : 0,
+    };
+    list->count = 0;
+    if (!translate_control(&emitter) && !translate_integer(&emitter) && !translate_bits(&emitter) &&
+        !translate_shuffle(&emitter) && !translate_packed(&emitter) && !translate_float(&emitter))
+        translate_unmodelled(&emitter);
+    forget_pending_flags(&emitter);
+    if (list->count == 0)
+        emit(&emitter, UOP_NOTHING, 0, 0, constant_input(0), 64);
+    for (uint32_t i = 0; i < list->count; i++)
+        canonicalize(&list->uops[i]);
+}
 
-    block->count = block->instruction_count = 0;
-    block->end = offset;
-    if (count == 0) {
-        emit_end(&(Emitter){.block = block, .offset = offset}, COUNTER_ENDED_INSTRUCTION);
-        block->end++;
-        block->instruction_count++;
-    }
-    find_live_flags(decoded, count);
-    for (size_t i = 0; i < count; i++)
-        translate_instruction(block, &decoded[i]);
-    for (uint32_t i = 0; i < block->count; i++)
-        canonicalize(&block->uops[i]);
-
-    Operation last = block->uops[block->count - 1].operation;
-    block->falls_through =
+/* Flags are dead at calls and returns, where the interpreter forgets them, and live at jumps. */
+void describe_flow(const ZydisDecodedInstruction *instruction, Operation last, Form *form)
+{
+    bool forgets_flags = last == UOP_CALL || last == UOP_CALL_INDIRECT || last == UOP_RETURN;
+    form->writes_flags = forgets_flags ? ALL_FLAGS : our_flags(flags_written(instruction));
+    ZydisAccessedFlagsMask tested = instruction->cpu_flags->tested;
+    form->reads_flags = our_flags(tested) || tested & ZYDIS_CPUFLAG_PF ||
+                        (instruction->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE && !forgets_flags);
+    form->falls_through =
         last != UOP_END && last != UOP_JUMP && last != UOP_JUMP_INDIRECT && last != UOP_RETURN;
+    form->has_target =
+        last == UOP_JUMP || last == UOP_CALL || last == UOP_BRANCH || last == UOP_BRANCH_ON_VALUE;
 }

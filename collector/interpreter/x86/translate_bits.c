@@ -26,7 +26,7 @@ static void translate_shift(Emitter *emitter, Operation operation)
     Input count = read_operand(emitter, to + 1);
     uint8_t value = read_slot(emitter, to);
     int steps = count.imm & count_mask(to);
-    if (steps && steps < to->size && (emitter->flags_read & FLAG_CARRY)) {
+    if (steps && steps < to->size) {
         int last_out = operation == UOP_SHIFT_LEFT ? to->size - steps : steps - 1;
         carry_from_bit(emitter, value, constant_input(last_out), to->size);
     }

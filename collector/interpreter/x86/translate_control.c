@@ -1,35 +1,20 @@
 /* Branches, calls, returns and the stack. */
 #include "collector/interpreter/x86/emitter.h"
 
-static Uop *emit_direct(Emitter *emitter, Operation operation, Input input)
-{
-    int64_t target =
-        (int64_t)emitter->offset + emitter->instruction->length + emitter->operands[0].imm.value.s;
-    Uop *uop = emit(emitter, operation, 0, 0, input, 64);
-    if (target >= 0 && target <= INT32_MAX)
-        emitter->block->origins[emitter->block->count - 1].target = target;
-    return uop;
-}
-
 static void translate_jump_or_call(Emitter *emitter, Operation direct, Operation indirect)
 {
-    Input next = constant_input((int32_t)(emitter->offset + emitter->instruction->length));
-    if (emitter->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-        emit_direct(emitter, direct, next);
-        return;
-    }
-    uint8_t target = read_slot(emitter, &emitter->operands[0]);
-    if (target == SLOT_RSP)
-        target = copy_of(emitter, slot_input(target));
-    emit(emitter, indirect, 0, target, next, 64);
+    const Operand *target = &emitter->operands[0];
+    bool is_direct = target->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    uint8_t slot = is_direct ? 0 : read_slot(emitter, target);
+    emit(emitter, is_direct ? direct : indirect, 0, slot, constant_input((int32_t)emitter->end),
+         64);
 }
 
 static void translate_counted_branch(Emitter *emitter, bool is_loop)
 {
     if (is_loop)
         emit(emitter, UOP_ADDRESS, SLOT_RCX, SLOT_RCX, constant_input(-1), 64);
-    Uop *branch = emit_direct(emitter, UOP_BRANCH_ON_VALUE, constant_input(0));
-    branch->a = SLOT_RCX;
+    Uop *branch = emit(emitter, UOP_BRANCH_ON_VALUE, 0, SLOT_RCX, constant_input(0), 64);
     set_condition(branch, CONDITION_ZERO + is_loop);
 }
 
@@ -62,7 +47,7 @@ static bool translate_branch(Emitter *emitter)
     default:
         if (instruction->opcode >> 4 != 0x7 && instruction->opcode >> 4 != 0x8)
             return false;
-        set_condition(emit_direct(emitter, UOP_BRANCH, constant_input(0)),
+        set_condition(emit(emitter, UOP_BRANCH, 0, 0, constant_input(0), 64),
                       instruction->opcode % 16);
         return true;
     }

@@ -88,7 +88,7 @@ static bool translate_multiply(Emitter *emitter, bool is_signed)
 {
     const Operand *operands = emitter->operands;
     unsigned bits = operands[0].size, count = emitter->instruction->operand_count_visible;
-    bool needs_flags = emitter->flags_pending & emitter->flags_read & (FLAG_CARRY | FLAG_OVERFLOW);
+    bool needs_flags = emitter->flags_pending & (FLAG_CARRY | FLAG_OVERFLOW);
     if (count == 1 && bits < 32)
         return false;
     uint8_t a = count == 1 ? SLOT_RAX : read_slot(emitter, &operands[count - 2]);
@@ -151,9 +151,9 @@ static bool translate_compare_exchange(Emitter *emitter)
 
 static void translate_conditional_move(Emitter *emitter, uint8_t otherwise, Input then)
 {
-    uint32_t select = emitter->block->count;
+    uint32_t select = emitter->list->count;
     write_result(emitter, &emitter->operands[0], UOP_SELECT, otherwise, then, 0);
-    set_condition(&emitter->block->uops[select], emitter->instruction->opcode % 16);
+    set_condition(&emitter->list->uops[select], emitter->instruction->opcode % 16);
 }
 
 /* movs and stos. A repeated one is a loop of micro-ops, whose turns are no branches. */
@@ -166,7 +166,7 @@ static bool translate_string(Emitter *emitter)
         return false;
     bool repeats = instruction->attributes &
                    (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
-    uint32_t top = emitter->block->count;
+    uint32_t top = emitter->list->count;
     if (repeats)
         emit(emitter, UOP_GOTO_IF_ZERO, 0, SLOT_RCX, constant_input(0), 64);
     write_operand(emitter, to, read_operand(emitter, from));
@@ -178,7 +178,7 @@ static bool translate_string(Emitter *emitter)
     if (repeats) {
         emit(emitter, UOP_ADDRESS, SLOT_RCX, SLOT_RCX, constant_input(-1), 64);
         emit(emitter, UOP_GOTO, 0, 0, constant_input(0), 64)->target = top;
-        emitter->block->uops[top].target = emitter->block->count;
+        emitter->list->uops[top].target = emitter->list->count;
     }
     return true;
 }

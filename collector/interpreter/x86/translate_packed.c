@@ -241,8 +241,6 @@ static void test_whole(const VectorForm *form)
     uint8_t joined = join_lanes(form, form->detail, left, right);
     emitter->flags_pending = ALL_FLAGS;
     emit_flags(emitter, UOP_FLAGS_AND, joined, slot_input(joined), bits, FLAG_ZERO);
-    if (!(emitter->flags_read & FLAG_CARRY))
-        return;
     if (form->detail == UOP_OR)
         emit_flags(emitter, UOP_FLAGS_ADD, joined, constant_input(1), bits, FLAG_CARRY);
     else

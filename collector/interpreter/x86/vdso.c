@@ -7,6 +7,8 @@
 
 #include "collector/interpreter/x86/emitter.h"
 
+#define NO_OFFSET UINT32_MAX
+
 enum {
     CALLER_SAVED_REGISTERS = 0x0fc7, /* rax, rcx, rdx, rsi, rdi, and r8 to r11 */
 };
@@ -49,7 +51,7 @@ static void end_at_other_clocks(Emitter *emitter)
     uint8_t excess = compute(emitter, UOP_AND, SLOT_RDI, constant_input(~CLOCK_BOOTTIME), 32, 0);
     Uop *skip = emit(emitter, UOP_GOTO_IF_ZERO, 0, excess, constant_input(0), 64);
     emit_end(emitter, COUNTER_ENDED_SYSTEM_CALL);
-    skip->target = emitter->block->count;
+    skip->target = emitter->list->count;
 }
 
 static void forget_result(Emitter *emitter, const Routine *routine, uint8_t pointer, int size)
@@ -61,7 +63,7 @@ static void forget_result(Emitter *emitter, const Routine *routine, uint8_t poin
         emit_access(emitter, UOP_STORE, slot_input(SLOT_UNKNOWN),
                     (Address){pointer, SLOT_ZERO, .displacement = done}, MIN(size - done, 8) * 8);
     if (skip)
-        skip->target = emitter->block->count;
+        skip->target = emitter->list->count;
 }
 
 static void summarize(Emitter *emitter, const Routine *routine)
@@ -78,17 +80,17 @@ static void summarize(Emitter *emitter, const Routine *routine)
     emit(emitter, UOP_RETURN, 0, 0, constant_input(0), 64);
 }
 
-bool translate_vdso(uint32_t offset, UopBlock *block)
+bool translate_vdso(uint32_t offset, Translation *translation)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(routines); i++) {
         if (offset_of(&routines[i]) != offset)
             continue;
-        block->count = 0;
-        block->instruction_count = 1;
-        block->end = offset + 1;
-        block->falls_through = false;
-        summarize(&(Emitter){.block = block, .offset = offset, .next_temporary = SLOT_TEMPORARY},
-                  &routines[i]);
+        UopList list = {0};
+        summarize(&(Emitter){&list, .next_temporary = SLOT_TEMPORARY}, &routines[i]);
+        translation->form = (Form){vdso_key(offset), .count_without_flags = list.count};
+        for (uint32_t j = 0; j < list.count; j++)
+            translation->templates[j] = (Template){
+                list.uops[j], {.target = uop_is_goto(&list.uops[j]) ? PARAMETER_FIRST_UOP : 0}};
         return true;
     }
     return false;

@@ -1,0 +1,108 @@
+/*
+ * The code tables: shared memory in which the decoder tells the interpreter which code it may run,
+ * and how to translate it.
+ *
+ * There is one writer (table_writer.h). The readers run in interrupts on any CPU, so they can take
+ * no lock and cannot wait. These rules make that safe:
+ *
+ * 1. Segments and forms are only added. Each is published by a release store of its key, after all
+ *    that it refers to has been written.
+ * 2. When a table is full, all are emptied. `generation` goes up both before and after that. A
+ *    reader notes it before it starts, so one that overlaps any part of the change has an old
+ *    number. The decoder then drops its trace, and the code cache drops what it translated.
+ *
+ * The writer parses untrusted files, so readers do not trust it to keep these rules. They mask
+ * each index, and any contents at all can give no more than a wrong trace.
+ */
+#pragma once
+
+#include "collector/interpreter/bpf_compat.h"
+#include "collector/interpreter/form.h"
+
+enum {
+    NO_POSITION = 0,
+    SEGMENT_BITS = 11,
+    MAX_SEGMENTS = 1 << SEGMENT_BITS,
+    FORM_BITS = 16,
+    MAX_FORMS = 1 << FORM_BITS,
+    COMMON_FORMS = 2048,
+    MAX_TEMPLATES = 1 << 17,
+    MAX_PROBES = 96, /* in each of the two open-addressed tables */
+    COPY_ROW_BITS = 10,
+    COPY_WAYS = 4,
+};
+
+/*
+ * An executable segment of a file. The segments lie one after another in a space of 32 bits, so a
+ * position there names an instruction in all processes, whatever their load addresses.
+ */
+typedef struct {
+    __u64 key;    /* of its file, or a copy_key(); or 0 in a free place */
+    __u64 offset; /* in the file */
+    __u32 size, position;
+} PlacedSegment;
+
+/* Says that a mapping seems to be a copy of a file's text; see collector/moved_traces.h. */
+typedef struct {
+    __u64 tag; /* the mapping's, or 0 in a free place */
+    __u64 file;
+    __u64 bias; /* an address less its offset in the file */
+} CopiedText;
+
+typedef struct {
+    __u32 generation;
+    __u32 has_copies;
+    __u32 padding[14];
+    Form forms[MAX_FORMS]; /* by the hash of the key */
+    Template templates[MAX_TEMPLATES];
+    PlacedSegment segments[MAX_SEGMENTS];             /* by the hash of the key */
+    CopiedText copies[1 << COPY_ROW_BITS][COPY_WAYS]; /* by the hash of the tag */
+} CodeTables;
+
+static inline __u32 hash_bits(__u64 key, __u32 bits)
+{
+    return key * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
+/* A copy may differ from its file, so it has segments of its own, and shares no micro-ops. */
+static inline __u64 copy_key(CopiedText copy)
+{
+    return ((copy.tag + copy.bias) * 0xd6e8feb86659fd93 ^ copy.file) | 1;
+}
+
+/* The first try is in a small part of the table. So the common forms, which come first, lie close.
+ */
+INLINE __u32 form_place(__u64 key, __u32 probe)
+{
+    __u32 hash = hash_bits(key, FORM_BITS);
+    OPAQUE(hash);
+    return probe ? (hash + probe) % MAX_FORMS : hash % COMMON_FORMS;
+}
+
+/* These two return an index, or -1. */
+INLINE int tables_find_segment(const CodeTables *tables, __u64 key, __u64 offset)
+{
+    for (__u32 probe = 0; probe < MAX_PROBES; probe++) {
+        __u32 index = (hash_bits(key, SEGMENT_BITS) + probe) % MAX_SEGMENTS;
+        const volatile PlacedSegment *segment = &tables->segments[index];
+        __u64 found = segment->key;
+        if (!found)
+            break;
+        if (found == key && offset - segment->offset < segment->size)
+            return index;
+    }
+    return -1;
+}
+
+INLINE int tables_find_form(const CodeTables *tables, __u64 key)
+{
+    for (__u32 probe = 0; probe < MAX_PROBES; probe++) {
+        __u32 index = form_place(key, probe);
+        __u64 found = *(const volatile __u64 *)&tables->forms[index].key;
+        if (found == key)
+            return index;
+        if (!found)
+            break;
+    }
+    return -1;
+}
