@@ -69,6 +69,13 @@ struct {
 __u32 filter_kinds; /* a bit for each FilterKind that has been added */
 __u64 missed_children;
 __u64 pid_level, pid_namespace; /* the loader's */
+Account accounts[ACCOUNTS];
+
+INLINE Account *account_at(__u64 number)
+{
+    OPAQUE(number);
+    return &accounts[number % ACCOUNTS];
+}
 
 INLINE struct upid *number_at(struct pid *pid, __u64 level)
 {
@@ -139,26 +146,49 @@ OUT_OF_LINE int filter_current_task(void)
     return entry && !(entry->awaits_exec && flags & PF_FORKNOEXEC) ? entry->account : NOT_A_TARGET;
 }
 
+/* The look-up spares most processes of the machine the lock. Returns the entry's account. */
+INLINE int forget_process(__u32 id)
+{
+    const FilterEntry *entry = find_target_entry(FILTER_PROCESS, id);
+    if (!entry)
+        return NOT_A_TARGET;
+    int account = entry->account;
+    bpf_map_delete_elem(&filter, &(FilterKey){FILTER_PROCESS, id});
+    return account;
+}
+
+INLINE void charge_since(__u64 account, __u64 start_ns)
+{
+    __sync_fetch_and_add(&account_at(account)->run_ns, bpf_ktime_get_ns() - start_ns);
+}
+
 /* It runs before the child does. The child's parent may be another than the task that forks. */
 SEC("raw_tp/sched_process_fork") int follow_fork(const __u64 *arguments)
 {
     struct task_struct *child = (void *)arguments[1];
-    if (!(filter_kinds & 1 << FILTER_PROCESS) || BPF_CORE_READ(child, group_leader) != child)
+    if (BPF_CORE_READ(child, group_leader) != child)
         return 0;
+    __u64 start_ns = bpf_ktime_get_ns();
     FilterKey key = {FILTER_PROCESS, task_id((__u64)child)};
     const FilterEntry *parent = find_target_entry(FILTER_PROCESS, process_id(arguments[0]));
     if (!parent || !parent->has_children)
-        bpf_map_delete_elem(&filter, &key);
+        forget_process(key.id);
     else if (bpf_map_update_elem(&filter, &key, &(FilterEntry){parent->account, true, false},
                                  BPF_ANY))
         __sync_fetch_and_add(&missed_children, 1);
+    if (parent)
+        charge_since(parent->account, start_ns);
     return 0;
 }
 
 SEC("raw_tp/sched_process_exit") int follow_exit(const __u64 *arguments)
 {
     struct task_struct *task = (void *)arguments[0];
-    if (filter_kinds & 1 << FILTER_PROCESS && BPF_CORE_READ(task, signal, live.counter) == 0)
-        bpf_map_delete_elem(&filter, &(FilterKey){FILTER_PROCESS, process_id(arguments[0])});
+    if (BPF_CORE_READ(task, signal, live.counter) != 0)
+        return 0;
+    __u64 start_ns = bpf_ktime_get_ns();
+    int account = forget_process(process_id(arguments[0]));
+    if (account != NOT_A_TARGET)
+        charge_since(account, start_ns);
     return 0;
 }

@@ -130,11 +130,7 @@ Sampler *sampler_load(bool has_counter, GError **error)
         fail(error, "this kernel keeps its mappings in a way that this version does not know");
         return NULL;
     }
-    int number = -sampler_bpf__attach(bpf);
-    if (!number)
-        return g_steal_pointer(&sampler);
-    fail_errno(error, number, "cannot follow forks and exits");
-    return NULL;
+    return g_steal_pointer(&sampler);
 }
 
 void sampler_free(Sampler *sampler)
@@ -147,6 +143,10 @@ void sampler_free(Sampler *sampler)
 bool sampler_add_target(Sampler *sampler, FilterKey key, FilterEntry entry, GError **error)
 {
     struct sampler_bpf *bpf = sampler->skeleton;
+    /* Each fork on the machine pays for this, and cgroups do not need it. */
+    int number = key.kind == FILTER_PROCESS ? -sampler_bpf__attach(bpf) : 0;
+    if (number)
+        return fail_errno(error, number, "cannot follow forks and exits");
     bpf->bss->filter_kinds |= 1 << key.kind;
     sampler->has_programs |= key.kind == FILTER_PROGRAM;
     return bpf_map_update_elem(bpf_map__fd(bpf->maps.filter), &key, &entry, BPF_ANY) == 0 ||

@@ -1,6 +1,7 @@
 #include <bpf/btf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "collector/lookahead/refusal.h"
@@ -63,12 +64,43 @@ static void each_variable_is_as_large_as_its_type(void **state G_GNUC_UNUSED)
     sampler_bpf__destroy(bpf);
 }
 
+static void forks_are_followed_only_for_a_process_and_at_its_cost(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(Sampler) sampler = sampler_load(false, NULL);
+    if (!sampler) {
+        print_message("it needs the rights to load the BPF program\n");
+        skip();
+        return;
+    }
+    const struct sampler_bpf *bpf = sampler->skeleton;
+    assert_true(sampler_add_target(sampler, (FilterKey){FILTER_CGROUP, 0}, (FilterEntry){0}, NULL));
+    assert_null(bpf->links.follow_fork);
+    assert_null(bpf->links.follow_exit);
+
+    FilterKey self = {FILTER_PROCESS, getpid()};
+    FilterEntry entry = {.account = 3, .has_children = true};
+    assert_true(sampler_add_target(sampler, self, entry, NULL));
+    const struct bpf_link *link = bpf->links.follow_fork;
+    assert_true(sampler_add_target(sampler, self, entry, NULL));
+    assert_ptr_equal(bpf->links.follow_fork, link);
+
+    for (int i = 0; i < 100; i++) {
+        pid_t child = fork();
+        if (child == 0)
+            _exit(0);
+        assert_int_equal(waitpid(child, NULL, 0), child);
+    }
+    assert_true(sampler->accounts[entry.account].run_ns > 0);
+    assert_int_equal(sampler->accounts[0].run_ns, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_verifiers_own_reason_is_given),
         cmocka_unit_test(may_goto_is_tried_only_where_it_is_cheap),
         cmocka_unit_test(each_variable_is_as_large_as_its_type),
+        cmocka_unit_test(forks_are_followed_only_for_a_process_and_at_its_cost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
