@@ -36,6 +36,7 @@ typedef struct {
     __u64 cpu_ns; /* what their ticks stand for, in the kernel too */
     __u64 ticks, admitted;
     __u64 dropped, wakeups, run_ns, overlong;
+    __u64 forks_ns; /* the cost of following their forks and exits */
     __u64 failures; /* samples that wanted the vector registers since the last that got them */
     __u64 skipped;  /* how many ticks in CHANCES are not admitted; user space sets it */
 } Account;

@@ -159,7 +159,7 @@ INLINE int forget_process(__u32 id)
 
 INLINE void charge_since(__u64 account, __u64 start_ns)
 {
-    __sync_fetch_and_add(&account_at(account)->run_ns, bpf_ktime_get_ns() - start_ns);
+    __sync_fetch_and_add(&account_at(account)->forks_ns, bpf_ktime_get_ns() - start_ns);
 }
 
 /* It runs before the child does. The child's parent may be another than the task that forks. */

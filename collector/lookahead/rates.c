@@ -11,6 +11,7 @@ enum {
 
 #define MOST_FOR_TICKS 0.75  /* of the budget */
 #define MOST_FROM_OTHERS 4.0 /* in all, over what the targets may pay */
+#define MOST_FIXED 0.9       /* of the budget, for ticks and forks together */
 #define SPARE_TICKS 1.06     /* so that the budget is spent although the period lags behind */
 #define MEMORY 0.75          /* how much of the recent CPU time each charge keeps */
 
@@ -59,11 +60,14 @@ static void charge_account(Rates *rates, AccountRate *rate, Account now, uint64_
     Account then = rate->last;
     double cpu_ns = (double)(now.cpu_ns - then.cpu_ns);
     double interrupts = (double)(now.ticks - then.ticks + now.wakeups - then.wakeups);
-    double cost_ns = interrupts * rates->tick_ns + (double)(now.run_ns - then.run_ns);
-    double own_ns = MAX(cpu_ns - cost_ns, 0);
+    double ticks_ns = interrupts * rates->tick_ns, run_ns = (double)(now.run_ns - then.run_ns);
+    double forks_ns = (double)(now.forks_ns - then.forks_ns);
+    double cost_ns = ticks_ns + run_ns + forks_ns, own_ns = MAX(cpu_ns - cost_ns, 0);
     Controller *controller = &rate->controller;
-    controller_charge(controller,
-                      (Spending){own_ns, cost_ns, (double)(now.admitted - then.admitted)});
+    /* Fewer samples make forks no cheaper, so a debt for all of them could end the sampling. */
+    double room_ns = MAX(MOST_FIXED * controller->budget * own_ns - ticks_ns, 0);
+    controller_charge(controller, (Spending){own_ns, ticks_ns + run_ns + MIN(forks_ns, room_ns),
+                                             (double)(now.admitted - then.admitted)});
     if (rate->is_held_back)
         counters[COUNTER_HELD_BACK_NS] += (uint64_t)MAX(controller->budget * own_ns - cost_ns, 0);
     counters[COUNTER_CPU_NS] += (uint64_t)own_ns;

@@ -90,8 +90,8 @@ static void forks_are_followed_only_for_a_process_and_at_its_cost(void **state G
             _exit(0);
         assert_int_equal(waitpid(child, NULL, 0), child);
     }
-    assert_true(sampler->accounts[entry.account].run_ns > 0);
-    assert_int_equal(sampler->accounts[0].run_ns, 0);
+    assert_true(sampler->accounts[entry.account].forks_ns > 0);
+    assert_int_equal(sampler->accounts[0].forks_ns, 0);
 }
 
 int main(void)

@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct {
-    double cores, user_share, sample_ns;
+    double cores, user_share, sample_ns, forks_share;
     double cpu_ns, paid_ns, sampled_ns, weighed_ns; /* results */
 } Task;
 
@@ -37,6 +37,9 @@ static int ticks_of(Task *task, double period_ns, GRand *random)
 
 static void run_target(Task *task, Account *account, double period_ns, GRand *random)
 {
+    double forks_ns = task->forks_share * task->cores * UPDATE_NS;
+    account->forks_ns += (uint64_t)forks_ns;
+    task->paid_ns += forks_ns;
     for (int ticks = ticks_of(task, period_ns, random); ticks > 0; ticks--) {
         account->ticks++;
         account->cpu_ns += (uint64_t)period_ns;
@@ -159,6 +162,23 @@ static void timers_that_lag_are_not_blamed_on_other_tasks(void **state G_GNUC_UN
     assert_true(host.counters[COUNTER_HELD_BACK_NS] < 0.02 * host.targets[0].paid_ns);
 }
 
+static void forks_come_out_of_the_budget(void **state G_GNUC_UNUSED)
+{
+    Host host = {.targets = {{1, 0.3, 9e4, .forks_share = 0.6 * BUDGET}}};
+    simulate(&host);
+    assert_in_range(percent_of_budget(&host.targets[0]), 96, 102);
+}
+
+static void forks_beyond_the_budget_leave_some_samples(void **state G_GNUC_UNUSED)
+{
+    Host host = {.targets = {{1, 1, 9e4, .forks_share = 3 * BUDGET}}};
+    simulate(&host);
+    const Task *target = &host.targets[0];
+    assert_in_range(100 * target->sampled_ns / (BUDGET * target->cpu_ns), 8, 15);
+    assert_in_range(weight_percent(target), 95, 105);
+    assert_in_range(100 * (double)host.counters[COUNTER_OVERHEAD_NS] / target->paid_ns, 98, 100);
+}
+
 static void what_a_crowded_host_holds_back_is_counted(void **state G_GNUC_UNUSED)
 {
     Host host = {.targets = {{1, 0.3, 3e4}}, .others.cores = 100};
@@ -188,6 +208,8 @@ int main(void)
         cmocka_unit_test(a_server_leaves_another_target_most_of_its_samples),
         cmocka_unit_test(bursts_are_longer_where_few_ticks_give_a_sample),
         cmocka_unit_test(timers_that_lag_are_not_blamed_on_other_tasks),
+        cmocka_unit_test(forks_come_out_of_the_budget),
+        cmocka_unit_test(forks_beyond_the_budget_leave_some_samples),
         cmocka_unit_test(what_a_crowded_host_holds_back_is_counted),
         cmocka_unit_test(the_rate_scale_lowers_the_cost_but_not_the_weight),
     };
