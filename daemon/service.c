@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/heap.h"
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/text.h"
@@ -165,6 +166,7 @@ static bool start(Service *service, GError **error)
     const Config *config = service->config;
     Health *health = &service->health;
     umask(S_IWGRP | S_IRWXO);
+    heap_keep_one_batch();
     fd_guard_streams();
     fd_raise_limit();
     service->signal_fd = take_over_signals();

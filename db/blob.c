@@ -40,17 +40,31 @@ static uint8_t *put_weight(uint8_t *at, double weight)
     return mempcpy(at, &bits, sizeof bits);
 }
 
+static void context_free(void *context)
+{
+    ZSTD_freeCCtx(context);
+}
+
+/* A flush packs dozens of small blobs, and making a context costs more than one of them. */
+static ZSTD_CCtx *thread_context(void)
+{
+    static GPrivate kept = G_PRIVATE_INIT(context_free);
+    ZSTD_CCtx *context = g_private_get(&kept);
+    if (context)
+        return context;
+    if (!(context = ZSTD_createCCtx()))
+        exit_out_of_memory();
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    g_private_set(&kept, context);
+    return context;
+}
+
 static GBytes *pack(const uint8_t *start, const uint8_t *end)
 {
     size_t capacity = ZSTD_compressBound(end - start);
     void *frame = g_malloc(capacity);
-    ZSTD_CCtx *context = ZSTD_createCCtx();
-    if (!context)
-        exit_out_of_memory();
-    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-    size_t size = ZSTD_compress2(context, frame, capacity, start, end - start);
-    ZSTD_freeCCtx(context);
+    size_t size = ZSTD_compress2(thread_context(), frame, capacity, start, end - start);
     if (ZSTD_isError(size))
         g_error("zstd: %s", ZSTD_getErrorName(size));
     return g_bytes_new_take(frame, size);
