@@ -56,9 +56,10 @@ bool location_list_next(LocationList *list, Store *store, sqlite3_stmt *chunks)
 LocationTable *location_table_read(Store *store, int64_t module)
 {
     LocationTable *table = g_new(LocationTable, 1);
-    *table = (LocationTable){store, index_table_new(sizeof(StoredLocation), sizeof(uint64_t)),
-                             g_array_new(FALSE, FALSE, sizeof(StoredFrame)),
-                             g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    *table = (LocationTable){
+        store, index_table_new(sizeof(StoredLocation), sizeof(uint64_t)),
+        g_array_new(FALSE, FALSE, sizeof(StoredFrame)),
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ref_string_release)};
     g_auto(LocationList) list = location_list_new();
     for (sqlite3_stmt *chunks = locations_select(store, module);
          location_list_next(&list, store, chunks);) {
@@ -92,13 +93,13 @@ const StoredLocation *location_table_find(const LocationTable *table, uint64_t v
     return index == NO_INDEX ? NULL : location_table_at(table, index);
 }
 
-const char *location_table_name(LocationTable *table, uint32_t id)
+GRefString *location_table_name(LocationTable *table, uint32_t id)
 {
-    char *text = g_hash_table_lookup(table->names, GUINT_TO_POINTER(id));
+    GRefString *text = g_hash_table_lookup(table->names, GUINT_TO_POINTER(id));
     if (text)
         return text;
     sqlite3_stmt *row = sql_query(table->store, "SELECT text FROM name WHERE id = ?", id);
-    text = g_strdup(sql_next(table->store, row) ? sql_text(row, 0) : "");
+    text = g_ref_string_new(sql_next(table->store, row) ? sql_text(row, 0) : "");
     g_hash_table_insert(table->names, GUINT_TO_POINTER(id), text);
     return text;
 }
@@ -112,8 +113,9 @@ Location *location_table_get(LocationTable *table, CodeAddress address)
     location->function_start = stored->function_start;
     for (uint32_t depth = 0; depth < stored->frame_count; depth++) {
         const StoredFrame *frame = location_table_frame(table, stored, depth);
-        location_add_frame(location, location_table_name(table, frame->function),
-                           location_table_name(table, frame->file), frame->line, frame->column);
+        location_share_frame(location, (Frame){location_table_name(table, frame->function),
+                                               location_table_name(table, frame->file), frame->line,
+                                               frame->column});
     }
     return location;
 }

@@ -48,8 +48,8 @@ location_table_frame(const LocationTable *table, const StoredLocation *location,
 
 /* Or NULL. */
 const StoredLocation *location_table_find(const LocationTable *table, uint64_t vaddr);
-/* Never NULL. */
-const char *location_table_name(LocationTable *table, uint32_t id);
+/* Never NULL. It stays the table's. */
+GRefString *location_table_name(LocationTable *table, uint32_t id);
 /* It has no frames if the address is not known. */
 Location *location_table_get(LocationTable *table, CodeAddress address);
 

@@ -18,8 +18,6 @@
 #include "estimator/methods.h"
 
 #include "base/compare.h"
-#include "estimator/heuristic.h"
-#include "estimator/markov_chain.h"
 
 enum {
     LEAST_WIDTH = 256,
@@ -218,20 +216,31 @@ static double last_count(const HotPaths *result, uint32_t top)
     return result->paths->len < top ? 0 : g_array_index(result->paths, HotPath, top - 1).count;
 }
 
-HotPaths search_markov_chain(const FlowGraph *graph, bool uses_context)
+ChainTables chain_tables_new(const FlowGraph *graph, bool uses_context)
 {
     const PathQuery *query = graph->set->query;
-    g_autoptr(MarkovChain) chain = markov_chain_new(graph, uses_context);
-    const PathHeuristic *heuristic = path_heuristic_new(graph, query->allowed, query->wanted);
-    bool paths_end = query->scope == SCOPE_FUNCTION;
-    const PathHeuristic *unfiltered =
-        paths_end && query->allowed ? path_heuristic_new(graph, NULL, NULL) : NULL;
+    ChainTables tables = {graph, markov_chain_new(graph, uses_context), NULL, NULL};
+    tables.heuristic = path_heuristic_new(graph, query->allowed, query->wanted);
+    if (query->scope == SCOPE_FUNCTION)
+        tables.unfiltered =
+            query->allowed ? path_heuristic_new(graph, NULL, NULL) : tables.heuristic;
+    return tables;
+}
+
+void chain_tables_clear(ChainTables *tables)
+{
+    markov_chain_free(tables->chain);
+}
+
+HotPaths search_markov_chain(const ChainTables *tables)
+{
+    const PathQuery *query = tables->graph->set->query;
     Search search = {
-        .graph = graph,
+        .graph = tables->graph,
         .query = query,
-        .chain = chain,
-        .heuristic = heuristic,
-        .unfiltered = paths_end ? unfiltered ?: heuristic : NULL,
+        .chain = tables->chain,
+        .heuristic = tables->heuristic,
+        .unfiltered = tables->unfiltered,
         .width = query->top + LEAST_WIDTH,
     };
     HotPaths result = search_once(&search);

@@ -142,6 +142,11 @@ ContextTree *context_tree_new(const FlowGraph *graph, const TripCounts *trips)
     return tree;
 }
 
+size_t context_tree_bytes(const ContextTree *tree)
+{
+    return tree->used_bytes;
+}
+
 /* Counts the occurrences of the suffix's outcomes, and makes an extension of each that occurs. */
 static void split(ContextTree *tree, Context *context, SuffixInterval interval)
 {

@@ -33,6 +33,9 @@ typedef struct ContextTree ContextTree;
 /* The graph's set owns it. Without `trips`, every context has depth 0. */
 ContextTree *context_tree_new(const FlowGraph *graph, const TripCounts *trips);
 
+/* Of the contexts that searches have made. */
+size_t context_tree_bytes(const ContextTree *tree);
+
 /*
  * The longest known suffix of `context`, which may be NULL, followed by `step`. NULL if nothing is
  * known to follow that step.

@@ -52,6 +52,11 @@ void markov_chain_free(MarkovChain *chain)
     g_free(chain);
 }
 
+size_t markov_chain_bytes(const MarkovChain *chain)
+{
+    return context_tree_bytes(chain->tree);
+}
+
 static uint32_t push_call(MarkovChain *chain, uint32_t below, uint32_t call)
 {
     void *key = GSIZE_TO_POINTER((uint64_t)below << 32 | call);

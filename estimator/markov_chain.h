@@ -34,6 +34,9 @@ MarkovChain *markov_chain_new(const FlowGraph *graph, bool uses_context);
 void markov_chain_free(MarkovChain *chain);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MarkovChain, markov_chain_free)
 
+/* It grows as paths are extended. */
+size_t markov_chain_bytes(const MarkovChain *chain);
+
 /* The path of just that step. */
 static inline ChainState chain_state_start(const FlowGraph *graph, uint32_t step)
 {

@@ -143,24 +143,45 @@ static bool has_too_few(const HotPaths *result, const SampleSet *set)
 /* The caller frees the graph's set, which owns the graph. */
 static const FlowGraph *build_graph(const Model *model, const PathQuery *query)
 {
+    g_assert(query->length >= 1 && query->length <= MAX_PATH_LENGTH);
+    g_assert(query->top >= 1 && query->top <= MAX_TOP_PATHS);
     g_autoptr(GArray) samples = reservoir_samples(model->reservoir);
     SampleSet *set = sample_set_new(model->transfers, samples, query);
     return flow_graph_new(set, samples, sample_set_own(set, find_flow(model)),
                           model->observed_steps);
 }
 
-HotPaths model_top_paths(const Model *model, Method method, const PathQuery *query)
+static HotPaths judged(const Model *model, const FlowGraph *graph, HotPaths result)
 {
-    g_assert(query->length >= 1 && query->length <= MAX_PATH_LENGTH);
-    g_assert(query->top >= 1 && query->top <= MAX_TOP_PATHS);
-    const FlowGraph *graph = build_graph(model, query);
-    HotPaths result = method == METHOD_JOIN_MIN
-                          ? search_join_min(graph)
-                          : search_markov_chain(graph, method == METHOD_CONTEXT);
     result.samples = model->samples;
     result.too_few = has_too_few(&result, graph->set);
+    return result;
+}
+
+HotPaths model_top_paths(const Model *model, Method method, const PathQuery *query)
+{
+    const FlowGraph *graph = build_graph(model, query);
+    g_auto(ChainTables) tables = {0};
+    if (method != METHOD_JOIN_MIN)
+        tables = chain_tables_new(graph, method == METHOD_CONTEXT);
+    HotPaths result =
+        judged(model, graph, tables.chain ? search_markov_chain(&tables) : search_join_min(graph));
     sample_set_free(graph->set);
     return result;
+}
+
+HotPaths model_longest_ranked_paths(const Model *model, PathQuery *query)
+{
+    const FlowGraph *graph = build_graph(model, query);
+    g_auto(ChainTables) tables = chain_tables_new(graph, true);
+    for (;; query->length /= 2) {
+        HotPaths result = judged(model, graph, search_markov_chain(&tables));
+        if (query->length == 1 || (!result.too_few && result.paths->len > 0)) {
+            sample_set_free(graph->set);
+            return result;
+        }
+        hot_paths_clear(&result);
+    }
 }
 
 GArray *model_superblocks(const Model *model, const PathQuery *query, uint32_t module,

@@ -46,6 +46,11 @@ void model_set_totals(Model *model, const GArray *tallies);
 
 /* The caller clears the result. */
 HotPaths model_top_paths(const Model *model, Method method, const PathQuery *query);
+/*
+ * The same by the method `context`, but it halves the query's length until the samples are enough
+ * to tell the order of the hottest paths.
+ */
+HotPaths model_longest_ranked_paths(const Model *model, PathQuery *query);
 
 /*
  * Superblock, the most entered first, in one module or with MAX_MODULES or more in all. Their

@@ -23,12 +23,17 @@
 enum {
     MAX_ROUNDS = 4,
     MAX_STEPS = 512,
+    /* A chain is renewed at this size, which grows with the cost of renewing it. */
+    CHAIN_BYTES_PER_STEP = 32,
+    LEAST_CHAIN_BYTES = 16 << 20,
+    MOST_CHAIN_BYTES = 56 << 20,
     LEAST_BUDGET_BASE = 4096, /* bytes: the hot loop of a tiny program may be all of it */
 };
 
 typedef struct {
     BlockFlow graph;
     MarkovChain *chain;
+    guint owned_before_chain; /* how many of the set's allocations are not the chain's */
     bool *in_trace;
     uint8_t *rounds; /* of each block, in the superblock at hand */
 } Formation;
@@ -211,13 +216,26 @@ static int most_entered_first(const void *left, const void *right)
     return COMPARE(b, a);
 }
 
+/* Later superblocks seldom need the contexts of earlier ones, and a full tree would learn no more.
+ */
+static void renew_large_chain(Formation *formation)
+{
+    const FlowGraph *flow = formation->graph.flow;
+    size_t bytes = (size_t)CHAIN_BYTES_PER_STEP * flow->set->step_count;
+    if (markov_chain_bytes(formation->chain) < CLAMP(bytes, LEAST_CHAIN_BYTES, MOST_CHAIN_BYTES))
+        return;
+    markov_chain_free(formation->chain);
+    g_ptr_array_set_size(flow->set->memory, (int)formation->owned_before_chain);
+    formation->chain = markov_chain_new(flow, true);
+}
+
 GArray *superblocks_form(const FlowGraph *flow, uint32_t module, uint32_t growth_percent)
 {
     BlockFlow graph = block_flow_build(flow);
-    g_autoptr(MarkovChain) chain = markov_chain_new(flow, true);
+    guint owned = flow->set->memory->len;
     g_autofree bool *in_trace = g_new0(bool, graph.count + 1);
     g_autofree uint8_t *rounds = g_new0(uint8_t, graph.count + 1);
-    Formation formation = {graph, chain, in_trace, rounds};
+    Formation formation = {graph, markov_chain_new(flow, true), owned, in_trace, rounds};
 
     uint64_t bytes = 0;
     g_autoptr(GArray) seeds = list_seeds(&graph, module, &bytes);
@@ -228,10 +246,12 @@ GArray *superblocks_form(const FlowGraph *flow, uint32_t module, uint32_t growth
             LEAST_SEED_SHARE * graph.blocks[g_array_index(seeds, uint32_t, 0)].count)
             break;
         while (!in_trace[seed]) {
+            renew_large_chain(&formation);
             Superblock superblock = grow(&formation, find_head(&formation, seed));
             g_array_append_val(formed, superblock);
         }
     }
+    markov_chain_free(formation.chain);
     keep_within(formed, MAX(bytes, LEAST_BUDGET_BASE) * growth_percent / 100);
     GArray *result = without_dropped_steps(formed);
     g_array_sort(result, most_entered_first);

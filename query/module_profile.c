@@ -47,7 +47,6 @@ static void keep_superblocks(GArray *superblocks, ModuleProfile *profile)
     }
 }
 
-/* Halves the length until the samples are enough to tell the order of the hottest paths. */
 static bool add_paths(Query *query, size_t model_steps, ModuleProfile *profile, GError **error)
 {
     PathQuery paths;
@@ -56,12 +55,9 @@ static bool add_paths(Query *query, size_t model_steps, ModuleProfile *profile, 
     g_autoptr(Model) model = query_model(query, paths.allowed, model_steps, error);
     if (!model)
         return false;
-    for (uint32_t length = MAX_PATH_LENGTH; length > 0 && profile->paths->len == 0; length /= 2) {
-        paths.length = length;
-        g_auto(HotPaths) hot = model_top_paths(model, METHOD_CONTEXT, &paths);
-        if (!hot.too_few || length == 1)
-            keep_paths(query, &hot, length, profile);
-    }
+    paths.length = MAX_PATH_LENGTH;
+    g_auto(HotPaths) hot = model_longest_ranked_paths(model, &paths);
+    keep_paths(query, &hot, paths.length, profile);
     GArray *superblocks = query_form_superblocks(query, model, EXPORTED_GROWTH_PERCENT, error);
     if (!superblocks)
         return false;

@@ -31,6 +31,22 @@ static GArray *random_samples(const Toy *toy, uint32_t count, uint32_t longest)
     return samples;
 }
 
+static void the_longest_ranked_paths_are_those_of_their_length(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(Toy) toy = toy_mixed_program(5000);
+    g_autoptr(Model) model = toy_model(toy, SAMPLING_BRANCHES, 16, 300, 1);
+    PathQuery query = {.length = MAX_PATH_LENGTH, .top = 20};
+    g_auto(HotPaths) found = model_longest_ranked_paths(model, &query);
+    assert_in_range(query.length, 2, MAX_PATH_LENGTH / 2);
+    g_auto(HotPaths) plain = model_top_paths(model, METHOD_CONTEXT, &query);
+    assert_false(plain.too_few);
+    assert_int_equal(found.paths->len, plain.paths->len);
+    assert_memory_equal(found.paths->data, plain.paths->data, plain.paths->len * sizeof(HotPath));
+    query.length *= 2;
+    g_auto(HotPaths) longer = model_top_paths(model, METHOD_CONTEXT, &query);
+    assert_true(longer.too_few);
+}
+
 static void new_samples_give_the_same_answer_as_a_batch(void **state G_GNUC_UNUSED)
 {
     g_autoptr(Toy) toy = toy_mixed_program(1000);
@@ -275,6 +291,7 @@ static void nonsense_gives_finite_answers(void **state G_GNUC_UNUSED)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_longest_ranked_paths_are_those_of_their_length),
         cmocka_unit_test(new_samples_give_the_same_answer_as_a_batch),
         cmocka_unit_test(the_reservoir_is_bounded_and_keeps_the_weight),
         cmocka_unit_test(flow_is_conserved),

@@ -60,6 +60,32 @@ static void both_ways_through_a_correlated_chain_are_found(void **state G_GNUC_U
                 0.9 * superblock_step(arms, 0)->count);
 }
 
+/* Their contexts are more than one tree may hold. */
+static void the_last_of_many_correlated_chains_is_found_too(void **state G_GNUC_UNUSED)
+{
+    enum {
+        CHAINS = 500,
+        SPACING = 0x1000,
+    };
+    g_autoptr(Toy) toy = toy_new(1);
+    for (uint32_t base = 0; base < CHAINS * SPACING; base += SPACING)
+        for (int round = 0; round < 50; round++) {
+            for (uint32_t at = base + LOOP; at < base + LOOP_END; at += TEST_BYTES)
+                toy_branch(toy, at + 4, at + TEST_BYTES, round % 5 < 3);
+            toy_branch(toy, base + LOOP_END + 4, base + LOOP, true);
+        }
+    g_autoptr(Model) model = toy_model(toy, SAMPLING_BRANCHES, 32, 50 * CHAINS, 1);
+    g_autoptr(GArray) superblocks =
+        model_superblocks(model, &(PathQuery){0}, 0, MAX_GROWTH_PERCENT);
+    int whole = 0;
+    for (guint i = 0; i < superblocks->len; i++) {
+        const Superblock *each = &g_array_index(superblocks, Superblock, i);
+        whole += superblock_step(each, 0)->start % SPACING == LOOP && each->steps->len > CHAIN &&
+                 superblock_step(each, CHAIN)->count > 0.2 * superblock_step(each, 0)->count;
+    }
+    assert_in_range(whole, 0.95 * CHAINS, CHAINS);
+}
+
 static void enlargement_stops_at_a_sixteenth(void **state G_GNUC_UNUSED)
 {
     g_autoptr(Toy) toy = chain(false);
@@ -134,6 +160,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(both_ways_through_a_correlated_chain_are_found),
+        cmocka_unit_test(the_last_of_many_correlated_chains_is_found_too),
         cmocka_unit_test(enlargement_stops_at_a_sixteenth),
         cmocka_unit_test(a_long_loop_is_unrolled_four_times),
         cmocka_unit_test(a_short_loop_is_peeled),
