@@ -12,6 +12,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "collector/process/procfs.h"
+#include "daemon/cgroup_watch.h"
 #include "daemon/cgroups.h"
 
 enum {
@@ -30,8 +31,9 @@ struct Discovery {
     const Config *config;
     TargetSet *set;
     RuleStatus *statuses;
-    GArray *trees; /* CgroupTree */
-    bool has_explained;
+    GArray *trees;      /* CgroupTree */
+    CgroupWatch *watch; /* NULL if processes are looked for, which nothing announces */
+    bool has_explained, needs_polling;
     GHashTable *members;   /* TargetMember, by a key that no other cgroup or process can have */
     GHashTable *unmatched; /* for each pid that fits no rule: for how many scans it has not */
     unsigned scans;
@@ -62,6 +64,7 @@ Discovery *discovery_new(const Config *config, TargetSet *set, Health *health)
 {
     Discovery *discovery = g_new(Discovery, 1);
     *discovery = (Discovery){config, set, health->rules, .trees = cgroups_list_trees()};
+    discovery->watch = config_has_rule(config, RULE_EXECUTABLE) ? NULL : cgroup_watch_new();
     discovery->members = member_table();
     discovery->unmatched = g_hash_table_new(NULL, NULL);
     return discovery;
@@ -74,6 +77,7 @@ void discovery_free(Discovery *discovery)
     g_hash_table_unref(discovery->members);
     g_hash_table_unref(discovery->unmatched);
     g_array_unref(discovery->trees);
+    cgroup_watch_free(discovery->watch);
     for (int i = 0; i < MAX_ACCOUNTS; i++)
         g_free(discovery->logged[i]);
     g_free(discovery);
@@ -157,8 +161,13 @@ static void match_cgroups(Discovery *discovery, Scan *scan, guint index, const C
                           GPtrArray **units)
 {
     const Rule *rule = config_rule(discovery->config, index);
-    if (rule->kind == RULE_UNIT && !*units)
+    if (rule->kind == RULE_UNIT && !*units) {
         *units = cgroups_list_units(tree->root);
+        if (discovery->watch)
+            cgroup_watch_units(discovery->watch, tree->root, *units);
+    } else if (rule->kind == RULE_CGROUP && discovery->watch) {
+        cgroup_watch_glob(discovery->watch, tree->root, rule->pattern);
+    }
     g_autoptr(GPtrArray) paths =
         rule->kind == RULE_UNIT ? g_ptr_array_ref(*units) : cgroups_glob(tree->root, rule->pattern);
     for (guint i = 0; i < paths->len; i++) {
@@ -215,6 +224,8 @@ static void add_processes_of_cgroup(Discovery *discovery, Scan *scan, const char
 
 static void scan_cgroups(Discovery *discovery, Scan *scan)
 {
+    if (discovery->watch)
+        cgroup_watch_begin(discovery->watch);
     /* Each rule takes the first tree in which it finds anything. */
     for (guint tree = 0; tree < discovery->trees->len; tree++) {
         g_autoptr(GPtrArray) units = NULL;
@@ -236,6 +247,7 @@ static void scan_cgroups(Discovery *discovery, Scan *scan)
             g_ptr_array_add(refused, folder);
     for (guint i = 0; i < refused->len; i++)
         add_processes_of_cgroup(discovery, scan, refused->pdata[i]);
+    discovery->needs_polling = !discovery->watch || refused->len > 0;
 }
 
 /*
@@ -372,4 +384,9 @@ bool discovery_scan(Discovery *discovery)
     if (has_changed)
         replace_target_set(discovery);
     return log_changes(discovery);
+}
+
+int discovery_fd(const Discovery *discovery)
+{
+    return discovery->needs_polling ? -1 : cgroup_watch_fd(discovery->watch);
 }

@@ -18,3 +18,6 @@ void discovery_free(Discovery *discovery);
 
 /* Logs each rule whose state has changed, and returns whether there was one. */
 bool discovery_scan(Discovery *discovery);
+
+/* Readable when another scan may find something else. It is -1 if only scanning can tell. */
+int discovery_fd(const Discovery *discovery);

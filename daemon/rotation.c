@@ -336,6 +336,11 @@ int rotation_fd(const Rotation *rotation)
     return rotation->ready_fd;
 }
 
+int rotation_failure_fd(const Rotation *rotation)
+{
+    return rotation->shift ? recorder_stopped_fd(rotation->shift->recorder) : -1;
+}
+
 Flush *rotation_take(Rotation *rotation)
 {
     eventfd_read(rotation->ready_fd, &(eventfd_t){0});

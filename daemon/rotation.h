@@ -43,6 +43,8 @@ void rotation_resend_locations(Rotation *rotation);
 
 /* Readable when a flush may be queued. */
 int rotation_fd(const Rotation *rotation);
+/* Readable when the recorder has failed; -1 while stopped. */
+int rotation_failure_fd(const Rotation *rotation);
 /* NULL if none is queued. */
 Flush *rotation_take(Rotation *rotation);
 /* Whether the recorder has not flushed for so long that it must hang. */

@@ -20,6 +20,7 @@
 #include "recorder/record.h"
 
 #define SCAN_NS NS_PER_SECOND
+#define QUIET_SCAN_NS (5 * NS_PER_SECOND)
 #define STOP_TIMEOUT_NS (5 * NS_PER_SECOND)
 #define STOP_RETRY_US 100000
 
@@ -33,7 +34,8 @@ typedef struct {
     Storage *storage;
     ExportQueue *exports;
     int signal_fd, health_fd, process_fd;
-    int64_t next_scan_ns, next_report_ns;
+    bool is_well; /* as of the last report */
+    int64_t scanned_ns, next_report_ns;
 } Service;
 
 static void set_problem(Service *service, ProblemKind kind, const char *context,
@@ -72,6 +74,7 @@ static void report(Service *service)
     g_autofree char *status = text_printable(problem ? json_object_get_string(problem)
                                              : config_has_targets(config) ? "Sampling"
                                                                           : "No target is named");
+    service->is_well = !problem;
     sd_notifyf(false, "STATUS=%s", status);
     service->next_report_ns = clock_now() + config->flush_ns + SCAN_NS;
 }
@@ -80,7 +83,14 @@ static void scan(Service *service)
 {
     if (discovery_scan(service->discovery))
         service->next_report_ns = 0;
-    service->next_scan_ns = clock_now() + MIN(SCAN_NS, service->config->flush_ns);
+    service->scanned_ns = clock_now();
+}
+
+/* Waking is a good part of our cost. What has failed is tried again at each scan. */
+static int64_t next_scan_ns(const Service *service)
+{
+    bool is_quiet = service->is_well && discovery_fd(service->discovery) >= 0;
+    return service->scanned_ns + MIN(is_quiet ? QUIET_SCAN_NS : SCAN_NS, service->config->flush_ns);
 }
 
 static void restart_discovery(Service *service)
@@ -197,9 +207,9 @@ static bool start(Service *service, GError **error)
     return true;
 }
 
-static void work(Service *service)
+static void work(Service *service, bool have_cgroups_changed)
 {
-    if (clock_now() >= service->next_scan_ns)
+    if (have_cgroups_changed || clock_now() >= next_scan_ns(service))
         scan(service);
     store_flushes(service);
     rotation_work(service->rotation);
@@ -218,8 +228,10 @@ static void serve(Service *service)
             {service->process_fd, POLLIN, 0},
             {rotation_fd(service->rotation), POLLIN, 0},
             {export_queue_fd(service->exports), POLLIN, 0},
+            {discovery_fd(service->discovery), POLLIN, 0},
+            {rotation_failure_fd(service->rotation), POLLIN, 0},
         };
-        int64_t left_ns = service->next_scan_ns - clock_now();
+        int64_t left_ns = next_scan_ns(service) - clock_now();
         struct timespec timeout = clock_timespec(MAX(left_ns, 0));
         ppoll(waits, G_N_ELEMENTS(waits), &timeout, NULL);
         int number = waits[0].revents ? signals_read(service->signal_fd) : 0;
@@ -231,7 +243,7 @@ static void serve(Service *service)
             log_line("process %d has ended", service->config->pid);
             return;
         }
-        work(service);
+        work(service, waits[4].revents);
     }
 }
 

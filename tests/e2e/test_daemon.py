@@ -138,6 +138,29 @@ def test_follows_a_unit_through_a_restart_and_leaves_others_alone(rig, server, n
     assert build_id(bystander) not in builds_in(rig)
 
 
+@pytest.mark.parametrize("rule", ["unit = {}", "cgroup = /{}.slice/*.slice/*.service"])
+def test_a_quiet_daemon_sleeps_and_still_finds_a_new_cgroup_at_once(rig, rule):
+    def sleeps():
+        status = Path(f"/proc/{rig.daemon.pid}/status").read_text()
+        return int(status.split("\nvoluntary_ctxt_switches:")[1].split()[0])
+
+    def is_quiet():
+        before = sleeps()
+        time.sleep(1.5)
+        return sleeps() == before
+
+    rig.cgroup()
+    rig.configure(rule.format(rig.name), "flush = 5min")
+    rig.start()
+    # The first change begins a new quiet spell, which the second then interrupts.
+    rig.cgroup("inner.slice")
+    wait_for(is_quiet)
+    made = time.monotonic()
+    rig.cgroup(f"inner.slice/{rig.name}.service")
+    rig.until(lambda health: health["targets"][0]["matches"] == 1)
+    assert time.monotonic() - made < 1.5
+
+
 def test_profiles_a_container(rig, server):
     need_mount_namespace()
     inside = rig.folder / "inside"
