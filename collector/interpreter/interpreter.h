@@ -31,7 +31,7 @@
 #include "collector/interpreter/targets.h"
 
 enum {
-    SLOWEST_STEP_NS = 32,
+    SLOWEST_STEP_NS = 64,
     MIN_STEPS_BETWEEN_CHECKS = 32,
     MAX_STEPS_BETWEEN_CHECKS = 512,
 };
