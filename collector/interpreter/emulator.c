@@ -92,7 +92,8 @@ const Trace *emulator_run(Emulator *emulator, const Registers *registers,
     machine_reset(machine, registers, budget);
     if (vectors)
         arch_load_vectors(machine, vectors);
-    if (machine_enter(machine, emulator->tables, emulator->cache, registers)) {
+    for (bool goes_on = machine_enter(machine, emulator->tables, emulator->cache, registers);
+         goes_on; goes_on = machine_follow(machine)) {
         Progress progress = machine_resume(machine);
         while (machine_advance(machine, emulator->cache, &progress))
             continue;

@@ -21,7 +21,8 @@
  * a signal or another thread's store does, the trace is what the thread would have run without it.
  *
  * A platform calls machine_reset(), arch_load_vectors() if it has them, and machine_enter(). It
- * then calls machine_advance() until that returns false, and in any case machine_leave().
+ * then calls machine_advance() until that returns false, and does so again for as long as
+ * machine_follow() returns true. In any case it ends with machine_leave().
  */
 #pragma once
 
@@ -55,7 +56,7 @@ INLINE __u32 branch(Machine *machine, const CodeCache *cache, const Uop *uop, __
         return machine_end(machine, COUNTER_ENDED_UNKNOWN_BRANCH);
     if (!condition_holds(uop, flags))
         return index + 1;
-    return take_branch(machine, cache, uop, direct_target(machine, uop, index));
+    return take_branch(machine, cache, uop, direct_target(machine, uop));
 }
 
 /* The micro-op after a call is where it returns to, so the return needs no search. */
@@ -196,7 +197,7 @@ INLINE __u32 run_slow(Machine *machine, const CodeCache *cache, const Uop *uop, 
             return NO_UOP;
         __attribute__((fallthrough));
     case UOP_JUMP:
-        return take_branch(machine, cache, uop, direct_target(machine, uop, index));
+        return take_branch(machine, cache, uop, direct_target(machine, uop));
     case UOP_CALL_INDIRECT:
     case UOP_JUMP_INDIRECT:
         value = A;
@@ -233,9 +234,9 @@ INLINE __u32 run_slow(Machine *machine, const CodeCache *cache, const Uop *uop, 
     case UOP_GOTO_IF_ZERO:
         if (A.unknown)
             return machine_end(machine, COUNTER_ENDED_UNKNOWN_BRANCH);
-        return A.bits ? index + 1 : direct_target(machine, uop, index);
+        return A.bits ? index + 1 : direct_target(machine, uop);
     case UOP_GOTO:
-        return direct_target(machine, uop, index);
+        return direct_target(machine, uop);
     case UOP_BRANCH_ON_VALUE:
         return branch(machine, cache, uop, index, flags_of_and(A, A, 0));
     case UOP_FLOAT:
@@ -265,7 +266,7 @@ INLINE void machine_reset(Machine *machine, const Registers *registers, __u32 bu
     memory_reset(machine);
     machine->serial++;
     machine->checkpoint = 0;
-    machine->segment.key = 0;
+    machine->segment.key = machine->has_target = 0;
     machine->budget = budget;
     Trace *trace = &machine->trace;
     trace->wanted_file = trace->wanted_offset = trace->wanted_address = trace->wanted_page = 0;
@@ -274,31 +275,6 @@ INLINE void machine_reset(Machine *machine, const Registers *registers, __u32 bu
     trace->attempt = ATTEMPT_ONLY;
     trace->first = trace->last = NO_POSITION;
     trace->jump_count = trace->cpu_to_preempt = trace->unproven_count = 0;
-}
-
-/* Finds the first micro-op, and says whether there is one. */
-INLINE bool machine_enter(Machine *machine, const CodeTables *tables, CodeCache *cache,
-                          const Registers *registers)
-{
-    /* A user that reads the generation later than the one that empties cannot see an older one. */
-    __u64 state = cache_enter(cache);
-    __u32 generation = machine->trace.generation = *(const volatile __u32 *)&tables->generation;
-    state = cache_renew(cache, state, generation);
-    machine->epoch = cache_epoch(state);
-    machine->uop = NO_UOP;
-    if (!arch_runs_64_bit_code(registers))
-        return machine_end(machine, COUNTER_LOST_NOT_64_BIT);
-    if (!cache_is_current(state, generation))
-        return machine_end(machine, COUNTER_LOST_NOT_DECODED);
-    machine->uop = machine_resolve(machine, arch_next_instruction(registers), true);
-    machine->trace.first = cache->uops[machine->uop % MAX_UOPS].position;
-    return machine->uop != NO_UOP;
-}
-
-INLINE void machine_leave(Machine *machine, CodeCache *cache)
-{
-    machine->trace.last = cache->uops[machine->uop % MAX_UOPS].position;
-    cache_leave(cache);
 }
 
 /* What the loop keeps in registers. */
@@ -349,4 +325,57 @@ INLINE void machine_suspend(Machine *machine, Progress progress)
 {
     machine->uop = progress.uop;
     machine->trace.steps = progress.steps;
+}
+
+/* After the inner loop: takes the branch for which it was left, if any. Says whether to go on. */
+OUT_OF_LINE int machine_follow(Machine *machine)
+{
+    CodeCache *cache = machine ? platform_code_cache(machine) : 0;
+    if (!cache || !machine->has_target)
+        return false;
+    machine->has_target = false;
+    machine_charge(machine, COST_OF_TARGET);
+    __u64 base = machine->slots[SLOT_BASE].bits;
+    __u32 to = machine_resolve(machine, machine->target, machine->uop == NO_UOP);
+    to = machine_unbounded(machine, to);
+    Trace *trace = &machine->trace;
+    Uop *from = &cache->uops[machine->uop % MAX_UOPS];
+    if (machine->uop == NO_UOP) {
+        trace->first = cache->uops[to % MAX_UOPS].position;
+    } else if (to == NO_UOP) {
+        machine_end(machine, trace->end == COUNTER_LOST_NOT_DECODED ? COUNTER_ENDED_NOT_DECODED
+                                                                    : COUNTER_ENDED_FOREIGN_CODE);
+    } else {
+        link_branch(machine, from, base, to);
+        to = uop_is_goto(from) ? to : take_branch(machine, cache, from, to);
+        trace->steps++;
+    }
+    if (to == NO_UOP)
+        return false;
+    machine->uop = to;
+    return (__s32)trace->steps < machine->checkpoint || machine_has_time(machine, trace->steps);
+}
+
+/* Finds the first micro-op, and says whether to go on. */
+INLINE bool machine_enter(Machine *machine, const CodeTables *tables, CodeCache *cache,
+                          const Registers *registers)
+{
+    /* A user that reads the generation later than the one that empties cannot see an older one. */
+    __u64 state = cache_enter(cache);
+    __u32 generation = machine->trace.generation = *(const volatile __u32 *)&tables->generation;
+    state = cache_renew(cache, state, generation);
+    machine->epoch = cache_epoch(state);
+    machine->uop = NO_UOP;
+    if (!arch_runs_64_bit_code(registers))
+        return machine_end(machine, COUNTER_LOST_NOT_64_BIT);
+    if (!cache_is_current(state, generation))
+        return machine_end(machine, COUNTER_LOST_NOT_DECODED);
+    leave_for_target(machine, arch_next_instruction(registers));
+    return machine_follow(machine);
+}
+
+INLINE void machine_leave(Machine *machine, CodeCache *cache)
+{
+    machine->trace.last = cache->uops[machine->uop % MAX_UOPS].position;
+    cache_leave(cache);
 }

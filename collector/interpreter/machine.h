@@ -69,6 +69,7 @@ typedef struct {
     Value slots[SLOT_COUNT + 1]; /* so that the last can begin a pair */
     __u64 serial;
     __u64 deadline_ns;
+    __u64 target, has_target; /* the address for which the inner loop was left */
     Value transfer;   /* to and from out-of-line functions, which in BPF return only a number */
     __s32 budget;     /* in micro-ops, less what slow work has cost */
     __s32 checkpoint; /* the step at which to look at the budget and the clock again */

@@ -87,10 +87,8 @@ INLINE int enter_segment(Machine *machine, __u64 mapping_index, __u64 address, _
 }
 
 /* The micro-op for an address. Fails with NO_UOP and a LOST reason. */
-OUT_OF_LINE int machine_resolve(Machine *machine, __u64 address, int is_start)
+INLINE __u32 machine_resolve(Machine *machine, __u64 address, bool is_start)
 {
-    if (!machine)
-        return NO_UOP;
     int index = machine_find_mapping(machine, address);
     const Mapping *mapping = &machine->mappings[index & (KNOWN_MAPPINGS - 1)];
     if (index < 0 || (is_start && mapping->file == VDSO_FILE) ||
@@ -120,16 +118,12 @@ OUT_OF_LINE int machine_resolve(Machine *machine, __u64 address, int is_start)
     return want_code(machine, mapping, address, COUNTER_LOST_NOT_DECODED);
 }
 
-/* The same for a look-ahead that has begun, so it fails with an ENDED reason. */
-INLINE __u32 resolve_target(Machine *machine, __u64 address)
+/* Leaves the inner loop, so that machine_follow() can resolve the address on a shallow stack. */
+INLINE __u32 leave_for_target(Machine *machine, __u64 address)
 {
-    machine_charge(machine, COST_OF_TARGET);
-    __u32 uop = machine_resolve(machine, address, false);
-    if (uop != NO_UOP)
-        return uop;
-    return machine_end(machine, machine->trace.end == COUNTER_LOST_NOT_DECODED
-                                    ? COUNTER_ENDED_NOT_DECODED
-                                    : COUNTER_ENDED_FOREIGN_CODE);
+    machine->target = address;
+    machine->has_target = true;
+    return NO_UOP;
 }
 
 INLINE __u32 find_target(Machine *machine, Value address)
@@ -137,34 +131,27 @@ INLINE __u32 find_target(Machine *machine, Value address)
     if (address.unknown)
         return machine_end(machine, COUNTER_ENDED_UNKNOWN_BRANCH);
     const KnownTarget *known = known_target(machine, address.bits);
-    if (known->address == address.bits && known->serial == machine->serial) {
-        machine->slots[SLOT_BASE].bits = known->base;
-        return known->uop;
-    }
-    return resolve_target(machine, address.bits);
+    if (known->address != address.bits || known->serial != machine->serial)
+        return leave_for_target(machine, address.bits);
+    machine->slots[SLOT_BASE].bits = known->base;
+    return known->uop;
 }
 
-/* Finds the target of the direct branch at `index`, and links the branch to it for all processes.
- */
-OUT_OF_LINE int machine_link(Machine *machine, __u32 index, __u32 target)
-{
-    CodeCache *cache = machine ? platform_code_cache(machine) : 0;
-    if (!cache)
-        return NO_UOP;
-    if (target == NO_UOP)
-        return machine_end(machine, COUNTER_ENDED_FOREIGN_CODE);
-    __u64 base = machine->slots[SLOT_BASE].bits;
-    __u32 found = resolve_target(machine, base + (target - UNLINKED));
-    Uop *branch = &cache->uops[index % MAX_UOPS];
-    /* This process may have mapped something else over a part of the segment. */
-    if (found != NO_UOP && machine->slots[SLOT_BASE].bits == base &&
-        branch->position - machine->segment.position < machine->segment.size)
-        *(volatile __u32 *)&branch->target = found;
-    return found;
-}
-
-INLINE __u32 direct_target(Machine *machine, const Uop *uop, __u32 index)
+INLINE __u32 direct_target(Machine *machine, const Uop *uop)
 {
     __s32 target = *(const volatile __u32 *)&uop->target;
-    return UNLIKELY(target <= NO_UOP) ? machine_link(machine, index, target) : target;
+    if (UNLIKELY(target <= NO_UOP))
+        return target
+                   ? leave_for_target(machine, machine->slots[SLOT_BASE].bits + (target - UNLINKED))
+                   : machine_end(machine, COUNTER_ENDED_FOREIGN_CODE);
+    return target;
+}
+
+/* Links a direct branch to the micro-op that was just resolved, for all processes. */
+INLINE void link_branch(const Machine *machine, Uop *branch, __u64 base, __u32 to)
+{
+    /* This process may have mapped something else over a part of the segment. */
+    if (*(volatile __u32 *)&branch->target & UNLINKED && machine->slots[SLOT_BASE].bits == base &&
+        branch->position - machine->segment.position < machine->segment.size)
+        *(volatile __u32 *)&branch->target = to;
 }

@@ -10,6 +10,7 @@
 #pragma once
 
 #include <linux/types.h>
+#include <stdbool.h>
 
 typedef __u8 Operation;
 
@@ -85,6 +86,11 @@ enum {
     UOP_FLAGS_SUBTRACT, /* both with a carry from slot `condition` */
     UOP_FLAGS_AND,
 };
+
+static inline bool uop_is_goto(const Uop *uop)
+{
+    return uop->operation == UOP_GOTO || uop->operation == UOP_GOTO_IF_ZERO;
+}
 
 typedef enum {
     FLOAT_ADD,

@@ -90,7 +90,7 @@ enum {
 };
 
 /* Global too, so that the verifier enters it in one state only. */
-OUT_OF_LINE int run_may_goto(Machine *machine)
+OUT_OF_LINE int run_until_target(Machine *machine)
 {
     const CodeCache *cache = machine ? platform_code_cache(machine) : 0;
     if (!cache)
@@ -106,7 +106,7 @@ out:
     return 0;
 }
 
-/* This and the next say whether to go on. */
+/* This and the rest say whether to go on. */
 OUT_OF_LINE int run_some(Machine *machine)
 {
     const CodeCache *cache = machine ? platform_code_cache(machine) : 0;
@@ -122,21 +122,24 @@ OUT_OF_LINE int run_some(Machine *machine)
     return goes_on;
 }
 
-OUT_OF_LINE int run_many(Machine *machine)
+OUT_OF_LINE int run_bounded(Machine *machine)
 {
 #pragma nounroll
     for (int i = 0; i < CALLS_PER_LOOP; i++)
-        if (!run_some(machine))
+        if (!run_some(machine) && !machine_follow(machine))
             return false;
     return true;
 }
 
-INLINE int run_bounded(Machine *machine)
+OUT_OF_LINE int run_may_goto(Machine *machine)
 {
 #pragma nounroll
-    for (int i = 0; i < CALLS_PER_LOOP && run_many(machine); i++)
-        continue;
-    return 0;
+    for (int i = 0; i < CALLS_PER_LOOP; i++) {
+        run_until_target(machine);
+        if (!machine_follow(machine))
+            return false;
+    }
+    return true;
 }
 
 /* Whether a mapping from which code was translated is still its file's. A copy is proved later. */
@@ -158,8 +161,10 @@ INLINE void look_ahead(Machine *machine, const Registers *registers, int (*run)(
     if (!tables || !cache)
         return;
     kernel_forget_nodes(kernel_copies(machine));
-    if (machine_enter(machine, tables, cache, registers))
-        run(machine);
+    bool goes_on = machine_enter(machine, tables, cache, registers);
+#pragma nounroll
+    for (int i = 0; i < CALLS_PER_LOOP && goes_on; i++)
+        goes_on = run(machine);
     /* Another thread may have patched or unmapped code as we read it. That must reach no one else.
      */
     kernel_forget_nodes(kernel_copies(machine));

@@ -68,11 +68,6 @@ static inline ZydisAccessedFlagsMask flags_written(const ZydisDecodedInstruction
     return flags->modified | flags->set_0 | flags->set_1 | flags->undefined;
 }
 
-static inline bool uop_is_goto(const Uop *uop)
-{
-    return uop->operation == UOP_GOTO || uop->operation == UOP_GOTO_IF_ZERO;
-}
-
 /* Gives at least one micro-op. Unless it keeps the flags, those that it writes are left stale. */
 void translate_instruction(const Decoded *decoded, uint32_t end, bool keeps_flags, UopList *list);
 /* Sets what a form says of flags and branches. `last` is the operation of its last micro-op. */
