@@ -6,8 +6,6 @@
 struct MovedTraces {
     Pipeline *pipeline;
     MovedText *text;
-    /* Each page that has differed, plus its mapping's tag. Its micro-ops may outlast the change. */
-    GHashTable *patched;
 };
 
 typedef struct {
@@ -21,7 +19,6 @@ MovedTraces *moved_traces_new(Pipeline *pipeline)
 {
     MovedTraces *traces = g_new0(MovedTraces, 1);
     traces->pipeline = pipeline;
-    traces->patched = g_hash_table_new(NULL, NULL);
     traces->text = moved_text_new();
     return traces;
 }
@@ -30,7 +27,6 @@ void moved_traces_free(MovedTraces *traces)
 {
     if (!traces)
         return;
-    g_hash_table_unref(traces->patched);
     moved_text_free(traces->text);
     g_free(traces);
 }
@@ -53,44 +49,21 @@ static CopiedText publish_copy(MovedTraces *traces, TaskId task, uint64_t addres
     return copy;
 }
 
-static PageMatch check_page(const TraceCheck *check, uint32_t number, uint64_t page)
-{
-    const UnprovenSegment *segment = &check->trace->unproven[number];
-    gpointer key =
-        GSIZE_TO_POINTER(page + copy_key((CopiedText){segment->tag, segment->file, segment->bias}));
-    if (g_hash_table_contains(check->traces->patched, key))
-        return PAGE_DIFFERENT;
-    PageMatch match = moved_text_compare(check->traces->text, check->task, page, check->fds[number],
-                                         segment->bias);
-    if (match == PAGE_DIFFERENT)
-        g_hash_table_add(check->traces->patched, key);
-    return match;
-}
-
-/* The number of the unproven segment that holds a position, or -1. */
-static int segment_at(const Trace *trace, uint32_t position)
-{
-    for (uint32_t i = 0; i < trace->unproven_count; i++)
-        if (position - trace->unproven[i].position <= trace->unproven[i].size)
-            return (int)i;
-    return -1;
-}
-
 /* Compares the pages of the straight-line code from one position to another. */
 static PageMatch check_range(const TraceCheck *check, uint32_t first, uint32_t last)
 {
-    /* It can run from a file's own mapping into a copy, which is another segment of equal size. */
-    const UnprovenSegment *segments = check->trace->unproven;
-    int from = segment_at(check->trace, first), to = segment_at(check->trace, last);
-    if (from < 0 || to < 0)
-        return PAGE_SAME;
-    uint64_t low = segments[from].base + (first - segments[from].position);
-    uint64_t end = segments[to].base +
-                   MIN(last - segments[to].position + MAX_INSTRUCTION_BYTES, segments[to].size);
     PageMatch match = PAGE_SAME;
-    for (uint64_t page = low & BASE_PAGE_MASK; page < end && match == PAGE_SAME;
-         page += BASE_PAGE_BYTES)
-        match = check_page(check, to, page);
+    for (uint32_t i = 0; i < check->trace->unproven_count; i++) {
+        const UnprovenSegment *segment = &check->trace->unproven[i];
+        uint64_t low = first - segment->position, high = last - segment->position;
+        if (low > segment->size)
+            continue;
+        uint64_t end = segment->base + MIN(high + MAX_INSTRUCTION_BYTES, segment->size);
+        for (uint64_t page = (segment->base + low) & BASE_PAGE_MASK;
+             page < end && match == PAGE_SAME; page += BASE_PAGE_BYTES)
+            match = moved_text_compare(check->traces->text, check->task, page, check->fds[i],
+                                       segment->bias);
+    }
     return match;
 }
 
@@ -165,9 +138,9 @@ Trace *moved_traces_review(MovedTraces *traces, const Trace *trace)
         cut(changed, ranges, match);
         return changed;
     }
-    /* It met a copy that is now known, so the decoder can give it a segment. */
+    /* It met a copy that is now known, so the decoder can hash that file. */
     changed->wanted_file = copy.file;
-    changed->wanted_segment = copy_key(copy);
+    changed->wants_hashes = true;
     changed->wanted_offset = trace->wanted_address - copy.bias;
     changed->end =
         trace->first == NO_POSITION ? COUNTER_LOST_NOT_DECODED : COUNTER_ENDED_NOT_DECODED;

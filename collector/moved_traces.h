@@ -2,7 +2,7 @@
  * Look-ahead through text that a program has copied, mostly to huge pages (process/moved_text.h).
  *
  * When a trace meets code without a file, we search for the file that it was copied from, and
- * publish that in the code tables. The interpreter then runs the copy as that file's code, on
+ * publish that in the code tables. The interpreter then runs the file's micro-ops there, on
  * trust, and lists the segment in the trace as unproven. We compare each page that such a trace ran
  * through with the file, and cut the trace at the first that differs. So a wrong match, or a page
  * that was patched later, never gives a wrong branch. Only one thread may use a MovedTraces.

@@ -84,8 +84,7 @@ static bool decode_wanted(Decoder *decoder, const Trace *trace)
         return table_writer_add_vdso(decoder->writer, trace->wanted_offset);
     *decoder->current_file = trace->wanted_file;
     const DecoderFile *file = decoder_files_find(decoder->files, trace->wanted_file);
-    return file && table_writer_add_code(decoder->writer, trace->wanted_segment, file->image,
-                                         file->module, trace->wanted_offset);
+    return file && table_writer_add_code(decoder->writer, trace, file->image, file->module);
 }
 
 static void add_stack(Decoder *decoder, const Trace *trace, TraceWorth worth)

@@ -52,10 +52,14 @@ INLINE __u64 choose(__u64 mask, __u64 then, __u64 otherwise)
         OPAQUE(operation);                                                                         \
     } while (0)
 
+/* Before a loop that would make the program larger if it were unrolled. */
+#define KEEP_LOOP _Pragma("nounroll")
+
 /* The verifier allows unaligned words, but a compiler that knew of them would go byte by byte. */
 typedef __u64 __attribute__((may_alias)) UnalignedWord;
 #else
 #define OUT_OF_LINE static __attribute__((noinline, unused))
 #define TRY_FIRST(operation, name) (void)0
+#define KEEP_LOOP
 typedef __u64 __attribute__((aligned(1), may_alias)) UnalignedWord;
 #endif

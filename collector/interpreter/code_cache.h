@@ -64,9 +64,9 @@ INLINE __u64 cache_enter(CodeCache *cache)
     return __sync_fetch_and_add(&cache->state, STATE_USER) + STATE_USER;
 }
 
-INLINE void cache_leave(CodeCache *cache)
+INLINE __u64 cache_leave(CodeCache *cache)
 {
-    __sync_fetch_and_add(&cache->state, -STATE_USER);
+    return __sync_fetch_and_add(&cache->state, -STATE_USER);
 }
 
 INLINE void cache_spoil(CodeCache *cache)

@@ -28,6 +28,8 @@ enum {
     COMMON_FORMS = 2048,
     MAX_TEMPLATES = 1 << 17,
     MAX_PROBES = 96, /* in each of the two open-addressed tables */
+    HASHED_PAGE_BYTES = 4096,
+    MAX_PAGE_HASHES = (1ULL << 32) / HASHED_PAGE_BYTES,
     COPY_ROW_BITS = 10,
     COPY_WAYS = 4,
 };
@@ -37,9 +39,10 @@ enum {
  * position there names an instruction in all processes, whatever their load addresses.
  */
 typedef struct {
-    __u64 key;    /* of its file, or a copy_key(); or 0 in a free place */
+    __u64 key;    /* of its file, or 0 in a free place */
     __u64 offset; /* in the file */
     __u32 size, position;
+    __u64 has_hashes; /* of its pages, which are made once a copy of it is met */
 } PlacedSegment;
 
 /* Says that a mapping seems to be a copy of a file's text; see collector/moved_traces.h. */
@@ -52,11 +55,13 @@ typedef struct {
 typedef struct {
     __u32 generation;
     __u32 has_copies;
-    __u32 padding[14];
+    __u64 hash_seed; /* random, so that no process can make a page with a given hash */
+    __u64 padding[6];
     Form forms[MAX_FORMS]; /* by the hash of the key */
     Template templates[MAX_TEMPLATES];
     PlacedSegment segments[MAX_SEGMENTS];             /* by the hash of the key */
     CopiedText copies[1 << COPY_ROW_BITS][COPY_WAYS]; /* by the hash of the tag */
+    __u32 page_hashes[MAX_PAGE_HASHES];
 } CodeTables;
 
 static inline __u32 hash_bits(__u64 key, __u32 bits)
@@ -64,10 +69,28 @@ static inline __u32 hash_bits(__u64 key, __u32 bits)
     return key * 0x9e3779b97f4a7c15 >> (64 - bits);
 }
 
-/* A copy may differ from its file, so it has segments of its own, and shares no micro-ops. */
-static inline __u64 copy_key(CopiedText copy)
+/* Where the hash of the page at an offset of the file lies. It is of the segment's part only. */
+INLINE __u32 page_hash_place(const PlacedSegment *segment, __u64 offset)
 {
-    return ((copy.tag + copy.bias) * 0xd6e8feb86659fd93 ^ copy.file) | 1;
+    return (segment->position / HASHED_PAGE_BYTES + offset / HASHED_PAGE_BYTES -
+            segment->offset / HASHED_PAGE_BYTES) %
+           MAX_PAGE_HASHES;
+}
+
+/* The page has room for one more word after its `size` bytes. */
+INLINE __u32 page_hash(__u8 *page, __u64 size, __u64 seed)
+{
+    UnalignedWord *words = (UnalignedWord *)page, *end = (UnalignedWord *)(page + size);
+    OPAQUE(end);
+    *end = 0;
+    __u64 hash = seed;
+    KEEP_LOOP
+    for (__u64 i = 0; i < HASHED_PAGE_BYTES / 8 && i * 8 < size; i++) {
+        hash = (hash + words[i]) * (seed | 1);
+        hash ^= hash >> 29;
+        OPAQUE(size);
+    }
+    return hash >> 32;
 }
 
 /* The first try is in a small part of the table. So the common forms, which come first, lie close.

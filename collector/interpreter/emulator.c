@@ -33,11 +33,11 @@ INLINE __s64 platform_ns_left(const Machine *machine G_GNUC_UNUSED)
     return INT64_MAX;
 }
 
-INLINE __u64 platform_read_code(Machine *machine, const Mapping *mapping, __u64 address, __u64 size)
+INLINE int platform_read_code(Machine *machine, const Mapping *mapping, __u64 address, __u64 size)
 {
     const TargetAccess *access = ((Emulator *)machine)->access;
-    return access->read_file(access->context, mapping->file,
-                             address - mapping->start + mapping->offset, machine->code, size);
+    return (int)access->read_file(access->context, mapping->file,
+                                  address - mapping->start + mapping->offset, machine->code, size);
 }
 
 INLINE const CodeTables *platform_code_tables(const Machine *machine)

@@ -75,7 +75,7 @@ OUT_OF_LINE int machine_expand(Machine *machine, __u64 number, __u64 done, __u32
     const Instruction *from = &part->instruction;
     __u64 first = from->parameters[PARAMETER_FIRST_UOP] + done;
     __u64 count = part->form.count - done, source = part->form.first + done;
-#pragma GCC unroll 1
+    KEEP_LOOP
     for (__u64 i = 0; i < count; i++) {
         if (i == UOPS_PER_EXPANSION)
             return true;
@@ -119,7 +119,7 @@ OUT_OF_LINE int machine_choose_templates(Machine *machine, __u64 count)
     if (!machine)
         return 0;
     __u64 live = ALL_FLAGS, uops = 0;
-#pragma GCC unroll 1
+    KEEP_LOOP
     for (__u64 i = 0; i < MAX_BLOCK_INSTRUCTIONS && i < count; i++) {
         Form *form = &block_part(machine, count - 1 - i)->form;
         __u64 is_dead = ~mask_if(form->writes_flags & live);
@@ -142,7 +142,7 @@ OUT_OF_LINE int machine_write_block(Machine *machine, __u64 count, __u64 offset)
     if (first == NO_UOP)
         return NO_UOP;
     __u32 next = first;
-#pragma GCC unroll 1
+    KEEP_LOOP
     for (__u64 i = 0; i < MAX_BLOCK_INSTRUCTIONS && i < count; i++) {
         BlockPart *part = &machine->block[i];
         part->instruction.parameters[PARAMETER_FIRST_UOP] = next;
@@ -160,7 +160,8 @@ OUT_OF_LINE int machine_write_block(Machine *machine, __u64 count, __u64 offset)
     return first;
 }
 
-/* Copies the bytes of the block at an address to machine->code, and says how many there are. */
+/* Copies the bytes of the block at an address to machine->code. Returns how many, or CODE_DIFFERS.
+ */
 OUT_OF_LINE int machine_fetch(Machine *machine, __u64 mapping_index, __u64 address, __u64 offset)
 {
     if (!machine)
@@ -184,7 +185,7 @@ OUT_OF_LINE int machine_read_block(Machine *machine, __u64 size, __u64 offset)
     if (!machine)
         return 0;
     __u64 at = 0;
-#pragma GCC unroll 1
+    KEEP_LOOP
     for (int count = 0; count < MAX_BLOCK_INSTRUCTIONS; count++) {
         bool is_new = machine_split(machine, count, at, offset + at) < 0;
         at += machine->block[count].instruction.length;
@@ -201,11 +202,12 @@ OUT_OF_LINE int machine_read_block(Machine *machine, __u64 size, __u64 offset)
 
 /*
  * Translates the block at `offset` in machine->segment. Returns its first micro-op; or STOP if the
- * decoder must first add its form; or NO_UOP if its page is not resident, or the cache is full.
+ * decoder must first add its form; or CODE_DIFFERS; or NO_UOP if its page is not resident, or the
+ * cache is full.
  */
 INLINE int machine_translate(Machine *machine, __u64 mapping_index, __u64 address, __u64 offset)
 {
     int size = machine_fetch(machine, mapping_index, address, offset);
-    int count = machine_read_block(machine, size, offset);
+    int count = size > 0 ? machine_read_block(machine, size, offset) : size;
     return count > 0 ? machine_write_block(machine, count, offset) : count;
 }

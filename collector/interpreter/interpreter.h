@@ -376,6 +376,11 @@ INLINE bool machine_enter(Machine *machine, const CodeTables *tables, CodeCache 
 
 INLINE void machine_leave(Machine *machine, CodeCache *cache)
 {
-    machine->trace.last = cache->uops[machine->uop % MAX_UOPS].position;
-    cache_leave(cache);
+    Trace *trace = &machine->trace;
+    trace->last = cache->uops[machine->uop % MAX_UOPS].position;
+    if (cache_leave(cache) & STATE_SPOILED) {
+        trace->first = trace->last = NO_POSITION;
+        trace->jump_count = 0;
+        trace->end = COUNTER_LOST_NOT_DECODED;
+    }
 }

@@ -34,6 +34,7 @@ enum {
     COST_OF_LINE = 32,
     COST_OF_FAILED_READ = 80,
     COST_OF_MAPPING = 80,
+    COST_OF_PAGE_HASH = 160,
     STOP = -1, /* in place of a cost or an index: the look-ahead ends, and the trace says why */
 };
 
@@ -80,7 +81,7 @@ typedef struct {
     __u32 uop;              /* the next to run, while the loop does not hold it */
     __u32 epoch;            /* of the code cache */
     PlacedSegment segment;  /* of the last address that was resolved */
-    __u64 scratch[320];     /* the platform's */
+    __u64 scratch[840];     /* the platform's */
     Mapping found;
     Mapping mappings[KNOWN_MAPPINGS];
     KnownTarget targets[1 << KNOWN_TARGET_BITS];

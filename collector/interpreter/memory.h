@@ -18,6 +18,7 @@
 
 enum {
     MAX_LINE_PROBES = 12,
+    CODE_DIFFERS = STOP - 1, /* from that of its file */
 };
 
 /* The platform, which is BPF or user space, defines these in the file that runs the interpreter. */
@@ -26,9 +27,8 @@ INLINE bool platform_read(Machine *machine, __u64 address, void *bytes, __u32 si
 INLINE __s64 platform_ns_left(const Machine *machine);
 INLINE const CodeTables *platform_code_tables(const Machine *machine);
 INLINE CodeCache *platform_code_cache(const Machine *machine);
-/* Into machine->code. Returns how many bytes it could read. */
-INLINE __u64 platform_read_code(Machine *machine, const Mapping *mapping, __u64 address,
-                                __u64 size);
+/* The bytes of the file, into machine->code. Returns how many it could read, or CODE_DIFFERS. */
+INLINE int platform_read_code(Machine *machine, const Mapping *mapping, __u64 address, __u64 size);
 
 /* Each access waits for this index, so it is not hashed. */
 INLINE RecentLine *recent_line(Machine *machine, __u64 address)

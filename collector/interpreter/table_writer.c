@@ -37,6 +37,7 @@ TableWriter *table_writer_new(CodeTables *tables)
 {
     TableWriter *writer = g_new0(TableWriter, 1);
     writer->tables = tables;
+    tables->hash_seed = (uint64_t)g_random_int() << 32 | g_random_int();
     writer->granule_count = 1; /* for NO_POSITION */
     return writer;
 }
@@ -98,8 +99,8 @@ static bool add_form(TableWriter *writer)
 
 static bool add_segment(TableWriter *writer, uint64_t key, SegmentSource source)
 {
-    /* The end of a segment has a position too. */
-    uint32_t granules = source.code.size / GRANULE + 1;
+    /* The end of a segment has a position too, and its pages may begin before it. */
+    uint32_t granules = (source.code.size + HASHED_PAGE_BYTES) / GRANULE + 1;
     for (uint32_t probe = 0; probe < MAX_PROBES && writer->granule_count + granules <= GRANULES;
          probe++) {
         uint32_t index = (hash_bits(key, SEGMENT_BITS) + probe) % MAX_SEGMENTS;
@@ -110,7 +111,7 @@ static bool add_segment(TableWriter *writer, uint64_t key, SegmentSource source)
         writer->segments[index] = source;
         while (granules--)
             writer->owners[writer->granule_count++] = index;
-        *segment = (PlacedSegment){0, source.code.offset, source.code.size, source.position};
+        *segment = (PlacedSegment){0, source.code.offset, source.code.size, source.position, false};
         PUBLISH(segment->key, key);
         return true;
     }
@@ -128,8 +129,7 @@ static void scan(TableWriter *writer, const SegmentSource *source, uint64_t offs
         arch_split(code + at, 0, &instruction);
         if (tables_find_form(writer->tables, instruction.key) >= 0)
             continue;
-        translate_form(code + at, &writer->translation);
-        if (!add_form(writer))
+        if (translate_form(code + at, &writer->translation) && !add_form(writer))
             return;
     }
 }
@@ -180,12 +180,30 @@ static bool add_or_start_again(TableWriter *writer, uint64_t key, SegmentSource 
     return add_code(writer, key, source, offset);
 }
 
-bool table_writer_add_code(TableWriter *writer, uint64_t key, Image *image, uint32_t module,
-                           uint64_t offset)
+static void add_hashes(CodeTables *tables, PlacedSegment *segment, Image *image, uint64_t vaddr)
 {
+    uint8_t page[HASHED_PAGE_BYTES + 8];
+    for (uint64_t done = 0, size; done < segment->size; done += size) {
+        uint64_t offset = segment->offset + done;
+        size = MIN(HASHED_PAGE_BYTES - offset % HASHED_PAGE_BYTES, segment->size - done);
+        tables->page_hashes[page_hash_place(segment, offset)] =
+            page_hash(page, image_read(image, vaddr + done, page, size), tables->hash_seed);
+    }
+    PUBLISH(segment->has_hashes, true);
+}
+
+bool table_writer_add_code(TableWriter *writer, const Trace *trace, Image *image, uint32_t module)
+{
+    uint64_t key = trace->wanted_file, offset = trace->wanted_offset;
     const CodeSegment *code = image_segment_at_offset(image, offset);
-    return code && code->size <= MAX_SEGMENT_SIZE &&
-           add_or_start_again(writer, key, (SegmentSource){image, module, .code = *code}, offset);
+    if (!code || code->size > MAX_SEGMENT_SIZE ||
+        !add_or_start_again(writer, key, (SegmentSource){image, module, .code = *code}, offset))
+        return false;
+    int index = tables_find_segment(writer->tables, key, offset);
+    if (trace->wants_hashes && !writer->tables->segments[index].has_hashes)
+        add_hashes(writer->tables, &writer->tables->segments[index], image,
+                   writer->segments[index].code.vaddr);
+    return true;
 }
 
 bool table_writer_add_vdso(TableWriter *writer, uint64_t offset)

@@ -8,7 +8,7 @@
 
 #include "binary/code/image.h"
 #include "binary/code/path_builder.h"
-#include "collector/interpreter/code_tables.h"
+#include "collector/interpreter/trace.h"
 
 typedef struct TableWriter TableWriter;
 
@@ -20,11 +20,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TableWriter, table_writer_free)
 void table_writer_add_copy(TableWriter *writer, CopiedText copy);
 
 /*
- * Lets the interpreter run the code at `offset` in a file, under the segment's `key`. Fails if that
- * is not in the file's code. The image must outlive the writer.
+ * Lets the interpreter run the code that the trace wanted. Fails if that is not in the file's code.
+ * The image must outlive the writer.
  */
-bool table_writer_add_code(TableWriter *writer, uint64_t key, Image *image, uint32_t module,
-                           uint64_t offset);
+bool table_writer_add_code(TableWriter *writer, const Trace *trace, Image *image, uint32_t module);
 
 /* Fails where translate_vdso() does. */
 bool table_writer_add_vdso(TableWriter *writer, uint64_t offset);

@@ -101,18 +101,19 @@ INLINE __u32 machine_resolve(Machine *machine, __u64 address, bool is_start)
                          mapping->file ? COUNTER_LOST_MODIFIED : COUNTER_LOST_NO_FILE);
     }
 
-    __u64 offset = address - mapping->start + mapping->offset, key = mapping->file;
-    if (mapping->flags & MAPPING_UNPROVEN)
-        key = copy_key((CopiedText){mapping->tag, mapping->file, address - offset});
+    __u64 offset = address - mapping->start + mapping->offset;
     const PlacedSegment *segment = &machine->segment;
-    if ((segment->key == key && offset - segment->offset < segment->size) ||
-        machine_find_segment(machine, key, offset) >= 0) {
+    if (((segment->key == mapping->file && offset - segment->offset < segment->size) ||
+         machine_find_segment(machine, mapping->file, offset) >= 0) &&
+        (segment->has_hashes || !(mapping->flags & MAPPING_UNPROVEN))) {
         int uop = enter_segment(machine, index, address, offset - segment->offset);
+        if (uop == CODE_DIFFERS)
+            return want_code(machine, mapping, address, COUNTER_LOST_MODIFIED);
         if (uop >= 0)
             return uop;
     }
     machine->trace.wanted_file = mapping->file;
-    machine->trace.wanted_segment = key;
+    machine->trace.wants_hashes = mapping->flags & MAPPING_UNPROVEN;
     machine->trace.wanted_offset = offset;
     machine->trace.wanted_address = address;
     return want_code(machine, mapping, address, COUNTER_LOST_NOT_DECODED);

@@ -32,7 +32,7 @@ typedef struct {
 
 typedef struct {
     __u64 wanted_file;    /* the key of the file that holds undecoded code, or 0 */
-    __u64 wanted_segment; /* the key that its segment has, or is to have */
+    __u64 wants_hashes;   /* of its pages, because the process runs a copy */
     __u64 wanted_offset;  /* where in the file */
     __u64 wanted_address; /* where in the process; also set for a start in code without a file */
     __u64 wanted_page;    /* the page of any code that could not be entered, or 0 */

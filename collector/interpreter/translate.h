@@ -18,8 +18,11 @@ typedef struct {
     Template templates[2 * MAX_UOPS_PER_INSTRUCTION];
 } Translation;
 
-/* `code` is an instruction of that form, with ARCH_BYTES_READ bytes that can be read. */
-void translate_form(const uint8_t *code, Translation *translation);
+/*
+ * `code` is an instruction of that form, with ARCH_BYTES_READ bytes that can be read. Returns false
+ * if it is invalid, which others of its form need not be. Its template then ends the look-ahead.
+ */
+bool translate_form(const uint8_t *code, Translation *translation);
 
 /*
  * The vDSO's routines branch on the clock, so no look-ahead can follow them. But their effect on

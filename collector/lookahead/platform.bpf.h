@@ -24,10 +24,21 @@ INLINE void *element(void *array, __u32 index)
     return bpf_map_lookup_elem(array, &index);
 }
 
+typedef struct {
+    KernelCopies copies;
+    __u64 proven_page; /* the last of a copy that this look-ahead has found equal to its file's */
+    __u8 page[HASHED_PAGE_BYTES + 8];
+} Scratch;
+
+INLINE Scratch *scratch_of(Machine *machine)
+{
+    _Static_assert(sizeof(Scratch) <= sizeof machine->scratch, "no room");
+    return (Scratch *)machine->scratch;
+}
+
 INLINE KernelCopies *kernel_copies(Machine *machine)
 {
-    _Static_assert(sizeof(KernelCopies) <= sizeof machine->scratch, "no room");
-    return (KernelCopies *)machine->scratch;
+    return &scratch_of(machine)->copies;
 }
 
 INLINE bool platform_find_mapping(Machine *machine, __u64 address)
@@ -46,20 +57,54 @@ INLINE __s64 platform_ns_left(const Machine *machine)
     return machine->deadline_ns - bpf_ktime_get_ns();
 }
 
-/* The block's last bytes may lie in a page that is not resident. */
-INLINE __u64 platform_read_code(Machine *machine, const Mapping *mapping, __u64 address, __u64 size)
+/* Whether the page of a copy at `address` holds what machine->segment does at `offset` in its file.
+ */
+OUT_OF_LINE int page_is_files(Machine *machine, __u64 address, __u64 offset)
 {
-    (void)mapping;
+    const CodeTables *tables = machine ? platform_code_tables(machine) : 0;
+    if (!tables)
+        return false;
+    Scratch *scratch = scratch_of(machine);
+    const PlacedSegment *segment = &machine->segment;
+    if (scratch->proven_page == address / HASHED_PAGE_BYTES)
+        return true;
+    __u64 start = offset - offset % HASHED_PAGE_BYTES, end = start + HASHED_PAGE_BYTES;
+    start = start > segment->offset ? start : segment->offset;
+    end = end < segment->offset + segment->size ? end : segment->offset + segment->size;
+    __u32 size = machine_unbounded(machine, end - start - 1);
+    size = size % HASHED_PAGE_BYTES + 1;
+    machine_charge(machine, COST_OF_PAGE_HASH);
+    if (!platform_read(machine, address - offset + start, scratch->page, size) ||
+        page_hash(scratch->page, size, tables->hash_seed) !=
+            tables->page_hashes[page_hash_place(segment, offset)])
+        return false;
+    scratch->proven_page = address / HASHED_PAGE_BYTES;
+    return true;
+}
+
+INLINE bool read_code(Machine *machine, __u64 address, __u64 size)
+{
     OPAQUE(size);
-    if (size > sizeof machine->code)
+    return size <= sizeof machine->code && platform_read(machine, address, machine->code, size);
+}
+
+/*
+ * We cannot read the file, so we read the process. All processes will run what we translate, so a
+ * copy must first match the file's hashes. The block's last bytes may lie in a page that does not,
+ * or that is not resident.
+ */
+INLINE int platform_read_code(Machine *machine, const Mapping *mapping, __u64 address, __u64 size)
+{
+    __u64 in_page = HASHED_PAGE_BYTES - address % HASHED_PAGE_BYTES;
+    if (!read_code(machine, address, size) && !read_code(machine, address, size = in_page))
         return 0;
-    if (platform_read(machine, address, machine->code, size))
+    if (!(mapping->flags & MAPPING_UNPROVEN))
         return size;
-    size = -address % (1 << PAGE_BITS);
-    OPAQUE(size);
-    return size <= sizeof machine->code && platform_read(machine, address, machine->code, size)
-               ? size
-               : 0;
+    __u64 offset = address - mapping->start + mapping->offset;
+    if (!page_is_files(machine, address, offset))
+        return CODE_DIFFERS;
+    return size <= in_page || page_is_files(machine, address + in_page, offset + in_page) ? size
+                                                                                          : in_page;
 }
 
 INLINE const CodeTables *platform_code_tables(const Machine *machine)
@@ -142,7 +187,7 @@ OUT_OF_LINE int run_may_goto(Machine *machine)
     return true;
 }
 
-/* Whether a mapping from which code was translated is still its file's. A copy is proved later. */
+/* Whether a mapping from which code was translated is still its file's. A copy has been proved. */
 OUT_OF_LINE int mapping_is_unchanged(Machine *machine, __u64 index)
 {
     if (!machine)
@@ -160,13 +205,13 @@ INLINE void look_ahead(Machine *machine, const Registers *registers, int (*run)(
     CodeCache *cache = platform_code_cache(machine);
     if (!tables || !cache)
         return;
+    scratch_of(machine)->proven_page = 0;
     kernel_forget_nodes(kernel_copies(machine));
     bool goes_on = machine_enter(machine, tables, cache, registers);
 #pragma nounroll
     for (int i = 0; i < CALLS_PER_LOOP && goes_on; i++)
         goes_on = run(machine);
-    /* Another thread may have patched or unmapped code as we read it. That must reach no one else.
-     */
+    /* Another thread may have patched or unmapped code as we read it, and others would run that. */
     kernel_forget_nodes(kernel_copies(machine));
 #pragma nounroll
     for (int i = 0; i < KNOWN_MAPPINGS; i++)

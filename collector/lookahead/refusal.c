@@ -94,7 +94,7 @@ bool refusal_explain(int number, const char *verifier_log, GError **error)
         return refuse(error, "too many files are open to load the BPF program", "raise ulimit -n");
     if (number == ENOMEM)
         return refuse(
-            error, "there is no memory for the BPF maps, which take 33 MB and 0.4 MB for each CPU",
+            error, "there is no memory for the BPF maps, which take 37 MB and 0.4 MB for each CPU",
             "raise the limit of our cgroup");
     if (!check_kernel_types(system.release, error))
         return false;

@@ -159,6 +159,16 @@ def test_code_that_is_patched_after_the_move_is_lost(pathprof, source, subjects,
     assert not ran_in_patchable(subject, pathprof.folder / "pathprof.db")
 
 
+@pytest.mark.parametrize("source", ["lookahead", "stop"])
+def test_a_childs_patch_gives_its_parent_no_false_branch(pathprof, source):
+    pathprof.need(source)
+    program = build(pathprof.folder, "patched_child.c", "-no-pie")
+    pathprof.run("record", "--source", source, "--overhead", 10, "--", program)
+    names = {each["from_position"].get("function")
+             for each in pathprof.json("branches", "--top", 1000)["branches"]}
+    assert "ask_second" in names and "never" not in names
+
+
 def test_an_exact_run_leaves_out_the_patched_page(pathprof, subjects):
     subject = subjects("pie")
     pathprof.run("record", "--source", "exact", "--", subject.program, 2, "whole", "patch")

@@ -43,7 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         tables = mmap(NULL, sizeof *tables, PROT_READ | PROT_WRITE, MAP_SHARED,
                       emulator_code_tables_fd(emulator), 0);
         tables->segments[hash_bits(FILE_KEY, SEGMENT_BITS)] =
-            (PlacedSegment){FILE_KEY, 0, SPACE, 1};
+            (PlacedSegment){FILE_KEY, 0, SPACE, 1, false};
     }
     Instruction zeros;
     arch_split((const uint8_t[ARCH_BYTES_READ]){0}, 0, &zeros);

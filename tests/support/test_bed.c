@@ -185,8 +185,7 @@ static bool decode_missing(TestBed *bed, const Trace *trace)
     if (trace->wanted_file == VDSO_FILE)
         return table_writer_add_vdso(bed->writer, trace->wanted_offset);
     return trace->wanted_address - BED_CODE < bed->file_size &&
-           table_writer_add_code(bed->writer, trace->wanted_segment, bed->image, 0,
-                                 trace->wanted_offset);
+           table_writer_add_code(bed->writer, trace, bed->image, 0);
 }
 
 const Machine *test_bed_interpret(TestBed *bed, const struct user_regs_struct *registers,

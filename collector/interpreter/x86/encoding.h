@@ -123,7 +123,7 @@ INLINE Opcode split_vex(__u64 word, Opcode opcode)
 INLINE Opcode split_opcode(const __u8 *code, volatile __u64 *scratch)
 {
     Opcode opcode = {.vvvv = NO_VVVV};
-#pragma GCC unroll 1
+    KEEP_LOOP
     for (__u64 prefix; (prefix = legacy_prefixes[code[opcode.length]]);) {
         opcode.key |= prefix * KEY_PREFIXES;
         if (++opcode.length == ARCH_LONGEST_INSTRUCTION)

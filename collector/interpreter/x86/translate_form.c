@@ -192,15 +192,16 @@ static bool translate_decoded(const uint8_t *code, const Decoded *decoded, Trans
     return form->count_without_flags > 0;
 }
 
-void translate_form(const uint8_t *code, Translation *translation)
+bool translate_form(const uint8_t *code, Translation *translation)
 {
     Instruction split;
     arch_split(code, 0, &split);
     translation->form = (Form){.key = split.key};
     Decoded decoded;
-    if (decode(code, &decoded) && fits_key(&decoded, &split) &&
-        translate_decoded(code, &decoded, translation))
-        return;
+    bool is_valid = decode(code, &decoded);
+    if (is_valid && fits_key(&decoded, &split) && translate_decoded(code, &decoded, translation))
+        return true;
     translation->form = (Form){split.key, .count_without_flags = 1};
     translation->templates[0] = (Template){.uop = {UOP_END, .aux = COUNTER_ENDED_INSTRUCTION}};
+    return is_valid;
 }
