@@ -159,13 +159,11 @@ def test_code_that_is_patched_after_the_move_is_lost(pathprof, source, subjects,
     assert not ran_in_patchable(subject, pathprof.folder / "pathprof.db")
 
 
-@pytest.mark.parametrize("source", ["lookahead", "stop"])
 def test_a_childs_patch_gives_its_parent_no_false_branch(pathprof, source):
-    pathprof.need(source)
     program = build(pathprof.folder, "patched_child.c", "-no-pie")
     pathprof.run("record", "--source", source, "--overhead", 10, "--", program)
     names = {each["from_position"].get("function")
-             for each in pathprof.json("branches", "--top", 1000)["branches"]}
+             for each in pathprof.query("branches")["branches"]}
     assert "ask_second" in names and "never" not in names
 
 
