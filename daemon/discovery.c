@@ -146,7 +146,8 @@ static bool add_process(Discovery *discovery, Scan *scan, pid_t pid, const char 
                         guint rule)
 {
     TaskStat stat;
-    if (!task_read_stat((TaskId){pid, pid}, &stat))
+    /* A cgroup lists a process as 0 if it is outside our namespace. */
+    if (pid == 0 || !task_read_stat((TaskId){pid, pid}, &stat))
         return false;
     /* The kernel may drop a process's events at an exec, which shows as a new stack address. */
     g_autofree char *key = g_strdup_printf("%d %" PRIu64 " %" PRIx64 " %u", pid, stat.start_time,
