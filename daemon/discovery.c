@@ -111,7 +111,7 @@ static void add_member(Discovery *discovery, Scan *scan, const char *key, const 
         target_member_ref(member);
         status->problem = status->problem ?: target_member_refusal(member);
     } else {
-        int fd = pid ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        int fd = !pid && path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
         if (!pid && fd < 0) {
             status->problem = errno == ENOENT ? status->problem : g_strerror(errno);
             return;
