@@ -255,7 +255,8 @@ bool key_reader_get(KeyReader *reader, int64_t id, CatalogKey *key)
                       "SELECT first_id, count, keys, from_module, to_module FROM key_chunk"
                       " WHERE of_ranges = ? AND first_id <= ? ORDER BY 1 DESC LIMIT 1",
                       reader->column, id);
-        if (sql_next(store, row) && decode_chunk(store, row, reader->packed)) {
+        if (sql_next(store, row) && (!reader->column || sql_int(row, 3) == sql_int(row, 4)) &&
+            decode_chunk(store, row, reader->packed)) {
             reader->first_id = sql_int(row, 0);
             reader->from_module = sql_int(row, 3);
             reader->to_module = sql_int(row, 4);

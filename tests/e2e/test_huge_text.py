@@ -160,7 +160,7 @@ def test_code_that_is_patched_after_the_move_is_lost(pathprof, source, subjects,
 
 
 def test_a_childs_patch_gives_its_parent_no_false_branch(pathprof, source):
-    program = build(pathprof.folder, "patched_child.c", "-no-pie")
+    program = build(pathprof.folder, "patched_child.c", "-D_GNU_SOURCE", "-no-pie")
     pathprof.run("record", "--source", source, "--overhead", 10, "--", program)
     names = {each["from_position"].get("function")
              for each in pathprof.query("branches")["branches"]}

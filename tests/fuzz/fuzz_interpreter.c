@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/counter.h"
 #include "collector/interpreter/emulator.h"
 #include "collector/interpreter/encoding.h"
 

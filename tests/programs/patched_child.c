@@ -1,5 +1,4 @@
 /* Moves its text. A child then patches two pages of its own copy, which the parent never does. */
-#define _GNU_SOURCE
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>

@@ -108,7 +108,11 @@ static void check_is_alike(const uint8_t *code, const Decoded *decoded, void *co
         return;
     }
     g_autofree char *text = describe(code, decoded);
-    bool is_alike = memcmp(&old->form, &new->form, sizeof new->form) == 0;
+    bool is_alike = old->form.count == new->form.count &&
+                    old->form.count_without_flags == new->form.count_without_flags &&
+                    old->form.writes_flags == new->form.writes_flags &&
+                    old->form.reads_flags == new->form.reads_flags &&
+                    old->form.displacement_shift == new->form.displacement_shift;
     for (int i = 0; i < new->form.count + new->form.count_without_flags; i++)
         is_alike &= memcmp(&old->templates[i].uop, &new->templates[i].uop, sizeof(Uop)) == 0 &&
                     memcmp(&old->templates[i].adds, &new->templates[i].adds,
