@@ -25,7 +25,7 @@ from bench.session import NotMeasured, Session
 LOADS = {"busy": "a busy loop", "prefork": "a pre-forking server", "switches": "switches",
          "forks": "forks", "threads": "threads"}
 KINDS = ["pid", "cgroup"]
-SETTLING_SECONDS, SECONDS, SECONDS_WITHOUT = 2, 9, 1
+SETTLING_SECONDS, SECONDS, SECONDS_WITHOUT = 2, 9, 0.7
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Loss:
     target: float
     error: float  # the standard error of that
     bystander: float
+    anyway: float  # to timers with no daemon: next to nothing, unless another profiler runs
     left_out: float  # the share of rounds that another task or the host disturbed
     reported: float  # the overhead by the daemon's own count
 
@@ -50,7 +51,7 @@ def measure(rig: Rig, command: list[object], kind: str) -> Loss:
     pids = json.loads(twins.stdout.readline())
     for pid in pids:
         (rig.cgroup(str(pid)) / "cgroup.procs").write_text(str(pid))
-    without, runs, healths = run(SECONDS_WITHOUT), [], []
+    without, runs, healths = [run(SECONDS_WITHOUT)], [], []
     for pid in pids:
         rig.configure(*([f"cgroup = /{rig.name}.slice/{pid}"] if kind == "cgroup" else []))
         rig.start(*(["--pid", pid] if kind == "pid" else []))
@@ -58,10 +59,12 @@ def measure(rig: Rig, command: list[object], kind: str) -> Loss:
         runs.append(run(SECONDS))
         stop_and_check(rig)
         healths.append(rig.health())
-    bystander = fmean(each["gaps"] for each in runs) - without["gaps"]
+        without.append(run(SECONDS_WITHOUT))
+    anyway = fmean(each["gaps"] for each in without)
+    bystander = fmean(each["gaps"] for each in runs) - anyway
     return Loss(fmean(each["operations"] for each in runs),
                 (runs[0]["excess"] - runs[1]["excess"]) / 2 + bystander,
-                math.hypot(*(each["error"] for each in runs)) / 2, bystander,
+                math.hypot(*(each["error"] for each in runs)) / 2, bystander, anyway,
                 fmean(each["left_out"] for each in runs),
                 fmean(each["overhead_ns"] / each["cpu_ns"] for each in healths))
 
@@ -80,10 +83,10 @@ def losses(session: Session) -> Iterator[Figure]:
             yield Figure(f"{name}, as a {kind} (error {100 * loss.error:.2f})", 100 * loss.target,
                          "%", at_most=1.2)
     print_table(["Load", "Target", "Operations a second", "The target loses", "As reported",
-                 "A bystander loses", "Rounds left out"],
+                 "A bystander loses", "Other timers", "Rounds left out"],
                 [[*case, f"{round(loss.operations, -2):,.0f}",
                   f"{loss.target:.2%} ± {100 * loss.error:.2f}", f"{loss.reported:.2%}",
-                  f"{loss.bystander:.2%}", f"{loss.left_out:.1%}"]
+                  f"{loss.bystander:.2%}", f"{loss.anyway:.2%}", f"{loss.left_out:.1%}"]
                  for case, loss in found.items()])
     yield Figure("a bystander loses, at most", 100 * max(loss.bystander for loss in found.values()),
-                 "%", at_most=0.9)
+                 "%", at_most=0.8)
