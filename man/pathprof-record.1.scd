@@ -75,7 +75,7 @@ message. The command runs on, and what was committed is kept.
 	It covers the samples and the timer's ticks, but not the recorder's own
 	processes, which run beside the program. With *lookahead*, other programs pay
 	for the ticks that interrupt them: usually up to a fifth of this, and at
-	most three quarters.
+	most two thirds.
 
 *-p*, *--pid* _N_
 	Record this process.

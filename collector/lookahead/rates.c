@@ -9,11 +9,11 @@ enum {
     LONGEST_BURST = 32,
 };
 
-#define MOST_FOR_TICKS 0.75  /* of the budget */
-#define MOST_FROM_OTHERS 4.0 /* in all, over what the targets may pay */
-#define MOST_FIXED 0.9       /* of the budget, for ticks and forks together */
-#define SPARE_TICKS 1.06     /* so that the budget is spent although the period lags behind */
-#define MEMORY 0.75          /* how much of the recent CPU time each charge keeps */
+#define MOST_FOR_TICKS (2.0 / 3) /* of the budget */
+#define MOST_FROM_OTHERS 4.0     /* in all, over what the targets may pay */
+#define MOST_FIXED 0.9           /* of the budget, for ticks and forks together */
+#define SPARE_TICKS 1.06         /* so that the budget is spent although the period lags behind */
+#define MEMORY 0.75              /* how much of the recent CPU time each charge keeps */
 
 typedef struct {
     Controller controller;

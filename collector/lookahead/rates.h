@@ -4,7 +4,7 @@
  * Each account has an overhead controller, but all share the timers. Their rate is the mean of what
  * the accounts can afford, by CPU time. A server whose ticks mostly fall in the kernel, or whose
  * samples end early, can afford many. But every task on the machine pays for the ticks that
- * interrupt it, and that sets two limits. No task pays more than three quarters of the budget. And
+ * interrupt it, and that sets two limits. No task pays more than two thirds of the budget. And
  * the timers tick faster than samples of full length need only while all other tasks together pay
  * less than four times what the targets may.
  */

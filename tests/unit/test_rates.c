@@ -97,7 +97,7 @@ static void nobody_pays_too_much_and_weights_are_true(void **state G_GNUC_UNUSED
         Host host = {.targets = {random_task(random), random_task(random)},
                      .others.cores = g_rand_double_range(random, 0.1, 16)};
         simulate(&host);
-        assert_in_range(percent_of_budget(&host.others), 1, 77);
+        assert_in_range(percent_of_budget(&host.others), 1, 68);
         for (int i = 0; i < TARGETS; i++) {
             assert_in_range(percent_of_budget(&host.targets[i]), 1, 102);
             assert_in_range(weight_percent(&host.targets[i]), 95, 105);
@@ -122,11 +122,11 @@ static void a_server_spends_its_budget_beside_busier_tasks(void **state G_GNUC_U
     assert_in_range(percent_of_budget(&host.targets[0]), 96, 102);
 }
 
-static void a_target_in_the_kernel_costs_others_three_quarters_at_most(void **state G_GNUC_UNUSED)
+static void a_target_in_the_kernel_costs_others_two_thirds_at_most(void **state G_GNUC_UNUSED)
 {
     Host host = {.targets = {{1, 0.01, 3e4}}, .others.cores = 1};
     simulate(&host);
-    assert_in_range(percent_of_budget(&host.others), 72, 76);
+    assert_in_range(percent_of_budget(&host.others), 64, 68);
 }
 
 static void others_together_pay_four_times_the_targets_budget_at_most(void **state G_GNUC_UNUSED)
@@ -203,7 +203,7 @@ int main(void)
         cmocka_unit_test(nobody_pays_too_much_and_weights_are_true),
         cmocka_unit_test(a_server_with_short_samples_spends_its_budget),
         cmocka_unit_test(a_server_spends_its_budget_beside_busier_tasks),
-        cmocka_unit_test(a_target_in_the_kernel_costs_others_three_quarters_at_most),
+        cmocka_unit_test(a_target_in_the_kernel_costs_others_two_thirds_at_most),
         cmocka_unit_test(others_together_pay_four_times_the_targets_budget_at_most),
         cmocka_unit_test(a_server_leaves_another_target_most_of_its_samples),
         cmocka_unit_test(bursts_are_longer_where_few_ticks_give_a_sample),
