@@ -26,8 +26,10 @@ enum {
     NEARLY_FULL_UOPS = MAX_UOPS / 16 * 15,
     MAX_FAST_UOPS = 16, /* in one run of the fast path, which checks no bounds */
     EPOCHS = 1 << (32 - UOP_BITS),
-    ENTRY_ROW_BITS = 16,
-    ENTRY_WAYS = 4,
+    BLOCK_BYTES = 256, /* no instruction of a block begins beyond the next multiple of this */
+    MAX_SEARCHED_UOPS = 96,
+    ENTRY_ROW_BITS = 15,
+    ENTRY_WAYS = 8,
     ROWS_CLEARED_IN_EPOCH = (1 << ENTRY_ROW_BITS) / EPOCHS,
 };
 
@@ -43,7 +45,7 @@ enum {
 typedef struct {
     __u64 state;
     __u64 padding[7];
-    /* By the hash of a block's position: its entry_tag() << UOP_BITS | its first micro-op. */
+    /* For each block, in its entry_row(): its entry_tag() << UOP_BITS | its first micro-op. */
     __u64 entries[1 << ENTRY_ROW_BITS][ENTRY_WAYS];
     Uop uops[MAX_UOPS + MAX_FAST_UOPS];
 } CodeCache;
@@ -106,18 +108,39 @@ INLINE __u64 entry_tag(__u32 position, __u32 epoch)
 
 INLINE volatile __u64 *entry_row(CodeCache *cache, __u32 position)
 {
-    __u64 row = hash_bits(position, ENTRY_ROW_BITS);
+    __u64 row = hash_bits(position / BLOCK_BYTES, ENTRY_ROW_BITS);
     OPAQUE(row);
     return cache->entries[row % (1 << ENTRY_ROW_BITS)];
 }
 
-INLINE __u32 cache_find(CodeCache *cache, __u32 position, __u32 epoch)
+/* The first micro-op of the nearest block that begins at or before a position, or NO_UOP. */
+INLINE __u32 cache_find_block(CodeCache *cache, __u32 position, __u32 epoch)
 {
     volatile __u64 *row = entry_row(cache, position);
+    __u64 nearest = BLOCK_BYTES * EPOCHS, uop = NO_UOP;
     for (int way = 0; way < ENTRY_WAYS; way++) {
-        __u64 entry = row[way];
-        if (entry >> UOP_BITS == entry_tag(position, epoch))
-            return entry % MAX_UOPS;
+        __u64 entry = row[way], distance = entry_tag(position, epoch) - (entry >> UOP_BITS);
+        __u64 is_nearer =
+            ~mask_if(distance % EPOCHS | distance >> 32) & (__s64)(distance - nearest) >> 63;
+        nearest = choose(is_nearer, distance, nearest);
+        uop = choose(is_nearer, entry, uop);
+    }
+    return uop % MAX_UOPS;
+}
+
+/* A block can be entered at any instruction. The search must not run past the block's end. */
+INLINE __u32 cache_find(CodeCache *cache, __u32 position, __u32 epoch)
+{
+    const __u32 ends =
+        1 << UOP_END | 1 << UOP_GOTO | 1 << UOP_JUMP | 1 << UOP_JUMP_INDIRECT | 1 << UOP_RETURN;
+    __u32 index = cache_find_block(cache, position, epoch);
+    KEEP_LOOP
+    for (int i = 0; i < MAX_SEARCHED_UOPS && index != NO_UOP; i++, index++) {
+        const Uop *uop = &cache->uops[index % MAX_UOPS];
+        if (uop->position == position && uop->operation != UOP_GOTO)
+            return index;
+        if (uop->position > position || (__u64)ends >> uop->operation % 64 & 1)
+            break;
     }
     return NO_UOP;
 }

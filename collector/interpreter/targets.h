@@ -23,6 +23,12 @@ OUT_OF_LINE int machine_find_segment(Machine *machine, __u64 key, __u64 offset)
     return 0;
 }
 
+OUT_OF_LINE int machine_find_uop(Machine *machine, __u32 position)
+{
+    CodeCache *cache = machine ? platform_code_cache(machine) : 0;
+    return cache ? cache_find(cache, position, machine->epoch) : NO_UOP;
+}
+
 INLINE KnownTarget *known_target(Machine *machine, __u64 address)
 {
     return &machine->targets[hash_bits(address, KNOWN_TARGET_BITS)];
@@ -64,9 +70,6 @@ INLINE __u32 want_code(Machine *machine, const Mapping *mapping, __u64 address, 
 /* Moves into machine->segment, which holds the address. Returns as machine_translate() does. */
 INLINE int enter_segment(Machine *machine, __u64 mapping_index, __u64 address, __u64 offset)
 {
-    CodeCache *cache = platform_code_cache(machine);
-    if (!cache)
-        return NO_UOP;
     const Mapping *mapping = &machine->mappings[mapping_index % KNOWN_MAPPINGS];
     __u64 base = address - offset;
     /* Direct branches are followed unchecked, so they may leave a mapping of only a part. */
@@ -74,7 +77,7 @@ INLINE int enter_segment(Machine *machine, __u64 mapping_index, __u64 address, _
          base + machine->segment.size > mapping->end) &&
         machine_note_unproven(machine, mapping->file, base, mapping->tag) < 0)
         return machine_end(machine, COUNTER_LOST_MODIFIED);
-    int uop = cache_find(cache, machine->segment.position + offset, machine->epoch);
+    int uop = machine_find_uop(machine, machine->segment.position + offset);
     if (uop == NO_UOP)
         uop = machine_translate(machine, mapping_index, address, offset);
     if (uop == NO_UOP)

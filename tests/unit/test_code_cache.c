@@ -62,20 +62,41 @@ static void no_user_sees_its_micro_ops_reused(void **state G_GNUC_UNUSED)
     assert_true(shared->hits > LEAST_EPOCHS);
 }
 
+/* Each of its instructions has one micro-op and two bytes. */
+static void add_block(CodeCache *cache, uint32_t position, const Operation *operations, int count)
+{
+    uint32_t first = cache_allocate(cache, count);
+    for (int i = 0; i < count; i++)
+        cache->uops[first + i] = (Uop){operations[i], .position = position + 2 * i};
+    cache_publish(cache, position, 0, first);
+}
+
+static void a_block_is_entered_only_at_its_own_instructions(void **state G_GNUC_UNUSED)
+{
+    g_autofree CodeCache *cache = g_new0(CodeCache, 1);
+    add_block(cache, 1024, (const Operation[]){UOP_MOVE, UOP_BRANCH, UOP_JUMP}, 3);
+    cache->uops[4] = (Uop){UOP_MOVE, .position = 1030}; /* left over from an earlier epoch */
+    const uint32_t expected[] = {1, NO_UOP, 2, NO_UOP, 3, NO_UOP, NO_UOP};
+    for (uint32_t i = 0; i < G_N_ELEMENTS(expected); i++)
+        assert_int_equal(cache_find(cache, 1024 + i, 0), expected[i]);
+    add_block(cache, 1040, (const Operation[]){UOP_MOVE, UOP_GOTO}, 2);
+    assert_int_equal(cache_find(cache, 1042, 0), NO_UOP);
+}
+
 static void an_entry_does_not_come_back_with_its_epochs_number(void **state G_GNUC_UNUSED)
 {
     g_autofree CodeCache *cache = g_new0(CodeCache, 1);
     cache_enter(cache);
     for (uint32_t position = 1; position < POSITIONS; position++)
-        cache_publish(cache, position, 0, cache_allocate(cache, 1));
-    assert_int_equal(cache_find(cache, 7, 0), 7);
+        add_block(cache, position * BLOCK_BYTES, (const Operation[]){UOP_RETURN}, 1);
+    assert_int_equal(cache_find(cache, 7 * BLOCK_BYTES, 0), 7);
     for (int i = 0; i < EPOCHS; i++) {
         cache_spoil(cache);
         cache_renew(cache, cache->state, 0);
     }
     assert_int_equal(cache_epoch(cache->state), 0);
     for (uint32_t position = 1; position < POSITIONS; position++)
-        assert_int_equal(cache_find(cache, position, 0), NO_UOP);
+        assert_int_equal(cache_find(cache, position * BLOCK_BYTES, 0), NO_UOP);
 }
 
 static void a_stale_cache_is_not_used_until_its_last_user_has_left(void **state G_GNUC_UNUSED)
@@ -93,6 +114,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_user_sees_its_micro_ops_reused),
+        cmocka_unit_test(a_block_is_entered_only_at_its_own_instructions),
         cmocka_unit_test(an_entry_does_not_come_back_with_its_epochs_number),
         cmocka_unit_test(a_stale_cache_is_not_used_until_its_last_user_has_left),
     };
