@@ -6,7 +6,7 @@
 
 enum {
     /* Each sample pays for a tick and starts cold, so longer is better. But interrupts are off. */
-    SAMPLE_TIME_LIMIT_NS = 85000,
+    SAMPLE_TIME_LIMIT_NS = 80000,
     ACCOUNTS = 256,
     MAX_FILTER_ENTRIES = 1 << 16,
     CHANCES = 1 << 16,
