@@ -132,7 +132,7 @@ def thousands(value: float) -> str:
 
 def print_runs(runs: dict[str, DaemonRun], rivals: dict[str, list[str]]) -> None:
     print_table(["Program", "User time", "Edges a user second",
-                 *(["`record`", "`perf record`, addresses"] if rivals else []), "Lost",
+                 *(["`record` at 5%", "`perf record`, addresses"] if rivals else []), "Lost",
                  "End at undecoded code", "Under 100 µs", "Overhead"],
                 [[name, f"{run.user_share:.0%}", thousands(run.recording.edges_per_second()),
                   *rivals.get(name, []), f"{run.recording.lost_share():.1%}",
