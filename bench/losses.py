@@ -19,7 +19,7 @@ from typing import Any
 
 from bench.figures import Figure, print_table
 from bench.rig import Rig
-from bench.service import new_rig, stop_and_check
+from bench.service import new_rig
 from bench.session import NotMeasured, Session
 
 LOADS = {"busy": "a busy loop", "prefork": "a pre-forking server", "switches": "switches",
@@ -57,8 +57,11 @@ def measure(rig: Rig, command: list[object], kind: str) -> Loss:
         rig.start(*(["--pid", pid] if kind == "pid" else []))
         run(SETTLING_SECONDS)
         runs.append(run(SECONDS))
-        stop_and_check(rig)
+        rig.stop()
         healths.append(rig.health())
+        # A load of forks is nearly all in the kernel, so it may pay for ticks and give no sample.
+        if not healths[-1]["overhead_ns"]:
+            raise NotMeasured(f"pathprofd did not see its target\n{rig.log()}")
         without.append(run(SECONDS_WITHOUT))
     anyway = fmean(each["gaps"] for each in without)
     bystander = fmean(each["gaps"] for each in runs) - anyway
