@@ -93,8 +93,7 @@ INLINE __u32 page_hash(__u8 *page, __u64 size, __u64 seed)
     return hash >> 32;
 }
 
-/* The first try is in a small part of the table. So the common forms, which come first, lie close.
- */
+/* The first try is in a small part of the table, so the common forms lie close together. */
 INLINE __u32 form_place(__u64 key, __u32 probe)
 {
     __u32 hash = hash_bits(key, FORM_BITS);

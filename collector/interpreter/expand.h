@@ -63,8 +63,7 @@ INLINE __u32 unlinked_target(const Machine *machine, __u64 offset)
     return offset < machine->segment.size ? UNLINKED | offset : NO_UOP;
 }
 
-/* Writes a few of an instruction's micro-ops, from the one after `done`, and says if more remain.
- */
+/* Writes a few of an instruction's micro-ops, after the first `done`. Says if more remain. */
 OUT_OF_LINE int machine_expand(Machine *machine, __u64 number, __u64 done, __u32 position)
 {
     const CodeTables *tables = machine ? platform_code_tables(machine) : 0;
@@ -160,8 +159,7 @@ OUT_OF_LINE int machine_write_block(Machine *machine, __u64 count, __u64 offset)
     return first;
 }
 
-/* Copies the bytes of the block at an address to machine->code. Returns how many, or CODE_DIFFERS.
- */
+/* Copies the bytes of a block to machine->code. Returns how many, or CODE_DIFFERS. */
 OUT_OF_LINE int machine_fetch(Machine *machine, __u64 mapping_index, __u64 address, __u64 offset)
 {
     if (!machine)

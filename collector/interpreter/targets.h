@@ -1,8 +1,8 @@
 /*
  * Finds the micro-op for an address of the process: at the start of a look-ahead, for returns and
- * indirect branches, and the first time that a direct branch is taken.
- * The address leads to a mapping, that to a file and an offset, those to a
- * segment, and that to an entry of the code cache. Code without an entry is translated at once.
+ * indirect branches, and the first time that a direct branch is taken. The address leads to a
+ * mapping, that to a file and an offset, those to a segment, and that to an entry of the code
+ * cache. Code without an entry is translated at once.
  */
 #pragma once
 

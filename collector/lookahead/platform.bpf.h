@@ -57,8 +57,7 @@ INLINE __s64 platform_ns_left(const Machine *machine)
     return machine->deadline_ns - bpf_ktime_get_ns();
 }
 
-/* Whether the page of a copy at `address` holds what machine->segment does at `offset` in its file.
- */
+/* Whether a copy's page at `address` equals that at `offset` in machine->segment's file. */
 OUT_OF_LINE int page_is_files(Machine *machine, __u64 address, __u64 offset)
 {
     const CodeTables *tables = machine ? platform_code_tables(machine) : 0;
@@ -125,7 +124,7 @@ INLINE CodeCache *platform_code_cache(const Machine *machine)
  * The bounded loop counts its turns, and its body is a global function. The verifier checks such a
  * function once, whoever calls it, so its work is the sum of the bodies, alike on every kernel.
  *
- * The may_goto loop makes no calls, and is faster. But the verifier must walk it until its states
+ * The may_goto loop makes few calls, and is faster. But the verifier must walk it until its states
  * repeat, and whether they do depends on the kernel and on how Clang has used the stack. So the
  * loader tries it only on recent kernels, and can do without it.
  */
