@@ -43,7 +43,7 @@ typedef struct {
     guint files, most_files_in_flush;
     int64_t flushed_ns, review_ns;
     bool has_idle_files;
-} Shift;
+} LiveRecorder;
 
 struct Rotation {
     const Config *config;
@@ -54,7 +54,7 @@ struct Rotation {
     GHashTable *skipped; /* as pipeline_skip_files() takes it */
     int64_t started_ns, retry_ns, retry_gap_ns, next_look_ns;
     const char *logged_source;
-    Shift *shift; /* NULL while stopped */
+    LiveRecorder *live; /* NULL while stopped */
 };
 
 static void sampled_file_clear(void *file)
@@ -90,33 +90,33 @@ void flush_free(Flush *flush)
     g_free(flush);
 }
 
-static void note_flush(Shift *shift, const GArray *files)
+static void note_flush(LiveRecorder *live, const GArray *files)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shift->lock);
-    shift->flushed_ns = clock_now();
-    shift->files = pipeline_file_count(shift->pipeline);
-    shift->most_files_in_flush = MAX(shift->most_files_in_flush, files->len);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
+    live->flushed_ns = clock_now();
+    live->files = pipeline_file_count(live->pipeline);
+    live->most_files_in_flush = MAX(live->most_files_in_flush, files->len);
     for (guint i = 0; i < files->len; i++)
-        g_hash_table_add(shift->sampled,
+        g_hash_table_add(live->sampled,
                          GUINT_TO_POINTER(g_array_index(files, SampledFile, i).module));
-    if (shift->flushed_ns < shift->review_ns)
+    if (live->flushed_ns < live->review_ns)
         return;
-    shift->review_ns = shift->flushed_ns + REVIEW_NS;
-    shift->has_idle_files = g_hash_table_size(shift->sampled) < shift->files;
-    g_hash_table_remove_all(shift->sampled);
+    live->review_ns = live->flushed_ns + REVIEW_NS;
+    live->has_idle_files = g_hash_table_size(live->sampled) < live->files;
+    g_hash_table_remove_all(live->sampled);
 }
 
 /* The recorder's sink. It symbolizes on the recorder's thread, because that can take minutes. */
 static bool queue_flush(void *context, Batch *batch, Segment segment, GError **error G_GNUC_UNUSED)
 {
-    Shift *shift = context;
-    if (__atomic_exchange_n(&shift->must_resend_locations, false, __ATOMIC_RELAXED))
-        batch_symbolizer_forget(shift->symbolizer);
-    batch_symbolizer_fill(shift->symbolizer, batch, shift->pipeline);
-    Flush flush = {batch, segment, list_sampled_files(batch, shift->pipeline)};
-    note_flush(shift, flush.files);
-    g_async_queue_push(shift->rotation->flushes, g_memdup2(&flush, sizeof flush));
-    eventfd_write(shift->rotation->ready_fd, 1);
+    LiveRecorder *live = context;
+    if (__atomic_exchange_n(&live->must_resend_locations, false, __ATOMIC_RELAXED))
+        batch_symbolizer_forget(live->symbolizer);
+    batch_symbolizer_fill(live->symbolizer, batch, live->pipeline);
+    Flush flush = {batch, segment, list_sampled_files(batch, live->pipeline)};
+    note_flush(live, flush.files);
+    g_async_queue_push(live->rotation->flushes, g_memdup2(&flush, sizeof flush));
+    eventfd_write(live->rotation->ready_fd, 1);
     return true;
 }
 
@@ -134,25 +134,25 @@ Rotation *rotation_new(const Config *config, TargetSet *set, Health *health)
     return rotation;
 }
 
-static void shift_free(Shift *shift)
+static void live_recorder_free(LiveRecorder *live)
 {
-    if (!shift)
+    if (!live)
         return;
-    recorder_free(shift->recorder);
-    batch_symbolizer_free(shift->symbolizer);
-    hotplug_free(shift->hotplug);
-    g_hash_table_unref(shift->skipped);
-    g_hash_table_unref(shift->sampled);
-    g_mutex_clear(&shift->lock);
-    g_free(shift);
+    recorder_free(live->recorder);
+    batch_symbolizer_free(live->symbolizer);
+    hotplug_free(live->hotplug);
+    g_hash_table_unref(live->skipped);
+    g_hash_table_unref(live->sampled);
+    g_mutex_clear(&live->lock);
+    g_free(live);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shift, shift_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LiveRecorder, live_recorder_free)
 
 void rotation_free(Rotation *rotation)
 {
     if (!rotation)
         return;
-    shift_free(rotation->shift);
+    live_recorder_free(rotation->live);
     g_async_queue_unref(rotation->flushes);
     g_hash_table_unref(rotation->skipped);
     fd_clear(&rotation->ready_fd);
@@ -174,11 +174,11 @@ static void copy_identity(void *identity, void *value G_GNUC_UNUSED, void *copy)
     g_hash_table_add(copy, g_strdup(identity));
 }
 
-static Shift *shift_start(const Rotation *rotation, GError **error)
+static LiveRecorder *live_recorder_start(const Rotation *rotation, GError **error)
 {
     const Config *config = rotation->config;
-    g_autoptr(Shift) shift = g_new(Shift, 1);
-    *shift = (Shift){
+    g_autoptr(LiveRecorder) live = g_new(LiveRecorder, 1);
+    *live = (LiveRecorder){
         .rotation = rotation,
         .symbolizer = batch_symbolizer_new(),
         /* First, so that it sees any CPU that goes after the source has opened its events. */
@@ -189,13 +189,13 @@ static Shift *shift_start(const Rotation *rotation, GError **error)
         .flushed_ns = clock_now(),
         .review_ns = clock_now() + REVIEW_NS,
     };
-    g_mutex_init(&shift->lock);
-    g_hash_table_foreach(rotation->skipped, copy_identity, shift->skipped);
-    if (!(shift->pipeline = pipeline_new(error)))
+    g_mutex_init(&live->lock);
+    g_hash_table_foreach(rotation->skipped, copy_identity, live->skipped);
+    if (!(live->pipeline = pipeline_new(error)))
         return NULL;
-    pipeline_skip_files(shift->pipeline, shift->skipped);
-    pipeline_limit_paths(shift->pipeline, MAX_PATH_STEPS);
-    pipeline_set_rate_scale(shift->pipeline, rotation->health->accounting.rate_scale);
+    pipeline_skip_files(live->pipeline, live->skipped);
+    pipeline_limit_paths(live->pipeline, MAX_PATH_STEPS);
+    pipeline_set_rate_scale(live->pipeline, rotation->health->accounting.rate_scale);
     int flush_ms = (int)(MIN(config->flush_ns, config->window_ns) / NS_PER_MS);
     RecorderOptions options = {
         .source = config->source,
@@ -204,25 +204,25 @@ static Shift *shift_start(const Rotation *rotation, GError **error)
         .first_flush_ms = flush_ms,
         .flush_ms = flush_ms,
         .sink = queue_flush,
-        .sink_context = shift,
+        .sink_context = live,
     };
-    if (!(shift->recorder = recorder_open(&options, shift->pipeline, error)))
+    if (!(live->recorder = recorder_open(&options, live->pipeline, error)))
         return NULL;
-    recorder_start(shift->recorder);
-    return g_steal_pointer(&shift);
+    recorder_start(live->recorder);
+    return g_steal_pointer(&live);
 }
 
-static void adopt(Rotation *rotation, Shift *shift)
+static void adopt(Rotation *rotation, LiveRecorder *live)
 {
-    const char *source = recorder_source_name(shift->recorder);
-    const char *passed_over = recorder_passed_over(shift->recorder);
+    const char *source = recorder_source_name(live->recorder);
+    const char *passed_over = recorder_passed_over(live->recorder);
     if (rotation->logged_source != source)
         log_line("sampling with the %s source%s%s", source, *passed_over ? ", because " : "",
                  passed_over);
     rotation->health->source = rotation->logged_source = source;
     health_set_problem(rotation->health, PROBLEM_SAMPLING, NULL, NULL);
     rotation->started_ns = clock_now();
-    rotation->shift = shift;
+    rotation->live = live;
 }
 
 bool rotation_start(Rotation *rotation, GError **error)
@@ -231,12 +231,12 @@ bool rotation_start(Rotation *rotation, GError **error)
     if (!config_has_targets(rotation->config))
         return true;
     rotation->started_ns = clock_now();
-    Shift *shift = shift_start(rotation, error);
-    if (shift)
-        adopt(rotation, shift);
+    LiveRecorder *live = live_recorder_start(rotation, error);
+    if (live)
+        adopt(rotation, live);
     else
         plan_retry(rotation, *error);
-    return shift != NULL;
+    return live != NULL;
 }
 
 /* If the decoder failed while it read a file, the next one would fail on that file too. */
@@ -256,31 +256,31 @@ static void skip_failed_file(Rotation *rotation, Pipeline *pipeline)
 
 void rotation_stop(Rotation *rotation)
 {
-    Shift *shift = g_steal_pointer(&rotation->shift);
-    if (!shift)
+    LiveRecorder *live = g_steal_pointer(&rotation->live);
+    if (!live)
         return;
     g_autoptr(GError) error = NULL;
-    if (!recorder_finish(shift->recorder, &error)) {
+    if (!recorder_finish(live->recorder, &error)) {
         log_line("%s; the samples since the last flush are lost", error->message);
         rotation->health->decoder_failures++;
-        skip_failed_file(rotation, shift->pipeline);
+        skip_failed_file(rotation, live->pipeline);
         plan_retry(rotation, error);
     }
-    shift_free(shift);
+    live_recorder_free(live);
     rotation->health->source = NULL;
     malloc_trim(0);
 }
 
-static bool has_failed(const Shift *shift)
+static bool has_failed(const LiveRecorder *live)
 {
-    struct pollfd failed = {recorder_stopped_fd(shift->recorder), POLLIN, 0};
+    struct pollfd failed = {recorder_stopped_fd(live->recorder), POLLIN, 0};
     return poll(&failed, 1, 0) > 0;
 }
 
-static bool holds_needless_files(Shift *shift)
+static bool holds_needless_files(LiveRecorder *live)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shift->lock);
-    return shift->has_idle_files || shift->files > SPARE_FILES + 2 * shift->most_files_in_flush;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
+    return live->has_idle_files || live->files > SPARE_FILES + 2 * live->most_files_in_flush;
 }
 
 static bool have_cpus_changed(Rotation *rotation)
@@ -288,7 +288,7 @@ static bool have_cpus_changed(Rotation *rotation)
     if (clock_now() < rotation->next_look_ns)
         return false;
     rotation->next_look_ns = clock_now() + LOOK_FOR_CPUS_NS;
-    return hotplug_has_happened(rotation->shift->hotplug);
+    return hotplug_has_happened(rotation->live->hotplug);
 }
 
 /*
@@ -298,7 +298,8 @@ static bool have_cpus_changed(Rotation *rotation)
 static void hand_over(Rotation *rotation)
 {
     g_autoptr(GError) error = NULL;
-    Shift *next = rotation->config->source == &stop_source ? NULL : shift_start(rotation, &error);
+    LiveRecorder *next =
+        rotation->config->source == &stop_source ? NULL : live_recorder_start(rotation, &error);
     rotation_stop(rotation);
     if (next)
         adopt(rotation, next);
@@ -306,14 +307,14 @@ static void hand_over(Rotation *rotation)
 
 void rotation_work(Rotation *rotation)
 {
-    if (rotation->shift && has_failed(rotation->shift))
+    if (rotation->live && has_failed(rotation->live))
         rotation_stop(rotation);
-    if (rotation->shift && (holds_needless_files(rotation->shift) || have_cpus_changed(rotation) ||
-                            clock_now() - rotation->started_ns > MAX_LIFETIME_NS))
+    if (rotation->live && (holds_needless_files(rotation->live) || have_cpus_changed(rotation) ||
+                           clock_now() - rotation->started_ns > MAX_LIFETIME_NS))
         hand_over(rotation);
     g_autoptr(GError) error = NULL;
-    if (rotation->shift)
-        pipeline_set_rate_scale(rotation->shift->pipeline, rotation->health->accounting.rate_scale);
+    if (rotation->live)
+        pipeline_set_rate_scale(rotation->live->pipeline, rotation->health->accounting.rate_scale);
     else if (clock_now() >= rotation->retry_ns && !rotation_start(rotation, &error))
         log_line("%s", rotation->health->problems[PROBLEM_SAMPLING]);
 }
@@ -327,8 +328,8 @@ void rotation_forget_failures(Rotation *rotation)
 
 void rotation_resend_locations(Rotation *rotation)
 {
-    if (rotation->shift)
-        __atomic_store_n(&rotation->shift->must_resend_locations, true, __ATOMIC_RELAXED);
+    if (rotation->live)
+        __atomic_store_n(&rotation->live->must_resend_locations, true, __ATOMIC_RELAXED);
 }
 
 int rotation_fd(const Rotation *rotation)
@@ -338,7 +339,7 @@ int rotation_fd(const Rotation *rotation)
 
 int rotation_failure_fd(const Rotation *rotation)
 {
-    return rotation->shift ? recorder_stopped_fd(rotation->shift->recorder) : -1;
+    return rotation->live ? recorder_stopped_fd(rotation->live->recorder) : -1;
 }
 
 Flush *rotation_take(Rotation *rotation)
@@ -349,9 +350,9 @@ Flush *rotation_take(Rotation *rotation)
 
 bool rotation_is_stuck(const Rotation *rotation)
 {
-    Shift *shift = rotation->shift;
-    if (!shift)
+    LiveRecorder *live = rotation->live;
+    if (!live)
         return false;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shift->lock);
-    return clock_now() - shift->flushed_ns >= rotation->config->flush_ns + MAX_FLUSH_DELAY_NS;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
+    return clock_now() - live->flushed_ns >= rotation->config->flush_ns + MAX_FLUSH_DELAY_NS;
 }

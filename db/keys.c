@@ -14,65 +14,65 @@ typedef struct {
 
 typedef struct {
     int64_t column, from_module, to_module;
-} ShelfName;
+} GroupName;
 
 /* All the keys of one column and one pair of modules. */
 typedef struct {
-    ShelfName name;
+    GroupName name;
     IndexTable keys; /* KnownKey */
     guint stored;    /* the first so many have ids */
     guint next;      /* where the next key is expected */
     bool is_used;
-} Shelf;
+} KeyGroup;
 
 typedef struct {
-    Shelf *shelf;
+    KeyGroup *group;
     uint32_t index, *id;
-} Promise;
+} PendingId;
 
 struct KeyCache {
     Store *store;
-    GHashTable *shelves;
-    Shelf *last;
-    GArray *promises;
+    GHashTable *groups;
+    KeyGroup *last;
+    GArray *pending_ids;
     int64_t last_id[TALLY_COLUMNS]; /* no id up to these is known to be free */
 };
 
 static guint hash_name(const void *name)
 {
-    return index_table_hash(name, sizeof(ShelfName));
+    return index_table_hash(name, sizeof(GroupName));
 }
 
 static gboolean equal_names(const void *a, const void *b)
 {
-    return memcmp(a, b, sizeof(ShelfName)) == 0;
+    return memcmp(a, b, sizeof(GroupName)) == 0;
 }
 
-static void shelf_free(void *shelf)
+static void group_free(void *group)
 {
-    index_table_clear(&((Shelf *)shelf)->keys);
-    g_free(shelf);
+    index_table_clear(&((KeyGroup *)group)->keys);
+    g_free(group);
 }
 
 KeyCache *key_cache_new(Store *store)
 {
     KeyCache *cache = g_new0(KeyCache, 1);
     cache->store = store;
-    cache->shelves = g_hash_table_new_full(hash_name, equal_names, shelf_free, NULL);
-    cache->promises = g_array_new(FALSE, FALSE, sizeof(Promise));
+    cache->groups = g_hash_table_new_full(hash_name, equal_names, group_free, NULL);
+    cache->pending_ids = g_array_new(FALSE, FALSE, sizeof(PendingId));
     return cache;
 }
 
 void key_cache_free(KeyCache *cache)
 {
-    g_hash_table_unref(cache->shelves);
-    g_array_unref(cache->promises);
+    g_hash_table_unref(cache->groups);
+    g_array_unref(cache->pending_ids);
     g_free(cache);
 }
 
 void key_cache_forget(KeyCache *cache)
 {
-    g_hash_table_remove_all(cache->shelves);
+    g_hash_table_remove_all(cache->groups);
     cache->last = NULL;
     memset(cache->last_id, 0, sizeof cache->last_id);
 }
@@ -81,10 +81,10 @@ void key_cache_trim(KeyCache *cache)
 {
     size_t idle_keys = 0;
     GHashTableIter each;
-    g_hash_table_iter_init(&each, cache->shelves);
-    for (Shelf *shelf; g_hash_table_iter_next(&each, (void **)&shelf, NULL);) {
-        size_t keys = shelf->is_used ? 0 : shelf->stored + sizeof *shelf;
-        shelf->is_used = false;
+    g_hash_table_iter_init(&each, cache->groups);
+    for (KeyGroup *group; g_hash_table_iter_next(&each, (void **)&group, NULL);) {
+        size_t keys = group->is_used ? 0 : group->stored + sizeof *group;
+        group->is_used = false;
         if (idle_keys + keys > MAX_IDLE_KEYS)
             g_hash_table_iter_remove(&each);
         else
@@ -105,10 +105,10 @@ static bool decode_chunk(Store *store, sqlite3_stmt *row, GArray *packed)
     return sql_damaged(store, "unreadable branches or ranges");
 }
 
-static Shelf *load_shelf(Store *store, ShelfName name)
+static KeyGroup *load_group(Store *store, GroupName name)
 {
-    Shelf *shelf = g_new(Shelf, 1);
-    *shelf = (Shelf){name, .keys = index_table_new(sizeof(KnownKey), sizeof(PackedKey))};
+    KeyGroup *group = g_new(KeyGroup, 1);
+    *group = (KeyGroup){name, .keys = index_table_new(sizeof(KnownKey), sizeof(PackedKey))};
     g_autoptr(GArray) packed = g_array_new(FALSE, FALSE, sizeof(PackedKey));
     sqlite3_stmt *row = sql_query(store,
                                   "SELECT first_id, count, keys FROM key_chunk"
@@ -117,54 +117,54 @@ static Shelf *load_shelf(Store *store, ShelfName name)
     while (sql_next(store, row) && decode_chunk(store, row, packed)) {
         uint32_t id = sql_int(row, 0);
         for (guint i = 0; i < packed->len; i++)
-            g_array_append_vals(shelf->keys.records,
+            g_array_append_vals(group->keys.records,
                                 &(KnownKey){g_array_index(packed, PackedKey, i), id + i}, 1);
     }
-    shelf->stored = shelf->keys.records->len;
-    index_table_keep(&shelf->keys, shelf->stored);
-    return shelf;
+    group->stored = group->keys.records->len;
+    index_table_keep(&group->keys, group->stored);
+    return group;
 }
 
-static Shelf *find_shelf(KeyCache *cache, ShelfName name)
+static KeyGroup *find_group(KeyCache *cache, GroupName name)
 {
     if (cache->last && equal_names(&cache->last->name, &name))
         return cache->last;
-    Shelf *shelf = g_hash_table_lookup(cache->shelves, &name);
-    if (!shelf)
-        g_hash_table_add(cache->shelves, shelf = load_shelf(cache->store, name));
-    shelf->is_used = true;
-    return cache->last = shelf;
+    KeyGroup *group = g_hash_table_lookup(cache->groups, &name);
+    if (!group)
+        g_hash_table_add(cache->groups, group = load_group(cache->store, name));
+    group->is_used = true;
+    return cache->last = group;
 }
 
-static KnownKey *known_key(const Shelf *shelf, uint32_t index)
+static KnownKey *known_key(const KeyGroup *group, uint32_t index)
 {
-    return &g_array_index(shelf->keys.records, KnownKey, index);
+    return &g_array_index(group->keys.records, KnownKey, index);
 }
 
 /*
- * Batches list keys in the order in which they were first seen, as shelves do. So most are found
+ * Batches list keys in the order in which they were first seen, as groups do. So most are found
  * just after the one before, without waiting for the memory of the hash table.
  */
-static uint32_t find_or_add(Shelf *shelf, PackedKey key)
+static uint32_t find_or_add(KeyGroup *group, PackedKey key)
 {
-    uint32_t index = shelf->next, end = MIN(index + NEARBY_KEYS, shelf->keys.records->len);
-    while (index < end && memcmp(known_key(shelf, index), &key, sizeof key) != 0)
+    uint32_t index = group->next, end = MIN(index + NEARBY_KEYS, group->keys.records->len);
+    while (index < end && memcmp(known_key(group, index), &key, sizeof key) != 0)
         index++;
     if (index == end)
-        index = index_table_find(&shelf->keys, &key, sizeof key);
+        index = index_table_find(&group->keys, &key, sizeof key);
     if (index == NO_INDEX)
-        return index_table_add(&shelf->keys, &(KnownKey){key, 0});
-    shelf->next = index + 1;
+        return index_table_add(&group->keys, &(KnownKey){key, 0});
+    group->next = index + 1;
     return index;
 }
 
 void keys_ask(KeyCache *cache, TallyColumn column, CatalogKey key, uint32_t *id)
 {
-    Shelf *shelf = find_shelf(cache, (ShelfName){column, key.from_module, key.to_module});
-    uint32_t index = find_or_add(shelf, key.packed);
-    *id = known_key(shelf, index)->id;
+    KeyGroup *group = find_group(cache, (GroupName){column, key.from_module, key.to_module});
+    uint32_t index = find_or_add(group, key.packed);
+    *id = known_key(group, index)->id;
     if (*id == 0)
-        g_array_append_vals(cache->promises, &(Promise){shelf, index, id}, 1);
+        g_array_append_vals(cache->pending_ids, &(PendingId){group, index, id}, 1);
 }
 
 /*
@@ -197,38 +197,38 @@ void keys_write_chunk(Store *store, TallyColumn column, const CatalogKey *like, 
             like->from_module, like->to_module, blob);
 }
 
-static void store_shelf(KeyCache *cache, Shelf *shelf)
+static void store_group(KeyCache *cache, KeyGroup *group)
 {
     Store *store = cache->store;
-    CatalogKey like = {shelf->name.from_module, .to_module = shelf->name.to_module};
-    int64_t *last = &cache->last_id[shelf->name.column];
-    while (shelf->stored < shelf->keys.records->len && !store->error) {
-        int64_t room = find_gap(store, shelf->name.column, last), first_id = *last + 1;
+    CatalogKey like = {group->name.from_module, .to_module = group->name.to_module};
+    int64_t *last = &cache->last_id[group->name.column];
+    while (group->stored < group->keys.records->len && !store->error) {
+        int64_t room = find_gap(store, group->name.column, last), first_id = *last + 1;
         if (room <= 0) {
             sql_fail(store, "%s has its limit of %d branches or ranges; record to a new file",
                      store->path, MAX_ROW_ID);
             return;
         }
-        guint count = MIN(MIN(room, MAX_BLOB_KEYS), shelf->keys.records->len - shelf->stored);
+        guint count = MIN(MIN(room, MAX_BLOB_KEYS), group->keys.records->len - group->stored);
         g_autoptr(GArray) packed = g_array_new(FALSE, FALSE, sizeof(PackedKey));
         g_array_set_size(packed, count);
         for (guint i = 0; i < count; i++) {
-            KnownKey *known = known_key(shelf, shelf->stored++);
+            KnownKey *known = known_key(group, group->stored++);
             known->id = ++*last;
             g_array_index(packed, PackedKey, i) = known->key;
         }
-        keys_write_chunk(store, shelf->name.column, &like, first_id, packed);
+        keys_write_chunk(store, group->name.column, &like, first_id, packed);
     }
 }
 
 void keys_settle(KeyCache *cache)
 {
-    for (guint i = 0; i < cache->promises->len; i++) {
-        const Promise *promise = &g_array_index(cache->promises, Promise, i);
-        store_shelf(cache, promise->shelf);
-        *promise->id = known_key(promise->shelf, promise->index)->id;
+    for (guint i = 0; i < cache->pending_ids->len; i++) {
+        const PendingId *pending = &g_array_index(cache->pending_ids, PendingId, i);
+        store_group(cache, pending->group);
+        *pending->id = known_key(pending->group, pending->index)->id;
     }
-    g_array_set_size(cache->promises, 0);
+    g_array_set_size(cache->pending_ids, 0);
 }
 
 KeyReader key_reader_new(Store *store, TallyColumn column)
@@ -255,7 +255,8 @@ bool key_reader_get(KeyReader *reader, int64_t id, CatalogKey *key)
                       "SELECT first_id, count, keys, from_module, to_module FROM key_chunk"
                       " WHERE of_ranges = ? AND first_id <= ? ORDER BY 1 DESC LIMIT 1",
                       reader->column, id);
-        if (sql_next(store, row) && (!reader->column || sql_int(row, 3) == sql_int(row, 4)) &&
+        if (sql_next(store, row) &&
+            (reader->column == OF_TRANSFERS || sql_int(row, 3) == sql_int(row, 4)) &&
             decode_chunk(store, row, reader->packed)) {
             reader->first_id = sql_int(row, 0);
             reader->from_module = sql_int(row, 3);

@@ -1,7 +1,6 @@
 /* Messages on a stream socket: a Header, which carries the descriptor, and then the body. */
 #include "base/worker/channel.h"
 
-#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -116,11 +115,6 @@ static bool receive_all(Channel *channel, void *data, size_t size, int *fd, GErr
         done += received;
     }
     return true;
-}
-
-bool channel_is_idle(const Channel *channel)
-{
-    return poll(&(struct pollfd){.fd = channel->fd, .events = POLLIN}, 1, 0) == 0;
 }
 
 bool channel_receive(Channel *channel, Message *message, GError **error)

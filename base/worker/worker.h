@@ -30,8 +30,6 @@ typedef struct {
 
 /* Sinks `body`, which may be NULL. `fd` is -1 for none, and stays the caller's. */
 bool channel_send(Channel *channel, uint32_t kind, GVariant *body, int fd, GError **error);
-/* Whether channel_receive() would have to wait. */
-bool channel_is_idle(const Channel *channel);
 bool channel_receive(Channel *channel, Message *message, GError **error);
 
 /* The body read as `type`. Malformed bytes give default values, never a fault. */

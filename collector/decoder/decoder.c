@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "binary/code/path_builder.h"
 #include "collector/decoder/batch_message.h"
 #include "collector/decoder/branch_fit.h"
@@ -195,6 +196,7 @@ void decoder_serve(Channel *channel)
     /* It lives as long as the worker. */
     static Decoder decoder;
     static uint64_t unshared;
+    heap_keep_one_batch();
     decoder.current_file = &unshared;
     decoder.builder = path_builder_new();
     decoder.files = decoder_files_new(decoder.builder, decoder.counters);

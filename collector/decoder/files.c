@@ -49,7 +49,6 @@ static gboolean branch_equal(const void *a, const void *b)
 
 DecoderFiles *decoder_files_new(PathBuilder *builder, uint64_t *counters)
 {
-    heap_keep_one_batch();
     DecoderFiles *files = g_new0(DecoderFiles, 1);
     files->builder = builder;
     files->counters = counters;

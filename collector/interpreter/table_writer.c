@@ -118,6 +118,11 @@ static bool add_segment(TableWriter *writer, uint64_t key, SegmentSource source)
     return false;
 }
 
+static bool has_form(const TableWriter *writer, uint64_t key)
+{
+    return tables_find_form(writer->tables, key) >= 0;
+}
+
 /* Adds the forms of the code from `offset` on, for as long as there is room. */
 static void scan(TableWriter *writer, const SegmentSource *source, uint64_t offset)
 {
@@ -127,16 +132,11 @@ static void scan(TableWriter *writer, const SegmentSource *source, uint64_t offs
     Instruction instruction;
     for (size_t at = 0; at < size && writer->form_count < limit; at += instruction.length) {
         arch_split(code + at, 0, &instruction);
-        if (tables_find_form(writer->tables, instruction.key) >= 0)
+        if (has_form(writer, instruction.key))
             continue;
         if (translate_form(code + at, &writer->translation) && !add_form(writer))
             return;
     }
-}
-
-static bool has_form(const TableWriter *writer, uint64_t key)
-{
-    return tables_find_form(writer->tables, key) >= 0;
 }
 
 /* Several samples can miss the same form before the first is answered, so it may be there. */
