@@ -271,7 +271,9 @@ static bool keep_function(Query *query, const char *function, GArray *superblock
 GArray *query_superblocks(Query *query, const char *function, uint32_t growth_percent,
                           GError **error)
 {
-    g_autoptr(Model) model = query_model(query, NULL, USUAL_MODEL_STEPS, error);
+    /* From the same samples as the export, so that both form the same superblocks. */
+    const uint8_t *useful = query->module == ANY_MODULE ? NULL : flag_module(query);
+    g_autoptr(Model) model = query_model(query, useful, USUAL_MODEL_STEPS, error);
     g_autoptr(GArray) superblocks =
         model ? query_form_superblocks(query, model, growth_percent, error) : NULL;
     if (!superblocks || (function && !keep_function(query, function, superblocks, error)))

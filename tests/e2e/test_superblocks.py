@@ -36,9 +36,15 @@ def test_each_usual_way_through_the_chain_is_a_superblock(chain):
     assert first["blocks"][0]["count"] == 2 * 4096
     assert 0.3 < first["completion"] < 0.7 and second["completion"] > 0.9
     assert second["copied_bytes"] > 0
-    exported = [[(block["start"], block["end"]) for block in each["blocks"]]
-                for each in chain.profile()["superblocks"]]
-    assert [(block["start"], block["end"]) for block in second["blocks"]] in exported
+
+
+def test_the_export_has_the_superblocks_that_are_listed(chain):
+    def blocks(document):
+        return [[(block["start"], block["end"]) for block in each["blocks"]]
+                for each in document["superblocks"]]
+
+    listed = chain.pathprof.query("superblocks", "--binary", "plain", "--growth", 500)
+    assert blocks(listed) == blocks(chain.profile())
 
 
 def test_the_text_and_the_budget(chain):
