@@ -16,8 +16,10 @@ static bool check(char **operands, GError **error)
 
 static int run(char **operands, GError **error)
 {
-    return check(operands, error) ? cc_run(&(CcOptions){deps, profile, trusts}, operands)
-                                  : EXIT_USAGE;
+    return check(operands, error)
+               ? cc_run(&(CcOptions){deps, profile ? (char *[]){profile, NULL} : NULL, trusts},
+                        operands)
+               : EXIT_USAGE;
 }
 
 static const GOptionEntry entries[] = {

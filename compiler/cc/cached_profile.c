@@ -30,10 +30,10 @@ struct CachedProfile {
     ProfileIndex *index;
 };
 
-CachedProfile *cached_profile_new(const char *json_path)
+CachedProfile *cached_profile_new(char **names)
 {
     CachedProfile *profile = g_new0(CachedProfile, 1);
-    profile->path = json_path;
+    profile->path = *names;
     return profile;
 }
 

@@ -8,7 +8,7 @@
 typedef struct CachedProfile CachedProfile;
 
 /* Reads nothing until it is needed. The path must outlive it. */
-CachedProfile *cached_profile_new(const char *json_path);
+CachedProfile *cached_profile_new(char **names);
 void cached_profile_free(CachedProfile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CachedProfile, cached_profile_free)
 

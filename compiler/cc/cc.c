@@ -113,9 +113,9 @@ static int run_with_profile(const CompilerCall *call, bool must_return, void *co
     return flags ? compiler_run(call, flags, must_return) : report(error);
 }
 
-static int optimize(const CompilerCall *call, Compiler compiler, const char *path, bool trusts)
+static int optimize(const CompilerCall *call, Compiler compiler, char **paths, bool trusts)
 {
-    g_autoptr(CachedProfile) profile = cached_profile_new(path);
+    g_autoptr(CachedProfile) profile = cached_profile_new(paths);
     Optimization how = {compiler, profile, trusts};
     bool checks = compiler_call_links_program(call) && compiler_call_can_repeat(call) &&
                   !compiler_call_is_probe(call);
@@ -144,8 +144,8 @@ int cc_run(const CcOptions *options, char **argv)
                     "%s is compiled as without 'pathprof cc', which serves only C, C++ and "
                     "Fortran",
                     call->unsupported);
-    if (options->profile)
-        return optimize(call, compiler, options->profile, options->trusts_dependences);
+    if (options->profiles)
+        return optimize(call, compiler, options->profiles, options->trusts_dependences);
     g_auto(GStrv) flags = options->deps ? flags_for_dependences(call, compiler, &error)
                                         : flags_to_mark(call, compiler);
     return flags ? compiler_run(call, flags, false) : report(error);

@@ -4,10 +4,10 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* With neither `deps` nor `profile`, it builds a program that will be sampled. */
+/* With neither `deps` nor `profiles`, it builds a program that will be sampled. */
 typedef struct {
-    bool deps;           /* instrument the program for `pathprof deps` */
-    const char *profile; /* optimize with this JSON profile */
+    bool deps;       /* instrument the program for `pathprof deps` */
+    char **profiles; /* optimize with these JSON profiles, or folders of them */
     bool trusts_dependences;
 } CcOptions;
 

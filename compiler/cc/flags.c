@@ -4,17 +4,13 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "compiler/cc/clang_flags.h"
 #include "compiler/cc/diagnostics.h"
 #include "compiler/cc/notice.h"
 #include "compiler/cc/plugin.h"
+#include "compiler/cc/receipt.h"
 
 #define BY_LINE "using counts by line, which gain less"
-
-enum {
-    /* Inference fills in the blocks that have no line of their own, of which C++ has many. */
-    FIRST_CLANG_THAT_INFERS_COUNTS = 16,
-    FIRST_CLANG_THAT_WRAPS_AWAITS = 19,
-};
 
 static bool optimizes(const CompilerCall *call, Compiler compiler)
 {
@@ -44,8 +40,8 @@ GStrv flags_to_mark(const CompilerCall *call, Compiler compiler)
     bool compiles = call->sources->len > 0;
     if (compiles)
         g_strv_builder_add(flags, "-g");
-    if (compiler.family == COMPILER_CLANG && compiles)
-        g_strv_builder_add(flags, "-fdebug-info-for-profiling");
+    if (compiler.family == COMPILER_CLANG)
+        clang_flags_to_mark(flags, call, compiler);
     /*
      * A debug file is matched by build id, which some compilers do not add. The user's own option
      * comes later, and wins. An object from a partial link would bring its id into the program.
@@ -123,27 +119,6 @@ static bool add_block_counts(GStrvBuilder *flags, CachedProfile *profile, GError
     return true;
 }
 
-/* What Clang needs, beside the profile, in order to find each function's counts. */
-static void add_clang_flags(GStrvBuilder *flags, const CompilerCall *call, Compiler clang)
-{
-    /* Without it, or -g, Clang knows no linkage names by which to find inlined C++ functions. */
-    g_strv_builder_add(flags, "-fdebug-info-for-profiling");
-    if (clang.version >= FIRST_CLANG_THAT_INFERS_COUNTS)
-        g_strv_builder_add(flags, "-fsample-profile-use-profi");
-    /* The profiled build had it, and with it each region is two functions. */
-    if (call->has_openmp)
-        g_strv_builder_add(flags, "-g");
-    /* By default a name ends at its first dot, which confuses clones and OpenMP regions. */
-    g_strv_builder_add_many(flags, "-Xclang", "-default-function-attr", "-Xclang",
-                            "sample-profile-suffix-elision-policy=selected", NULL);
-    /*
-     * A coroutine's helpers lack that attribute, and so seem to share its name. Clang passes over
-     * such a name when it takes the order of functions from the profile.
-     */
-    if (clang.version >= FIRST_CLANG_THAT_WRAPS_AWAITS && call->may_have_coroutines)
-        g_strv_builder_add_many(flags, "-mllvm", "-use-profiled-call-graph=false", NULL);
-}
-
 static bool add_line_counts(GStrvBuilder *flags, const CompilerCall *call, Compiler compiler,
                             CachedProfile *profile, const NameRemap *remap, GError **error)
 {
@@ -154,8 +129,9 @@ static bool add_line_counts(GStrvBuilder *flags, const CompilerCall *call, Compi
               compiler.family == COMPILER_GCC ? "-fauto-profile" : "-fprofile-sample-use", path);
     if (compiler.family == COMPILER_GCC)
         g_strv_builder_add(flags, GCC_REPORTS_CRASHES);
-    else if (optimizes_sources(call, compiler))
-        add_clang_flags(flags, call, compiler);
+    else
+        clang_flags_to_optimize(flags, call, compiler, cached_profile_index(profile, NULL),
+                                optimizes_sources(call, compiler));
     return true;
 }
 
@@ -195,5 +171,7 @@ GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfi
     if (by_line && !serves_one_source(call) &&
         !add_line_counts(flags, call, compiler, profile, &(NameRemap){0}, error))
         return NULL;
-    return g_strv_builder_end(flags);
+    return receipt_add_flags(flags, call, compiler, profile, by_blocks, error)
+               ? g_strv_builder_end(flags)
+               : NULL;
 }

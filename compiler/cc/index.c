@@ -56,7 +56,8 @@ GBytes *profile_index_write(const ModuleProfile *profile)
     g_autoptr(GHashTable) inlined =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)instance_free);
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "%" PRIu64 "\t%s\n", profile->marked_by, profile->module->path);
+    g_string_printf(text, "%" PRIu64 "\t%d\t%s\n", profile->marked_by, profile->probes != NULL,
+                    profile->module->path);
     for (guint i = 0; i < profile->functions->len; i++) {
         const ProfiledFunction *function = &g_array_index(profile->functions, ProfiledFunction, i);
         put_entry(text, function->body, function->unit, gather_inlined(inlined, function->body),
@@ -88,8 +89,13 @@ ProfileIndex *profile_index_new(char *text)
     ProfileIndex *index = g_new(ProfileIndex, 1);
     char *rest = text;
     GccVersions marked_by = g_ascii_strtoull(take_field(&rest), NULL, 10);
+    bool has_probes = *take_field(&rest) == '1';
     *index = (ProfileIndex){
-        text, strsep(&rest, "\n") ?: "", marked_by, g_array_new(FALSE, FALSE, sizeof(IndexEntry)),
+        text,
+        strsep(&rest, "\n") ?: "",
+        marked_by,
+        has_probes,
+        g_array_new(FALSE, FALSE, sizeof(IndexEntry)),
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref)};
     double all = 0;
     for (char *line; (line = strsep(&rest, "\n")) && *line;) {

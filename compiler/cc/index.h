@@ -21,6 +21,7 @@ typedef struct {
     char *text;
     const char *program; /* the path of the profiled one */
     GccVersions marked_by;
+    bool has_probes;
     GArray *entries;     /* IndexEntry. Of inlined functions, only those that no header defines */
     GHashTable *sources; /* from each file that is no header, to a GPtrArray of its IndexEntry */
 } ProfileIndex;

@@ -16,21 +16,10 @@
 #include "base/json/write.h"
 #include "base/log.h"
 #include "binary/symbols/protocol.h"
+#include "compiler/formats/json_sections.h"
 #include "depprof/verdict.h"
 
 static const char *const producer_names[] = {[PRODUCER_GCC] = "gcc", [PRODUCER_OTHER] = "other"};
-
-/* The key of the list of each kind of mark count, and those of the members that it uses. */
-typedef struct {
-    const char *list, *from, *to, *block;
-} MarkCountKeys;
-
-static const MarkCountKeys mark_count_keys[MARK_COUNT_KINDS] = {
-    [COUNT_OF_BLOCK] = {"blocks", "block", NULL, NULL},
-    [COUNT_OF_TRANSITION] = {"passages", "from", "to", NULL},
-    [COUNT_OF_CALL] = {"calls", "call", "target", NULL},
-    [COUNT_OF_STEP] = {"steps", "superblock", "step", "block"},
-};
 
 /* A whole number has no ".0". */
 static void put_real(json_object *object, const char *key, double number)
@@ -204,43 +193,6 @@ static void print_array(FILE *stream, const char *key, GArray *array, ItemFiller
     print_list(stream, key, array->data, array->len, g_array_get_element_size(array), fill);
 }
 
-static void put_mark_count(json_object *object, const MarkCount *counted)
-{
-    const MarkCountKeys *keys = &mark_count_keys[counted->kind];
-    json_put_count(object, keys->from, counted->from);
-    if (keys->to)
-        json_put_count(object, keys->to, counted->to);
-    if (keys->block)
-        json_put_count(object, keys->block, counted->block);
-    json_put_count(object, "count", counted->count);
-}
-
-static void print_marks(FILE *stream, GccVersions versions, const GArray *counts)
-{
-    g_autoptr(json_object) marked_by = json_object_new_array();
-    for (uint32_t major = 0; major <= HIGHEST_GCC_IN_SET; major++)
-        if (versions & gcc_versions_of(major))
-            json_put_count(json_append_object(marked_by), "gcc", major);
-    fputs(",\n\"marked_by\":", stream);
-    json_print_compact(marked_by, stream);
-
-    fputs(",\n\"marks\":[", stream);
-    const MarkCount *all = (const MarkCount *)counts->data;
-    for (guint i = 0, printed = 0; i < counts->len;) {
-        FunctionKey function = all[i].function;
-        g_autoptr(json_object) item = json_object_new_object();
-        json_put_count(item, "name_hash", key_name_hash(function));
-        json_put_count(item, "checksum", (uint32_t)function);
-        for (uint32_t kind = 0; kind < MARK_COUNT_KINDS; kind++) {
-            json_object *list = json_put_list(item, mark_count_keys[kind].list);
-            for (; i < counts->len && all[i].function == function && all[i].kind == kind; i++)
-                put_mark_count(json_append_object(list), &all[i]);
-        }
-        print_item(stream, printed++, item);
-    }
-    fputc(']', stream);
-}
-
 static void print_profile(FILE *stream, const ModuleProfile *profile)
 {
     g_autoptr(json_object) header = json_document_new("profile", PROFILE_VERSION);
@@ -263,7 +215,8 @@ static void print_profile(FILE *stream, const ModuleProfile *profile)
         print_instance(stream, i, function->body, function);
     }
     fputc(']', stream);
-    print_marks(stream, profile->marked_by, profile->mark_counts);
+    json_marks_print(stream, profile);
+    json_probes_print(stream, profile);
     print_array(stream, "edges", profile->transfers, fill_edge);
     print_array(stream, "branches", profile->transfers, fill_branch);
     print_array(stream, "ranges", profile->blocks, fill_range);
@@ -445,41 +398,6 @@ static void read_superblocks(const JsonNode *root, ModuleProfile *profile)
     }
 }
 
-static uint32_t read_number(const JsonNode *node, const char *key)
-{
-    return key ? json_field_count(node, key, UINT32_MAX) : 0;
-}
-
-static void read_marks(const JsonNode *root, ModuleProfile *profile)
-{
-    if (!json_field_is_present(root, "marks"))
-        return;
-    FOR_EACH_ITEM (item, root, "marks") {
-        uint32_t name_hash = read_number(&item, "name_hash");
-        FunctionKey function = function_key(name_hash, read_number(&item, "checksum"));
-        for (uint32_t kind = 0; kind < MARK_COUNT_KINDS; kind++) {
-            const MarkCountKeys *keys = &mark_count_keys[kind];
-            FOR_EACH_ITEM (each, &item, keys->list) {
-                MarkCount counted = {function,
-                                     kind,
-                                     read_number(&each, keys->from),
-                                     read_number(&each, keys->to),
-                                     read_number(&each, keys->block),
-                                     json_field_count(&each, "count", UINT64_MAX)};
-                g_array_append_val(profile->mark_counts, counted);
-            }
-        }
-    }
-    if (json_field_is_present(root, "marked_by")) {
-        FOR_EACH_ITEM (item, root, "marked_by")
-            profile->marked_by |=
-                gcc_versions_of(json_field_count(&item, "gcc", HIGHEST_GCC_IN_SET));
-    }
-    /* Release 0.1.0 did not say which GCC had made the marks. */
-    if (profile->mark_counts->len > 0 && !profile->marked_by)
-        profile->marked_by = gcc_versions_of(OLDEST_GCC);
-}
-
 json_object *json_profile_read_loops(const JsonNode *document)
 {
     const char *const verdicts[] = {verdict_name(VERDICT_PARALLEL),
@@ -527,7 +445,8 @@ static void read_profile(const JsonNode *root, void *context)
     ModuleProfile *profile = context;
     read_header(root, profile);
     read_functions(root, profile);
-    read_marks(root, profile);
+    json_marks_read(root, profile);
+    json_probes_read(root, profile);
     read_transfers(root, "edges", false, profile);
     read_transfers(root, "branches", true, profile);
     read_ranges(root, profile);

@@ -1,5 +1,5 @@
 /* Gives a function the counts of a marked profile, as -fprofile-use would give it its own. */
-#include "compiler/plugin/blocks.h"
+#include "compiler/plugin/receipt.h"
 
 /* clang-format off */
 #include <opts.h>
@@ -230,6 +230,7 @@ static void apply_profile()
                             node->name());
         return;
     }
+    receipt_note(numbering.profiled_key, MATCH_SAME, 1);
     set_counts(numbering, observed);
     profile_status_for_fn(cfun) = PROFILE_READ;
     update_max_bb_count();
@@ -274,6 +275,7 @@ static void finish()
     match_entries_to_calls();
     allow_folding();
     report_changes();
+    receipt_finish();
 }
 
 /*

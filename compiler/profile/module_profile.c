@@ -50,6 +50,7 @@ void module_profile_free(ModuleProfile *profile)
     json_object_put(profile->loops);
     g_array_unref(profile->superblocks);
     g_array_unref(profile->mark_counts);
+    probe_counts_free(profile->probes);
     g_free(profile);
 }
 

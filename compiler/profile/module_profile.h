@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/module.h"
+#include "compiler/probes/probe_counts.h"
 #include "compiler/profile/function_instance.h"
 #include "compiler/profile/gcc_versions.h"
 #include "compiler/profile/mark_count.h"
@@ -53,6 +54,7 @@ typedef struct {
     Module *module;
     const char *weighting; /* "time" or "count" */
     uint64_t samples;
+    double cpu_seconds;   /* that the sampled processes ran for; 0 if it is not known */
     double scale;         /* the count that one observation stands for, on average */
     GArray *blocks;       /* BlockCount, by address, never overlapping */
     GArray *transfers;    /* TransferCount, by from, to and kind */
@@ -64,6 +66,7 @@ typedef struct {
     GArray *superblocks;       /* Superblock, the most entered first */
     GArray *mark_counts;       /* MarkCount, sorted; empty unless GCC marked the build */
     GccVersions marked_by;
+    ProbeCounts *probes; /* NULL unless Clang put pseudo-probes in the build */
 } ModuleProfile;
 
 ModuleProfile *module_profile_new(void);

@@ -1,0 +1,9 @@
+#include "compiler/plugin/receipt.h"
+
+void receipt_note(FunctionKey, Match, double)
+{
+}
+
+void receipt_finish()
+{
+}
