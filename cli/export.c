@@ -9,7 +9,7 @@
 
 static QueryArguments selection;
 static char *from, *format_name, *gcc_version, *output;
-static gboolean raw, low_memory;
+static gboolean raw, low_memory, force;
 
 static bool check(ExportFormat format, GError **error)
 {
@@ -44,7 +44,8 @@ static bool run(char **operands G_GNUC_UNUSED, GError **error)
     const char *names[EXPORT_FORMAT_COUNT];
     for (ExportFormat format = 0; format < EXPORT_FORMAT_COUNT; format++)
         names[format] = export_formats[format].name;
-    ExportOptions options = {.from = from, .low_memory = low_memory, .output = output};
+    ExportOptions options = {
+        .from = from, .low_memory = low_memory, .force = force, .output = output};
     uint32_t format = 0;
     if (!parse_query_options(&selection, &options.query, error) ||
         !option_choice("format", format_name, names, EXPORT_FORMAT_COUNT, &format, error) ||
@@ -62,6 +63,7 @@ static const GOptionEntry entries[] = {
     TEXT_OPTION("gcc-version", &gcc_version, "The GCC that will read it (default: that in PATH)",
                 "VERSION"),
     OUTPUT_OPTION(&output, "Where to write it"),
+    FLAG_OPTION("force", &force, "Write a profile that has too few samples to help"),
     FLAG_OPTION("raw", &raw, "No effect: counts are always as observed"),
     FLAG_OPTION("low-memory", &low_memory, "Estimate paths from a quarter as many samples"),
     DATABASE_OPTION(selection),

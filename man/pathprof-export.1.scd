@@ -66,6 +66,9 @@ bytes, and an export is never empty.
 *--raw*
 	Has no effect, because counts are always as they were observed.
 
+*--force*
+	Write the profile even if it has too few samples to help a compiler.
+
 *--low-memory*
 	Estimate the paths of a JSON profile from a quarter as many samples, in
 	about 20 MB. Branch and line counts still rest on every sample. It goes with

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/output.h"
 #include "compiler/cc/toolchain.h"
+#include "compiler/check/enough.h"
 #include "compiler/formats/afdo.h"
 #include "compiler/formats/bolt.h"
 #include "compiler/formats/json_profile.h"
@@ -166,6 +167,10 @@ bool query_export(const ExportOptions *options, GError **error)
     if (!(options->from ? read_json : read_database)(&export, error))
         return false;
     ModuleProfile *profile = export.profile;
+    g_autoptr(GPtrArray) modules = g_ptr_array_new();
+    g_ptr_array_add(modules, profile);
+    if (!options->force && profile->blocks->len > 0 && !profile_require_enough(modules, error))
+        return false;
     if (format->sources == SOURCES_NEEDED && !fit_lines(profile, options->format, error))
         return false;
     g_autoptr(GBytes) contents = format->write(&export, error);

@@ -36,6 +36,7 @@ typedef struct {
     ExportFormat format;
     unsigned gcc_version; /* for EXPORT_GCC; 0 for that of the gcc in PATH */
     bool low_memory;      /* estimate the paths from a quarter as many samples */
+    bool force;           /* write it even if it is too thin to help */
     const char *output;   /* as output_write() takes it */
 } ExportOptions;
 
