@@ -100,6 +100,7 @@ ModuleProfile *query_module_profile(Query *query, size_t model_steps, ModuleFile
     profile->module = module_copy(module);
     profile->weighting = weighting_name(query->weighting);
     profile->samples = query->counters[COUNTER_SAMPLES];
+    profile->is_exact = query->has_exact;
     *file = find_file(module, query->options.binary);
 
     block_counts_set(profile, query->profile, ranges, query->module);

@@ -202,6 +202,7 @@ static void print_profile(FILE *stream, const ModuleProfile *profile)
     json_put_text(header, "weighting", profile->weighting);
     json_put_count(header, "samples", profile->samples);
     put_real(header, "scale", profile->scale);
+    json_put_flag(header, "exact", profile->is_exact);
     json_print_open(header, stream);
     if (json_list_length(profile->loops) > 0) {
         fputs(",\n\"loops\":[", stream);
@@ -438,6 +439,10 @@ static void read_header(const JsonNode *root, ModuleProfile *profile)
     profile->scale = json_field_number(root, "scale");
     if (profile->scale == 0)
         json_field_reject(root, "scale", "above 0");
+    /* Release 0.1.0 did not say. */
+    profile->is_exact = json_field_is_present(root, "exact")
+                            ? json_field_flag(root, "exact")
+                            : profile->scale == 1 && g_str_equal(profile->weighting, "count");
 }
 
 static void read_profile(const JsonNode *root, void *context)

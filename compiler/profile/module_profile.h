@@ -54,6 +54,7 @@ typedef struct {
     Module *module;
     const char *weighting; /* "time" or "count" */
     uint64_t samples;
+    bool is_exact;        /* every branch was counted, so the samples are whole runs */
     double cpu_seconds;   /* that the sampled processes ran for; 0 if it is not known */
     double scale;         /* the count that one observation stands for, on average */
     GArray *blocks;       /* BlockCount, by address, never overlapping */
