@@ -9,7 +9,7 @@ __attribute__((visibility("default"))) int plugin_is_GPL_compatible;
 static bool is_option(const char *key)
 {
     for (const char *known :
-         {"counts", "deps", "deps-without", "growth", "loops", "mark", "trust", "unit"})
+         {"counts", "deps", "deps-without", "growth", "loops", "mark", "receipt", "trust", "unit"})
         if (strcmp(key, known) == 0)
             return true;
     return false;
