@@ -117,6 +117,8 @@ static void join_count(uint64_t *count, uint64_t other, CountJoin join)
 
 void instance_merge(FunctionInstance *instance, const FunctionInstance *from, CountJoin join)
 {
+    instance->is_context = from->is_context && (instance->is_context || !instance->checksum);
+    instance->checksum = instance->checksum ?: from->checksum;
     instance->bytes = count_add(instance->bytes, from->bytes);
     join_count(&instance->head, from->head, join);
     for (guint i = 0; i < from->lines->len; i++) {

@@ -38,6 +38,8 @@ typedef struct {
     LineLocation call;  /* of an inlined instance: where its caller calls it */
     uint64_t head;      /* how often it was entered */
     uint64_t bytes;     /* of its own code, each as often as it ran */
+    uint64_t checksum;  /* of its flow graph, if the lines are Clang's pseudo-probes */
+    bool is_context;    /* a call that was not inlined: its function has these counts too */
     GArray *lines;      /* LineCount, by location, each once */
     GPtrArray *inlined; /* FunctionInstance, by call and then name, each pair once */
 } FunctionInstance;
