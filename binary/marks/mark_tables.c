@@ -146,7 +146,7 @@ static bool append_table(const Section *section, size_t table, size_t kept, uint
  * Must agree with name_hash_of() in the plugin. GCC splits off parts before the marks are placed,
  * so they keep their suffix. It makes clones afterwards, so they lose theirs.
  */
-static uint32_t hash_of_symbol(const char *symbol, const char *file)
+uint32_t mark_hash_of_symbol(const char *symbol, const char *file)
 {
     g_autofree char *name = name_of_original(symbol);
     const char *rest = symbol + strlen(name), *part = ".part.";
@@ -185,7 +185,7 @@ static void append_folded(const Section *section, SymbolTable *symbols, const Wa
     for (size_t i = 0; i < count; i++)
         g_hash_table_add(given, GUINT_TO_POINTER(name_of_table(section, tables[i].table)));
     for (guint i = 0; i < MIN(names->len, MAX_FOLDED); i++) {
-        uint32_t name = hash_of_symbol(names->pdata[i], files->pdata[i]);
+        uint32_t name = mark_hash_of_symbol(names->pdata[i], files->pdata[i]);
         bool is_new = g_hash_table_add(given, GUINT_TO_POINTER(name));
         bool has_namesake =
             g_hash_table_lookup(section->units, GUINT_TO_POINTER(name)) == SEVERAL_UNITS;

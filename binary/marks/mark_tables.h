@@ -9,3 +9,6 @@
  */
 void mark_tables_read(const void *records, size_t record_count, SymbolTable *symbols,
                       const uint64_t *entries, size_t count, GArray *marks);
+
+/* The hash by which marks know a function. `file` is the source of a static one, and else "". */
+uint32_t mark_hash_of_symbol(const char *symbol, const char *file);
