@@ -114,6 +114,19 @@ Model *query_model(Query *query, const uint8_t *useful, size_t capacity_steps, G
     return g_steal_pointer(&model);
 }
 
+bool query_add_contexts(Query *query, const ModuleProfile *profile, ModuleFile *file,
+                        GError **error)
+{
+    if (!file || !module_file_has_probes(file, profile))
+        return true;
+    g_autoptr(CallContexts) contexts = call_contexts_new(query->profile->transfers, query->module);
+    if (!snapshot_each_sample(query->snapshot, call_contexts_add, contexts, error))
+        return false;
+    call_contexts_finish(contexts);
+    module_file_take_contexts(file, g_steal_pointer(&contexts));
+    return true;
+}
+
 HotPaths query_estimate(const Model *model, Method method, const PathQuery *paths)
 {
     log_progress("searching for the hottest paths");

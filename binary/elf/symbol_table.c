@@ -149,3 +149,16 @@ GPtrArray *symbol_table_aliases(const SymbolTable *table, uint64_t address, GPtr
     }
     return names;
 }
+
+bool symbol_table_next(const SymbolTable *table, uint32_t *at, Symbol *symbol)
+{
+    GElf_Sym entry;
+    while (table && gelf_getsym(table->symbols, (int)++*at, &entry)) {
+        if (is_function(&entry)) {
+            const char *name = read_symbol(table, *at, &entry);
+            *symbol = (Symbol){name, entry.st_value, entry.st_size};
+            return true;
+        }
+    }
+    return false;
+}

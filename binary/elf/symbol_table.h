@@ -32,3 +32,6 @@ bool symbol_table_find(SymbolTable *table, uint64_t address, Symbol *symbol);
  * `files`, if not NULL, gets for each the name of its source file, or "" unless it is static.
  */
 GPtrArray *symbol_table_aliases(const SymbolTable *table, uint64_t address, GPtrArray *files);
+
+/* Steps through all functions and their parts. `*at` begins at 0. `table` may be NULL. */
+bool symbol_table_next(const SymbolTable *table, uint32_t *at, Symbol *symbol);

@@ -18,6 +18,7 @@
 #include "binary/elf/unwind_table.h"
 #include "binary/marks/block_mark.h"
 #include "binary/marks/mark_tables.h"
+#include "binary/marks/probe_index.h"
 
 enum {
     CRC_CHUNK_BYTES = 8 << 20,
@@ -37,7 +38,8 @@ struct ModuleReader {
     Plt *plt;
     RangeMap *unwind_table; /* NULL until the symbols fail to cover an address */
     GHashTable *mapped;     /* the entries of the functions that have been mapped */
-    uint64_t last_listed;
+    ProbeIndex *probes;     /* NULL until it is needed */
+    uint64_t last_listed, last_probed;
 };
 
 static void set_want(ModuleReader *reader, WantKind kind, const char *name, char *build_id)
@@ -123,6 +125,7 @@ void module_reader_free(ModuleReader *reader)
     if (!reader)
         return;
     g_hash_table_unref(reader->mapped);
+    probe_index_free(reader->probes);
     range_map_free(reader->unwind_table);
     plt_free(reader->plt);
     symbol_table_free(reader->symbols);
@@ -377,19 +380,41 @@ void module_reader_block_marks(ModuleReader *reader, const uint64_t *entries, si
     release_pages(reader);
 }
 
-void module_reader_llvm_blocks(ModuleReader *reader, const uint64_t *addresses, size_t count,
-                               LlvmBlocks *map)
+/* Of the functions that hold the addresses, the entries that lie after `*last`. */
+static GArray *further_entries(ModuleReader *reader, const uint64_t *addresses, size_t count,
+                               uint64_t *last)
 {
     build_indices(reader);
-    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    GArray *entries = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     Symbol symbol;
     for (size_t i = 0; i < count; i++) {
-        if (symbol_table_find(reader->symbols, addresses[i], &symbol) &&
-            symbol.start > reader->last_listed) {
-            reader->last_listed = symbol.start;
+        if (symbol_table_find(reader->symbols, addresses[i], &symbol) && symbol.start > *last) {
+            *last = symbol.start;
             g_array_append_val(entries, symbol.start);
         }
     }
+    return entries;
+}
+
+void module_reader_probes(ModuleReader *reader, const uint64_t *addresses, size_t count,
+                          ProbeMap *map)
+{
+    g_autoptr(GArray) entries = further_entries(reader, addresses, count, &reader->last_probed);
+    g_autoptr(GError) error = NULL;
+    if (!reader->probes)
+        reader->probes =
+            probe_index_new(reader->elf, reader->debug, reader->symbols, reader->plt, &error);
+    if (reader->probes)
+        probe_index_read(reader->probes, (uint64_t *)entries->data, entries->len, map);
+    else
+        note_problem(reader, error);
+    release_pages(reader);
+}
+
+void module_reader_llvm_blocks(ModuleReader *reader, const uint64_t *addresses, size_t count,
+                               LlvmBlocks *map)
+{
+    g_autoptr(GArray) entries = further_entries(reader, addresses, count, &reader->last_listed);
     g_autoptr(GError) error = NULL;
     if (entries->len > 0 && !llvm_blocks_read(reader->elf, reader->symbols,
                                               (uint64_t *)entries->data, entries->len, map, &error))

@@ -39,6 +39,8 @@ void module_reader_block_marks(ModuleReader *reader, const uint64_t *entries, si
 /* Adds the functions that hold the addresses, which rise from call to call. */
 void module_reader_llvm_blocks(ModuleReader *reader, const uint64_t *addresses, size_t count,
                                LlvmBlocks *map);
+void module_reader_probes(ModuleReader *reader, const uint64_t *addresses, size_t count,
+                          ProbeMap *map);
 
 /* The first thing that went wrong, or "". */
 const char *module_reader_problem(const ModuleReader *reader);

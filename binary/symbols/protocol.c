@@ -247,3 +247,62 @@ bool llvm_blocks_decode(const Message *reply, LlvmBlocks *map, char **problem)
     *problem = reply_text(body, 0);
     return true;
 }
+
+GVariant *probe_map_encode(const ProbeMap *map, const char *problem)
+{
+    return g_variant_new(
+        "(@s@as@*@*)", g_variant_new_take_string(g_utf8_make_valid(problem, -1)),
+        g_variant_new_strv((const char *const *)map->names->pdata, map->names->len),
+        records_variant("(tttuuuu)", map->scopes), records_variant("(tuuuu)", map->probes));
+}
+
+/* Each caller must lie in the same function. */
+static bool add_probe_scopes(ProbeMap *map, GVariant *list, size_t name_count)
+{
+    size_t count = 0, function = SIZE_MAX;
+    const ProbeScope *scopes = g_variant_get_fixed_array(list, &count, sizeof *scopes);
+    g_autofree uint32_t *depths = g_new0(uint32_t, count + 1);
+    for (size_t i = 0, first = map->scopes->len; i < count; i++) {
+        ProbeScope scope = scopes[i];
+        if (scope.caller == NO_SCOPE)
+            function = i;
+        else if (scope.caller < function || scope.caller >= i ||
+                 (depths[i] = depths[scope.caller] + 1) > MAX_PROBE_DEPTH)
+            return false;
+        else
+            scope.caller += first;
+        if (scope.name >= name_count)
+            return false;
+        scope.name += map->names->len;
+        g_array_append_val(map->scopes, scope);
+    }
+    return true;
+}
+
+bool probe_map_decode(const Message *reply, ProbeMap *map, char **problem)
+{
+    g_autoptr(GVariant) body = message_body(reply, PROBES_TYPE);
+    g_autofree const char **names = NULL;
+    g_autoptr(GVariant) scope_list = NULL;
+    g_autoptr(GVariant) probe_list = NULL;
+    g_variant_get(body, "(s^a&s@*@*)", NULL, &names, &scope_list, &probe_list);
+    size_t name_count = g_strv_length((char **)names), count = 0;
+    uint32_t first = map->scopes->len, last = 0;
+    if (!add_probe_scopes(map, scope_list, name_count))
+        return false;
+    const Probe *probes = g_variant_get_fixed_array(probe_list, &count, sizeof *probes);
+    for (size_t i = 0; i < count; i++) {
+        Probe probe = probes[i];
+        if (probe.scope < last || probe.scope >= map->scopes->len - first ||
+            probe.callee >= name_count)
+            return false;
+        last = probe.scope;
+        probe.scope += first;
+        probe.callee += probe.callee ? map->names->len : 0;
+        g_array_append_val(map->probes, probe);
+    }
+    for (size_t i = 0; i < name_count; i++)
+        g_ptr_array_add(map->names, g_strdup(names[i]));
+    *problem = reply_text(body, 0);
+    return true;
+}

@@ -8,6 +8,7 @@
 #include "binary/dwarf/source_map.h"
 #include "binary/elf/names.h"
 #include "binary/marks/llvm_blocks.h"
+#include "binary/marks/probe_records.h"
 
 enum {
     SYMBOLIZER_TIMEOUT_MS = 20000,
@@ -26,6 +27,7 @@ typedef enum {
     REQUEST_MAP,      /* LOOKUP_TYPE; MAP_TYPE comes back */
     REQUEST_BLOCK_MARKS, /* LOOKUP_TYPE; BLOCK_MARKS_TYPE comes back */
     REQUEST_LLVM_BLOCKS, /* LOOKUP_TYPE; LLVM_BLOCKS_TYPE comes back */
+    REQUEST_PROBES,      /* LOOKUP_TYPE; PROBES_TYPE comes back */
     /* Ahead of a reply, the worker's own: a path, or "" for the package. A descriptor may come. */
     REQUEST_SPLIT_FILE,
 } Request;
@@ -46,6 +48,13 @@ typedef enum {
 #define MAP_TYPE "(sasa(tuuuuuuuuuu)a(ttuuuu)a(tuuuu))"
 #define BLOCK_MARKS_TYPE "a(ttuqyy)"      /* BlockMark */
 #define LLVM_BLOCKS_TYPE "(sasa(ttuuuu))" /* a problem or "", names, LlvmBlock */
+/* A problem or "", names, ProbeScope, Probe. */
+#define PROBES_TYPE "(sasa(tttuuuu)a(tuuuu))"
+
+GVariant *probe_map_encode(const ProbeMap *map, const char *problem);
+
+/* Adds to `map`, which is of no use if this fails. */
+bool probe_map_decode(const Message *reply, ProbeMap *map, char **problem);
 
 GVariant *llvm_blocks_encode(const LlvmBlocks *map, const char *problem);
 

@@ -87,6 +87,11 @@ static GVariant *look_up(ModuleReader **readers, const Message *request)
         module_reader_llvm_blocks(readers[slot], addresses, count, &map);
         return llvm_blocks_encode(&map, module_reader_problem(readers[slot]));
     }
+    if (request->kind == REQUEST_PROBES) {
+        g_auto(ProbeMap) map = probe_map_new();
+        module_reader_probes(readers[slot], addresses, count, &map);
+        return probe_map_encode(&map, module_reader_problem(readers[slot]));
+    }
     g_autoptr(GPtrArray) locations = g_ptr_array_new_with_free_func((GDestroyNotify)location_free);
     module_reader_locate(readers[slot], addresses, count, locations);
     return locations_encode(locations, module_reader_problem(readers[slot]),
@@ -107,6 +112,7 @@ static GVariant *answer(Channel *channel, ModuleReader **readers, Message *reque
     case REQUEST_MAP:
     case REQUEST_BLOCK_MARKS:
     case REQUEST_LLVM_BLOCKS:
+    case REQUEST_PROBES:
         return look_up(readers, request);
     case REQUEST_CLOSE:
         module_reader_free(g_steal_pointer(&readers[slot_of(request)]));

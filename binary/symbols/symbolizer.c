@@ -323,6 +323,7 @@ static bool take_reply(Lookup *lookup, Request kind, const Message *reply, void 
     }
     g_autofree char *problem = NULL;
     if (!(kind == REQUEST_MAP ? source_map_decode(reply, result, &problem)
+          : kind == REQUEST_PROBES ? probe_map_decode(reply, result, &problem)
                               : llvm_blocks_decode(reply, result, &problem)))
         return false;
     note_problem(lookup, problem);
@@ -382,4 +383,10 @@ bool symbolizer_llvm_blocks(Symbolizer *symbolizer, const Module *module, int fd
                             const GArray *vaddrs, LlvmBlocks *map, GError **error)
 {
     return read_functions(symbolizer, module, fd, REQUEST_LLVM_BLOCKS, vaddrs, map, error);
+}
+
+bool symbolizer_probes(Symbolizer *symbolizer, const Module *module, int fd, const GArray *vaddrs,
+                       ProbeMap *map, GError **error)
+{
+    return read_functions(symbolizer, module, fd, REQUEST_PROBES, vaddrs, map, error);
 }

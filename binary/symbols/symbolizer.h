@@ -8,6 +8,7 @@
 #include "base/worker/worker.h"
 #include "binary/dwarf/source_map.h"
 #include "binary/marks/llvm_blocks.h"
+#include "binary/marks/probe_records.h"
 
 #define SYMBOLIZER_ROLE "symbolizer"
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
@@ -41,6 +42,10 @@ GArray *symbolizer_block_marks(Symbolizer *symbolizer, const Module *module, int
 /* Adds Clang's blocks of the functions that hold the addresses, if the file lists them. */
 bool symbolizer_llvm_blocks(Symbolizer *symbolizer, const Module *module, int fd,
                             const GArray *vaddrs, LlvmBlocks *map, GError **error);
+
+/* The same for its pseudo-probes. Ask once for a module. */
+bool symbolizer_probes(Symbolizer *symbolizer, const Module *module, int fd, const GArray *vaddrs,
+                       ProbeMap *map, GError **error);
 
 /* The worker's side. */
 void symbolizer_serve(Channel *channel);

@@ -201,7 +201,7 @@ static GHashTable *list_own(const NameRemap *remap, const ModuleProfile *profile
     return own;
 }
 
-void name_remap_apply(const NameRemap *remap, ModuleProfile *profile)
+static void rename_functions(const NameRemap *remap, ModuleProfile *profile)
 {
     g_autoptr(GTree) namesakes = module_profile_namesakes(profile);
     g_autoptr(GHashTable) own = list_own(remap, profile);
@@ -218,5 +218,14 @@ void name_remap_apply(const NameRemap *remap, ModuleProfile *profile)
         if (remap->old_suffix)
             change_suffixes(remap, body);
     }
+}
+
+void name_remap_apply(const NameRemap *remap, ModuleProfile *profile)
+{
+    rename_functions(remap, profile);
     module_profile_sort(profile);
+    if (profile->probes) {
+        rename_functions(remap, &(ModuleProfile){.functions = profile->probes->functions});
+        probe_counts_sort(profile->probes);
+    }
 }

@@ -6,7 +6,10 @@
 
 #include "base/error.h"
 #include "binary/elf/names.h"
+#include "compiler/formats/llvm_binary.h"
 #include "compiler/lines/discriminators.h"
+
+#define LEAST_SHARE_WITH_PROBES 0.9
 
 enum {
     LINE_OFFSET_MASK = 0xffff,
@@ -21,14 +24,6 @@ static LineLocation key_of(const FunctionInstance *instance, LineLocation locati
     return (LineLocation){(location.line - instance->decl_line) & LINE_OFFSET_MASK, parts.base};
 }
 
-/* Clang's thresholds are tuned to llvm-profgen's totals, which count each byte that ran. */
-static uint64_t total_bytes(FunctionInstance *keyed)
-{
-    for (guint i = 0; i < keyed->inlined->len; i++)
-        keyed->bytes = count_add(keyed->bytes, total_bytes(keyed->inlined->pdata[i]));
-    return keyed->bytes;
-}
-
 /* The format has no escapes, and these beginnings mean something else in it. */
 static bool can_be_written(const char *name)
 {
@@ -41,6 +36,42 @@ static uint64_t observations(uint64_t count, double scale)
     return count ? (uint64_t)fmin(fmax(round((double)count / scale), 1), 0x1p62) : 0;
 }
 
+static void observe_line(LineCount *line, double scale)
+{
+    line->count = observations(line->count, scale);
+    for (guint i = line->targets ? line->targets->len : 0; i-- > 0;) {
+        CallTarget *target = &g_array_index(line->targets, CallTarget, i);
+        target->count = observations(target->count, scale);
+        if (!target->name[0] || strchr(target->name, ' '))
+            g_array_remove_index(line->targets, i);
+    }
+}
+
+/*
+ * Turns counts into observations, and drops what LLVM cannot hold. Clang's thresholds are tuned to
+ * llvm-profgen's totals, which count each byte or probe that ran, also in inlined calls.
+ */
+static uint64_t observe(FunctionInstance *keyed, double scale)
+{
+    for (guint i = keyed->lines->len; i-- > 0;) {
+        LineCount *line = &g_array_index(keyed->lines, LineCount, i);
+        observe_line(line, scale);
+        if (line->location.line > LINE_OFFSET_MASK)
+            g_array_remove_index(keyed->lines, i);
+    }
+    uint64_t total = keyed->bytes;
+    for (guint i = keyed->inlined->len; i-- > 0;) {
+        FunctionInstance *callee = keyed->inlined->pdata[i];
+        callee->is_context |= keyed->is_context;
+        total = count_add(total, observe(callee, scale));
+        if (!can_be_written(callee->name) || callee->call.line > LINE_OFFSET_MASK)
+            g_ptr_array_remove_index(keyed->inlined, i);
+    }
+    keyed->head = observations(keyed->head, scale);
+    keyed->bytes = observations(total, scale);
+    return total;
+}
+
 static void put_location(GString *text, int depth, LineLocation location)
 {
     g_string_append_printf(text, "%*s%u", depth, "", location.line);
@@ -48,29 +79,40 @@ static void put_location(GString *text, int depth, LineLocation location)
         g_string_append_printf(text, ".%u", location.discriminator);
 }
 
-static void put_body(GString *text, const FunctionInstance *keyed, int depth, double scale)
+static void put_body(GString *text, const FunctionInstance *keyed, int depth)
 {
     for (guint i = 0; i < keyed->lines->len; i++) {
         const LineCount *line = &g_array_index(keyed->lines, LineCount, i);
         put_location(text, depth, line->location);
-        g_string_append_printf(text, ": %" PRIu64, observations(line->count, scale));
+        g_string_append_printf(text, ": %" PRIu64, line->count);
         for (guint j = 0; line->targets && j < line->targets->len; j++) {
             const CallTarget *target = &g_array_index(line->targets, CallTarget, j);
-            if (target->name[0] && !strchr(target->name, ' '))
-                g_string_append_printf(text, " %s:%" PRIu64, target->name,
-                                       observations(target->count, scale));
+            g_string_append_printf(text, " %s:%" PRIu64, target->name, target->count);
         }
         g_string_append_c(text, '\n');
     }
     for (guint i = 0; i < keyed->inlined->len; i++) {
         const FunctionInstance *callee = keyed->inlined->pdata[i];
-        if (!can_be_written(callee->name))
-            continue;
         put_location(text, depth, callee->call);
-        g_string_append_printf(text, ": %s:%" PRIu64 "\n", callee->name,
-                               observations(callee->bytes, scale));
-        put_body(text, callee, depth + 1, scale);
+        g_string_append_printf(text, ": %s:%" PRIu64 "\n", callee->name, callee->bytes);
+        put_body(text, callee, depth + 1);
     }
+    if (keyed->checksum)
+        g_string_append_printf(text, "%*s!CFGChecksum: %" PRIu64 "\n", depth, "", keyed->checksum);
+    if (keyed->is_context)
+        g_string_append_printf(text, "%*s!Attributes: %d\n", depth, "", LLVM_DUPLICATED_INTO_BASE);
+}
+
+static GBytes *write_text(const GPtrArray *functions)
+{
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < functions->len; i++) {
+        const FunctionInstance *function = functions->pdata[i];
+        g_string_append_printf(text, "%s:%" PRIu64 ":%" PRIu64 "\n", function->name,
+                               function->bytes, function->head);
+        put_body(text, function, 1);
+    }
+    return g_string_free_to_bytes(text);
 }
 
 static bool resumes_coroutine(const char *name)
@@ -130,25 +172,12 @@ void llvm_join_coroutines(ModuleProfile *profile)
     module_profile_sort(profile);
 }
 
-static void put_function(GString *text, const char *name, const FunctionInstance *function,
-                         double scale)
-{
-    if (!can_be_written(name))
-        return;
-    g_autoptr(FunctionInstance) keyed = instance_copy(function);
-    instance_relocate(keyed, key_of, JOIN_MAX);
-    g_string_append_printf(text, "%s:%" PRIu64 ":%" PRIu64 "\n", name,
-                           observations(total_bytes(keyed), scale),
-                           observations(function->head, scale));
-    put_body(text, keyed, 1, scale);
-}
-
 /*
  * Clang visits a clone only if the profile has its whole name, and then takes the counts of the cut
  * one. The hottest clone stands for all. An OpenMP region is no clone, and unique names are not
  * cut.
  */
-static void put_cut_names(GString *text, const GPtrArray *functions, double scale)
+static void add_cut_names(GPtrArray *functions)
 {
     g_autoptr(GHashTable) hottest = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -167,25 +196,58 @@ static void put_cut_names(GString *text, const GPtrArray *functions, double scal
     }
     for (guint i = 0; i < names->len; i++) {
         const FunctionInstance *function = g_hash_table_lookup(hottest, names->pdata[i]);
-        if (function->name != names->pdata[i])
-            put_function(text, names->pdata[i], function, scale);
+        if (function->name != names->pdata[i]) {
+            FunctionInstance *copy = instance_copy(function);
+            copy->name = names->pdata[i];
+            g_ptr_array_add(functions, copy);
+        }
     }
+}
+
+/* Every function has counts by line, so those serve best if much code lacks probes. */
+bool llvm_prefers_probes(const ModuleProfile *profile)
+{
+    if (!profile->probes)
+        return false;
+    g_autoptr(GHashTable) units = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < profile->probes->functions->len; i++)
+        g_hash_table_add(
+            units, (void *)g_array_index(profile->probes->functions, ProfiledFunction, i).unit);
+    double all = 0, with_probes = 0;
+    for (guint i = 0; i < profile->functions->len; i++) {
+        const ProfiledFunction *function = &g_array_index(profile->functions, ProfiledFunction, i);
+        double weight =
+            function->producer == PRODUCER_GCC ? 0 : (double)instance_total(function->body);
+        all += weight;
+        with_probes += g_hash_table_contains(units, function->unit) ? weight : 0;
+    }
+    return with_probes >= LEAST_SHARE_WITH_PROBES * all;
+}
+
+GBytes *llvm_write_as(const ModuleProfile *profile, LlvmForm form, GError **error)
+{
+    if (!module_profile_require_functions(profile, error))
+        return NULL;
+    g_autoptr(GPtrArray) functions = module_profile_by_name(
+        form.by_probe ? &(ModuleProfile){.functions = profile->probes->functions} : profile);
+    if (form.lookup == LLVM_CUT_NAMES)
+        add_cut_names(functions);
+    for (guint i = functions->len; i-- > 0;) {
+        FunctionInstance *function = functions->pdata[i];
+        if (!form.by_probe)
+            instance_relocate(function, key_of, JOIN_MAX);
+        observe(function, profile->scale);
+        if (!can_be_written(function->name))
+            g_ptr_array_remove_index(functions, i);
+    }
+    if (functions->len > 0)
+        return form.is_text ? write_text(functions) : llvm_binary_write(functions, form.by_probe);
+    fail(error, "no function of %s has a name that LLVM's format can hold", profile->module->path);
+    return NULL;
 }
 
 GBytes *llvm_write(const ModuleProfile *profile, LlvmLookup lookup, GError **error)
 {
-    if (!module_profile_require_functions(profile, error))
-        return NULL;
-    g_autoptr(GPtrArray) functions = module_profile_by_name(profile);
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (guint i = 0; i < functions->len; i++) {
-        const FunctionInstance *function = functions->pdata[i];
-        put_function(text, function->name, function, profile->scale);
-    }
-    if (lookup == LLVM_CUT_NAMES)
-        put_cut_names(text, functions, profile->scale);
-    if (text->len > 0)
-        return g_string_free_to_bytes(g_steal_pointer(&text));
-    fail(error, "no function of %s has a name that LLVM's format can hold", profile->module->path);
-    return NULL;
+    LlvmForm form = {lookup, llvm_prefers_probes(profile) && !getenv("NOPROBE"), .is_text = lookup == LLVM_CUT_NAMES};
+    return llvm_write_as(profile, form, error);
 }

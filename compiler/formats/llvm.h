@@ -1,4 +1,4 @@
-/* The text form of LLVM's sample profile, for -fprofile-sample-use. */
+/* LLVM's sample profile, for -fprofile-sample-use. */
 #pragma once
 
 #include "compiler/profile/module_profile.h"
@@ -12,4 +12,16 @@ typedef enum {
 /* Clang reads the counts before it splits a coroutine, so they must all have the one name. */
 void llvm_join_coroutines(ModuleProfile *profile);
 
+typedef struct {
+    LlvmLookup lookup;
+    bool by_probe; /* or by line */
+    bool is_text;  /* which Clang loads whole */
+} LlvmForm;
+
+/* Whether nearly all the code that Clang built has pseudo-probes. */
+bool llvm_prefers_probes(const ModuleProfile *profile);
+
+GBytes *llvm_write_as(const ModuleProfile *profile, LlvmForm form, GError **error);
+
+/* By probe if that is preferred. Cut names are for users, and so are written as text. */
 GBytes *llvm_write(const ModuleProfile *profile, LlvmLookup lookup, GError **error);

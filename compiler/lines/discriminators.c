@@ -1,7 +1,5 @@
 #include "compiler/lines/discriminators.h"
 
-#include "base/error.h"
-
 enum {
     SHORT_BITS = 7,
     LONG_BITS = 14,
@@ -9,6 +7,9 @@ enum {
     FLOW_SENSITIVE_BASE_MASK = 0xff,
     PROBE_TAG = 7,
     PROBE_TYPE_SHIFT = 26,
+    PROBE_HAS_BASE = 1 << 28,
+    PROBE_BASE_SHIFT = 16,
+    PROBE_BASE_MASK = 7,
 };
 
 static LineLocation gcc_base(const FunctionInstance *instance G_GNUC_UNUSED, LineLocation location,
@@ -96,6 +97,16 @@ static LineLocation flow_sensitive_base(const FunctionInstance *instance G_GNUC_
                           put_component(location.discriminator & FLOW_SENSITIVE_BASE_MASK, 0)};
 }
 
+/* A call has its probe in place of a discriminator. From Clang 19 a small base fits beside it. */
+static LineLocation without_probe(const FunctionInstance *instance G_GNUC_UNUSED,
+                                  LineLocation location, uint32_t *multiplier)
+{
+    *multiplier = 1;
+    uint32_t bits = location.discriminator;
+    uint32_t base = bits & PROBE_HAS_BASE ? bits >> PROBE_BASE_SHIFT & PROBE_BASE_MASK : 0;
+    return is_probe(bits) ? (LineLocation){location.line, put_component(base, 0)} : location;
+}
+
 static uint64_t runs_of(const LineCount *line, Producer producer)
 {
     uint32_t repeats = llvm_discriminator_decode(line->location.discriminator).repeats;
@@ -130,7 +141,7 @@ static void add_plain_lines(FunctionInstance *sum, const FunctionInstance *from,
     }
 }
 
-static bool add_flow_sensitive_copies(ModuleProfile *profile, GError **error)
+static void restore_bases(ModuleProfile *profile)
 {
     ProfiledFunction *functions = (ProfiledFunction *)profile->functions->data;
     g_autoptr(GHashTable) units = g_hash_table_new(NULL, NULL);
@@ -139,23 +150,16 @@ static bool add_flow_sensitive_copies(ModuleProfile *profile, GError **error)
             has_any(functions[i].body, is_flow_sensitive))
             g_hash_table_add(units, (void *)functions[i].unit);
     for (guint i = 0; i < profile->functions->len; i++) {
-        if (g_hash_table_contains(units, functions[i].unit)) {
+        if (functions[i].producer != PRODUCER_GCC && has_any(functions[i].body, is_probe))
+            instance_relocate(functions[i].body, without_probe, JOIN_MAX);
+        if (g_hash_table_contains(units, functions[i].unit))
             instance_relocate(functions[i].body, flow_sensitive_base, JOIN_SUM);
-        } else if (has_any(functions[i].body, is_probe)) {
-            return fail(
-                error,
-                "%s was built with pseudo-probes, which hide how often a line ran; build it "
-                "without -fpseudo-probe-for-profiling, and record again",
-                functions[i].unit);
-        }
     }
-    return true;
 }
 
-bool discriminators_fit(ModuleProfile *profile, Producer reader, GError **error)
+bool discriminators_fit(ModuleProfile *profile, Producer reader, GError **error G_GNUC_UNUSED)
 {
-    if (!add_flow_sensitive_copies(profile, error))
-        return false;
+    restore_bases(profile);
     for (guint i = 0; i < profile->functions->len; i++) {
         ProfiledFunction *function = &g_array_index(profile->functions, ProfiledFunction, i);
         if (producer_differs(module_profile_producer(profile, function), reader)) {

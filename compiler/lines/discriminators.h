@@ -37,7 +37,7 @@ LlvmDiscriminator llvm_discriminator_decode(uint32_t discriminator);
 
 /*
  * Leaves only discriminators that the reader understands. Flow-sensitive copies are added up, and a
- * function that the other compiler built keeps the lines that need none. Fails on pseudo-probes.
+ * function that the other compiler built keeps the lines that need none.
  */
 bool discriminators_fit(ModuleProfile *profile, Producer reader, GError **error);
 

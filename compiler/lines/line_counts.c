@@ -12,9 +12,6 @@
 #include "compiler/lines/discriminators.h"
 #include "compiler/lines/statement_copies.h"
 
-/* For a call target that has no name in this module. It keeps the shares of the others true. */
-#define UNNAMED_TARGET "[unnamed]"
-
 typedef struct {
     ModuleProfile *profile;
     const SourceMap *map;
