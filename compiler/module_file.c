@@ -15,8 +15,6 @@ struct ModuleFile {
     Module *module; /* under this file's path, because debug files are sought beside it */
     int fd;
     Symbolizer *symbolizer;
-    ProbeMap probes;        /* all zero until they are read */
-    CallContexts *contexts; /* or NULL */
 };
 
 ModuleFile *module_file_open(const Module *module, const char *path, GError **error)
@@ -27,8 +25,8 @@ ModuleFile *module_file_open(const Module *module, const char *path, GError **er
         return NULL;
     g_autofree char *real_path = realpath(path, NULL);
     ModuleFile *file = g_new(ModuleFile, 1);
-    *file = (ModuleFile){.module = module_new(real_path ?: path, module->build_id, module->code_hash), .fd = fd,
-.symbolizer = symbolizer_new(SYSTEM_DEBUG_FOLDER)};
+    *file = (ModuleFile){module_new(real_path ?: path, module->build_id, module->code_hash), fd,
+                         symbolizer_new(SYSTEM_DEBUG_FOLDER)};
     return file;
 }
 
@@ -37,8 +35,6 @@ void module_file_free(ModuleFile *file)
     if (!file)
         return;
     symbolizer_free(file->symbolizer);
-    probe_map_clear(&file->probes);
-    call_contexts_free(file->contexts);
     fd_clear(&file->fd);
     module_free(file->module);
     g_free(file);
@@ -87,27 +83,24 @@ bool module_file_llvm_blocks(ModuleFile *file, const ModuleProfile *profile, Llv
     return symbolizer_llvm_blocks(file->symbolizer, file->module, file->fd, starts, map, error);
 }
 
-static bool read_probes(ModuleFile *file, const ModuleProfile *profile, GError **error)
-{
-    if (file->probes.names)
-        return true;
-    g_autoptr(GArray) starts = block_starts(profile);
-    file->probes = probe_map_new();
-    if (symbolizer_probes(file->symbolizer, file->module, file->fd, starts, &file->probes, error))
-        return true;
-    probe_map_clear(&file->probes);
-    return false;
-}
-
 bool module_file_has_probes(ModuleFile *file, const ModuleProfile *profile)
 {
-    return read_probes(file, profile, NULL) && file->probes.probes->len > 0;
+    g_autoptr(GArray) starts = block_starts(profile);
+    g_auto(ProbeMap) map = probe_map_new();
+    return symbolizer_probes(file->symbolizer, file->module, file->fd, starts, &map, NULL) &&
+           map.probes->len > 0;
 }
 
-void module_file_take_contexts(ModuleFile *file, CallContexts *contexts)
+static bool add_probe_counts(ModuleFile *file, const SourceMap *sources, const GArray *starts,
+                             ModuleProfile *profile, GError **error)
 {
-    call_contexts_free(file->contexts);
-    file->contexts = contexts;
+    g_auto(ProbeMap) map = probe_map_new();
+    if (!symbolizer_probes(file->symbolizer, file->module, file->fd, starts, &map, error))
+        return false;
+    ProbeCounts *old = profile->probes;
+    profile->probes = probe_trees_count(profile, &map, sources, old && !getenv("NOCTX") ? old->contexts : NULL);
+    probe_counts_free(old);
+    return true;
 }
 
 static bool add_mark_counts(ModuleFile *file, const SourceMap *map, ModuleProfile *profile,
@@ -155,10 +148,9 @@ bool module_file_annotate(ModuleFile *file, ModuleProfile *profile, GError **err
                     file->module->path,
                     map->spans->len ? "only line tables, without the lines of functions,"
                                     : "no debug information");
-    if (!add_mark_counts(file, map, profile, error) || !read_probes(file, profile, error))
+    if (!add_mark_counts(file, map, profile, error) ||
+        !add_probe_counts(file, map, starts, profile, error))
         return false;
-    probe_counts_free(profile->probes);
-    profile->probes = probe_trees_count(profile, &file->probes, map, getenv("NOCTX") ? NULL : file->contexts);
 
     g_autoptr(GArray) ends = module_profile_path_addresses(profile);
     g_ptr_array_set_size(profile->positions, 0);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/marks/llvm_blocks.h"
-#include "compiler/probes/call_contexts.h"
+#include "compiler/profile/module_profile.h"
 
 typedef struct ModuleFile ModuleFile;
 
@@ -17,9 +17,8 @@ bool module_file_check(const Module *module, const char *path, GError **error);
 bool module_file_llvm_blocks(ModuleFile *file, const ModuleProfile *profile, LlvmBlocks *map,
                              GError **error);
 
-/* Whether Clang put pseudo-probes in the code that ran. Only those can use calling contexts. */
+/* Whether Clang put pseudo-probes in the code that ran. The file is of no more use afterwards. */
 bool module_file_has_probes(ModuleFile *file, const ModuleProfile *profile);
-void module_file_take_contexts(ModuleFile *file, CallContexts *contexts);
 
 /* Replaces the functions, marks, probes and positions. Fails if that leaves no function. */
 bool module_file_annotate(ModuleFile *file, ModuleProfile *profile, GError **error);

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "compiler/module_file.h"
+#include "compiler/probes/call_contexts.h"
 #include "estimator/superblock.h"
 #include "query/lookup.h"
 #include "report/paths/correlation.h"
@@ -114,16 +116,17 @@ Model *query_model(Query *query, const uint8_t *useful, size_t capacity_steps, G
     return g_steal_pointer(&model);
 }
 
-bool query_add_contexts(Query *query, const ModuleProfile *profile, ModuleFile *file,
-                        GError **error)
+bool query_add_contexts(Query *query, ModuleProfile *profile, const char *path, GError **error)
 {
+    g_autoptr(ModuleFile) file = path ? module_file_open(profile->module, path, NULL) : NULL;
     if (!file || !module_file_has_probes(file, profile))
         return true;
     g_autoptr(CallContexts) contexts = call_contexts_new(query->profile->transfers, query->module);
     if (!snapshot_each_sample(query->snapshot, call_contexts_add, contexts, error))
         return false;
     call_contexts_finish(contexts);
-    module_file_take_contexts(file, g_steal_pointer(&contexts));
+    profile->probes = probe_counts_new();
+    profile->probes->contexts = g_steal_pointer(&contexts);
     return true;
 }
 

@@ -1,7 +1,7 @@
 /* The hot paths and the superblocks of a query whose profile has been read. */
 #pragma once
 
-#include "compiler/module_file.h"
+#include "compiler/profile/module_profile.h"
 #include "estimator/exact.h"
 #include "estimator/model.h"
 #include "query/query.h"
@@ -47,9 +47,11 @@ bool query_bind_paths(Query *query, const PathOptions *options, PathQuery *paths
 /* Of the samples that hold a transfer which `useful` flags, or of all if that is NULL. */
 Model *query_model(Query *query, const uint8_t *useful, size_t capacity_steps, GError **error);
 
-/* Gives the file of the query's module its calling contexts, if it can use them. It may be NULL. */
-bool query_add_contexts(Query *query, const ModuleProfile *profile, ModuleFile *file,
-                        GError **error);
+/*
+ * Gathers the calling contexts of the query's module for module_file_annotate(), if the file at
+ * `path`, which may be NULL, has pseudo-probes.
+ */
+bool query_add_contexts(Query *query, ModuleProfile *profile, const char *path, GError **error);
 
 /* model_top_paths(), with a line of progress. */
 HotPaths query_estimate(const Model *model, Method method, const PathQuery *paths);

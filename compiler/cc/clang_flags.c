@@ -6,21 +6,33 @@ enum {
     FIRST_CLANG_THAT_WRAPS_AWAITS = 19,
 };
 
-void clang_flags_to_mark(GStrvBuilder *flags, const CompilerCall *call,
-                         Compiler clang G_GNUC_UNUSED)
+/* Unique names would come with them, and would break an alias of a static function. */
+static void add_probes(GStrvBuilder *flags, const CompilerCall *call)
 {
-    if (call->sources->len > 0)
-        g_strv_builder_add(flags, "-fdebug-info-for-profiling");
+    if (!call->has_probes)
+        g_strv_builder_add_many(flags, "-fpseudo-probe-for-profiling",
+                                "-fno-unique-internal-linkage-names", NULL);
+}
+
+void clang_flags_to_mark(GStrvBuilder *flags, const CompilerCall *call, Compiler clang)
+{
+    if (call->sources->len == 0)
+        return;
+    g_strv_builder_add(flags, "-fdebug-info-for-profiling");
+    if (clang.version >= FIRST_CLANG_WITH_PROBES_IN_ORDER)
+        add_probes(flags, call);
 }
 
 /* What Clang needs, beside the profile, in order to find each function's counts. */
 void clang_flags_to_optimize(GStrvBuilder *flags, const CompilerCall *call, Compiler clang,
-                             const ProfileIndex *index G_GNUC_UNUSED, bool optimizes_sources)
+                             const ProfileIndex *index, bool optimizes_sources)
 {
     if (!optimizes_sources)
         return;
     /* Without it, or -g, Clang knows no linkage names by which to find inlined C++ functions. */
     g_strv_builder_add(flags, "-fdebug-info-for-profiling");
+    if (index->has_probes)
+        add_probes(flags, call);
     if (clang.version >= FIRST_CLANG_THAT_INFERS_COUNTS)
         g_strv_builder_add(flags, "-fsample-profile-use-profi");
     /* The profiled build had it, and with it each region is two functions. */

@@ -6,7 +6,7 @@
 #include "compiler/probes/probe_counts.h"
 
 #include "base/index_table.h"
-#include "compiler/profile/module_profile.h"
+#include "compiler/probes/call_contexts.h"
 
 typedef struct {
     const char *name, *file; /* interned */
@@ -34,6 +34,7 @@ void probe_counts_free(ProbeCounts *counts)
     if (!counts)
         return;
     g_array_unref(counts->functions);
+    call_contexts_free(counts->contexts);
     g_free(counts);
 }
 
