@@ -98,7 +98,7 @@ static bool add_probe_counts(ModuleFile *file, const SourceMap *sources, const G
     if (!symbolizer_probes(file->symbolizer, file->module, file->fd, starts, &map, error))
         return false;
     ProbeCounts *old = profile->probes;
-    profile->probes = probe_trees_count(profile, &map, sources, old && !getenv("NOCTX") ? old->contexts : NULL);
+    profile->probes = probe_trees_count(profile, &map, sources, old ? old->contexts : NULL);
     probe_counts_free(old);
     return true;
 }

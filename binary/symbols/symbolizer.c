@@ -322,9 +322,9 @@ static bool take_reply(Lookup *lookup, Request kind, const Message *reply, void 
         return true;
     }
     g_autofree char *problem = NULL;
-    if (!(kind == REQUEST_MAP ? source_map_decode(reply, result, &problem)
+    if (!(kind == REQUEST_MAP      ? source_map_decode(reply, result, &problem)
           : kind == REQUEST_PROBES ? probe_map_decode(reply, result, &problem)
-                              : llvm_blocks_decode(reply, result, &problem)))
+                                   : llvm_blocks_decode(reply, result, &problem)))
         return false;
     note_problem(lookup, problem);
     return true;

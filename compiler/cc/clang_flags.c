@@ -1,9 +1,27 @@
 #include "compiler/cc/clang_flags.h"
 
+#include <string.h>
+
 enum {
     /* Inference fills in the blocks that have no line of their own, of which C++ has many. */
     FIRST_CLANG_THAT_INFERS_COUNTS = 16,
     FIRST_CLANG_THAT_WRAPS_AWAITS = 19,
+    FIRST_CLANG_THAT_MATCHES_STALE = 19,
+    FIRST_CLANG_THAT_LOADS_RENAMED = 20,
+};
+
+/* The options of LLVM that go with every profile, and the first Clang that has each. */
+static const struct {
+    const char *option;
+    unsigned first_version;
+} llvm_options[] = {
+    {"-salvage-stale-profile", FIRST_CLANG_THAT_MATCHES_STALE},
+    {"-salvage-unused-profile", FIRST_CLANG_THAT_MATCHES_STALE},
+    {"-load-func-profile-for-cg-matching", FIRST_CLANG_THAT_LOADS_RENAMED},
+    /* The memory for matching grows with the square of a function's calls. */
+    {"-salvage-stale-profile-max-callsites=3000", FIRST_CLANG_THAT_MATCHES_STALE},
+    /* Otherwise a source in which most hot functions changed does not compile. */
+    {"-min-functions-for-staleness-error=4294967295", FIRST_CLANG_THAT_MATCHES_STALE},
 };
 
 /* Unique names would come with them, and would break an alias of a static function. */
@@ -23,10 +41,38 @@ void clang_flags_to_mark(GStrvBuilder *flags, const CompilerCall *call, Compiler
         add_probes(flags, call);
 }
 
+/* Older versions of LLVM refuse an option that is given twice. */
+static bool is_set_by_user(const CompilerCall *call, const char *option)
+{
+    g_autofree char *name = g_strndup(option, strcspn(option, "="));
+    for (guint i = 0; i < call->arguments->len; i++) {
+        const Argument *argument = &g_array_index(call->arguments, Argument, i);
+        const char *found = argument->kind == ARGUMENT_OPTION ? strstr(argument->word, name) : NULL;
+        if (found && strchr("=,", found[strlen(name)]))
+            return true;
+    }
+    return false;
+}
+
+/* A link that optimizes reads the profile again, and Clang does not pass -mllvm on to it. */
+static void add_llvm_option(GStrvBuilder *flags, const CompilerCall *call, bool compiles,
+                            const char *option)
+{
+    if (is_set_by_user(call, option))
+        return;
+    if (compiles || call->is_thin_backend)
+        g_strv_builder_add_many(flags, "-mllvm", option, NULL);
+    if (call->links && call->uses_lto)
+        words_add(flags, "-Wl,-plugin-opt=%s", option);
+}
+
 /* What Clang needs, beside the profile, in order to find each function's counts. */
 void clang_flags_to_optimize(GStrvBuilder *flags, const CompilerCall *call, Compiler clang,
                              const ProfileIndex *index, bool optimizes_sources)
 {
+    for (size_t i = 0; i < G_N_ELEMENTS(llvm_options); i++)
+        if (clang.version >= llvm_options[i].first_version)
+            add_llvm_option(flags, call, optimizes_sources, llvm_options[i].option);
     if (!optimizes_sources)
         return;
     /* Without it, or -g, Clang knows no linkage names by which to find inlined C++ functions. */
@@ -47,4 +93,15 @@ void clang_flags_to_optimize(GStrvBuilder *flags, const CompilerCall *call, Comp
      */
     if (clang.version >= FIRST_CLANG_THAT_WRAPS_AWAITS && call->may_have_coroutines)
         g_strv_builder_add_many(flags, "-mllvm", "-use-profiled-call-graph=false", NULL);
+}
+
+LlvmForm clang_form(const ModuleProfile *profile, Compiler clang, const NameRemap *remap)
+{
+    bool by_probe =
+        !remap->is_by_line && llvm_prefers_probes(profile) &&
+        (clang.version >= FIRST_CLANG_WITH_PROBES_IN_ORDER || !profile->probes->is_in_order);
+    /* From the binary form it loads only the functions that the source still names. */
+    bool is_text = remap->may_have_renamed && clang.version >= FIRST_CLANG_THAT_MATCHES_STALE &&
+                   clang.version < FIRST_CLANG_THAT_LOADS_RENAMED;
+    return (LlvmForm){LLVM_WHOLE_NAMES, by_probe, is_text};
 }

@@ -248,6 +248,6 @@ GBytes *llvm_write_as(const ModuleProfile *profile, LlvmForm form, GError **erro
 
 GBytes *llvm_write(const ModuleProfile *profile, LlvmLookup lookup, GError **error)
 {
-    LlvmForm form = {lookup, llvm_prefers_probes(profile) && !getenv("NOPROBE"), .is_text = lookup == LLVM_CUT_NAMES};
+    LlvmForm form = {lookup, llvm_prefers_probes(profile), .is_text = lookup == LLVM_CUT_NAMES};
     return llvm_write_as(profile, form, error);
 }

@@ -24,5 +24,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallContexts, call_contexts_free)
 void call_contexts_add(const Sample *sample, void *contexts);
 void call_contexts_finish(CallContexts *contexts);
 
-/* The blocks and transfers that ran in the chain's last callee. `*calls` gets how often it began. */
+/* The blocks and transfers that ran in the chain's last callee. `*calls` gets how often it began.
+ */
 ModuleProfile *call_contexts_counts(const CallContexts *contexts, CallChain chain, double *calls);

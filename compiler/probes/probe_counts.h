@@ -14,8 +14,8 @@ enum {
 };
 
 typedef struct ProbeCounts {
-    GArray *functions; /* ProfiledFunction, sorted as those of a ModuleProfile are */
-    bool is_in_order;            /* of a Clang that numbers blocks and calls together */
+    GArray *functions;             /* ProfiledFunction, sorted as those of a ModuleProfile are */
+    bool is_in_order;              /* of a Clang that numbers blocks and calls together */
     struct CallContexts *contexts; /* NULL, but from the query until the probes are counted */
 } ProbeCounts;
 

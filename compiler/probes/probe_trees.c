@@ -315,7 +315,8 @@ ProbeCounts *probe_trees_count(const ModuleProfile *profile, const ProbeMap *map
     g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(ProbedFunction));
     g_autofree const char **files = g_new0(const char *, map->scopes->len + 1);
     g_autoptr(GHashTable) at_entry = g_hash_table_new(NULL, NULL);
-    ProbeCounter counter = {profile, map, sources, contexts, names, functions, files, at_entry, 0, 0};
+    ProbeCounter counter = {profile,   map,   sources,  contexts, names,
+                            functions, files, at_entry, 0,        0};
     list_functions(&counter);
     find_sources(&counter);
 

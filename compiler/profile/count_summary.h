@@ -1,4 +1,5 @@
-/* Which counts are hot, as LLVM decides it: by the share of all counts that are at least as high. */
+/* Which counts are hot, as LLVM decides it: by the share of all counts that are at least as high.
+ */
 #pragma once
 
 #include "compiler/profile/function_instance.h"
