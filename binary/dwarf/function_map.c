@@ -39,6 +39,12 @@ static Dwarf_Die declaring_unit(const Mapper *mapper, Dwarf_Die *die)
     return unit;
 }
 
+/* Go makes no clones, and its dots are part of the name, as in main.coldStart. */
+static bool is_go(const Mapper *mapper)
+{
+    return dwarf_srclang(&mapper->unit->die) == DW_LANG_Go;
+}
+
 static SourceScope describe(const Mapper *mapper, const Scope *scope, const char *name)
 {
     Dwarf_Die die = declaration_of(scope->die), unit = declaring_unit(mapper, &die);
@@ -47,7 +53,7 @@ static SourceScope describe(const Mapper *mapper, const Scope *scope, const char
     return (SourceScope){
         .entry = scope->entry,
         .caller = NO_SCOPE,
-        .name = add_function_name(mapper->map, name),
+        .name = (is_go(mapper) ? source_map_name : add_function_name)(mapper->map, name),
         .file = mapper_file(mapper, &unit, file),
         .decl_line = number_attribute(&die, DW_AT_decl_line, 0),
         .gcc_version = mapper->gcc_version,
@@ -97,8 +103,12 @@ static void add_outermost(Mapper *mapper, const char *symbol)
     SourceScope described = describe(mapper, mapper->function, name);
     if (is_made_by_gcc(mapper, die))
         declare_at_first_row(mapper, described.entry, &described);
+    if (is_go(mapper) && described.decl_line == 0 && dwarf_hasattr(&die, DW_AT_trampoline)) {
+        described.file = source_map_name(mapper->map, GO_WRAPPER_FILE);
+        described.decl_line = 1;
+    }
     described.is_folded = mapper->is_folded;
-    described.is_part = name_is_of_part(symbol);
+    described.is_part = !is_go(mapper) && name_is_of_part(symbol);
     Dwarf_Die *named = mapper->unit->split ? split_unit_die(mapper->unit->split) : &unit;
     described.unit = mapper_file(mapper, &unit, text_attribute(named, DW_AT_name));
     add_scope(mapper, mapper->function, &described);
