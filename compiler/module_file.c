@@ -7,6 +7,7 @@
 #include "binary/symbols/identify.h"
 #include "binary/symbols/symbolizer.h"
 #include "compiler/lines/line_counts.h"
+#include "compiler/marks/signatures.h"
 #include "compiler/marks/superblock_steps.h"
 #include "compiler/marks/transitions.h"
 #include "compiler/probes/probe_trees.h"
@@ -129,6 +130,7 @@ static bool add_mark_counts(ModuleFile *file, const SourceMap *map, ModuleProfil
         transitions_count(graph, profile->mark_counts);
         superblock_steps_list(graph, profile->mark_counts);
         mark_counts_sort(profile->mark_counts);
+        signatures_add(marks, profile->mark_counts);
     }
     return true;
 }

@@ -1,6 +1,7 @@
 /*
  * The section in which `pathprof cc --mark` says where each of GCC's blocks begins in the code. It
- * is an array of BlockMark, in which each emitted function has a table. See docs/formats.md.
+ * is an array of BlockMark, in which each emitted function has a table of marks, and each function
+ * of the source a table with its signature. See docs/formats.md.
  */
 #pragma once
 
@@ -22,11 +23,17 @@ typedef enum {
      * table, or 0 for other functions. The reader of the section passes none of these on.
      */
     BLOCK_MARK_UNIT,
-    BLOCK_MARK_KINDS,
+    /*
+     * The records of a signature have this kind and the next ones. Each is a MarkCount, with `from`
+     * in `number`, and `to` and `block` in the lower and upper half of `address`.
+     */
+    BLOCK_MARK_SIGNATURE,
+    BLOCK_MARK_KINDS = BLOCK_MARK_SIGNATURE + 4,
 } BlockMarkKind;
 
 enum {
     BLOCK_MARK_LAYOUT = 1,
+    SIGNATURE_LAYOUT = 2,
     /* Blocks are numbered in reverse postorder, after these two, which hold no code. */
     ENTRY_NUMBER = 0,
     EXIT_NUMBER = 1,

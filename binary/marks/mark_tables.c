@@ -21,13 +21,13 @@
  */
 #include "binary/marks/mark_tables.h"
 
-#include <hashtab.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/compare.h"
 #include "binary/elf/names.h"
 #include "binary/marks/block_mark.h"
+#include "binary/marks/name_hash.h"
 
 #define SEVERAL_UNITS GSIZE_TO_POINTER(SIZE_MAX)
 
@@ -110,6 +110,13 @@ static size_t next_mark(const Section *section, size_t index, uint32_t *unit)
     return index;
 }
 
+static FunctionKey key_in_profile(const Section *section, FunctionKey key, uint32_t name,
+                                  uint32_t unit)
+{
+    void *units = g_hash_table_lookup(section->units, GUINT_TO_POINTER(key_name_hash(key)));
+    return function_key(unit && units == SEVERAL_UNITS ? namesake_hash(name, unit) : name, key);
+}
+
 /*
  * Appends a table, with the addresses of the table `kept`. With a `alias`, it has only the marks of
  * the function itself, under that name. Appends nothing unless both tables have the same blocks.
@@ -129,11 +136,7 @@ static bool append_table(const Section *section, size_t table, size_t kept, uint
             return true;
         uint32_t name = key_name_hash(mark.function);
         bool is_wanted = !alias || name == own;
-        bool has_namesake =
-            unit && g_hash_table_lookup(section->units, GUINT_TO_POINTER(name)) == SEVERAL_UNITS;
-        name = alias ?: name;
-        mark.function =
-            function_key(has_namesake ? namesake_hash(name, unit) : name, mark.function);
+        mark.function = key_in_profile(section, mark.function, alias ?: name, unit);
         mark.address = place.address;
         if (is_wanted)
             g_array_append_val(section->marks, mark);
@@ -143,8 +146,8 @@ static bool append_table(const Section *section, size_t table, size_t kept, uint
 }
 
 /*
- * Must agree with name_hash_of() in the plugin. GCC splits off parts before the marks are placed,
- * so they keep their suffix. It makes clones afterwards, so they lose theirs.
+ * GCC splits off parts before the marks are placed, so they keep their suffix. It makes clones
+ * afterwards, so they lose theirs.
  */
 uint32_t mark_hash_of_symbol(const char *symbol, const char *file)
 {
@@ -153,10 +156,8 @@ uint32_t mark_hash_of_symbol(const char *symbol, const char *file)
     size_t length = strlen(name);
     if (g_str_has_prefix(rest, part))
         length += strlen(part) + strspn(rest + strlen(part), "0123456789");
-    uint32_t hash = iterative_hash(symbol, length, 0);
-    if (file[0])
-        hash = iterative_hash(basename(file), strlen(basename(file)), hash);
-    return MAX(hash & INT32_MAX, 1);
+    g_autofree char *marked = g_strndup(symbol, length);
+    return name_hash(marked, file);
 }
 
 /* Takes the first that fits, because the others are copies that the linker had no use for. */
@@ -196,6 +197,30 @@ static void append_folded(const Section *section, SymbolTable *symbols, const Wa
     }
 }
 
+/* The whole signature of each name that has marks from `first` on, and of others the first record.
+ */
+static void append_signatures(const Section *section, guint first)
+{
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    for (guint i = first; i < section->marks->len; i++) {
+        FunctionKey key = g_array_index(section->marks, BlockMark, i).function;
+        g_hash_table_add(names, GUINT_TO_POINTER(key_name_hash(key)));
+    }
+    uint32_t unit = 0;
+    for (size_t i = 0; i < section->count; i++) {
+        BlockMark record = record_at(section, i);
+        if (record.kind == BLOCK_MARK_FUNCTION || record.kind == BLOCK_MARK_UNIT)
+            unit = record.kind == BLOCK_MARK_UNIT ? record.number : 0;
+        if (record.kind < BLOCK_MARK_SIGNATURE || record.kind >= BLOCK_MARK_KINDS)
+            continue;
+        record.function =
+            key_in_profile(section, record.function, key_name_hash(record.function), unit);
+        if (record.kind == BLOCK_MARK_SIGNATURE ||
+            g_hash_table_contains(names, GUINT_TO_POINTER(key_name_hash(record.function))))
+            g_array_append_val(section->marks, record);
+    }
+}
+
 void mark_tables_read(const void *records, size_t record_count, SymbolTable *symbols,
                       const uint64_t *entries, size_t count, GArray *marks)
 {
@@ -204,10 +229,12 @@ void mark_tables_read(const void *records, size_t record_count, SymbolTable *sym
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     Section section = {records, record_count, units, dropped, marks};
     g_autoptr(GArray) list = index_section(&section, entries, count);
+    guint before = marks->len;
     const Wanted *wanted = (const Wanted *)list->data;
     for (guint first = 0, end = 0; first < list->len; first = end) {
         for (; end < list->len && wanted[end].entry == wanted[first].entry; end++)
             append_table(&section, wanted[end].table, wanted[end].table, 0);
         append_folded(&section, symbols, &wanted[first], end - first);
     }
+    append_signatures(&section, before);
 }

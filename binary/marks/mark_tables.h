@@ -5,7 +5,7 @@
 
 /*
  * `records` are those of the section, at any alignment. Appends the tables of the functions that
- * begin at the entries, which are in rising order.
+ * begin at the entries, which are in rising order, and then records of signatures.
  */
 void mark_tables_read(const void *records, size_t record_count, SymbolTable *symbols,
                       const uint64_t *entries, size_t count, GArray *marks);

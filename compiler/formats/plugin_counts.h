@@ -1,7 +1,7 @@
 /*
  * The file from which the GCC plugin reads block counts: a sorted array of MarkCount, after one
- * whose `count` is the highest of them. It only ever lies in the cache of the pathprof that wrote
- * it.
+ * whose `count` is the highest count by mark, and whose `function` is the sum of those of blocks.
+ * It only ever lies in the cache of the pathprof that wrote it.
  */
 #pragma once
 

@@ -43,7 +43,7 @@ static void place_marks(MarkGraph *graph, const GArray *marks)
         PlacedMark placed = {*mark, graph->entries->len, node_of_mark(graph, mark), 0};
         if (mark->kind == BLOCK_MARK_FUNCTION)
             g_array_append_vals(graph->entries, mark, 1);
-        else
+        else if (mark->kind < BLOCK_MARK_SIGNATURE)
             g_array_append_val(graph->marks, placed);
     }
     g_array_sort(graph->entries, by_first_address);

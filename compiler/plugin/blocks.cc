@@ -21,20 +21,20 @@ uint32_t unit_of(tree function)
     return may_have_namesakes(function) ? unit : 0;
 }
 
-/* The folder is left out, so that the tree may move. */
 static uint32_t name_hash_of(tree function, const char *file)
 {
-    inchash::hash hash;
-    add_text(hash, IDENTIFIER_POINTER(DECL_ASSEMBLER_NAME(function)));
-    if (may_have_namesakes(function))
-        add_text(hash, lbasename(file));
-    return MAX(hash.end() & INT32_MAX, 1); /* as GCC's own identifiers of call targets */
+    return name_hash(IDENTIFIER_POINTER(DECL_ASSEMBLER_NAME(function)),
+                     may_have_namesakes(function) ? file : "");
 }
 
-static MarkCounts mark_counts_of_hash(uint32_t hash)
+uint32_t bare_name_hash_of(tree function)
 {
-    return mark_counts_of_functions(all_mark_counts(), function_key(hash, 0),
-                                    function_key(hash, UINT32_MAX));
+    return name_hash(IDENTIFIER_POINTER(DECL_ASSEMBLER_NAME(function)), "");
+}
+
+uint32_t file_name_hash_of(const char *path)
+{
+    return name_hash("", path);
 }
 
 /* The source may have had another name in the profiled build. */
@@ -45,12 +45,17 @@ static const char *profiled_unit()
 }
 
 /* Marks hash the very bytes of the file's name, which a profile may spell otherwise. */
-uint32_t target_hash_of(tree function)
+const char *profiled_file_name()
 {
     static const bool was_renamed =
         profiled_unit() &&
         unit_hash(lbasename(profiled_unit())) != unit_hash(lbasename(main_input_filename));
-    return name_hash_of(function, was_renamed ? profiled_unit() : main_input_filename);
+    return was_renamed ? profiled_unit() : main_input_filename;
+}
+
+uint32_t target_hash_of(tree function)
+{
+    return name_hash_of(function, profiled_file_name());
 }
 
 /* The export adds the unit's hash only to names that several source files of one name define. */
@@ -61,7 +66,7 @@ static uint32_t profiled_name_hash_of(tree function)
         return hash;
     uint32_t own =
         namesake_hash(hash, profiled_unit() ? unit_hash(profiled_unit()) : unit_of(function));
-    MarkCounts counts = mark_counts_of_hash(own);
+    MarkCounts counts = mark_counts_of_hash(all_mark_counts(), own);
     return counts.begin < counts.end ? own : hash;
 }
 
@@ -80,6 +85,20 @@ static void add_statement(inchash::hash &hash, const gimple *statement)
                 hash.add_hwi(TREE_INT_CST_ELT(operand, 0));
         }
     }
+}
+
+void MarkCountList::sort_and_merge()
+{
+    std::sort(begin(), end(),
+              [](const MarkCount &a, const MarkCount &b) { return mark_count_order(&a, &b) < 0; });
+    size_t kept = 0;
+    for (const MarkCount &each : *this) {
+        if (kept > 0 && mark_count_order(&each, &at(kept - 1)) == 0)
+            at(kept - 1).count += each.count;
+        else
+            at(kept++) = each;
+    }
+    resize(kept);
 }
 
 BlockNumbering::BlockNumbering()
@@ -172,6 +191,11 @@ uint64_t profile_peak()
     return whole_file().begin->count;
 }
 
+double profile_weight()
+{
+    return (double)whole_file().begin->function;
+}
+
 MarkCounts all_mark_counts()
 {
     return {whole_file().begin + 1, whole_file().end};
@@ -184,7 +208,7 @@ MarkCounts mark_counts_of_body(FunctionKey key)
 
 MarkCounts mark_counts_of_name(tree function)
 {
-    return mark_counts_of_hash(profiled_name_hash_of(function));
+    return mark_counts_of_hash(all_mark_counts(), profiled_name_hash_of(function));
 }
 
 namespace

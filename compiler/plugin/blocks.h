@@ -18,9 +18,19 @@
 
 extern "C" {
 #include "base/compare.h"
+#include "binary/marks/name_hash.h"
 #include "compiler/plugin/mark_routing.h"
 #include "compiler/plugin/unit_hash.h"
 }
+
+struct MarkCountList : std::vector<MarkCount> {
+    void sort_and_merge(); /* adds up the records that differ only in their counts */
+
+    operator MarkCounts() const
+    {
+        return {data(), data() + size()};
+    }
+};
 
 /* The current function, numbered in a way that is the same in each build of the same source. */
 struct BlockNumbering {
@@ -38,6 +48,13 @@ struct BlockNumbering {
 /* The hash of the source file of a static function; 0 for any other. */
 uint32_t unit_of(tree function);
 
+/* The two hashes of SIGNATURE_NAMES. */
+uint32_t bare_name_hash_of(tree function);
+uint32_t file_name_hash_of(const char *path);
+
+/* The name that the source had in the profiled build. */
+const char *profiled_file_name();
+
 /* By which the profile names it as the target of a call. */
 uint32_t target_hash_of(tree function);
 
@@ -50,6 +67,7 @@ double share_of(edge way);
 
 /* These read -fplugin-arg-pathprof-counts=FILE. */
 uint64_t profile_peak();
+double profile_weight();
 MarkCounts all_mark_counts();
 MarkCounts mark_counts_of_body(FunctionKey key);
 MarkCounts mark_counts_of_name(tree function); /* whatever its body was */

@@ -1,5 +1,5 @@
 /* Gives a function the counts of a marked profile, as -fprofile-use would give it its own. */
-#include "compiler/plugin/receipt.h"
+#include "compiler/plugin/function_counts.h"
 
 /* clang-format off */
 #include <opts.h>
@@ -25,7 +25,7 @@ static bool calls_sampled_function(basic_block block)
 {
     for (gimple *statement : statements_of(block)) {
         tree callee = is_gimple_call(statement) ? gimple_call_fndecl(statement) : NULL_TREE;
-        if (callee && mark_counts_show_a_run(mark_counts_of_name(callee)))
+        if (callee && was_sampled(callee))
             return true;
     }
     return false;
@@ -140,54 +140,6 @@ static void enable_optimizations()
         build_optimization_node(&options, &global_options_set);
 }
 
-/* A file must have lost this share of the whole profile, so at most 100 files say so. */
-static const double SHARE_WORTH_A_NOTICE = 0.01;
-
-/* The functions that have changed since they were profiled. */
-static struct {
-    unsigned count;
-    double weight, most_weight;
-    const char *heaviest;
-} changed;
-
-static double weight_of(MarkCounts observed)
-{
-    double weight = 0;
-    for (const MarkCount *each = observed.begin; each < observed.end; each++)
-        weight += each->kind == COUNT_OF_BLOCK ? (double)each->count : 0;
-    return weight;
-}
-
-static void note_change(const cgraph_node *node)
-{
-    /* An inline function may differ from file to file, by what was inlined into it. */
-    if (DECL_COMDAT(node->decl) || DECL_EXTERNAL(node->decl))
-        return;
-    double weight = weight_of(mark_counts_of_name(node->decl));
-    changed.count++;
-    changed.weight += weight;
-    if (weight > changed.most_weight) {
-        changed.most_weight = weight;
-        changed.heaviest = xstrdup(node->name());
-    }
-}
-
-/* A file that was not profiled may define a name that was, as a stub for a tool does. */
-static void report_changes()
-{
-    const char *unit = plugin_option("unit");
-    if (changed.weight == 0 || (unit && !*unit))
-        return;
-    double share = changed.weight / weight_of(all_mark_counts());
-    if (share >= SHARE_WORTH_A_NOTICE)
-        fnotice(
-            stderr,
-            "pathprof: %s: %.0f%% of the profile's weight is lost, because %s%s not as profiled; "
-            "record a build of this source with this compiler and these options\n",
-            main_input_filename, 100 * share, changed.heaviest,
-            changed.count > 1 ? " and other functions are" : " is");
-}
-
 /* Of the functions that got counts, by their shapes; and the functions that the profile lacks. */
 static std::map<uint32_t, tree> optimizations_by_shape;
 static std::vector<std::pair<uint32_t, tree>> unprofiled;
@@ -213,24 +165,16 @@ static void apply_profile()
     cgraph_node *node = cgraph_node::get(current_function_decl);
     node->profile_id = (int)target_hash_of(current_function_decl);
 
-    MarkCounts observed = mark_counts_of_body(numbering.profiled_key);
+    MarkCounts observed = counts_of_function(current_function_decl);
+    MarkCounts marks = mark_counts_of_body(numbering.profiled_key);
     auto place = dump_user_location_t::from_function_decl(current_function_decl);
     bool may_fold = flag_ipa_icf_functions && opts_for_fn(current_function_decl) ==
                                                   TREE_OPTIMIZATION(optimization_default_node);
-    if (may_fold && observed.begin == observed.end)
-        unprofiled.emplace_back(numbering.shape, current_function_decl);
     if (!mark_counts_show_a_run(observed)) {
-        if (observed.begin < observed.end ||
-            !mark_counts_show_a_run(mark_counts_of_name(current_function_decl)))
-            return;
-        note_change(node);
-        if (dump_enabled_p())
-            dump_printf_loc(MSG_MISSED_OPTIMIZATION, place,
-                            "pathprof: %s has changed since it was profiled, and gets no counts\n",
-                            node->name());
+        if (may_fold && marks.begin == marks.end)
+            unprofiled.emplace_back(numbering.shape, current_function_decl);
         return;
     }
-    receipt_note(numbering.profiled_key, MATCH_SAME, 1);
     set_counts(numbering, observed);
     profile_status_for_fn(cfun) = PROFILE_READ;
     update_max_bb_count();
@@ -274,8 +218,6 @@ static void finish()
 {
     match_entries_to_calls();
     allow_folding();
-    report_changes();
-    receipt_finish();
 }
 
 /*
@@ -296,5 +238,6 @@ void install_counts()
         return;
     add_pass_over_functions("pathprof-counts", apply_profile, "afdo", PASS_POS_INSERT_AFTER,
                             finish);
+    install_function_counts("pathprof-counts");
     register_callback(PLUGIN_NAME, PLUGIN_OVERRIDE_GATE, keep_early_passes, nullptr);
 }

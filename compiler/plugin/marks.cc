@@ -12,9 +12,9 @@
  *
  * Just before the assembly is written, each statement that is left becomes a label and a record in
  * a section of its own, which binary/marks/block_mark.h describes. The line table gets no row for
- * it.
+ * it. The section also gets each function's signature, by which a later version is matched with it.
  */
-#include "compiler/plugin/blocks.h"
+#include "compiler/plugin/signature.h"
 
 /* clang-format off */
 #include <rtl.h>
@@ -44,11 +44,39 @@ static gimple *new_mark(FunctionKey key, BlockMarkKind kind, uint32_t number)
     return gimple_build_debug_begin_stmt(DECL_INITIAL(current_function_decl), location);
 }
 
+/*
+ * As a statement of assembly outside all functions, which link-time optimization carries along. An
+ * inline function is in many files, so its own group lets the linker keep one copy.
+ */
+static void write_signature(const BlockNumbering &numbering)
+{
+    std::string text;
+    char line[128];
+    auto add = [&](const char *format, auto... values) {
+        text.append(line, snprintf(line, sizeof line, format, values...));
+    };
+    if (DECL_COMDAT(current_function_decl) || DECL_EXTERNAL(current_function_decl))
+        add(".pushsection " BLOCK_MARK_SECTION ",\"G\",@progbits,pathprof.%" PRIx64 ",comdat\n",
+            numbering.key);
+    else
+        text = ".pushsection " BLOCK_MARK_SECTION ",\"\",@progbits\n";
+    const char *record = ".long %u,%u,%u,%u,%u,%u\n";
+    add(record, 0, 0, 0, 0, SIGNATURE_LAYOUT, BLOCK_MARK_FUNCTION);
+    if (unit_of(current_function_decl))
+        add(record, 0, 0, 0, 0, unit_of(current_function_decl), BLOCK_MARK_UNIT);
+    for (const MarkCount &each : signature_of(numbering))
+        add(record, each.to, each.block, (uint32_t)each.function, key_name_hash(each.function),
+            each.from, each.kind - SIGNATURE_NAMES + BLOCK_MARK_SIGNATURE);
+    text += ".popsection";
+    symtab->finalize_toplevel_asm(build_string(text.size() + 1, text.c_str()));
+}
+
 static void insert_marks()
 {
     if (!cfun->debug_nonbind_markers || ptr_mode != DImode)
         return;
     BlockNumbering numbering;
+    write_signature(numbering);
     /* Link-time optimization renames functions, but keeps this. */
     cgraph_node::get(current_function_decl)->profile_id = (int)key_name_hash(numbering.key);
     for (uint32_t number = EXIT_NUMBER + 1; number < numbering.blocks.length(); number++) {

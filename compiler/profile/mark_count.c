@@ -24,6 +24,12 @@ MarkCounts mark_counts_of_functions(MarkCounts counts, FunctionKey lowest, Funct
                         first_not_before(counts, highest, MARK_COUNT_KINDS)};
 }
 
+MarkCounts mark_counts_of_hash(MarkCounts counts, uint32_t name_hash)
+{
+    return mark_counts_of_functions(counts, function_key(name_hash, 0),
+                                    function_key(name_hash, UINT32_MAX));
+}
+
 MarkCounts mark_counts_of_kind(MarkCounts counts, MarkCountKind kind)
 {
     FunctionKey function = counts.begin < counts.end ? counts.begin->function : 0;
@@ -37,6 +43,21 @@ MarkCounts mark_counts_first_group(MarkCounts counts)
     while (group.end < counts.end && group.end->from == group.begin->from)
         group.end++;
     return group;
+}
+
+MarkCounts mark_counts_first_function(MarkCounts counts)
+{
+    return counts.begin < counts.end
+               ? mark_counts_of_functions(counts, counts.begin->function, counts.begin->function)
+               : counts;
+}
+
+double mark_counts_weight(MarkCounts counts)
+{
+    double weight = 0;
+    for (const MarkCount *each = counts.begin; each < counts.end; each++)
+        weight += each->kind == COUNT_OF_BLOCK ? (double)each->count : 0;
+    return weight;
 }
 
 bool mark_counts_show_a_run(MarkCounts counts)

@@ -23,8 +23,34 @@ typedef enum {
     COUNT_OF_TRANSITION, /* the next mark after that of block `from` was that of block `to` */
     COUNT_OF_CALL,       /* indirect call `from` led to the function whose name has the hash `to` */
     COUNT_OF_STEP,       /* superblock `from` was followed up to its step `to`, which is `block` */
+    /*
+     * A function's signature describes it, so that it can be recognized after it has changed. These
+     * kinds have no count.
+     */
+    SIGNATURE_NAMES, /* `from` is the hash of its name alone, and `to` that of its file's name */
+    SIGNATURE_BLOCK, /* block `from` has the BlockHashes in `to` and `block` */
+    SIGNATURE_EDGE,  /* leads from block `from` to block `to`; `block` is 1 if a test was true */
+    SIGNATURE_CALL,  /* indirect call `from` is in block `to` */
+    NAME_UNSAMPLED,  /* the program had a function of this name, and no sample did; no checksum */
+    /* The rest are only in the plugin's file, and have no checksum. */
+    COUNT_OF_LINE, /* `from` counts from the function's first; `to` is a callee's name, or 0 */
+    INDEX_ENTRY,   /* under an index_key(): the function with the name `from` and checksum `to` */
     MARK_COUNT_KINDS,
 } MarkCountKind;
+
+/* Each is 0 if the block has nothing of the kind. */
+typedef struct {
+    uint16_t contents;   /* the operations, with their constants and variables */
+    uint16_t operations; /* the same with only fields, globals and callees */
+    uint16_t callees;
+    uint16_t test; /* by which it branches */
+} BlockHashes;
+
+/* For a checksum, or either hash of SIGNATURE_NAMES. No name's hash has the top bit. */
+static inline FunctionKey index_key(uint32_t hash)
+{
+    return function_key(UINT32_MAX, hash);
+}
 
 typedef struct {
     FunctionKey function;
@@ -33,13 +59,37 @@ typedef struct {
     uint64_t count;
 } MarkCount;
 
+static inline MarkCount signature_block(FunctionKey function, uint32_t number, BlockHashes hashes)
+{
+    return (MarkCount){function,
+                       SIGNATURE_BLOCK,
+                       number,
+                       (uint32_t)hashes.contents << 16 | hashes.operations,
+                       (uint32_t)hashes.callees << 16 | hashes.test,
+                       0};
+}
+
+static inline BlockHashes signature_hashes(const MarkCount *block)
+{
+    return (BlockHashes){(uint16_t)(block->to >> 16), (uint16_t)block->to,
+                         (uint16_t)(block->block >> 16), (uint16_t)block->block};
+}
+
 typedef struct {
     const MarkCount *begin, *end;
 } MarkCounts;
 
+/* Those of a GArray. */
+#define mark_counts_in(array)                                                                      \
+    ((MarkCounts){(const MarkCount *)(array)->data,                                                \
+                  (const MarkCount *)(array)->data + (array)->len})
+
 int mark_count_order(const void *left, const void *right);
 
 MarkCounts mark_counts_of_functions(MarkCounts counts, FunctionKey lowest, FunctionKey highest);
+
+/* Of all bodies that the name has had. */
+MarkCounts mark_counts_of_hash(MarkCounts counts, uint32_t name_hash);
 
 /* `counts` must be those of one function. */
 MarkCounts mark_counts_of_kind(MarkCounts counts, MarkCountKind kind);
@@ -50,6 +100,20 @@ MarkCounts mark_counts_first_group(MarkCounts counts);
 #define FOR_EACH_GROUP(group, counts)                                                              \
     for (MarkCounts group = mark_counts_first_group(counts); (group).begin < (counts).end;         \
          (group) = mark_counts_first_group((MarkCounts){(group).end, (counts).end}))
+
+MarkCounts mark_counts_first_function(MarkCounts counts);
+
+#define FOR_EACH_BODY(body, counts)                                                                \
+    for (MarkCounts body = mark_counts_first_function(counts); (body).begin < (counts).end;        \
+         (body) = mark_counts_first_function((MarkCounts){(body).end, (counts).end}))
+
+#define FOR_EACH_COUNT(each, counts, kind)                                                         \
+    for (const MarkCount *each = mark_counts_of_kind(counts, kind).begin,                          \
+                         *each##_end = mark_counts_of_kind(counts, kind).end;                      \
+         (each) < each##_end; (each)++)
+
+/* The sum of the counts of blocks. */
+double mark_counts_weight(MarkCounts counts);
 
 /* Whether any count is above 0. */
 bool mark_counts_show_a_run(MarkCounts counts);

@@ -7,6 +7,8 @@
 
 #include <predict.h>
 
+#include "compiler/plugin/function_counts.h"
+
 enum {
     MAX_PATH_BLOCKS = 384,
 };
@@ -177,7 +179,7 @@ static void form_superblocks()
         return;
     BlockNumbering numbering;
     TailDuplicator duplicator;
-    SuperblockFormer(&duplicator, numbering).form_all(mark_counts_of_body(numbering.profiled_key));
+    SuperblockFormer(&duplicator, numbering).form_all(counts_of_function(current_function_decl));
     thread_dispatches(&duplicator, numbering);
     duplicator.finish();
 }
