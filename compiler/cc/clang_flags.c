@@ -24,6 +24,15 @@ static const struct {
     {"-min-functions-for-staleness-error=4294967295", FIRST_CLANG_THAT_MATCHES_STALE},
 };
 
+GStrv llvm_options_of(unsigned version)
+{
+    g_autoptr(GStrvBuilder) options = g_strv_builder_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(llvm_options); i++)
+        if (version >= llvm_options[i].first_version)
+            g_strv_builder_add(options, llvm_options[i].option);
+    return g_strv_builder_end(options);
+}
+
 /* Unique names would come with them, and would break an alias of a static function. */
 static void add_probes(GStrvBuilder *flags, const CompilerCall *call)
 {
@@ -70,9 +79,9 @@ static void add_llvm_option(GStrvBuilder *flags, const CompilerCall *call, bool 
 void clang_flags_to_optimize(GStrvBuilder *flags, const CompilerCall *call, Compiler clang,
                              const ProfileIndex *index, bool optimizes_sources)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(llvm_options); i++)
-        if (clang.version >= llvm_options[i].first_version)
-            add_llvm_option(flags, call, optimizes_sources, llvm_options[i].option);
+    g_auto(GStrv) options = llvm_options_of(clang.version);
+    for (char **option = options; *option; option++)
+        add_llvm_option(flags, call, optimizes_sources, *option);
     if (!optimizes_sources)
         return;
     /* Without it, or -g, Clang knows no linkage names by which to find inlined C++ functions. */

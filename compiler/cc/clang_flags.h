@@ -11,5 +11,8 @@ void clang_flags_to_mark(GStrvBuilder *flags, const CompilerCall *call, Compiler
 void clang_flags_to_optimize(GStrvBuilder *flags, const CompilerCall *call, Compiler clang,
                              const ProfileIndex *index, bool optimizes_sources);
 
+/* The options of that LLVM which go with every profile, whatever the language. */
+GStrv llvm_options_of(unsigned version);
+
 /* The form of the profile that serves this Clang best. */
 LlvmForm clang_form(const ModuleProfile *profile, Compiler clang, const NameRemap *remap);

@@ -120,9 +120,9 @@ def test_a_makefiles_own_test_does_not_use_up_the_message(pathprof, profiles):
 
 @pytest.mark.parametrize("mode", ["--mark", "--deps", "--profile=app.json"])
 def test_a_compiler_of_another_kind_is_refused(pathprof, mode):
-    [rustc] = write(pathprof.folder, {"rustc": '#!/bin/sh\n[ "$1" = -dM ] && exit 1\necho ran\n'})
-    rustc.chmod(0o755)
-    result = pathprof.run("cc", mode, rustc, "-O", "main.rs", status=1)
+    [other] = write(pathprof.folder, {"ldc2": '#!/bin/sh\n[ "$1" = -dM ] && exit 1\necho ran\n'})
+    other.chmod(0o755)
+    result = pathprof.run("cc", mode, other, "-O", "main.d", status=1)
     assert "neither GCC nor Clang" in result.stderr and result.stdout == ""
 
 

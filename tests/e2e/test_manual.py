@@ -72,7 +72,9 @@ PREPARATIONS = {
 SLOWED_DOWN = {"docs/parallel.md", "docs/dependences.md"}
 
 
-@pytest.mark.parametrize("page", [page for page in manual.PAGES if manual.blocks(page)])
+# test_builds.py gives each recipe of docs/builds.md a project of its own.
+@pytest.mark.parametrize("page", [page for page in manual.PAGES
+                                  if manual.blocks(page) and page != "docs/builds.md"])
 def test_commands_work(tmp_path, page):
     shutil.copytree(PROGRAMS / "manual", tmp_path, dirs_exist_ok=True)
     with tarfile.open(tmp_path / "big.tar", "w") as archive:
