@@ -8,23 +8,24 @@
  * 4. divides the command if its sources need different options (split.c);
  * 5. adds the options (flags.c), says what will get no counts (diagnostics.c), and runs the
  *    compiler.
+ *
+ * rustc has a command line of its own, and goes to rustc.c.
  */
 #include "compiler/cc/cc.h"
 
-#include <errno.h>
-#include <signal.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <stdlib.h>
 
+#include "base/error.h"
 #include "base/exit_status.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "compiler/cc/deps.h"
 #include "compiler/cc/diagnostics.h"
 #include "compiler/cc/flags.h"
+#include "compiler/cc/launch.h"
 #include "compiler/cc/loops.h"
 #include "compiler/cc/notice.h"
+#include "compiler/cc/rustc.h"
 #include "compiler/cc/split.h"
 
 /* GCC 12.2 divides by zero as it vectorizes a loop with a branch that has no count. */
@@ -34,33 +35,10 @@ enum {
     GCC_CRASHED = 4,
 };
 
-static int report_not_run(const CompilerCall *call)
-{
-    int number = errno;
-    log_line("cannot run %s: %s", call->words[0], g_strerror(number));
-    return exit_status_not_run(number);
-}
-
-static int exec_compiler(const CompilerCall *call, char **flags)
+static int run_with(const CompilerCall *call, char **flags, bool must_return)
 {
     g_auto(GStrv) words = compiler_call_with(call, (const char *const *)flags);
-    execvp(words[0], words);
-    return report_not_run(call);
-}
-
-static int run_as_child(const CompilerCall *call, char **flags)
-{
-    signal(SIGCHLD, SIG_DFL);
-    pid_t parent = getpid(), child = fork();
-    if (child == 0) {
-        /* A build tool that ends us means to end the compiler. */
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        _exit(getppid() == parent ? exec_compiler(call, flags) : EXIT_CANNOT_RUN);
-    }
-    int status = 0;
-    if (child < 0 || waitpid(child, &status, 0) < 0)
-        return report_not_run(call);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
+    return launch(words, must_return);
 }
 
 /*
@@ -69,11 +47,10 @@ static int run_as_child(const CompilerCall *call, char **flags)
  */
 static int compiler_run(const CompilerCall *call, char **flags, bool must_return)
 {
-    int (*last)(const CompilerCall *, char **) = must_return ? run_as_child : exec_compiler;
     if (!g_strv_contains((const char *const *)flags, GCC_REPORTS_CRASHES) ||
         !compiler_call_can_repeat(call))
-        return last(call, flags);
-    int status = run_as_child(call, flags);
+        return run_with(call, flags, must_return);
+    int status = run_with(call, flags, true);
     if (status != GCC_CRASHED)
         return status;
 
@@ -85,12 +62,12 @@ static int compiler_run(const CompilerCall *call, char **flags, bool must_return
     g_strv_builder_addv(builder, (const char **)flags);
     g_strv_builder_add(builder, remedy);
     g_auto(GStrv) careful = g_strv_builder_end(builder);
-    status = run_as_child(call, careful);
+    status = run_with(call, careful, true);
     if (status != GCC_CRASHED)
         return status;
 
     log_line("GCC crashed again; compiling without the profile");
-    return last(call, (char *[]){NULL});
+    return run_with(call, (char *[]){NULL}, must_return);
 }
 
 typedef struct {
@@ -127,9 +104,27 @@ static int optimize(const CompilerCall *call, Compiler compiler, char **paths, b
     return status;
 }
 
+/* Their command lines look like a link's, or like no work at all. */
+static bool check_not_builder(const char *program, GError **error)
+{
+    if (path_ends_with(program, "cargo"))
+        return fail(
+            error,
+            "Cargo takes pathprof as its wrapper; run RUSTC_WRAPPER=pathprof " CC_OPTIONS_VARIABLE
+            "='--mark' cargo build, or the same with --profile");
+    if (path_ends_with(program, "go"))
+        return fail(error, "Go needs no wrapper; record a usual build, export it with --format "
+                           "pprof, and give that file to go build -pgo");
+    return true;
+}
+
 int cc_run(const CcOptions *options, char **argv)
 {
+    if (rustc_position(argv) >= 0)
+        return rustc_run(options, argv);
     g_autoptr(GError) error = NULL;
+    if (!check_not_builder(argv[0], &error))
+        return report(error);
     g_autoptr(CompilerCall) call = compiler_call_new(argv);
     /* A nested run would wait for the plugin that it is helping to build. */
     if (!call->makes_code || toolchain_is_nested())

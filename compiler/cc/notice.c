@@ -103,8 +103,9 @@ void notice_once(const CompilerCall *call, const char *format, ...)
 {
     g_autofree char *build = NULL;
     /* A Makefile's own tests discard their messages, and must not use up the build's only one. */
-    if (compiler_call_is_probe(call) || path_is_same_file("/proc/self/fd/2", "/dev/null") ||
-        !find_build(&build) || (build && !is_first_in(build, format)))
+    if ((call && compiler_call_is_probe(call)) ||
+        path_is_same_file("/proc/self/fd/2", "/dev/null") || !find_build(&build) ||
+        (build && !is_first_in(build, format)))
         return;
     va_list arguments;
     va_start(arguments, format);

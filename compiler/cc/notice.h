@@ -3,5 +3,8 @@
 
 #include "compiler/cc/call.h"
 
-/* Prints nothing for a build system's test, or if this build has had one with that `format`. */
+/*
+ * Prints nothing for a build system's test, or if this build has had one with that `format`. `call`
+ * may be NULL if it is known to be no test.
+ */
 void notice_once(const CompilerCall *call, const char *format, ...) G_GNUC_PRINTF(2, 3);

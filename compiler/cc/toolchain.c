@@ -22,6 +22,8 @@ bool toolchain_run(const char *const *words, SpawnResult *result, GError **error
     environment = g_environ_unsetenv(environment, "DEPENDENCIES_OUTPUT");
     environment = g_environ_unsetenv(environment, "SUNPRO_DEPENDENCIES");
     environment = g_environ_setenv(environment, "LC_ALL", "C", TRUE);
+    /* Without it, rustc does not list its unstable options. */
+    environment = g_environ_setenv(environment, "RUSTC_BOOTSTRAP", "1", TRUE);
     environment = g_environ_setenv(environment, NESTED_VARIABLE, "1", TRUE);
     return spawn_run(&(SpawnCommand){words, .environment = environment}, result, error);
 }
@@ -34,8 +36,8 @@ static bool hash_compiler(const char *program, uint64_t *key)
     g_autoptr(GMappedFile) file = path ? g_mapped_file_new(path, FALSE, NULL) : NULL;
     return file && g_mapped_file_get_length(file) > SELFMAG &&
            memcmp(g_mapped_file_get_contents(file), ELFMAG, SELFMAG) == 0 &&
-           g_regex_match_simple("[/-](gcc|g\\+\\+|gfortran|clang)(-[0-9.]+)?$", path, G_REGEX_RAW,
-                                0) &&
+           g_regex_match_simple("[/-](gcc|g\\+\\+|gfortran|clang|rustc)(-[0-9.]+)?$", path,
+                                G_REGEX_RAW, 0) &&
            cache_hash_status(path, key);
 }
 
@@ -111,8 +113,8 @@ bool compiler_identify(const char *program, Compiler *compiler, GError **error)
     unsigned gcc = macro_value(answer.output, "__GNUC__");
     if (!clang && !gcc)
         return fail(error,
-                    "%s is neither GCC nor Clang, and no other compiler can be served; name the "
-                    "compiler first, then its options",
+                    "%s is neither GCC nor Clang nor rustc, and no other compiler can be served; "
+                    "name the compiler first, then its options",
                     program);
     *compiler = (Compiler){clang ? COMPILER_CLANG : COMPILER_GCC, .version = clang ?: gcc,
                            .optimizes_by_default = macro_value(answer.output, "__OPTIMIZE__")};

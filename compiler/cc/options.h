@@ -1,0 +1,14 @@
+/* What `pathprof cc` is asked to do. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Holds the options where a build tool takes only a program's path, as Cargo does. */
+#define CC_OPTIONS_VARIABLE "PATHPROF_CC"
+
+/* With neither `deps` nor `profiles`, it builds a program that will be sampled. */
+typedef struct {
+    bool deps;       /* instrument the program for `pathprof deps` */
+    char **profiles; /* optimize with these JSON profiles, or folders of them */
+    bool trusts_dependences;
+} CcOptions;
