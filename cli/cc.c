@@ -1,31 +1,31 @@
 /* pathprof cc */
 #include "compiler/cc/cc.h"
-#include "cli/command.h"
+#include "cli/options.h"
 
 static gboolean mark, deps, trusts;
-static char *profile;
+static char **profiles;
 
 static bool check(char **operands, GError **error)
 {
-    if (mark + deps + (profile != NULL) != 1)
+    if (mark + deps + (profiles != NULL) != 1)
         return fail_usage(error, "give one of --mark, --deps and --profile");
-    if (trusts && !profile)
+    if (trusts && !profiles)
         return fail_usage(error, "--trust-dependences goes with --profile");
     return *operands || fail_usage(error, "name the compiler to run");
 }
 
 static int run(char **operands, GError **error)
 {
-    return check(operands, error)
-               ? cc_run(&(CcOptions){deps, profile ? (char *[]){profile, NULL} : NULL, trusts},
-                        operands)
-               : EXIT_USAGE;
+    return check(operands, error) ? cc_run(&(CcOptions){deps, profiles, trusts}, operands)
+                                  : EXIT_USAGE;
 }
 
 static const GOptionEntry entries[] = {
     FLAG_OPTION("mark", &mark, "Build a program that will be profiled"),
     FLAG_OPTION("deps", &deps, "Build a program for `pathprof deps`"),
-    TEXT_OPTION("profile", &profile, "Optimize with this result of `export --format json`", "FILE"),
+    LIST_OPTION("profile", &profiles,
+                "Optimize with this JSON profile, or folder of them; may be repeated",
+                "[WEIGHT,]FILE"),
     FLAG_OPTION("trust-dependences", &trusts,
                 "With --profile: vectorize the loops that it found independent"),
     G_OPTION_ENTRY_NULL,
@@ -33,7 +33,7 @@ static const GOptionEntry entries[] = {
 
 static const Command command = {
     .name = "cc",
-    .arguments = "(--mark | --deps | --profile FILE) COMPILER [ARGUMENT...]",
+    .arguments = "(--mark | --deps | --profile FILE...) COMPILER [ARGUMENT...]",
     .options_end_at_operand = true,
     .summary = "Run GCC or Clang with a profile",
     .example = "make CC=\"pathprof cc --profile $PWD/app.json gcc\"",

@@ -1,21 +1,21 @@
 /* pathprof export */
 #include <unistd.h>
 
-#include "base/path.h"
 #include "cli/options.h"
 #include "compiler/formats/afdo.h"
 #include "compiler/profile/gcc_versions.h"
 #include "query/export.h"
 
 static QueryArguments selection;
-static char *from, *format_name, *gcc_version, *output;
-static gboolean raw, low_memory, force;
+static char **binaries, **from;
+static char *format_name, *gcc_version, *output;
+static gboolean all, raw, low_memory, force;
 
 static bool check(ExportFormat format, GError **error)
 {
-    if (!from && !selection.binary)
-        return fail_usage(
-            error, "name the program or library with --binary, or a JSON profile with --from");
+    if (!from && !binaries && !all)
+        return fail_usage(error, "name the program or library with --binary, take every module "
+                                 "with --all, or name a JSON profile with --from");
     if (from && (selection.db || selection.source || selection.weighting || selection.since ||
                  selection.until || raw))
         return fail_usage(error, "--db, --since, --until, --source, --weighting and --raw are for "
@@ -34,8 +34,6 @@ static bool check(ExportFormat format, GError **error)
     if (g_str_equal(output, "-"))
         return export_formats[format].is_text || !isatty(STDOUT_FILENO) ||
                fail_usage(error, "this format is not for a terminal");
-    if (format != EXPORT_JSON && from && path_is_same_file(from, output))
-        return fail_usage(error, "-o names one of the inputs, which would be lost");
     return check_output_option(output, error);
 }
 
@@ -44,8 +42,12 @@ static bool run(char **operands G_GNUC_UNUSED, GError **error)
     const char *names[EXPORT_FORMAT_COUNT];
     for (ExportFormat format = 0; format < EXPORT_FORMAT_COUNT; format++)
         names[format] = export_formats[format].name;
-    ExportOptions options = {
-        .from = from, .low_memory = low_memory, .force = force, .output = output};
+    ExportOptions options = {.binaries = binaries,
+                             .takes_all = all,
+                             .from = from,
+                             .low_memory = low_memory,
+                             .force = force,
+                             .output = output};
     uint32_t format = 0;
     if (!parse_query_options(&selection, &options.query, error) ||
         !option_choice("format", format_name, names, EXPORT_FORMAT_COUNT, &format, error) ||
@@ -57,8 +59,11 @@ static bool run(char **operands G_GNUC_UNUSED, GError **error)
 }
 
 static const GOptionEntry entries[] = {
-    TEXT_OPTION("binary", &selection.binary, "The program or library, or its debug file", "ELF"),
-    TEXT_OPTION("from", &from, "Read a JSON profile instead of a database", "FILE"),
+    LIST_OPTION("binary", &binaries, "A program or library, or its debug file; may be repeated",
+                "ELF"),
+    FLAG_OPTION("all", &all, "Every program and library that was sampled"),
+    LIST_OPTION("from", &from, "Read a JSON profile, or a folder of them; may be repeated",
+                "[WEIGHT,]FILE"),
     TEXT_OPTION("format", &format_name, "What to write", "json|gcc|llvm|bolt|propeller|pprof"),
     TEXT_OPTION("gcc-version", &gcc_version, "The GCC that will read it (default: that in PATH)",
                 "VERSION"),
@@ -73,9 +78,9 @@ static const GOptionEntry entries[] = {
 
 static const Command command = {
     .name = "export",
-    .conflicts = (const OptionConflict[]){{"low-memory", "from"}, {0}},
+    .conflicts = (const OptionConflict[]){{"low-memory", "from"}, {"all", "from"}, {0}},
     .summary = "Write a profile for a compiler, or for other tools",
-    .example = "pathprof export --binary ./app --format llvm -o app.prof",
+    .example = "pathprof export --all --format json -o app.json",
     .options = entries,
     .execute = run,
 };

@@ -14,6 +14,8 @@ typedef struct {
     gboolean json;
 } QueryArguments;
 
+#define LIST_OPTION(name, target, help, value) OPTION(name, 0, FILENAME_ARRAY, target, help, value)
+
 #define FILTER_OPTIONS(given)                                                                      \
     TEXT_OPTION("since", &(given).since,                                                           \
                 "Use only the recordings from TIME on: 2h, 14:30, 2027-03-01", "TIME"),            \
@@ -55,7 +57,7 @@ typedef struct {
 /* It leaves `top` 0. */
 bool parse_path_options(const PathArguments *given, PathOptions *options, GError **error);
 
-#define LOOP_OPTION(target, help) OPTION("loop", 0, FILENAME_ARRAY, target, help, "FILE:LINE")
+#define LOOP_OPTION(target, help) LIST_OPTION("loop", target, help, "FILE:LINE")
 
 /* The `places` of query/loops.h. `texts` may be NULL. */
 GArray *parse_loop_options(char **texts, GError **error);

@@ -5,10 +5,12 @@
 
 #include "base/json/read.h"
 #include "base/loop.h"
+#include "base/sorted_lines.h"
 #include "depprof/openmp/parsed_source.h"
 
 struct IndependentSet {
-    GHashTable *loops; /* IndependentLoop, by key_of() */
+    GBytes *list;
+    GHashTable *loops; /* IndependentLoop, by key_of(), of those that were looked up */
     GHashTable *sources;
 };
 
@@ -78,10 +80,10 @@ static bool is_in_c(json_object *loop)
 }
 
 /* A line is a key, a digit for each flag of IndependentLoop, and the variables. */
-char *independent_list(json_object *loops)
+GBytes *independent_list(json_object *loops)
 {
     g_autoptr(GHashTable) outer_loops = list_outer_loops(loops);
-    GString *text = g_string_new(NULL);
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < json_list_length(loops); i++) {
         json_object *loop = json_object_array_get_idx(loops, i);
         g_autofree char *key =
@@ -89,45 +91,41 @@ char *independent_list(json_object *loops)
                    is_in_c(loop) ? json_get_count(loop, "column") : 0);
         g_autoptr(GString) names = g_string_new(NULL);
         bool independent = is_independent(loop, names);
-        g_string_append_printf(text, "%s %d%d%d%s\n",
-                               is_word(json_get_text(loop, "source_hash")) ? key : "-", independent,
-                               json_get_number(loop, "share") >= HOT_LOOP_SHARE,
-                               allows_ivdep(loop, outer_loops), names->str);
+        g_ptr_array_add(
+            lines,
+            g_strdup_printf("%s %d%d%d%s", is_word(json_get_text(loop, "source_hash")) ? key : "-",
+                            independent, json_get_number(loop, "share") >= HOT_LOOP_SHARE,
+                            allows_ivdep(loop, outer_loops), names->str));
     }
-    return g_string_free(text, FALSE);
+    return sorted_lines_join(lines);
 }
 
 /* Copies of one file at several paths share their keys, so a loop must be independent in all. */
-static void add_line(IndependentSet *set, char **words)
+static IndependentLoop *read_loop(GBytes *list, const char *key)
 {
-    IndependentLoop *loop = g_hash_table_lookup(set->loops, words[0]);
-    if (!loop) {
-        loop = g_memdup2(&(IndependentLoop){true, false, true, g_new0(char *, 1)}, sizeof *loop);
-        g_hash_table_insert(set->loops, g_strdup(words[0]), loop);
-    }
-    loop->is_independent &= words[1][0] == '1';
-    loop->is_hot |= words[1][1] == '1';
-    loop->allows_ivdep &= words[1][2] == '1';
-    g_auto(GStrv) earlier = loop->variables;
+    g_autoptr(GPtrArray) lines = sorted_lines_find(list, "%s ", key);
+    IndependentLoop loop = {lines->len > 0, false, true, NULL};
     g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
-    g_strv_builder_addv(variables, (const char **)earlier);
-    g_strv_builder_addv(variables, (const char **)words + 2);
-    loop->variables = g_strv_builder_end(variables);
+    for (guint i = 0; i < lines->len; i++) {
+        g_auto(GStrv) words = g_strsplit(lines->pdata[i], " ", -1);
+        const char *flags = *words && strlen(*words) == 3 ? *words : "000";
+        loop.is_independent &= flags[0] == '1';
+        loop.is_hot |= flags[1] == '1';
+        loop.allows_ivdep &= flags[2] == '1';
+        g_strv_builder_addv(variables, (const char **)words + (*words != NULL));
+    }
+    loop.variables = g_strv_builder_end(variables);
+    return g_memdup2(&loop, sizeof loop);
 }
 
 IndependentSet *independent_set_load(const char *path)
 {
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, NULL))
+    GBytes *list = sorted_lines_map(path, NULL);
+    if (!list)
         return NULL;
     IndependentSet *set = g_new(IndependentSet, 1);
-    *set = (IndependentSet){g_hash_table_new(g_str_hash, g_str_equal), parsed_source_cache_new()};
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    for (char **line = lines; *line; line++) {
-        g_auto(GStrv) words = g_strsplit(*line, " ", -1);
-        if (g_strv_length(words) >= 2 && strlen(words[1]) == 3)
-            add_line(set, words);
-    }
+    *set = (IndependentSet){list, g_hash_table_new(g_str_hash, g_str_equal),
+                            parsed_source_cache_new()};
     return set;
 }
 
@@ -138,6 +136,10 @@ const IndependentLoop *independent_set_find(IndependentSet *set, const char *fil
     if (!source || !parsed_source_find_keyword(source, &line, &column))
         return NULL;
     g_autofree char *key = key_of(source->file->hash, line, column);
-    const IndependentLoop *loop = g_hash_table_lookup(set->loops, key);
-    return loop && loop->is_independent ? loop : NULL;
+    IndependentLoop *loop = g_hash_table_lookup(set->loops, key);
+    if (!loop) {
+        loop = read_loop(set->list, key);
+        g_hash_table_insert(set->loops, g_steal_pointer(&key), loop);
+    }
+    return loop->is_independent ? loop : NULL;
 }

@@ -1,6 +1,6 @@
 /*
  * Carries the loops that a profile found parallel from its JSON to the plugin. `pathprof cc` writes
- * a list into its cache once, and each run of the compiler loads that.
+ * a list into its cache once, and each run of the compiler looks its loops up there.
  */
 #pragma once
 
@@ -10,10 +10,10 @@
 #include "base/syntax.h"
 
 struct json_object;
+struct _GBytes;
 
-/* A line of text for each loop, parallel or not. `loops` is from json_profile_read_loops(), or
- * NULL. */
-char *independent_list(struct json_object *loops);
+/* Sorted lines, one for each loop, parallel or not. `loops` are a profile's, or NULL. */
+struct _GBytes *independent_list(struct json_object *loops);
 
 typedef struct {
     bool is_independent, is_hot;

@@ -62,7 +62,9 @@ void export_process_dispatch(int argc, char **argv)
     int64_t now_ns = clock_read(CLOCK_REALTIME), span_ns = g_ascii_strtoll(argv[3], NULL, 10);
     Weighting weighting = weighting_named(argv[4]);
     ExportOptions options = {
-        .query = {.db = argv[2], .binary = "/proc/self/fd/0"},
+        .query = {.db = argv[2]},
+        .binaries = (char *[]){"/proc/self/fd/0", NULL},
+        .force = true,
         .format = EXPORT_JSON,
         .low_memory = true,
         .output = argv[5],

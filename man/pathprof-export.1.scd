@@ -6,14 +6,17 @@ pathprof-export - write a profile for a compiler, or for other tools
 
 # SYNOPSIS
 
-*pathprof export* *--binary* _ELF_ *--format* _FORMAT_ *-o* _FILE_ [_OPTION_...]
+*pathprof export* (*--binary* _ELF_... | *--all*) *--format* _FORMAT_ *-o* _FILE_ [_OPTION_...]
 
-*pathprof export* *--from* _JSON_ [*--binary* _ELF_] *--format* _FORMAT_ *-o* _FILE_
+*pathprof export* *--from* [_WEIGHT_,]_JSON_... [*--binary* _ELF_...] *--format* _FORMAT_ *-o* _FILE_
 
 # DESCRIPTION
 
-Writes the counts of one program or library. The same profile gives the same
+Writes the counts of programs and libraries. The same profile gives the same
 bytes, and an export is never empty.
+
+*json* keeps each module apart, and *gcc*, *llvm* and *pprof* add them up.
+*bolt* and *propeller* hold addresses, and so take one build of one module.
 
 # FORMATS
 
@@ -45,12 +48,19 @@ bytes, and an export is never empty.
 # OPTIONS
 
 *--binary* _ELF_
-	The program or library, or its separate debug file. *pathprof-paths*(1)
-	lists the other ways to name it. With *--from* it is a file, and adds source
-	lines to a profile of a stripped program.
+	A program or library, or its separate debug file. It may be repeated.
+	*pathprof-paths*(1) lists the other ways to name it. With *--from* it is a
+	file, and adds source lines to the profile of a stripped program.
 
-*--from* _JSON_
-	Read a JSON profile instead of a database. *-* is standard input.
+*--all*
+	Every module that was sampled. A message names those that have only
+	addresses, or are left out, for lack of debug information. *--binary* then
+	supplies a file that has moved, or a debug file.
+
+*--from* [_WEIGHT_,]_JSON_
+	Read a JSON profile instead of a database. It may be repeated. A folder
+	stands for its _\*.json_ files, and *-* is standard input. A weight, such as
+	*3* or *0.25*, multiplies the counts.
 
 *--format* _FORMAT_
 	One of the above.
@@ -88,7 +98,7 @@ bytes, and an export is never empty.
 
 # EXIT STATUS
 
-0 on success. 1 on failure, which includes no samples, the wrong build, and no
+0 on success. 1 on failure, which includes too few samples, the wrong build, and no
 debug information where the format needs it. 2 on wrong use.
 
 # EXAMPLES
@@ -99,6 +109,14 @@ On a server that runs a stripped program, and then on the build host:
 pathprof export --binary /opt/app --format json -o app.json
 pathprof export --from app.json --binary app.debug \\
     --format llvm -o app.prof
+```
+
+One profile for a whole build, in which the last release counts half:
+
+```
+pathprof export --all --format json -o today.json
+pathprof export --from today.json --from 0.5,last.json \\
+    --format json -o build.json
 ```
 
 # SEE ALSO

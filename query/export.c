@@ -13,28 +13,30 @@
 #include "compiler/formats/propeller.h"
 #include "compiler/lines/discriminators.h"
 #include "compiler/module_file.h"
-#include "estimator/model.h"
-#include "query/module_profile.h"
+#include "compiler/sum/profile_sum.h"
+#include "query/export_input.h"
 
 #define GAP_WORTH_A_WARNING 0.1
 
 /* What a format is written from. */
 struct Export {
     const ExportOptions *options;
-    ModuleProfile *profile;
-    ModuleFile *file; /* NULL if it is gone, or was not named beside a JSON profile */
+    ExportInput input;
+    ModuleProfile *profile; /* the sum of the input's modules, for any format but JSON */
+    char *file;             /* that of the first module, or NULL */
 };
 
 static void export_clear(Export *export)
 {
+    export_input_clear(&export->input);
     module_profile_free(export->profile);
-    module_file_free(export->file);
+    g_free(export->file);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Export, export_clear)
 
 static GBytes *as_json(const Export *export, GError **error G_GNUC_UNUSED)
 {
-    return json_profile_write(export->profile);
+    return json_profile_write(export->input.modules);
 }
 
 static GBytes *as_gcc(const Export *export, GError **error)
@@ -70,12 +72,16 @@ static GBytes *as_pprof(const Export *export, GError **error)
 static GBytes *as_propeller(const Export *export, GError **error)
 {
     g_auto(LlvmBlocks) map = llvm_blocks_new();
-    if (!export->file)
+    const Module *module = export->profile->module;
+    if (!export->file) {
         fail(error, "this format needs the list of blocks in %s; name that program with --binary",
-             export->profile->module->path);
-    else if (module_file_llvm_blocks(export->file, export->profile, &map, error))
-        return propeller_write(export->profile, &map, error);
-    return NULL;
+             module->path);
+        return NULL;
+    }
+    g_autoptr(ModuleFile) file = module_file_open(module, export->file, error);
+    return file && module_file_llvm_blocks(file, export->profile, &map, error)
+               ? propeller_write(export->profile, &map, error)
+               : NULL;
 }
 
 const ExportFormatInfo export_formats[EXPORT_FORMAT_COUNT] = {
@@ -87,56 +93,6 @@ const ExportFormatInfo export_formats[EXPORT_FORMAT_COUNT] = {
                           .is_text = true},
     [EXPORT_PPROF] = {"pprof", as_pprof, SOURCES_OPTIONAL, .is_text = false},
 };
-
-/* Beside a JSON profile, a file is named only to give source lines, so it must give them. */
-static bool add_sources(Export *export, GError **error)
-{
-    SourceUse use = export_formats[export->options->format].sources;
-    if (use == SOURCES_UNUSED)
-        return true;
-    g_autoptr(GError) problem = NULL;
-    if (!export->file)
-        fail(&problem,
-             "%s is gone or was rebuilt; name a copy of it or its debug file with --binary",
-             export->profile->module->path);
-    else if (module_file_annotate(export->file, export->profile, &problem))
-        return true;
-    if (use == SOURCES_NEEDED || export->options->from)
-        return fail(error, "%s", problem->message);
-    log_line("the export has only addresses, because %s", problem->message);
-    return true;
-}
-
-static bool read_json(Export *export, GError **error)
-{
-    if (!(export->profile = json_profile_read_file(export->options->from, error)))
-        return false;
-    const Module *module = export->profile->module;
-    const char *binary = export->options->query.binary;
-    return !binary ||
-           (module_file_check(module, binary, error) &&
-            (export->file = module_file_open(module, binary, error)) && add_sources(export, error));
-}
-
-static bool read_database(Export *export, GError **error)
-{
-    const ExportOptions *options = export->options;
-    g_autoptr(Query) query = query_open(&options->query, error);
-    if (!query)
-        return false;
-    bool takes_loops = options->format == EXPORT_JSON;
-    export->profile = takes_loops ? query_module_profile_for_loops(query) : NULL;
-    if (!export->profile) {
-        size_t steps = USUAL_MODEL_STEPS / (options->low_memory ? 4 : 1);
-        export->profile = query_module_profile(
-            query, export_formats[options->format].has_paths ? steps : 0, &export->file, error);
-        /* The profile and the DWARF can both be large, so they are not in memory together. */
-        g_clear_pointer(&query, query_free);
-        if (!export->profile || !add_sources(export, error))
-            return false;
-    }
-    return !takes_loops || query_add_loops(options->query.db, export->profile, error);
-}
 
 static void warn_of_shared_names(const ModuleProfile *profile)
 {
@@ -160,30 +116,61 @@ static bool fit_lines(ModuleProfile *profile, ExportFormat format, GError **erro
     return discriminators_fit(profile, reader, error);
 }
 
+static bool require_enough(const GPtrArray *modules, GError **error)
+{
+    for (guint i = 0; i < modules->len; i++)
+        if (((const ModuleProfile *)modules->pdata[i])->blocks->len > 0)
+            return profile_require_enough(modules, error);
+    return true;
+}
+
+/* Of the code that ran in the modules that have any lines. */
+static double share_without_lines(const GPtrArray *modules)
+{
+    double all = 0, lacking = 0;
+    for (guint i = 0; i < modules->len; i++) {
+        const ModuleProfile *profile = modules->pdata[i];
+        double total = profile->functions->len > 0 ? module_profile_total(profile) : 0;
+        all += total;
+        lacking += total * module_profile_share_without_lines(profile);
+    }
+    return lacking / (all ?: 1);
+}
+
+static bool add_up(Export *export, GError **error)
+{
+    GPtrArray *modules = export->input.modules;
+    ExportFormat format = export->options->format;
+    export->file = g_strdup(g_hash_table_lookup(export->input.files, modules->pdata[0]));
+    if (profiles_mix_weightings(modules))
+        log_line("the profiles " MIXED_WEIGHTINGS);
+    profiles_weigh(modules);
+    profiles_align(modules);
+    export->profile = profiles_add(modules);
+    if (export->profile->blocks->len == 0 && export->profile->functions->len == 0)
+        return fail(error, "the profile has only loops, which only the format json holds");
+    return export_formats[format].sources != SOURCES_NEEDED ||
+           fit_lines(export->profile, format, error);
+}
+
 bool query_export(const ExportOptions *options, GError **error)
 {
     const ExportFormatInfo *format = &export_formats[options->format];
-    g_auto(Export) export = {.options = options};
-    if (!(options->from ? read_json : read_database)(&export, error))
+    g_auto(Export) export = {options, .input.format = format};
+    if (!export_input_read(&export.input, options, error) ||
+        (!options->force && !require_enough(export.input.modules, error)))
         return false;
-    ModuleProfile *profile = export.profile;
-    g_autoptr(GPtrArray) modules = g_ptr_array_new();
-    g_ptr_array_add(modules, profile);
-    if (!options->force && profile->blocks->len > 0 && !profile_require_enough(modules, error))
-        return false;
-    if (format->sources == SOURCES_NEEDED && !fit_lines(profile, options->format, error))
+    double lacking = share_without_lines(export.input.modules);
+    if (options->format != EXPORT_JSON && !add_up(&export, error))
         return false;
     g_autoptr(GBytes) contents = format->write(&export, error);
     if (!contents)
         return false;
     if (format->sources == SOURCES_NEEDED)
-        warn_of_shared_names(profile);
-    double lacking = module_profile_share_without_lines(profile);
-    if (format->sources != SOURCES_UNUSED && profile->functions->len > 0 &&
-        lacking > GAP_WORTH_A_WARNING)
+        warn_of_shared_names(export.profile);
+    if (format->sources != SOURCES_UNUSED && lacking > GAP_WORTH_A_WARNING)
         log_line("%.0f%% of the code that ran has no source lines, so a compiler cannot use its "
                  "counts; build every file with -g",
                  100 * lacking);
-    return output_write(options->output, contents,
-                        INPUTS(options->from ?: query_database(options->query.db)), error);
+    return output_write(options->output, contents, (const char *const *)export.input.paths, error);
 }

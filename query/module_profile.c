@@ -2,10 +2,10 @@
 
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "binary/symbols/identify.h"
 #include "compiler/profile/block_counts.h"
-#include "query/lookup.h"
 #include "query/loops.h"
 #include "query/paths.h"
 #include "report/loops/loops.h"
@@ -74,22 +74,39 @@ static bool add_paths(Query *query, size_t model_steps, ModuleProfile *profile, 
     return true;
 }
 
-static ModuleFile *find_file(const Module *module, const char *name)
+/* A sample may pass through several modules, so each gets a part by the branches that it made. */
+static uint64_t count_samples(const Query *query)
 {
-    if (query_name_is_file(name))
-        return module_file_open(module, name, NULL);
-    return module_file_check(module, module->path, NULL)
-               ? module_file_open(module, module->path, NULL)
-               : NULL;
+    double own = 0, all = 0;
+    for (guint i = 0; i < query->profile->transfers->len; i++) {
+        double count = (double)g_array_index(query->profile->transfer_tallies, Tally, i).count;
+        CodeAddress from = g_array_index(query->profile->transfers, Transfer, i).from;
+        own += code_module(from) == query->module ? count : 0;
+        all += count;
+    }
+    uint64_t samples = query->counters[COUNTER_SAMPLES];
+    count_weigh(&samples, own / fmax(all, 1));
+    return samples;
 }
 
-ModuleProfile *query_module_profile(Query *query, size_t model_steps, ModuleFile **file,
+/* Recordings from before the module was first seen are of other builds. */
+static bool count_cpu_seconds(const Query *query, double *seconds, GError **error)
+{
+    int64_t first_ns = 0;
+    if (!snapshot_module_first_ns(query->snapshot, query->module, &first_ns, error))
+        return false;
+    uint64_t cpu_ns = 0;
+    for (guint i = 0; i < query->segments->len; i++) {
+        const SegmentSummary *summary = summary_at(query->segments, i);
+        cpu_ns += summary->segment.end_ns >= first_ns ? summary->counters[COUNTER_CPU_NS] : 0;
+    }
+    *seconds = round((double)cpu_ns / NS_PER_MS) * NS_PER_MS / NS_PER_SECOND;
+    return true;
+}
+
+ModuleProfile *query_module_profile(Query *query, const GArray *ranges, size_t model_steps,
                                     GError **error)
 {
-    g_autoptr(GArray) ranges =
-        query_read_profile(query, error) ? snapshot_ranges(query->snapshot, error) : NULL;
-    if (!ranges)
-        return NULL;
     const Module *module = query_module(query);
     if (module_is_missing(module)) {
         fail(error, "%s was imported without its code; import it again with --binary",
@@ -99,13 +116,13 @@ ModuleProfile *query_module_profile(Query *query, size_t model_steps, ModuleFile
     g_autoptr(ModuleProfile) profile = module_profile_new();
     profile->module = module_copy(module);
     profile->weighting = weighting_name(query->weighting);
-    profile->samples = query->counters[COUNTER_SAMPLES];
+    profile->samples = count_samples(query);
     profile->is_exact = query->has_exact;
-    *file = find_file(module, query->options.binary);
+    if (!count_cpu_seconds(query, &profile->cpu_seconds, error))
+        return NULL;
 
     block_counts_set(profile, query->profile, ranges, query->module);
-    g_clear_pointer(&ranges, g_array_unref);
-    if (profile->transfers->len == 0) {
+    if (profile->transfers->len == 0 || profile->blocks->len == 0) {
         fail_code(error, ERROR_NOT_SAMPLED,
                   "no branch of %s was sampled; record it for longer, under its usual load",
                   module->path);
@@ -114,21 +131,16 @@ ModuleProfile *query_module_profile(Query *query, size_t model_steps, ModuleFile
 
     if (model_steps > 0 && !add_paths(query, model_steps, profile, error))
         return NULL;
+    g_ptr_array_set_size(query->flags, 0);
     return g_steal_pointer(&profile);
 }
 
-ModuleProfile *query_module_profile_for_loops(const Query *query)
+ModuleProfile *query_module_profile_for_loops(const Query *query, const char *binary)
 {
     if (query->segments->len > 0 || !query_has_loops(query))
         return NULL;
-    Module *module = identify_file(query->options.binary, NULL);
-    if (!module)
-        return NULL;
-    ModuleProfile *profile = module_profile_new();
-    profile->module = module;
-    profile->weighting = weighting_name(WEIGHTING_COUNT);
-    profile->scale = 1;
-    return profile;
+    Module *module = binary ? identify_file(binary, NULL) : NULL;
+    return module || !binary ? module_profile_of_loops(module, NULL) : NULL;
 }
 
 static void add_files(GHashTable *set, GPtrArray *files, const char *file,

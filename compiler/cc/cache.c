@@ -131,10 +131,17 @@ char *cache_obtain(const char *folder, uint64_t limit, const char *name, CacheMa
     if (mark_used(fd, name))
         return g_steal_pointer(&path);
 
-    /* The lock only saves work: a file appears whole, and whoever makes it makes the same. */
-    flock(fd, LOCK_EX);
+    /*
+     * The lock only saves work: a file appears whole, and whoever makes it makes the same. A maker
+     * may obtain other files, and must not wait for its own lock then.
+     */
+    static unsigned depth;
+    if (depth == 0)
+        flock(fd, LOCK_EX);
     if (!mark_used(fd, name)) {
+        depth++;
         g_autoptr(GBytes) contents = make(context, error);
+        depth--;
         if (!contents || !output_write(path, contents, NULL, error))
             return NULL;
         trim(folder, fd, limit);

@@ -12,20 +12,26 @@
 #include <xxhash.h>
 
 #include "base/error.h"
+#include "base/sorted_lines.h"
 #include "compiler/formats/afdo.h"
-#include "compiler/formats/json_profile.h"
 #include "compiler/formats/llvm.h"
 #include "compiler/formats/plugin_counts.h"
+#include "compiler/formats/profile_files.h"
+#include "compiler/independent.h"
 #include "compiler/lines/discriminators.h"
+#include "compiler/sum/profile_sum.h"
 
 #define CACHE_LIMIT_BYTES (256 << 20)
 #define OWN_FILE "/proc/self/exe"
 
 struct CachedProfile {
-    const char *path;
+    char **names;
+    char *label;
     /* These are made when first needed. */
+    GArray *files; /* ProfileFile */
     char *folder;
     uint64_t key;
+    GPtrArray *modules; /* aligned; NULL once they are added up */
     ModuleProfile *loaded;
     ProfileIndex *index;
 };
@@ -33,23 +39,42 @@ struct CachedProfile {
 CachedProfile *cached_profile_new(char **names)
 {
     CachedProfile *profile = g_new0(CachedProfile, 1);
-    profile->path = *names;
+    profile->names = names;
+    profile->label = g_strjoinv(" + ", names);
     return profile;
+}
+
+static void unload(CachedProfile *profile)
+{
+    g_clear_pointer(&profile->modules, g_ptr_array_unref);
+    g_clear_pointer(&profile->loaded, module_profile_free);
 }
 
 void cached_profile_free(CachedProfile *profile)
 {
     if (!profile)
         return;
+    unload(profile);
+    g_free(profile->label);
+    g_clear_pointer(&profile->files, g_array_unref);
     g_free(profile->folder);
-    module_profile_free(profile->loaded);
     profile_index_free(profile->index);
     g_free(profile);
 }
 
 const char *cached_profile_path(const CachedProfile *profile)
 {
-    return profile->path;
+    return profile->label;
+}
+
+static const ProfileFile *file_at(const CachedProfile *profile, guint index)
+{
+    return &g_array_index(profile->files, ProfileFile, index);
+}
+
+static void hash_weight(const ProfileFile *file, uint64_t *hash)
+{
+    *hash = XXH3_64bits_withSeed(&file->weight, sizeof file->weight, *hash);
 }
 
 static bool check_profile(const char *path, GError **error)
@@ -77,10 +102,12 @@ static GBytes *hash_contents(void *context, GError **error)
 {
     CachedProfile *profile = context;
     profile->key = 0;
-    return hash_file(OWN_FILE, &profile->key, error) &&
-                   hash_file(profile->path, &profile->key, error)
-               ? g_bytes_new(&profile->key, sizeof profile->key)
-               : NULL;
+    bool is_read = hash_file(OWN_FILE, &profile->key, error);
+    for (guint i = 0; is_read && i < profile->files->len; i++) {
+        hash_weight(file_at(profile, i), &profile->key);
+        is_read = hash_file(file_at(profile, i)->path, &profile->key, error);
+    }
+    return is_read ? g_bytes_new(&profile->key, sizeof profile->key) : NULL;
 }
 
 static char *obtain_file(CachedProfile *profile, uint64_t key, const char *suffix, CacheMaker make,
@@ -93,8 +120,13 @@ static char *obtain_file(CachedProfile *profile, uint64_t key, const char *suffi
 static bool recall_key(CachedProfile *profile)
 {
     uint64_t status = 0;
-    if (!cache_hash_status(OWN_FILE, &status) || !cache_hash_status(profile->path, &status))
+    if (!cache_hash_status(OWN_FILE, &status))
         return false;
+    for (guint i = 0; i < profile->files->len; i++) {
+        hash_weight(file_at(profile, i), &status);
+        if (!cache_hash_status(file_at(profile, i)->path, &status))
+            return false;
+    }
     g_autofree char *path = obtain_file(profile, status, "key", hash_contents, profile, NULL);
     g_autofree char *bytes = NULL;
     gsize size = 0;
@@ -109,8 +141,11 @@ static bool find_key(CachedProfile *profile, GError **error)
 {
     if (profile->key)
         return true;
-    if (!check_profile(profile->path, error))
+    if (!(profile->files = profile->files ?: profile_files_list(profile->names, error)))
         return false;
+    for (guint i = 0; i < profile->files->len; i++)
+        if (!check_profile(file_at(profile, i)->path, error))
+            return false;
     profile->folder = profile->folder ?: cache_folder("cc");
     if (recall_key(profile))
         return true;
@@ -127,25 +162,40 @@ static char *obtain(CachedProfile *profile, const char *suffix, CacheMaker make,
                : NULL;
 }
 
+static bool load_modules(CachedProfile *profile, GError **error)
+{
+    if (profile->modules)
+        return true;
+    if (!(profile->modules = profile_files_load(profile->files, error)))
+        return false;
+    for (guint i = 0; i < profile->modules->len; i++)
+        llvm_join_coroutines(profile->modules->pdata[i]);
+    profiles_weigh(profile->modules);
+    profiles_align(profile->modules);
+    return true;
+}
+
 static bool load(CachedProfile *profile, GError **error)
 {
-    if (!profile->loaded && (profile->loaded = json_profile_read_file(profile->path, error)))
-        llvm_join_coroutines(profile->loaded);
+    if (!profile->loaded && load_modules(profile, error)) {
+        profile->loaded = profiles_add(profile->modules);
+        g_clear_pointer(&profile->modules, g_ptr_array_unref);
+    }
     return profile->loaded;
 }
 
 static GBytes *write_index(void *context, GError **error)
 {
     CachedProfile *profile = context;
-    return load(profile, error) ? profile_index_write(profile->loaded) : NULL;
+    return load_modules(profile, error) ? profile_index_write(profile->modules) : NULL;
 }
 
 const ProfileIndex *cached_profile_index(CachedProfile *profile, GError **error)
 {
     g_autofree char *path =
         profile->index ? NULL : obtain(profile, "index", write_index, profile, error);
-    char *text = NULL;
-    if (path && g_file_get_contents(path, &text, NULL, error))
+    GBytes *text = path ? sorted_lines_map(path, error) : NULL;
+    if (text)
         profile->index = profile_index_new(text);
     return profile->index;
 }
@@ -161,10 +211,27 @@ char *cached_profile_by_mark(CachedProfile *profile, GError **error)
     return obtain(profile, "marks", write_plugin_counts, profile, error);
 }
 
-char *cached_profile_convert(CachedProfile *profile, const char *suffix, CacheMaker make,
-                             GError **error)
+static GBytes *write_loops(void *context, GError **error)
 {
-    return obtain(profile, suffix, make, (void *)profile->path, error);
+    CachedProfile *profile = context;
+    return load(profile, error) ? independent_list(profile->loaded->loops) : NULL;
+}
+
+char *cached_profile_loops(CachedProfile *profile, GError **error)
+{
+    return obtain(profile, "loops", write_loops, profile, error);
+}
+
+char *cached_profile_derive(CachedProfile *profile, const char *suffix, CacheMaker make,
+                            GError **error)
+{
+    return find_key(profile, error) ? obtain(profile, suffix, make, profile->files, error) : NULL;
+}
+
+char *cached_profile_note(CachedProfile *profile, const char *suffix, CacheMaker make,
+                          void *context)
+{
+    return obtain(profile, suffix, make, context, NULL);
 }
 
 typedef struct {
@@ -196,4 +263,30 @@ char *cached_profile_by_line(CachedProfile *profile, Compiler compiler, const Na
         "%s-%u", compiler.family == COMPILER_CLANG ? "clang" : "gcc", compiler.version);
     return obtain_file(profile, name_remap_hash(remap, profile->key), suffix, convert,
                        &(Conversion){profile, compiler, remap}, error);
+}
+
+/* Only the index must succeed here. Any other failure shows when the conversion is asked for. */
+static GBytes *convert_all(void *context, GError **error)
+{
+    const Conversion *conversion = context;
+    CachedProfile *profile = conversion->profile;
+    const ProfileIndex *index = cached_profile_index(profile, error);
+    if (!index)
+        return NULL;
+    if (index->has_loops)
+        g_free(cached_profile_loops(profile, NULL));
+    if (compiler_has_marks(conversion->compiler, index->marked_by))
+        g_free(cached_profile_by_mark(profile, NULL));
+    else if (index->has_counts)
+        g_free(cached_profile_by_line(profile, conversion->compiler, &(NameRemap){0}, NULL));
+    unload(profile);
+    return g_bytes_new_static("", 0);
+}
+
+bool cached_profile_prepare(CachedProfile *profile, Compiler compiler, GError **error)
+{
+    g_autofree char *suffix = g_strdup_printf("ready-%d-%u", compiler.family, compiler.version);
+    g_autofree char *path =
+        obtain(profile, suffix, convert_all, &(Conversion){profile, compiler, NULL}, error);
+    return path;
 }

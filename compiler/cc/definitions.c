@@ -87,6 +87,20 @@ bool definitions_have_same_text(const Definitions *first, const Definitions *sec
     return first && second && first->text_hash == second->text_hash;
 }
 
+GPtrArray *definitions_list(const Definitions *definitions)
+{
+    GPtrArray *identifiers = g_ptr_array_new();
+    if (!definitions)
+        return identifiers;
+    g_autoptr(GList) all = g_list_sort(g_list_concat(g_hash_table_get_keys(definitions->all),
+                                                     g_hash_table_get_keys(definitions->local)),
+                                       (GCompareFunc)strcmp);
+    for (const GList *each = all; each; each = each->next)
+        if (!each->next || strcmp(each->data, each->next->data) != 0)
+            g_ptr_array_add(identifiers, each->data);
+    return identifiers;
+}
+
 char *identifier_of(const char *name)
 {
     g_autofree char *plain = g_strndup(name, strcspn(name, "."));

@@ -20,5 +20,8 @@ bool definitions_have(const Definitions *definitions, const char *identifier);
 bool definitions_have_local(const Definitions *definitions, const char *identifier);
 bool definitions_have_same_text(const Definitions *first, const Definitions *second);
 
+/* The identifiers of all that it defines or declares static, sorted. It keeps the strings. */
+GPtrArray *definitions_list(const Definitions *definitions);
+
 /* The word ahead of the parameters in the definition of a linkage name; "" for an operator. */
 char *identifier_of(const char *name);

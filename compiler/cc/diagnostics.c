@@ -54,7 +54,7 @@ static bool is_found_near(const ProfileIndex *index, const char *unit, const cha
 {
     g_autofree char *path = source_find_near(unit, file, top);
     g_auto(SourceMatch) match = path ? source_match(index, path) : (SourceMatch){0};
-    return match.unit == unit;
+    return g_strcmp0(match.unit, unit) == 0;
 }
 
 /* A source may lie outside the project's folder, so its own is searched too. */
@@ -63,9 +63,19 @@ static bool has_profiled_source(const ProfileIndex *index, const char *project, 
     g_autofree char *folder = g_path_get_dirname(source);
     g_autofree char *top_file = g_build_filename(project, "CMakeLists.txt", NULL);
     const char *top = path_below(source, project) ? project : folder;
-    FOR_EACH_PROFILED_SOURCE (unit, index)
-        if (is_found_near(index, unit, source, top) ||
-            is_found_near(index, unit, top_file, project))
+    g_autoptr(GPtrArray) units = profile_index_heaviest_sources(index);
+    for (guint i = 0; i < units->len; i++)
+        if (is_found_near(index, units->pdata[i], source, top) ||
+            is_found_near(index, units->pdata[i], top_file, project))
+            return true;
+    return false;
+}
+
+static bool has_more_than_main(const ProfileIndex *index, const char *source)
+{
+    const GPtrArray *entries = profile_index_of_source(index, source);
+    for (guint i = 0; i < entries->len; i++)
+        if (strcmp(((const IndexEntry *)entries->pdata[i])->name, "main") != 0)
             return true;
     return false;
 }
@@ -75,11 +85,10 @@ static const IndexEntry *find_orphan(const ProfileIndex *index, const SourceMatc
                                      double *share)
 {
     const IndexEntry *heaviest = NULL;
-    for (guint i = 0; i < index->entries->len; i++) {
-        const IndexEntry *entry = &g_array_index(index->entries, IndexEntry, i);
-        const GPtrArray *siblings = g_hash_table_lookup(index->sources, entry->file);
-        if (!name_clashes(entry, source->definitions) || !siblings ||
-            (strcmp(entry->name, "main") == 0 && siblings->len > 1))
+    for (guint i = 0; i < source->entries->len; i++) {
+        const IndexEntry *entry = source->entries->pdata[i];
+        if (!name_clashes(entry, source->definitions) ||
+            (strcmp(entry->name, "main") == 0 && has_more_than_main(index, entry->file)))
             continue;
         g_autofree char *path = source_find_near(entry->file, source->path, "/");
         if (path)
@@ -93,8 +102,10 @@ static const IndexEntry *find_orphan(const ProfileIndex *index, const SourceMatc
 static bool has_profiled_name(const ProfileIndex *index, const char *source)
 {
     g_autofree char *name = g_path_get_basename(source);
-    FOR_EACH_PROFILED_SOURCE (unit, index)
-        if (path_ends_with(unit, name))
+    g_autofree char *stem = stem_of(source);
+    g_autoptr(GPtrArray) units = profile_index_sources_of_stem(index, stem);
+    for (guint i = 0; i < units->len; i++)
+        if (path_ends_with(units->pdata[i], name))
             return true;
     return false;
 }
@@ -114,14 +125,36 @@ static char *project_to_check(const CompilerCall *call, const ProfileIndex *inde
                                                   : g_path_get_dirname(source);
 }
 
+static GBytes *leave_note(void *has_source, GError **error G_GNUC_UNUSED)
+{
+    return *(bool *)has_source ? g_bytes_new_static("", 0) : NULL;
+}
+
+/*
+ * Whether the profile has several modules, and some compilation in this project has found its
+ * source there, as this one has if it `has_source`. What such a profile lacks was never sampled,
+ * which is true of most tools, tests and plug-ins of a tree, and is worth no notice.
+ */
+static bool is_of_whole_build(CachedProfile *profile, bool has_source)
+{
+    if (cached_profile_index(profile, NULL)->modules < 2)
+        return false;
+    g_autofree char *inside = g_build_filename(path_here(), "Makefile", NULL);
+    g_autofree char *project = source_project_of(inside);
+    g_autofree char *suffix = g_strdup_printf("in-%x", g_str_hash(project ?: path_here()));
+    g_autofree char *note = cached_profile_note(profile, suffix, leave_note, &has_source);
+    return note;
+}
+
 static void diagnose_unprofiled(const CompilerCall *call, CachedProfile *profile,
                                 const SourceMatch *source)
 {
     const ProfileIndex *index = cached_profile_index(profile, NULL);
-    g_autofree char *project = project_to_check(call, index, source->path);
+    g_autofree char *project =
+        is_of_whole_build(profile, false) ? NULL : project_to_check(call, index, source->path);
     double share = 0;
     const IndexEntry *orphan = find_orphan(index, source, &share);
-    if (project && index->entries->len > 0 && !has_profiled_source(index, project, source->path))
+    if (project && index->functions > 0 && !has_profiled_source(index, project, source->path))
         notice_once(call,
                     "%s is not optimized by the profile: %s is of another program, %s; record this "
                     "one and export its own profile, if its speed matters",
@@ -134,20 +167,31 @@ static void diagnose_unprofiled(const CompilerCall *call, CachedProfile *profile
                     source->given, orphan->identifier, orphan->file, 100 * share);
 }
 
+static bool has_build_by(const SourceMatch *source, Producer producer)
+{
+    bool has_other = false;
+    for (guint i = 0; i < source->entries->len; i++) {
+        const IndexEntry *entry = source->entries->pdata[i];
+        if (entry->unit == source->unit && entry->producer == producer)
+            return true;
+        has_other |= entry->unit == source->unit && producer_differs(entry->producer, producer);
+    }
+    return !has_other;
+}
+
 void diagnose_source(const CompilerCall *call, Compiler compiler, CachedProfile *profile,
                      const SourceMatch *source, const NameRemap *remap)
 {
     if (remap->is_unprofiled)
         diagnose_unprofiled(call, profile, source);
+    if (source->unit)
+        is_of_whole_build(profile, true);
     if (remap->lacks_unique_names)
         notice_once(call,
                     "the static functions of %s get no counts, because their names are unique only "
                     "in this build; give the profiled one -funique-internal-linkage-names too",
                     source->given);
-    const GPtrArray *entries =
-        g_hash_table_lookup(cached_profile_index(profile, NULL)->sources, source->unit ?: "");
-    const IndexEntry *first = entries ? entries->pdata[0] : NULL;
-    if (first && producer_differs(first->producer, compiler_producer(compiler)))
+    if (source->unit && !has_build_by(source, compiler_producer(compiler)))
         notice_once(
             call,
             "%s gets only some of its counts, because %s did not build the profiled program; "
@@ -191,7 +235,41 @@ static bool read_inputs(const CompilerCall *call, GHashTable *stems)
     return is_all;
 }
 
-/* Whether it has next to none of the profile's weight, by the names of functions and sources. */
+/* Adds the entries of the stem's sources to the weight found of each module. */
+static bool finds_module_by_stem(const ProfileIndex *index, const char *stem, double *found)
+{
+    g_autoptr(GPtrArray) units = profile_index_sources_of_stem(index, stem);
+    for (guint i = 0; i < units->len; i++) {
+        const GPtrArray *entries = profile_index_of_source(index, units->pdata[i]);
+        for (guint j = 0; j < entries->len; j++) {
+            const IndexEntry *entry = entries->pdata[j];
+            if ((!*entry->unit || strcmp(entry->unit, units->pdata[i]) == 0) &&
+                (found[entry->module] += entry->module_share) >= LEAST_SHARE_FOUND)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The same for the entries of a function, unless they were found by their stem. */
+static bool finds_module_by_name(const ProfileIndex *index, const char *name, GHashTable *stems,
+                                 double *found)
+{
+    g_autofree char *identifier = identifier_of(name);
+    const GPtrArray *entries = *identifier ? profile_index_of_identifier(index, identifier) : NULL;
+    for (guint i = 0; entries && i < entries->len; i++) {
+        const IndexEntry *entry = entries->pdata[i];
+        if (strcmp(entry->name, name) != 0)
+            continue;
+        g_autofree char *stem = stem_of(*entry->unit ? entry->unit : entry->file);
+        if (!g_hash_table_contains(stems, stem) &&
+            (found[entry->module] += entry->module_share) >= LEAST_SHARE_FOUND)
+            return true;
+    }
+    return false;
+}
+
+/* Whether it has next to none of any module's weight, by the names of functions and sources. */
 static bool is_other_program(const ProfileIndex *index, const CompilerCall *call)
 {
     g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -208,22 +286,25 @@ static bool is_other_program(const ProfileIndex *index, const CompilerCall *call
         g_hash_table_add(stems, stem_of(source.unit ?: ""));
     }
 
-    double all = 0, found = 0;
-    for (guint i = 0; i < index->entries->len; i++) {
-        const IndexEntry *entry = &g_array_index(index->entries, IndexEntry, i);
-        g_autofree char *stem = stem_of(*entry->unit ? entry->unit : entry->file);
-        all += entry->share;
-        if (g_hash_table_contains(functions, entry->name) || g_hash_table_contains(stems, stem))
-            found += entry->share;
-    }
-    return found < LEAST_SHARE_FOUND * all;
+    g_autofree double *found = g_new0(double, index->modules);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, stems);
+    for (void *stem; g_hash_table_iter_next(&each, &stem, NULL);)
+        if (finds_module_by_stem(index, stem, found))
+            return false;
+    g_hash_table_iter_init(&each, functions);
+    for (void *name; g_hash_table_iter_next(&each, &name, NULL);)
+        if (finds_module_by_name(index, name, stems, found))
+            return false;
+    return true;
 }
 
 void diagnose_program(const CompilerCall *call, CachedProfile *profile)
 {
     const ProfileIndex *index = cached_profile_index(profile, NULL);
     const char *program = compiler_call_result(call);
-    if (index && is_other_program(index, call))
+    if (index && index->functions > 0 && !is_of_whole_build(profile, false) &&
+        is_other_program(index, call))
         notice_once(call,
                     "%s was not optimized by the profile: %s is of another program, %s; record %s "
                     "and export its own profile, if its speed matters",

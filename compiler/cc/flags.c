@@ -9,6 +9,7 @@
 #include "compiler/cc/notice.h"
 #include "compiler/cc/plugin.h"
 #include "compiler/cc/receipt.h"
+#include "compiler/sum/profile_sum.h"
 
 #define BY_LINE "using counts by line, which gain less"
 
@@ -69,10 +70,16 @@ static bool serves_one_source(const CompilerCall *call)
     return call->sources->len == 1 && !optimizes_objects(call);
 }
 
-/* Each version of GCC has other blocks, so only counts by line carry over to another. */
-static bool has_marks_of(const ProfileIndex *index, Compiler compiler)
+/* Those of the modules that have the source, since a profile's modules may be built differently. */
+static GccVersions marks_for(const ProfileIndex *index, const SourceMatch *source)
 {
-    return compiler.family == COMPILER_GCC && index->marked_by & gcc_versions_of(compiler.version);
+    if (!source->unit)
+        return index->marked_by;
+    const GPtrArray *entries = profile_index_of_source(index, source->unit);
+    GccVersions marked_by = 0;
+    for (guint i = 0; i < entries->len; i++)
+        marked_by |= ((const IndexEntry *)entries->pdata[i])->marked_by;
+    return marked_by;
 }
 
 bool sources_need_own_flags(const CompilerCall *call, Compiler compiler, CachedProfile *profile)
@@ -87,7 +94,9 @@ bool sources_need_own_flags(const CompilerCall *call, Compiler compiler, CachedP
         g_auto(NameRemap) remap = name_remap_of(index, call, &source);
         /* The plugin must be told the old path, by which it knows the static functions. */
         bool has_moved = source.unit && strcmp(source.path, source.unit) != 0;
-        if (has_marks_of(index, compiler) ? has_moved : name_remap_is_needed(&remap))
+        bool has_marks = compiler_has_marks(compiler, marks_for(index, &source));
+        if (has_marks != compiler_has_marks(compiler, index->marked_by) ||
+            (has_marks ? has_moved : name_remap_is_needed(&remap)))
             return true;
     }
     return false;
@@ -95,17 +104,17 @@ bool sources_need_own_flags(const CompilerCall *call, Compiler compiler, CachedP
 
 /* The new build is marked too, if it has debug information, and so can be profiled in its turn. */
 static bool add_plugin(GStrvBuilder *flags, const CompilerCall *call, Compiler gcc,
-                       const ProfileIndex *index)
+                       GccVersions marked_by)
 {
-    if (has_marks_of(index, gcc) && plugin_add_or_warn(flags, call, gcc, BY_LINE)) {
+    if (compiler_has_marks(gcc, marked_by) && plugin_add_or_warn(flags, call, gcc, BY_LINE)) {
         g_strv_builder_add(flags, PLUGIN_MARKS);
         return true;
     }
-    if (index->marked_by && !has_marks_of(index, gcc))
+    if (marked_by && !compiler_has_marks(gcc, marked_by))
         notice_once(call,
                     BY_LINE ": the profile has the marks of GCC %d, and %s is GCC %u; record a "
                             "build that this compiler marked",
-                    __builtin_ctzll(index->marked_by), compiler_call_program(call), gcc.version);
+                    __builtin_ctzll(marked_by), compiler_call_program(call), gcc.version);
     return false;
 }
 
@@ -152,18 +161,29 @@ GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfi
     const ProfileIndex *index = cached_profile_index(profile, error);
     if (!index)
         return NULL;
-    bool by_blocks = compiler.family == COMPILER_GCC && add_plugin(flags, call, compiler, index);
+    if (index->mixes_weightings)
+        notice_once(call, "the profiles in %s " MIXED_WEIGHTINGS, cached_profile_path(profile));
+    g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(SourceMatch));
+    g_array_set_clear_func(sources, (GDestroyNotify)source_match_clear);
+    for (guint i = 0; i < call->sources->len; i++) {
+        SourceMatch source = source_match(index, call->sources->pdata[i]);
+        g_array_append_val(sources, source);
+    }
+    GccVersions marked_by =
+        sources->len == 1 ? marks_for(index, (SourceMatch *)sources->data) : index->marked_by;
+    bool by_blocks =
+        compiler.family == COMPILER_GCC && add_plugin(flags, call, compiler, marked_by);
     if (by_blocks && call->sources->len > 0 && !add_block_counts(flags, profile, error))
         return NULL;
     /* GCC keeps the counts in its objects, whereas Clang reads them again as it links. */
     bool by_line =
         !by_blocks && (compiler.family == COMPILER_CLANG || optimizes_sources(call, compiler));
     for (guint i = 0; i < call->sources->len; i++) {
-        g_auto(SourceMatch) source = source_match(index, call->sources->pdata[i]);
-        g_auto(NameRemap) remap = name_remap_of(index, call, &source);
-        diagnose_source(call, compiler, profile, &source, &remap);
+        const SourceMatch *source = &g_array_index(sources, SourceMatch, i);
+        g_auto(NameRemap) remap = name_remap_of(index, call, source);
+        diagnose_source(call, compiler, profile, source, &remap);
         if (by_blocks && call->sources->len == 1)
-            words_add(flags, "-fplugin-arg-pathprof-unit=%s", source.unit ?: "");
+            words_add(flags, "-fplugin-arg-pathprof-unit=%s", source->unit ?: "");
         if (by_line && serves_one_source(call) &&
             !add_line_counts(flags, call, compiler, profile, &remap, error))
             return NULL;

@@ -1,17 +1,31 @@
 /*
- * The first line has the versions of GCC that marked the program, and its path. Each other line is
- * an entry, with tabs between its fields. A profile's strings are printable, so they hold neither
- * tabs nor ends of lines.
+ * The index is a text of sorted lines. Each begins with a letter for its kind and a key, and has
+ * tabs between its fields. A profile's strings are printable, so they hold neither tabs nor ends of
+ * lines.
  */
 #include "compiler/cc/index.h"
 
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/compare.h"
+#include "base/json/read.h"
+#include "base/sorted_lines.h"
 #include "base/syntax.h"
 #include "base/text.h"
-#include "compiler/cc/call.h"
 #include "compiler/cc/definitions.h"
+#include "compiler/sum/profile_sum.h"
+
+#define HEADER "H\t"
+#define BY_IDENTIFIER "I\t"
+#define BY_SOURCE "S\t"
+#define SOURCE "P\t"
+#define SOURCE_BY_STEM "N\t"
+#define HEAVY_SOURCE "T\t"
+
+enum {
+    HEAVY_SOURCES = 16,
+};
 
 char *stem_of(const char *path)
 {
@@ -20,103 +34,262 @@ char *stem_of(const char *path)
     return text_printable(name);
 }
 
-static void put_entry(GString *text, const FunctionInstance *instance, const char *unit,
-                      uint64_t bytes, bool has_namesake, Producer producer)
+typedef struct {
+    GPtrArray *lines;
+    GHashTable *sources;   /* those that have their lines */
+    GHashTable *namesakes; /* the set of those names */
+    double bytes;          /* of all modules */
+} Writer;
+
+static double *number_in(GHashTable *table, const char *key)
 {
-    g_autofree char *identifier = identifier_of(instance->name);
-    g_string_append_printf(text, "%" PRIu64 "\t%d\t%d\t%s\t%s\t%s\t%s\n", bytes, has_namesake,
-                           producer, instance->name, identifier, instance->file, unit);
+    double *number = g_hash_table_lookup(table, key);
+    if (!number)
+        g_hash_table_insert(table, (void *)key, number = g_new0(double, 1));
+    return number;
+}
+
+static void put_source(Writer *writer, const char *path, const char *fields)
+{
+    g_ptr_array_add(writer->lines, g_strconcat(BY_SOURCE, path, "\t", fields, NULL));
+    if (!g_hash_table_add(writer->sources, (void *)path))
+        return;
+    g_autofree char *stem = stem_of(path);
+    g_ptr_array_add(writer->lines, g_strconcat(SOURCE, path, NULL));
+    g_ptr_array_add(writer->lines, g_strconcat(SOURCE_BY_STEM, stem, "\t", path, NULL));
+}
+
+/* A function that was inlined comes last in its source, since less is known of it. */
+static void put_entry(Writer *writer, const IndexEntry *entry)
+{
+    g_autofree char *identifier = identifier_of(entry->name);
+    g_autofree char *fields =
+        g_strdup_printf("%d\t%u\t%s\t%s\t%s\t%s\t%g\t%g\t%" PRIu64 "\t%d", entry->producer,
+                        entry->module, entry->name, identifier, entry->file, entry->unit,
+                        entry->share, entry->module_share, entry->marked_by, entry->has_namesake);
+    g_ptr_array_add(writer->lines, g_strconcat(BY_IDENTIFIER, identifier, "\t", fields, NULL));
+    if (*entry->unit)
+        put_source(writer, entry->unit, fields);
+    if (entry->file != entry->unit && source_is_compiled_alone(entry->file))
+        put_source(writer, entry->file, fields);
 }
 
 /* What it adds to the nearest entry: its bytes, and those that it inlines from headers. */
-static uint64_t gather_inlined(GHashTable *inlined, const FunctionInstance *instance)
+static double gather_inlined(GHashTable *inlined, const FunctionInstance *instance)
 {
-    uint64_t bytes = instance->bytes;
+    double bytes = (double)instance->bytes;
     for (guint i = 0; i < instance->inlined->len; i++) {
         const FunctionInstance *callee = instance->inlined->pdata[i];
-        uint64_t within = gather_inlined(inlined, callee);
+        double within = gather_inlined(inlined, callee);
         if (!source_is_compiled_alone(callee->file)) {
-            bytes = count_add(bytes, within);
+            bytes += within;
             continue;
         }
         g_autofree char *key = g_strconcat(callee->name, "\t", callee->file, NULL);
-        FunctionInstance *sum = g_hash_table_lookup(inlined, key);
+        IndexEntry *sum = g_hash_table_lookup(inlined, key);
         if (!sum) {
-            sum = instance_new(callee->name, callee->file, callee->decl_line);
+            sum = g_new(IndexEntry, 1);
+            *sum = (IndexEntry){callee->name, .file = callee->file, .unit = "",
+                                .producer = PRODUCER_UNKNOWN};
             g_hash_table_insert(inlined, g_steal_pointer(&key), sum);
         }
-        sum->bytes = count_add(sum->bytes, within);
+        sum->share += within;
     }
     return bytes;
 }
 
-GBytes *profile_index_write(const ModuleProfile *profile)
+/* IndexEntry, whose `share` is a number of bytes. */
+static GArray *list_entries(const ModuleProfile *profile, GHashTable *namesakes)
 {
-    g_autoptr(GTree) namesakes = module_profile_namesakes(profile);
-    g_autoptr(GHashTable) inlined =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)instance_free);
-    GString *text = g_string_new(NULL);
-    g_string_printf(text, "%" PRIu64 "\t%d\t%s\n", profile->marked_by, profile->probes != NULL,
-                    profile->module->path);
-    for (guint i = 0; i < profile->functions->len; i++) {
-        const ProfiledFunction *function = &g_array_index(profile->functions, ProfiledFunction, i);
-        put_entry(text, function->body, function->unit, gather_inlined(inlined, function->body),
-                  g_tree_lookup(namesakes, function->body->name),
-                  module_profile_producer(profile, function));
+    GArray *entries = g_array_new(FALSE, FALSE, sizeof(IndexEntry));
+    g_autoptr(GHashTable) inlined = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    FOR_EACH_PROFILED_FUNCTION (function, profile) {
+        const FunctionInstance *body = function->body;
+        IndexEntry entry = {body->name,
+                            .file = body->file,
+                            .unit = function->unit,
+                            .share = gather_inlined(inlined, body),
+                            .has_namesake = g_hash_table_contains(namesakes, body->name),
+                            .producer = module_profile_producer(profile, function)};
+        g_array_append_val(entries, entry);
     }
     GHashTableIter each;
     g_hash_table_iter_init(&each, inlined);
-    for (FunctionInstance *sum; g_hash_table_iter_next(&each, NULL, (void **)&sum);)
-        put_entry(text, sum, "", sum->bytes, false, PRODUCER_UNKNOWN);
-    return g_string_free_to_bytes(text);
+    for (void *entry; g_hash_table_iter_next(&each, NULL, &entry);)
+        g_array_append_vals(entries, entry, 1);
+    return entries;
 }
 
-static const char *take_field(char **line)
+static int heaviest_first(const void *left, const void *right, void *weights)
 {
-    return strsep(line, "\t") ?: "";
+    return COMPARE(*number_in(weights, right), *number_in(weights, left)) ?: strcmp(left, right);
 }
 
-static void add_to_source(ProfileIndex *index, const char *source, IndexEntry *entry)
+static void put_module(Writer *writer, const ModuleProfile *profile, unsigned number)
 {
-    GPtrArray *entries = g_hash_table_lookup(index->sources, source);
-    if (!entries)
-        g_hash_table_insert(index->sources, (void *)source, entries = g_ptr_array_new());
-    g_ptr_array_add(entries, entry);
-}
-
-ProfileIndex *profile_index_new(char *text)
-{
-    ProfileIndex *index = g_new(ProfileIndex, 1);
-    char *rest = text;
-    GccVersions marked_by = g_ascii_strtoull(take_field(&rest), NULL, 10);
-    bool has_probes = *take_field(&rest) == '1';
-    *index = (ProfileIndex){
-        text,
-        strsep(&rest, "\n") ?: "",
-        marked_by,
-        has_probes,
-        g_array_new(FALSE, FALSE, sizeof(IndexEntry)),
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref)};
-    double all = 0;
-    for (char *line; (line = strsep(&rest, "\n")) && *line;) {
-        IndexEntry entry = {.share = g_ascii_strtod(take_field(&line), NULL)};
-        entry.has_namesake = *take_field(&line) == '1';
-        entry.producer = (Producer)(*take_field(&line) - '0');
-        entry.name = take_field(&line);
-        entry.identifier = take_field(&line);
-        entry.file = take_field(&line);
-        entry.unit = take_field(&line);
-        g_array_append_val(index->entries, entry);
-        all += entry.share;
+    g_autoptr(GArray) entries = list_entries(profile, writer->namesakes);
+    g_autoptr(GHashTable) weights = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    double bytes = module_profile_bytes_with_lines(profile, true);
+    for (guint i = 0; i < entries->len; i++) {
+        IndexEntry entry = g_array_index(entries, IndexEntry, i);
+        *number_in(weights, *entry.unit ? entry.unit : entry.file) += entry.share;
+        entry.module_share = entry.share / (bytes ?: 1);
+        entry.share /= writer->bytes ?: 1;
+        entry.module = number;
+        entry.marked_by = profile->marked_by;
+        put_entry(writer, &entry);
     }
-    for (guint i = 0; i < index->entries->len; i++) {
-        IndexEntry *entry = &g_array_index(index->entries, IndexEntry, i);
-        entry->share /= all ?: 1;
-        if (*entry->unit)
-            add_to_source(index, entry->unit, entry);
-        if (strcmp(entry->file, entry->unit) != 0 && source_is_compiled_alone(entry->file))
-            add_to_source(index, entry->file, entry);
+    g_autoptr(GList) sources =
+        g_list_sort_with_data(g_hash_table_get_keys(weights), heaviest_first, weights);
+    const GList *source = sources;
+    for (int i = 0; source && i < HEAVY_SOURCES; i++, source = source->next)
+        g_ptr_array_add(writer->lines, g_strconcat(HEAVY_SOURCE, source->data, NULL));
+}
+
+static GHashTable *list_namesakes(const GPtrArray *modules)
+{
+    GHashTable *namesakes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) bodies = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < modules->len; i++)
+        FOR_EACH_PROFILED_FUNCTION (function, (const ModuleProfile *)modules->pdata[i]) {
+            FunctionInstance *body = function->body,
+                             *other = g_hash_table_lookup(bodies, body->name);
+            if (other && !instance_same_definition(body, other))
+                g_hash_table_add(namesakes, (void *)body->name);
+            g_hash_table_insert(bodies, (void *)body->name, body);
+        }
+    return namesakes;
+}
+
+GBytes *profile_index_write(const GPtrArray *modules)
+{
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) sources = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) namesakes = list_namesakes(modules);
+    Writer writer = {lines, sources, namesakes, 0};
+    ProfileIndex all = {.program = ((const ModuleProfile *)modules->pdata[0])->module->path};
+    for (guint i = 0; i < modules->len; i++) {
+        const ModuleProfile *profile = modules->pdata[i];
+        writer.bytes += module_profile_bytes_with_lines(profile, true);
+        all.functions += profile->functions->len;
+        all.marked_by |= profile->marked_by;
+        all.has_probes |= profile->probes != NULL;
+        all.has_counts |= profile->blocks->len > 0;
+        all.has_loops |= json_list_length(profile->loops) > 0;
     }
+    for (guint i = 0; i < modules->len; i++)
+        put_module(&writer, modules->pdata[i], i);
+    g_ptr_array_add(lines,
+                    g_strdup_printf(HEADER "%u\t%u\t%" PRIu64 "\t%d\t%d\t%d\t%d\t%s", modules->len,
+                                    all.functions, all.marked_by, all.has_probes, all.has_counts,
+                                    all.has_loops, profiles_mix_weightings(modules), all.program));
+    return sorted_lines_join(lines);
+}
+
+static const char *take_text(char **line)
+{
+    return g_intern_string(strsep(line, "\t") ?: "");
+}
+
+static uint64_t take_count(char **line)
+{
+    return g_ascii_strtoull(strsep(line, "\t") ?: "", NULL, 10);
+}
+
+static double take_share(char **line)
+{
+    return g_ascii_strtod(strsep(line, "\t") ?: "", NULL);
+}
+
+static IndexEntry *read_entry(char *fields)
+{
+    IndexEntry *entry = g_new(IndexEntry, 1);
+    entry->producer = (Producer)take_count(&fields);
+    entry->module = take_count(&fields);
+    entry->name = take_text(&fields);
+    entry->identifier = take_text(&fields);
+    entry->file = take_text(&fields);
+    entry->unit = take_text(&fields);
+    entry->share = take_share(&fields);
+    entry->module_share = take_share(&fields);
+    entry->marked_by = take_count(&fields);
+    entry->has_namesake = take_count(&fields);
+    return entry;
+}
+
+/* With a NULL key, those of every key. */
+static const GPtrArray *find_entries(const ProfileIndex *index, const char *kind, const char *key)
+{
+    g_autofree char *prefix = g_strconcat(kind, key, "\t", NULL);
+    GPtrArray *entries = g_hash_table_lookup(index->answers, prefix);
+    if (entries)
+        return entries;
+    g_autoptr(GPtrArray) lines = sorted_lines_find(index->text, "%s", prefix);
+    entries = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < lines->len; i++) {
+        char *fields = lines->pdata[i];
+        if (!key)
+            strsep(&fields, "\t");
+        g_ptr_array_add(entries, read_entry(fields));
+    }
+    g_hash_table_insert(index->answers, g_steal_pointer(&prefix), entries);
+    return entries;
+}
+
+const GPtrArray *profile_index_of_source(const ProfileIndex *index, const char *path)
+{
+    const GPtrArray *entries = find_entries(index, BY_SOURCE, path);
+    g_hash_table_insert(index->sources, (void *)g_intern_string(path), (void *)entries);
+    return entries;
+}
+
+const GPtrArray *profile_index_of_identifier(const ProfileIndex *index, const char *identifier)
+{
+    return find_entries(index, BY_IDENTIFIER, identifier);
+}
+
+const GPtrArray *profile_index_all(const ProfileIndex *index)
+{
+    return find_entries(index, BY_IDENTIFIER, NULL);
+}
+
+GPtrArray *profile_index_sources_of_stem(const ProfileIndex *index, const char *stem)
+{
+    return sorted_lines_find(index->text, SOURCE_BY_STEM "%s\t", stem);
+}
+
+GPtrArray *profile_index_heaviest_sources(const ProfileIndex *index)
+{
+    return sorted_lines_find(index->text, HEAVY_SOURCE);
+}
+
+GPtrArray *profile_index_sources_below(const ProfileIndex *index, const char *folder)
+{
+    return sorted_lines_find(index->text, SOURCE "%s%s", folder,
+                             g_str_has_suffix(folder, "/") ? "" : "/");
+}
+
+ProfileIndex *profile_index_new(GBytes *text)
+{
+    ProfileIndex *index = g_new0(ProfileIndex, 1);
+    index->text = text;
+    index->answers =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) header = sorted_lines_find(text, HEADER);
+    char *fields = header->len > 0 ? header->pdata[0] : NULL;
+    index->modules = take_count(&fields);
+    index->functions = take_count(&fields);
+    index->marked_by = take_count(&fields);
+    index->has_probes = take_count(&fields);
+    index->has_counts = take_count(&fields);
+    index->has_loops = take_count(&fields);
+    index->mixes_weightings = take_count(&fields);
+    index->program = take_text(&fields);
+    index->sources = g_hash_table_new(g_str_hash, g_str_equal);
+    index->entries = g_array_new(FALSE, FALSE, sizeof(IndexEntry));
+    const GPtrArray *all = profile_index_all(index);
+    for (guint i = 0; i < all->len; i++)
+        g_array_append_vals(index->entries, all->pdata[i], 1);
     return index;
 }
 
@@ -126,6 +299,7 @@ void profile_index_free(ProfileIndex *index)
         return;
     g_hash_table_unref(index->sources);
     g_array_unref(index->entries);
-    g_free(index->text);
+    g_hash_table_unref(index->answers);
+    g_bytes_unref(index->text);
     g_free(index);
 }

@@ -18,9 +18,14 @@
 
 #include <string.h>
 
+#include "base/compare.h"
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+
+enum {
+    MAX_CANDIDATES = 16, /* each may take reading a file */
+};
 
 /* How many names two paths share, counted from their ends. */
 static unsigned shared_ending(const char *a, const char *b)
@@ -75,7 +80,7 @@ static Overlap overlap_with(const ProfileIndex *index, const char *unit,
 {
     Overlap overlap = {0};
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    const GPtrArray *entries = g_hash_table_lookup(index->sources, unit);
+    const GPtrArray *entries = profile_index_of_source(index, unit);
     for (guint i = 0; i < entries->len; i++) {
         const IndexEntry *entry = entries->pdata[i];
         if (strcmp(entry->file, unit) != 0 || !*entry->identifier ||
@@ -120,11 +125,11 @@ static Neighbours find_neighbours(const ProfileIndex *index, const char *unit, c
     unsigned shared = shared_ending(unit, source);
     g_autofree char *old = without_ending(unit, shared), *new = without_ending(source, shared);
     Neighbours neighbours = NEIGHBOURS_NONE;
-    FOR_EACH_PROFILED_SOURCE (other, index) {
-        const char *rest = other == unit ? NULL : path_below(other, old);
-        if (!rest)
+    g_autoptr(GPtrArray) others = profile_index_sources_below(index, old);
+    for (guint i = 0; i < others->len; i++) {
+        if (g_strcmp0(path_below(unit, old), others->pdata[i]) == 0)
             continue;
-        g_autofree char *path = g_build_filename(new, rest, NULL);
+        g_autofree char *path = g_build_filename(new, others->pdata[i], NULL);
         if (g_file_test(path, G_FILE_TEST_EXISTS))
             return NEIGHBOURS_FOUND;
         neighbours = NEIGHBOURS_MISSING;
@@ -165,45 +170,88 @@ static bool is_beside(const char *source, const char *unit)
 static bool was_renamed(const ProfileIndex *index, const char *unit, const char *source,
                         const Definitions *definitions)
 {
-    Overlap overlap = overlap_with(index, unit, definitions);
-    if (2 * overlap.defined <= overlap.all)
-        return false;
     g_autofree char *path = source_find_near(unit, source, "/");
     if (!path)
-        return overlap.defines_more_than_main || is_beside(source, unit);
+        return overlap_with(index, unit, definitions).defines_more_than_main ||
+               is_beside(source, unit);
     g_autoptr(Definitions) original = definitions_read(path);
     return definitions_have_same_text(original, definitions);
 }
 
-static const char *find_unit(const ProfileIndex *index, const char *absolute,
-                             const Definitions *definitions)
-{
-    g_autofree char *path = text_printable(absolute); /* as the profile has its paths */
-    const char *best = NULL;
-    if (g_hash_table_lookup_extended(index->sources, path, (void **)&best, NULL))
-        return best;
+typedef struct {
+    const char *unit;
+    uint64_t rank;
+} Candidate;
 
-    uint64_t best_rank = 0;
-    FOR_EACH_PROFILED_SOURCE (unit, index) {
-        bool is_named = has_name_of(path, unit);
-        if (is_named ? is_other_file(index, unit, absolute, definitions)
-                     : !was_renamed(index, unit, absolute, definitions))
-            continue;
-        uint64_t rank = (uint64_t)(is_named + shared_ending(unit, path)) << 32 |
-                        overlap_with(index, unit, definitions).defined;
-        if (rank > best_rank) {
-            best = unit;
-            best_rank = rank;
-        }
+static int best_first(const void *left, const void *right)
+{
+    const Candidate *a = left, *b = right;
+    return COMPARE(b->rank, a->rank) ?: strcmp(a->unit, b->unit);
+}
+
+/* The set of the units that have the source's stem, or a function that it defines. */
+static GHashTable *list_similar(const ProfileIndex *index, const char *path,
+                                const GPtrArray *identifiers)
+{
+    GHashTable *units = g_hash_table_new(NULL, NULL);
+    g_autofree char *stem = stem_of(path);
+    g_autoptr(GPtrArray) named = profile_index_sources_of_stem(index, stem);
+    for (guint i = 0; i < named->len; i++)
+        g_hash_table_add(units, (void *)g_intern_string(named->pdata[i]));
+    for (guint i = 0; i < identifiers->len; i++) {
+        const GPtrArray *entries = profile_index_of_identifier(index, identifiers->pdata[i]);
+        for (guint j = 0; j < entries->len; j++)
+            g_hash_table_add(units, (void *)((const IndexEntry *)entries->pdata[j])->file);
     }
-    return best;
+    return units;
+}
+
+static const char *find_unit(const ProfileIndex *index, const SourceMatch *source,
+                             const GPtrArray *identifiers)
+{
+    g_autofree char *path = text_printable(source->path); /* as the profile has its paths */
+    if (profile_index_of_source(index, path)->len > 0)
+        return g_intern_string(path);
+
+    g_autoptr(GHashTable) similar = list_similar(index, path, identifiers);
+    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, similar);
+    for (const char *unit; g_hash_table_iter_next(&each, (void **)&unit, NULL);) {
+        Overlap overlap = overlap_with(index, unit, source->definitions);
+        bool is_named = has_name_of(path, unit) && profile_index_of_source(index, unit)->len > 0;
+        if (!is_named && 2 * overlap.defined <= overlap.all)
+            continue;
+        uint64_t rank = (uint64_t)(is_named + shared_ending(unit, path)) << 32 | overlap.defined;
+        g_array_append_vals(candidates, &(Candidate){unit, rank}, 1);
+    }
+    g_array_sort(candidates, best_first);
+    for (guint i = 0; i < MIN(candidates->len, MAX_CANDIDATES); i++) {
+        const char *unit = g_array_index(candidates, Candidate, i).unit;
+        if (has_name_of(path, unit) ? !is_other_file(index, unit, source->path, source->definitions)
+                                    : was_renamed(index, unit, source->path, source->definitions))
+            return unit;
+    }
+    return NULL;
 }
 
 SourceMatch source_match(const ProfileIndex *index, const char *source)
 {
     SourceMatch match = {source, g_canonicalize_filename(source, NULL), definitions_read(source),
-                         NULL};
-    match.unit = find_unit(index, match.path, match.definitions);
+                         .entries = g_ptr_array_new()};
+    g_autoptr(GPtrArray) identifiers = definitions_list(match.definitions);
+    match.unit = find_unit(index, &match, identifiers);
+    if (match.unit)
+        g_ptr_array_extend(match.entries, (GPtrArray *)profile_index_of_source(index, match.unit),
+                           NULL, NULL);
+    for (guint i = 0; i < identifiers->len; i++) {
+        const GPtrArray *entries = profile_index_of_identifier(index, identifiers->pdata[i]);
+        for (guint j = 0; j < entries->len; j++) {
+            IndexEntry *entry = entries->pdata[j];
+            if (entry->file != match.unit && entry->unit != match.unit)
+                g_ptr_array_add(match.entries, entry);
+        }
+    }
     return match;
 }
 
@@ -211,4 +259,5 @@ void source_match_clear(SourceMatch *match)
 {
     g_free(match->path);
     definitions_free(match->definitions);
+    g_clear_pointer(&match->entries, g_ptr_array_unref);
 }

@@ -8,7 +8,8 @@ typedef struct {
     const char *given;        /* as on the command line */
     char *path;               /* absolute */
     Definitions *definitions; /* may be NULL */
-    const char *unit;         /* its path in the profile, which the index owns; or NULL */
+    const char *unit;         /* its path in the profile, which is interned; or NULL */
+    GPtrArray *entries; /* IndexEntry: those of the unit, and then any others of its identifiers */
 } SourceMatch;
 
 SourceMatch source_match(const ProfileIndex *index, const char *source);

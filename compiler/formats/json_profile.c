@@ -3,7 +3,7 @@
  * The writer builds one, prints it on a line of its own and releases it, so two profiles can be
  * diffed.
  *
- * Every released version must stay readable. To add one, raise PROFILE_VERSION, have the reader
+ * Every released version must stay readable. To add one, give it the next number, have the reader
  * accept both forms, and add a sample to tests/data.
  */
 #include "compiler/formats/json_profile.h"
@@ -18,6 +18,10 @@
 #include "binary/symbols/protocol.h"
 #include "compiler/formats/json_sections.h"
 #include "depprof/verdict.h"
+
+enum {
+    LOOPS_VERSION = 1, /* of the output of `loops --json` */
+};
 
 static const char *const producer_names[] = {[PRODUCER_GCC] = "gcc", [PRODUCER_OTHER] = "other"};
 
@@ -201,10 +205,14 @@ static void print_profile(FILE *stream, const ModuleProfile *profile)
     json_put_printable(module, "path", profile->module->path); /* as all of a profile's texts */
     json_put_text(header, "weighting", profile->weighting);
     json_put_count(header, "samples", profile->samples);
+    if (profile->cpu_seconds > 0)
+        put_real(header, "cpu_seconds", profile->cpu_seconds);
     put_real(header, "scale", profile->scale);
+    if (profile->weight != 1)
+        put_real(header, "weight", profile->weight);
     json_put_flag(header, "exact", profile->is_exact);
     json_print_open(header, stream);
-    if (json_list_length(profile->loops) > 0) {
+    if (json_list_length(profile->loops) > 0 || (profile->loops && profile->blocks->len == 0)) {
         fputs(",\n\"loops\":[", stream);
         for (size_t i = 0; i < json_list_length(profile->loops); i++)
             print_item(stream, i, json_object_array_get_idx(profile->loops, i));
@@ -228,6 +236,16 @@ static void print_profile(FILE *stream, const ModuleProfile *profile)
     fputs("}\n", stream);
 }
 
+static void print_modules(FILE *stream, const GPtrArray *modules)
+{
+    fputs(modules->len > 1 ? PROFILE_LIST_START : "", stream);
+    for (guint i = 0; i < modules->len; i++) {
+        fputs(i > 0 ? "," : "", stream);
+        print_profile(stream, modules->pdata[i]);
+    }
+    fputs(modules->len > 1 ? PROFILE_LIST_END : "", stream);
+}
+
 static ssize_t append_to_text(void *text, const char *bytes, size_t size)
 {
     g_string_append_len(text, bytes, (gssize)size);
@@ -235,13 +253,13 @@ static ssize_t append_to_text(void *text, const char *bytes, size_t size)
 }
 
 /* open_memstream() would hold the text twice whenever it grows. */
-GBytes *json_profile_write(const ModuleProfile *profile)
+GBytes *json_profile_write(const GPtrArray *modules)
 {
     GString *text = g_string_new(NULL);
     FILE *stream = fopencookie(text, "w", (cookie_io_functions_t){.write = append_to_text});
     if (!stream)
         exit_out_of_memory();
-    print_profile(stream, profile);
+    print_modules(stream, modules);
     (void)fclose(stream);
     return g_string_free_to_bytes(text);
 }
@@ -342,7 +360,7 @@ static void read_ranges(const JsonNode *root, ModuleProfile *profile)
         ran |= block.count > 0;
         g_array_append_val(profile->blocks, block);
     }
-    if (!ran)
+    if (!ran && (profile->blocks->len > 0 || !profile->loops))
         json_field_reject(root, "ranges", "a list with some code that ran");
     g_array_sort(profile->blocks, by_first_address);
     const BlockCount *blocks = (const BlockCount *)profile->blocks->data;
@@ -399,7 +417,8 @@ static void read_superblocks(const JsonNode *root, ModuleProfile *profile)
     }
 }
 
-json_object *json_profile_read_loops(const JsonNode *document)
+/* They stay JSON. NULL if there are none. */
+static json_object *read_loops(const JsonNode *document)
 {
     const char *const verdicts[] = {verdict_name(VERDICT_PARALLEL),
                                     verdict_name(VERDICT_WITH_CLAUSES),
@@ -424,12 +443,18 @@ static const char *read_id(const JsonNode *node, const char *key)
     return id;
 }
 
+static uint64_t read_version(const JsonNode *root, uint64_t latest)
+{
+    json_field_choice(root, "format", (const char *const[]){PROFILE_FORMAT}, 1);
+    uint64_t version = json_field_count(root, "version", latest);
+    if (version == 0)
+        json_field_reject(root, "version", "1 or more");
+    return version;
+}
+
 static void read_header(const JsonNode *root, ModuleProfile *profile)
 {
     static const char *const weightings[] = {"time", "count"};
-    json_field_choice(root, "format", (const char *const[]){PROFILE_FORMAT}, 1);
-    if (json_field_count(root, "version", PROFILE_VERSION) == 0)
-        json_field_reject(root, "version", "1 or more");
     JsonNode module = json_field_object(root, "module");
     profile->module = module_new(json_field_text(&module, "path"), read_id(&module, "build_id"),
                                  read_id(&module, "code_hash"));
@@ -439,16 +464,24 @@ static void read_header(const JsonNode *root, ModuleProfile *profile)
     profile->scale = json_field_number(root, "scale");
     if (profile->scale == 0)
         json_field_reject(root, "scale", "above 0");
+    if (json_field_is_present(root, "cpu_seconds"))
+        profile->cpu_seconds = json_field_number(root, "cpu_seconds");
+    if (json_field_is_present(root, "weight"))
+        profile->weight = json_field_number(root, "weight");
+    if (profile->weight < LEAST_WEIGHT || profile->weight > MOST_WEIGHT)
+        json_field_reject(root, "weight", WEIGHT_RANGE);
     /* Release 0.1.0 did not say. */
     profile->is_exact = json_field_is_present(root, "exact")
                             ? json_field_flag(root, "exact")
                             : profile->scale == 1 && g_str_equal(profile->weighting, "count");
 }
 
-static void read_profile(const JsonNode *root, void *context)
+static void read_profile(const JsonNode *root, GPtrArray *modules)
 {
-    ModuleProfile *profile = context;
+    ModuleProfile *profile = module_profile_new();
+    g_ptr_array_add(modules, profile);
     read_header(root, profile);
+    profile->loops = read_loops(root);
     read_functions(root, profile);
     json_marks_read(root, profile);
     json_probes_read(root, profile);
@@ -456,13 +489,32 @@ static void read_profile(const JsonNode *root, void *context)
     read_transfers(root, "branches", true, profile);
     read_ranges(root, profile);
     read_paths(root, profile);
-    profile->loops = json_profile_read_loops(root);
     read_superblocks(root, profile);
     if (!*root->error)
         module_profile_sort(profile);
 }
 
-bool json_profile_load(const char *path, ProfileReader read, void *context, GError **error)
+static void read_modules(const JsonNode *root, GPtrArray *modules)
+{
+    if (read_version(root, PROFILE_LIST_VERSION) != PROFILE_LIST_VERSION) {
+        read_profile(root, modules);
+        return;
+    }
+    guint before = modules->len;
+    FOR_EACH_ITEM (item, root, "modules") {
+        read_version(&item, PROFILE_VERSION);
+        read_profile(&item, modules);
+    }
+    if (modules->len == before)
+        json_field_reject(root, "modules", "a list of at least one");
+}
+
+static bool has_only_loops(const JsonNode *root)
+{
+    return json_field_is_present(root, "loops") && !json_field_is_present(root, "module");
+}
+
+bool json_profile_read(const char *path, GPtrArray *modules, GError **error)
 {
     g_autoptr(GBytes) bytes = json_file_read(path, error);
     if (!bytes)
@@ -472,21 +524,19 @@ bool json_profile_load(const char *path, ProfileReader read, void *context, GErr
     if (text) {
         JsonNode root = json_field_root(text, &problem);
         uint64_t version = json_get_count(root.value, "version");
-        if (version > PROFILE_VERSION &&
+        int latest = has_only_loops(&root) ? LOOPS_VERSION : PROFILE_LIST_VERSION;
+        if (version > (uint64_t)latest &&
             g_str_has_prefix(json_get_text(root.value, "format"), "pathprof-"))
             return fail(error,
                         "%s needs a later pathprof (it has version %" PRIu64
                         ", and this one reads up to %d); upgrade pathprof",
-                        path, version, PROFILE_VERSION);
-        read(&root, context);
+                        path, version, latest);
+        if (has_only_loops(&root))
+            g_ptr_array_add(modules, module_profile_of_loops(NULL, read_loops(&root)));
+        else
+            read_modules(&root, modules);
     }
     return !problem ||
            fail(error, "%s is not a valid profile: %s; 'pathprof export --format json' makes one",
                 path, problem->message);
-}
-
-ModuleProfile *json_profile_read_file(const char *path, GError **error)
-{
-    g_autoptr(ModuleProfile) profile = module_profile_new();
-    return json_profile_load(path, read_profile, profile, error) ? g_steal_pointer(&profile) : NULL;
 }

@@ -7,17 +7,19 @@
 #define PROFILE_FORMAT "pathprof-profile"
 
 enum {
-    PROFILE_VERSION = 1,
+    PROFILE_VERSION = 1,      /* of the profile of one module */
+    PROFILE_LIST_VERSION = 2, /* of a list of those */
 };
 
-GBytes *json_profile_write(const ModuleProfile *profile);
+/* Between these stand the profiles of its modules, with commas. */
+#define PROFILE_LIST_START "{\"format\":\"" PROFILE_FORMAT "\",\"version\":2,\"modules\":[\n"
+#define PROFILE_LIST_END "]}\n"
 
-/* "-" is standard input. */
-ModuleProfile *json_profile_read_file(const char *path, GError **error);
+/* Of one ModuleProfile or more. */
+GBytes *json_profile_write(const GPtrArray *modules);
 
-/* Lets `read` take only what it needs from the file, and reports the mistakes in that. */
-typedef void (*ProfileReader)(const JsonNode *root, void *context);
-bool json_profile_load(const char *path, ProfileReader read, void *context, GError **error);
-
-/* Checks the member `loops`, which stays JSON. The caller releases it. NULL if there is none. */
-json_object *json_profile_read_loops(const JsonNode *document);
+/*
+ * Appends the ModuleProfile of each module in the file. "-" is standard input. The output of `loops
+ * --json` gives one that has only loops.
+ */
+bool json_profile_read(const char *path, GPtrArray *modules, GError **error);

@@ -1,7 +1,21 @@
-/* Reads the JSON profiles that a command names. */
+/*
+ * Reads the JSON profiles that a command names. A name is a file or a folder, perhaps behind a
+ * weight and a comma, as in 0.5,old.json.
+ */
 #pragma once
 
 #include "compiler/profile/module_profile.h"
 
-/* The ModuleProfile of each module in those files and folders, which the array owns. */
+typedef struct {
+    char *path;
+    double weight;
+} ProfileFile;
+
+/* ProfileFile. A folder stands for its *.json, by name, and for each only once. */
+GArray *profile_files_list(char **names, GError **error);
+
+/* The ModuleProfile of each module in those files, as it is stored, and with its file's weight. */
+GPtrArray *profile_files_load(const GArray *files, GError **error);
+
+/* Both of those, and then the weights are applied to the counts. The array owns the modules. */
 GPtrArray *profile_files_read(char **names, GError **error);

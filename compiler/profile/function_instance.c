@@ -172,24 +172,35 @@ static void scale(uint64_t *count, double factor)
     *count = count_from_weight((double)*count * factor);
 }
 
-void instance_scale(FunctionInstance *instance, double factor)
+static void multiply(FunctionInstance *instance, void (*by)(uint64_t *count, double factor),
+                     double factor)
 {
-    scale(&instance->head, factor);
-    scale(&instance->bytes, factor);
+    by(&instance->head, factor);
+    by(&instance->bytes, factor);
     for (guint i = 0; i < instance->lines->len; i++) {
         LineCount *line = &g_array_index(instance->lines, LineCount, i);
-        scale(&line->count, factor);
+        by(&line->count, factor);
         GArray *targets = g_steal_pointer(&line->targets);
         for (guint j = 0; targets && j < targets->len; j++) {
             CallTarget target = g_array_index(targets, CallTarget, j);
-            scale(&target.count, factor);
+            by(&target.count, factor);
             if (target.count > 0)
                 line_add_target(line, target);
         }
         g_clear_pointer(&targets, g_array_unref);
     }
     for (guint i = 0; i < instance->inlined->len; i++)
-        instance_scale(instance->inlined->pdata[i], factor);
+        multiply(instance->inlined->pdata[i], by, factor);
+}
+
+void instance_scale(FunctionInstance *instance, double factor)
+{
+    multiply(instance, scale, factor);
+}
+
+void instance_weigh(FunctionInstance *instance, double factor)
+{
+    multiply(instance, count_weigh, factor);
 }
 
 uint64_t instance_total(const FunctionInstance *instance)

@@ -49,6 +49,11 @@ FunctionInstance *instance_copy(const FunctionInstance *from);
 void instance_free(FunctionInstance *instance);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FunctionInstance, instance_free)
 
+static inline bool instance_same_definition(const FunctionInstance *a, const FunctionInstance *b)
+{
+    return a->name == b->name && a->file == b->file && a->decl_line == b->decl_line;
+}
+
 /* These find an entry or add an empty one. A LineCount moves when another is added. */
 LineCount *instance_line(FunctionInstance *instance, LineLocation location);
 FunctionInstance *instance_inlined(FunctionInstance *instance, LineLocation call, const char *name,
@@ -78,6 +83,9 @@ void instance_relocate(FunctionInstance *instance, LocationMap map, CountJoin jo
 /* Multiplies every count. */
 void instance_scale(FunctionInstance *instance, double factor);
 
+/* The same, but what was observed still counts at least 1. */
+void instance_weigh(FunctionInstance *instance, double factor);
+
 /* The sum of its line counts and those of all that it inlines. */
 uint64_t instance_total(const FunctionInstance *instance);
 
@@ -90,6 +98,12 @@ static inline uint64_t count_add(uint64_t a, uint64_t b)
 static inline uint64_t count_from_weight(double weight)
 {
     return weight >= 0x1p64 ? UINT64_MAX : weight > 0 ? (uint64_t)__builtin_round(weight) : 0;
+}
+
+/* A count that is above 0 stays so. */
+static inline void count_weigh(uint64_t *count, double factor)
+{
+    *count = MAX(count_from_weight((double)*count * factor), *count > 0);
 }
 
 static inline uint64_t count_multiply(uint64_t a, uint64_t b)

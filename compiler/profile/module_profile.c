@@ -1,5 +1,6 @@
 #include "compiler/profile/module_profile.h"
 
+#include <float.h>
 #include <json.h>
 #include <string.h>
 
@@ -22,6 +23,7 @@ ModuleProfile *module_profile_new(void)
 {
     ModuleProfile *profile = g_new(ModuleProfile, 1);
     *profile = (ModuleProfile){
+        .weight = 1,
         .scale = 1,
         .blocks = g_array_new(FALSE, FALSE, sizeof(BlockCount)),
         .transfers =
@@ -52,6 +54,63 @@ void module_profile_free(ModuleProfile *profile)
     g_array_unref(profile->mark_counts);
     probe_counts_free(profile->probes);
     g_free(profile);
+}
+
+ModuleProfile *module_profile_of_loops(Module *module, json_object *loops)
+{
+    ModuleProfile *profile = module_profile_new();
+    profile->module = module ?: module_new("", "", "");
+    profile->weighting = "count";
+    profile->loops = loops;
+    return profile;
+}
+
+GPtrArray *module_profiles_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)module_profile_free);
+}
+
+/* The other kinds describe a function, and are the same however often it ran. */
+static bool is_counted(const MarkCount *mark)
+{
+    return mark->kind <= COUNT_OF_STEP;
+}
+
+static void scale_by_address(ModuleProfile *profile, double factor)
+{
+    for (guint i = 0; i < profile->blocks->len; i++)
+        count_weigh(&g_array_index(profile->blocks, BlockCount, i).count, factor);
+    for (guint i = 0; i < profile->transfers->len; i++) {
+        count_weigh(&g_array_index(profile->transfers, TransferCount, i).count, factor);
+        count_weigh(&g_array_index(profile->transfers, TransferCount, i).mispredicts, factor);
+    }
+    for (guint i = 0; i < profile->paths->len; i++) {
+        g_array_index(profile->paths, PathCount, i).count *= factor;
+        g_array_index(profile->paths, PathCount, i).error *= factor;
+    }
+    for (guint i = 0; i < profile->superblocks->len; i++) {
+        GArray *steps = g_array_index(profile->superblocks, Superblock, i).steps;
+        for (guint j = 0; j < steps->len; j++)
+            g_array_index(steps, SuperblockStep, j).count *= factor;
+    }
+}
+
+void module_profile_scale(ModuleProfile *profile, double factor)
+{
+    if (factor == 1)
+        return;
+    profile->scale = CLAMP(profile->scale * factor, DBL_MIN, DBL_MAX);
+    scale_by_address(profile, factor);
+    FOR_EACH_PROFILED_FUNCTION (function, profile)
+        instance_weigh(function->body, factor);
+    for (guint i = 0; i < profile->mark_counts->len; i++) {
+        MarkCount *mark = &g_array_index(profile->mark_counts, MarkCount, i);
+        if (is_counted(mark))
+            count_weigh(&mark->count, factor);
+    }
+    ProbeCounts *probes = g_steal_pointer(&profile->probes);
+    probe_counts_add(&profile->probes, probes, factor);
+    probe_counts_free(probes);
 }
 
 static int transfer_order(const void *left, const void *right)
@@ -95,7 +154,15 @@ static void add_transfer(void *sum, void *other)
 
 static void add_mark_count(void *sum, void *other)
 {
-    ((MarkCount *)sum)->count = count_add(((MarkCount *)sum)->count, ((MarkCount *)other)->count);
+    MarkCount *a = sum, *b = other;
+    if (is_counted(a))
+        a->count = count_add(a->count, b->count);
+}
+
+static int mark_order(const void *left, const void *right)
+{
+    const MarkCount *a = left, *b = right;
+    return mark_count_order(a, b) ?: is_counted(a) ? 0 : COMPARE(a->count, b->count);
 }
 
 static void add_clone(void *sum, void *other)
@@ -112,7 +179,7 @@ static void add_part(void *sum, void *other)
 
 void mark_counts_sort(GArray *counts)
 {
-    sort_and_merge(counts, mark_count_order, add_mark_count);
+    sort_and_merge(counts, mark_order, add_mark_count);
 }
 
 void module_profile_sort(ModuleProfile *profile)
@@ -160,17 +227,28 @@ static double bytes_within(const FunctionInstance *instance)
     return bytes;
 }
 
-double module_profile_share_without_lines(const ModuleProfile *profile)
+double module_profile_total(const ModuleProfile *profile)
 {
-    double all = 0, with_lines = 0;
+    double all = 0;
     for (guint i = 0; i < profile->blocks->len; i++) {
         const BlockCount *block = &g_array_index(profile->blocks, BlockCount, i);
         all += (double)block->count * (double)(block->end - block->start);
     }
-    for (guint i = 0; i < profile->functions->len; i++) {
-        const ProfiledFunction *function = &g_array_index(profile->functions, ProfiledFunction, i);
-        with_lines += function->is_folded ? 0 : bytes_within(function->body);
-    }
+    return all;
+}
+
+double module_profile_bytes_with_lines(const ModuleProfile *profile, bool with_folded)
+{
+    double bytes = 0;
+    FOR_EACH_PROFILED_FUNCTION (function, profile)
+        bytes += function->is_folded && !with_folded ? 0 : bytes_within(function->body);
+    return bytes;
+}
+
+double module_profile_share_without_lines(const ModuleProfile *profile)
+{
+    double all = module_profile_total(profile);
+    double with_lines = module_profile_bytes_with_lines(profile, false);
     return with_lines < all ? 1 - with_lines / all : 0;
 }
 
@@ -184,11 +262,6 @@ bool module_profile_require_functions(const ModuleProfile *profile, GError **err
                 profile->module->path);
 }
 
-static bool same_definition(const FunctionInstance *a, const FunctionInstance *b)
-{
-    return a->name == b->name && a->file == b->file && a->decl_line == b->decl_line;
-}
-
 /* Copies of one definition are next to each other, and so are definitions of one name. */
 GPtrArray *module_profile_by_name(const ModuleProfile *profile)
 {
@@ -196,7 +269,7 @@ GPtrArray *module_profile_by_name(const ModuleProfile *profile)
     const ProfiledFunction *functions = (const ProfiledFunction *)profile->functions->data;
     for (guint i = 0; i < profile->functions->len;) {
         g_autoptr(FunctionInstance) sum = instance_copy(functions[i++].body);
-        for (; i < profile->functions->len && same_definition(functions[i].body, sum); i++)
+        for (; i < profile->functions->len && instance_same_definition(functions[i].body, sum); i++)
             instance_merge(sum, functions[i].body, JOIN_SUM);
         const FunctionInstance *last = result->len ? result->pdata[result->len - 1] : NULL;
         if (last && last->name == sum->name) {
@@ -215,7 +288,7 @@ GTree *module_profile_namesakes(const ModuleProfile *profile)
     const ProfiledFunction *functions = (const ProfiledFunction *)profile->functions->data;
     for (guint i = 1; i < profile->functions->len; i++) {
         const FunctionInstance *body = functions[i].body, *before = functions[i - 1].body;
-        if (body->name == before->name && !same_definition(body, before))
+        if (body->name == before->name && !instance_same_definition(body, before))
             g_tree_insert(names, (void *)body->name, (void *)body->name);
     }
     return names;

@@ -18,6 +18,10 @@
 /* Stands for the end of a branch that lies in another module. */
 #define OUTSIDE_MODULE UINT64_MAX
 
+#define LEAST_WEIGHT 1e-6
+#define MOST_WEIGHT 1e6
+#define WEIGHT_RANGE "from 0.000001 to 1000000"
+
 /* Code that runs straight through. Addresses here are ELF addresses. */
 typedef struct {
     uint64_t start, end; /* `end` is the first byte after it */
@@ -53,16 +57,17 @@ typedef struct {
 typedef struct {
     Module *module;
     const char *weighting; /* "time" or "count" */
-    uint64_t samples;
-    bool is_exact;        /* every branch was counted, so the samples are whole runs */
-    double cpu_seconds;   /* that the sampled processes ran for; 0 if it is not known */
-    double scale;         /* the count that one observation stands for, on average */
-    GArray *blocks;       /* BlockCount, by address, never overlapping */
-    GArray *transfers;    /* TransferCount, by from, to and kind */
-    GArray *functions;    /* ProfiledFunction, by name, file, line and unit; empty without debug
-                             information */
-    GArray *paths;        /* PathCount, hottest first */
-    GPtrArray *positions; /* Location, of the ends of their edges, by address */
+    uint64_t samples;      /* its part of those of the recordings, by the branches observed */
+    double weight;         /* by which its counts are yet to be multiplied */
+    bool is_exact;         /* every branch was counted, so the samples are whole runs */
+    double cpu_seconds;    /* that the sampled processes ran for; 0 if it is not known */
+    double scale;          /* the count that one observation stands for, on average */
+    GArray *blocks;        /* BlockCount, by address, never overlapping */
+    GArray *transfers;     /* TransferCount, by from, to and kind */
+    GArray *functions;     /* ProfiledFunction, by name, file, line and unit; empty without debug
+                              information */
+    GArray *paths;         /* PathCount, hottest first */
+    GPtrArray *positions;  /* Location, of the ends of their edges, by address */
     struct json_object *loops; /* as schemas/loops.schema.json has them, or NULL */
     GArray *superblocks;       /* Superblock, the most entered first */
     GArray *mark_counts;       /* MarkCount, sorted; empty unless GCC marked the build */
@@ -73,6 +78,24 @@ typedef struct {
 ModuleProfile *module_profile_new(void);
 void module_profile_free(ModuleProfile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ModuleProfile, module_profile_free)
+
+/* One without counts. It takes both, and either may be NULL. */
+ModuleProfile *module_profile_of_loops(Module *module, struct json_object *loops);
+
+/* An empty array of ModuleProfile, which owns them. */
+GPtrArray *module_profiles_new(void);
+
+#define FOR_EACH_PROFILED_FUNCTION(function, profile)                                              \
+    for (ProfiledFunction * (function) = (ProfiledFunction *)(profile)->functions->data;           \
+         (function) && (function) < &g_array_index((profile)->functions, ProfiledFunction,         \
+                                                   (profile)->functions->len);                     \
+         (function)++)
+
+/* The bytes of code that ran, each as often as it did. */
+double module_profile_total(const ModuleProfile *profile);
+
+/* Multiplies its counts and its scale. What was observed still counts at least 1. */
+void module_profile_scale(ModuleProfile *profile, double factor);
 
 /* Sorts the transfers, functions and mark counts, and adds up those that appear twice. */
 void module_profile_sort(ModuleProfile *profile);
@@ -99,6 +122,10 @@ const TransferCount *module_profile_transfer_from(const ModuleProfile *profile, 
 
 /* An old profile does not say, but only GCC makes marks. */
 Producer module_profile_producer(const ModuleProfile *profile, const ProfiledFunction *function);
+
+/* The part of module_profile_total() that lies in its functions. A folded one repeats the bytes of
+ * another. */
+double module_profile_bytes_with_lines(const ModuleProfile *profile, bool with_folded);
 
 /* Of the bytes of code that ran, each as often as it did. */
 double module_profile_share_without_lines(const ModuleProfile *profile);

@@ -195,7 +195,7 @@ def test_a_profile_survives_other_tools(recorded):
 
 
 @pytest.mark.parametrize("old, new, cause", [
-    ('"version":1', '"version":2', "needs a later pathprof"),
+    ('"version":1', '"version":3', "needs a later pathprof"),
     ("pathprof-profile", "pathprof-paths", "format must be"),
     ('"head":', '"head":-', "functions[0].head must be a whole number"),
     ('"start":"0x', '"start":"', "ranges[0].start must be an address"),

@@ -12,6 +12,7 @@ from releases import assert_holds, read_sample
 MIB = 1 << 20
 HEADER = (ROOT / "compiler/formats/json_profile.h").read_text()
 VERSION = int(re.findall(r"PROFILE_VERSION = (\d+)", HEADER)[0])
+LIST_VERSION = int(re.findall(r"PROFILE_LIST_VERSION = (\d+)", HEADER)[0])
 CONVERT = ["export", "--from", "in.json", "--format", "json", "-o", "-"]
 COMPILE = ["cc", "--profile", "in.json", "gcc", "-O2", "-c", "empty.c"]
 
@@ -62,7 +63,7 @@ def test_a_profile_of_every_release_is_read_whole(pathprof, version):
 
 @pytest.mark.parametrize("command", [CONVERT, COMPILE])
 def test_a_later_version_is_refused_as_such(pathprof, command):
-    write(pathprof, json.dumps({**sample(), "version": VERSION + 1, "ranges": []}))
+    write(pathprof, json.dumps({**sample(), "version": LIST_VERSION + 1, "ranges": []}))
     message = pathprof.run(*command, status=1).stderr
     assert "upgrade pathprof" in message and "not a valid" not in message
 

@@ -8,7 +8,8 @@
 static int code_of_export(const char *db, SegmentFilter filter, const char *binary)
 {
     g_autoptr(GError) error = NULL;
-    ExportOptions options = {{db, filter, binary, .quiet = true}, .output = "out.json"};
+    ExportOptions options = {
+        {db, filter, .quiet = true}, (char *[]){(char *)binary, NULL}, .output = "out.json"};
     assert_false(query_export(&options, &error));
     assert_false(g_file_test("out.json", G_FILE_TEST_EXISTS));
     return error->code;
