@@ -12,6 +12,7 @@
 
 #include "base/path.h"
 #include "base/spawn.h"
+#include "compiler/formats/profile_files.h"
 
 #define WRAPPER_VARIABLE "RUSTC_WRAPPER"
 
@@ -86,15 +87,16 @@ static void add_file(GString *files, const char *path)
     g_string_append(files, word->str);
 }
 
-/* A folder's own time changes when a file comes or goes. */
-static void add_profile(GString *files, const char *path)
+/* A folder's own time changes when a file comes or goes, so each is listed with its files. */
+static void add_profile(GString *text, char *name)
 {
-    add_file(files, path);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        g_autofree char *inner = g_build_filename(path, name, NULL);
-        if (g_str_has_suffix(name, ".json"))
-            add_file(files, inner);
+    g_autoptr(GArray) files = profile_files_list((char *[]){name, NULL}, NULL);
+    for (guint i = 0; files && i < files->len; i++) {
+        const char *path = g_array_index(files, ProfileFile, i).path;
+        g_autofree char *folder = g_path_get_dirname(path);
+        add_file(text, path);
+        if (i == 0 && !g_str_has_suffix(name, path))
+            add_file(text, folder);
     }
 }
 
