@@ -13,6 +13,7 @@
 #include "estimator/model.h"
 #include "query/lookup.h"
 #include "query/module_profile.h"
+#include "query/paths.h"
 
 enum {
     MAX_NAMED_MODULES = 4,
@@ -186,7 +187,10 @@ static bool read_addresses(ExportInput *input, const ExportOptions *options, Que
             query_module_profile(query, ranges, input->format->has_paths ? steps : 0, &problem);
         if (profile) {
             g_ptr_array_add(input->modules, profile);
-            g_hash_table_insert(input->files, profile, find_file(profile->module, name));
+            char *path = find_file(profile->module, name);
+            g_hash_table_insert(input->files, profile, path);
+            if (!query_add_contexts(query, profile, path, error))
+                return false;
         } else if (name || !g_error_matches(problem, PATHPROF_ERROR, ERROR_NOT_SAMPLED)) {
             g_propagate_error(error, g_steal_pointer(&problem));
             return false;

@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/sorted_lines.h"
+#include "compiler/cc/clang_flags.h"
 #include "compiler/formats/afdo.h"
 #include "compiler/formats/llvm.h"
 #include "compiler/formats/plugin_counts.h"
@@ -250,7 +251,8 @@ static GBytes *convert(void *context, GError **error)
         return NULL;
     name_remap_apply(conversion->remap, loaded);
     if (conversion->compiler.family == COMPILER_CLANG)
-        return llvm_write(loaded, LLVM_WHOLE_NAMES, error);
+        return llvm_write_as(loaded, clang_form(loaded, conversion->compiler, conversion->remap),
+                             error);
     return afdo_write(loaded, conversion->compiler.version, error);
 }
 

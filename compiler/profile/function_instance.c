@@ -183,8 +183,9 @@ static void multiply(FunctionInstance *instance, void (*by)(uint64_t *count, dou
         GArray *targets = g_steal_pointer(&line->targets);
         for (guint j = 0; targets && j < targets->len; j++) {
             CallTarget target = g_array_index(targets, CallTarget, j);
+            bool never_ran = target.count == 0; /* Clang matches changed code by such calls too */
             by(&target.count, factor);
-            if (target.count > 0)
+            if (target.count > 0 || never_ran)
                 line_add_target(line, target);
         }
         g_clear_pointer(&targets, g_array_unref);

@@ -117,6 +117,7 @@ static ModuleProfile *add_counts(GPtrArray *modules, guint count)
     }
     sum->scale = isnormal(total / observations) ? total / observations : heaviest->scale;
     module_profile_sort(sum);
+    probe_counts_sort(sum->probes);
     return sum;
 }
 

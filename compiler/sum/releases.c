@@ -264,6 +264,12 @@ void releases_align(GPtrArray *modules, const TreeMove *moves)
             function->unit = tree_move_path(moves[i], function->unit);
             move_and_list(function->body, moves[i], own);
         }
+        if (profile->probes) {
+            FOR_EACH_PROFILED_FUNCTION (function, profile->probes) {
+                function->unit = tree_move_path(moves[i], function->unit);
+                move_and_list(function->body, moves[i], own);
+            }
+        }
         FOR_EACH_PROFILED_FUNCTION (function, profile)
             rebase(function->body, own, first);
         GHashTableIter each;
