@@ -9,6 +9,7 @@ from harness import Pathprof
 from projects import REMARKS, SINK, applied, main, part, rare_calls, record, write
 
 FLOW_SENSITIVE = ["-mllvm", "-enable-fs-discriminator"]
+BY_LINE = "-fno-pseudo-probe-for-profiling"
 UNROLLED = """void rare(void), usual(void);
 void NAME(unsigned number)
 {
@@ -37,8 +38,8 @@ def lines_of(text, function):
 def record_mixed(folder, clang, flags):
     """Only a.c gets the flags."""
     write(folder, FILES)
-    Pathprof(folder).run("cc", "--mark", clang, "-O2", *flags, "-c", "a.c")
-    return record(folder, clang, "a.o", "b.c", "sink.c", "main.c")
+    Pathprof(folder).run("cc", "--mark", clang, "-O2", BY_LINE, *flags, "-c", "a.c")
+    return record(folder, clang, BY_LINE, "a.o", "b.c", "sink.c", "main.c")
 
 
 @pytest.mark.parametrize("clang", ["clang", "clang-19", "clang-22"])
@@ -57,7 +58,7 @@ def test_flow_sensitive_copies_add_up(pathprof, clang):
 def test_flow_sensitive_counts_are_those_of_llvm_profgen(pathprof):
     """As LLVM's reader adds them up for the passes ahead of the code generator."""
     folder = pathprof.folder
-    record(folder, "clang-19", *FLOW_SENSITIVE, "-no-pie", *write(folder, FILES))
+    record(folder, "clang-19", BY_LINE, *FLOW_SENSITIVE, "-no-pie", *write(folder, FILES))
     profile = pathprof.run("export", "--binary", "app", "--format", "llvm", "-o", "-").stdout
     (folder / "counts").write_text(unsymbolized(folder / "app.json"))
     tool(folder, LLVM / "llvm-profgen", "--binary=app", "--unsymbolized-profile=counts",
@@ -77,13 +78,11 @@ def unsymbolized(path):
     return "\n".join([str(len(ranges)), *ranges, "0\n"])
 
 
-@pytest.mark.parametrize("clang", ["clang", "clang-22"])
-def test_pseudo_probes_are_refused(pathprof, clang):
-    profile = record_mixed(pathprof.folder, clang, ["-fpseudo-probe-for-profiling"])
-    for command in (["export", "--from", profile, "--format", "llvm", "-o", "-"],
-                    ["cc", "--profile", profile, clang, "-O2", "-c", "a.c"]):
-        assert re.search("a.c was built with pseudo-probes.* without -fpseudo-probe",
-                         pathprof.run(*command, status=1).stderr)
+def test_lines_serve_if_only_some_sources_have_pseudo_probes(pathprof):
+    profile = record_mixed(pathprof.folder, "clang", ["-fpseudo-probe-for-profiling"])
+    text = pathprof.run("export", "--from", profile, "--format", "llvm", "-o", "-").stdout
+    assert "CFGChecksum" not in text and lines_of(text, "run_b")["5"] == 400
+    assert lines_of(text, "run_a")["5"] == 100  # a probe hides that the call was unrolled
 
 
 @pytest.mark.parametrize("builder,reader,name,kind", [("gcc", "clang-19", "Clang", "llvm"),

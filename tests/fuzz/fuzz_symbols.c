@@ -43,5 +43,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_auto(Message) map_reply = {REQUEST_MAP, g_variant_get_data_as_bytes(map_body), -1};
     g_autofree char *map_problem = NULL;
     g_assert_true(source_map_decode(&map_reply, map, &map_problem));
+
+    g_auto(ProbeMap) probes = probe_map_new();
+    module_reader_probes(reader, addresses, ADDRESSES, &probes);
+    g_autoptr(GVariant) probe_body = g_variant_ref_sink(probe_map_encode(&probes, ""));
+    g_auto(Message) probe_reply = {REQUEST_PROBES, g_variant_get_data_as_bytes(probe_body), -1};
+    g_autofree char *probe_problem = NULL;
+    g_assert_true(probe_map_decode(&probe_reply, &probes, &probe_problem));
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "base/worker/channel.h"
 #include "binary/symbols/debug_search.h"
 #include "compiler/lines/line_counts.h"
+#include "compiler/probes/probe_trees.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -41,6 +42,11 @@ static void read_as_functions(const Message *reply)
     g_autofree char *problem = NULL;
     if (source_map_decode(reply, map, &problem))
         line_counts_set(profile, map);
+    g_auto(ProbeMap) probes = probe_map_new();
+    g_autoptr(SourceMap) no_sources = source_map_new();
+    g_autofree char *probe_problem = NULL;
+    if (probe_map_decode(reply, &probes, &probe_problem))
+        probe_counts_free(probe_trees_count(profile, &probes, no_sources, NULL));
 }
 
 static void read_as_stream(const uint8_t *data, size_t size)
