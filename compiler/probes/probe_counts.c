@@ -38,15 +38,6 @@ void probe_counts_free(ProbeCounts *counts)
     g_free(counts);
 }
 
-void probe_counts_sort(ProbeCounts *counts)
-{
-    g_autoptr(ModuleProfile) holder = module_profile_new();
-    GArray *own = holder->functions;
-    holder->functions = counts->functions;
-    module_profile_sort(holder);
-    holder->functions = own;
-}
-
 static void weigh_versions(IndexTable *versions, const FunctionInstance *instance)
 {
     Version version = {instance->name, instance->file, instance->checksum, 0};
@@ -139,6 +130,16 @@ void probe_counts_add(ProbeCounts **sum, const ProbeCounts *from, double factor)
         instance_scale(function.body, factor);
         g_array_append_val((*sum)->functions, function);
     }
-    keep_one_version(*sum);
-    probe_counts_sort(*sum);
+}
+
+void probe_counts_sort(ProbeCounts *counts)
+{
+    if (!counts)
+        return;
+    keep_one_version(counts);
+    g_autoptr(ModuleProfile) holder = module_profile_new();
+    GArray *own = holder->functions;
+    holder->functions = counts->functions;
+    module_profile_sort(holder);
+    holder->functions = own;
 }

@@ -22,11 +22,11 @@ typedef struct ProbeCounts {
 ProbeCounts *probe_counts_new(void);
 void probe_counts_free(ProbeCounts *counts);
 
-/*
- * Adds `from`, which may be NULL, with each count multiplied. `*sum` may be NULL at first. A
- * function whose checksum differs between the two keeps the version that ran most.
- */
+/* Appends `from`, which may be NULL, with each count multiplied. `*sum` may be NULL at first. */
 void probe_counts_add(ProbeCounts **sum, const ProbeCounts *from, double factor);
 
-/* Sorts the functions, and adds up those that appear twice. */
+/*
+ * Sorts the functions, and adds up those that appear twice. One that has several checksums keeps
+ * the version that ran most. `counts` may be NULL.
+ */
 void probe_counts_sort(ProbeCounts *counts);
