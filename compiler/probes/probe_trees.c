@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "compiler/lines/line_counts.h"
+#include "compiler/probes/merged_calls.h"
 #include "compiler/profile/count_summary.h"
 
 enum {
@@ -169,7 +170,7 @@ static void add_targets(const ProbeCounter *counter, const Probe *probe,
         const ProbedFunction *callee =
             g_hash_table_lookup(counter->at_entry, GSIZE_TO_POINTER(counted->transfer.to));
         const char *name = named ?: callee ? name_of(counter, callee) : NULL;
-        bool indirect = probe->kind == PROBE_OF_INDIRECT_CALL;
+        bool indirect = probe->kind != PROBE_OF_DIRECT_CALL;
         if (counted->transfer.kind != TRANSFER_NOT_TAKEN && (name || indirect))
             line_add_target(line,
                             (CallTarget){name ?: g_intern_string(UNNAMED_TARGET),
@@ -180,12 +181,15 @@ static void add_targets(const ProbeCounter *counter, const Probe *probe,
 static void tree_add(const ProbeCounter *counter, Tree *tree, const ModuleProfile *counts,
                      double factor)
 {
+    double count = 0;
     for (guint i = 0; i < tree->function->probe_count; i++) {
         const Probe *probe = probe_of(counter, tree->function, i);
-        tree->counts[i] += factor * (double)count_at(counts, probe->address);
+        double runs = (double)count_at(counts, probe->address);
+        count = probe->kind == PROBE_OF_MERGED_CALL ? count : factor * runs;
+        tree->counts[i] += count;
         LineCount *line = instance_line(instance_of(tree, probe), (LineLocation){probe->id, 0});
         if (probe->kind != PROBE_OF_BLOCK)
-            add_targets(counter, probe, counts, factor, line);
+            add_targets(counter, probe, counts, runs > 0 ? count / runs : factor, line);
     }
 }
 
@@ -304,9 +308,12 @@ static bool is_in_order(const ProbeMap *map)
     return false;
 }
 
-ProbeCounts *probe_trees_count(const ModuleProfile *profile, const ProbeMap *map,
+ProbeCounts *probe_trees_count(const ModuleProfile *profile, ProbeMap *map,
                                const SourceMap *sources, const CallContexts *contexts)
 {
+    bool has_ids_in_order = is_in_order(map);
+    if (has_ids_in_order)
+        merged_calls_restore(map, profile);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (guint i = 0; i < map->names->len; i++) {
         g_autofree char *name = text_printable(map->names->pdata[i]);
@@ -327,7 +334,7 @@ ProbeCounts *probe_trees_count(const ModuleProfile *profile, const ProbeMap *map
         probe_counts_free(counts);
         counts = count_functions(&counter);
     }
-    counts->is_in_order = is_in_order(map);
+    counts->is_in_order = has_ids_in_order;
     if (counts->functions->len == 0)
         g_clear_pointer(&counts, probe_counts_free);
     return counts;

@@ -5,5 +5,5 @@
 #include "compiler/probes/call_contexts.h"
 
 /* `sources` gives each function its file. `contexts` may be NULL. NULL if no probe ran. */
-ProbeCounts *probe_trees_count(const ModuleProfile *profile, const ProbeMap *map,
+ProbeCounts *probe_trees_count(const ModuleProfile *profile, ProbeMap *map,
                                const SourceMap *sources, const CallContexts *contexts);
