@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "cli/command.h"
+#include "cli/rustc_wrapper.h"
 #include "recorder/subprocess.h"
 
 extern const Command *const __start_commands[] __attribute__((weak));
@@ -30,6 +31,8 @@ static int run_command(int argc, char **argv)
     for (const Command *const *command = __start_commands; command != __stop_commands; command++)
         if (strcmp(argv[0], (*command)->name) == 0)
             return command_run(*command, argc, argv);
+    if (rustc_wrapper_is_meant(argv))
+        return rustc_wrapper_run(argv, run_command);
     log_line("there is no command '%s'; see 'pathprof --help'", argv[0]);
     return EXIT_USAGE;
 }
