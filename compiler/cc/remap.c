@@ -90,8 +90,8 @@ NameRemap name_remap_of(const ProfileIndex *index, const CompilerCall *call,
     bool has_own_name = strcmp(source, "-") != 0 && !g_str_has_suffix(source, ".pcm");
     NameRemap remap = {.is_unprofiled = !unit && has_own_name, .clashes = g_ptr_array_new()};
     bool has_namesake = false, has_plain_static = false;
-    for (guint i = 0; i < index->entries->len; i++) {
-        const IndexEntry *entry = &g_array_index(index->entries, IndexEntry, i);
+    for (guint i = 0; i < match->entries->len; i++) {
+        const IndexEntry *entry = match->entries->pdata[i];
         if (g_strcmp0(entry->file, unit) == 0 || g_strcmp0(entry->unit, unit) == 0) {
             has_namesake |= entry->has_namesake || is_local_lambda(entry->name, entry->file);
             has_plain_static |= name_clashes(entry, match->definitions) &&

@@ -174,3 +174,23 @@ GBytes *llvm_binary_write(const GPtrArray *functions, bool by_probe)
         g_string_free(writer.sections[i], TRUE);
     return bytes;
 }
+
+/* Sections may lie in any order, so the new one goes to the end. */
+GBytes *llvm_binary_take_summary(GBytes *part, GBytes *whole)
+{
+    g_autoptr(GString) header = g_string_new(NULL);
+    put_number(header, MAGIC);
+    put_number(header, VERSION);
+    uint64_t entry[4];
+    size_t at = header->len + sizeof(uint64_t) + SUMMARY * sizeof entry, size = 0;
+    const char *from = g_bytes_get_data(whole, &size);
+    if (size < at + sizeof entry)
+        return g_bytes_ref(part);
+    memcpy(entry, from + at, sizeof entry);
+    size_t start = MIN(entry[2], size);
+    entry[2] = g_bytes_get_size(part);
+    GString *out = g_string_new_len(g_bytes_get_data(part, NULL), (gssize)entry[2]);
+    g_string_append_len(out, from + start, (gssize)MIN(entry[3], size - start));
+    memcpy(out->str + at, entry, sizeof entry);
+    return g_string_free_to_bytes(out);
+}

@@ -9,3 +9,6 @@ enum {
 
 /* `functions` are FunctionInstance with LLVM's keys and counts, and `bytes` as their totals. */
 GBytes *llvm_binary_write(const GPtrArray *functions, bool by_probe);
+
+/* Both were written by that function. Clang takes what is hot from the summary. */
+GBytes *llvm_binary_take_summary(GBytes *part, GBytes *whole);

@@ -245,7 +245,7 @@ def test_the_cache_drops_the_oldest_but_nothing_in_use(added_flags, cache):
     ("--mark ./absent -c a.c", 127, "absent"),
     ("--mark true -c a.c", 1, "neither GCC nor Clang"),
     ("--profile absent.json gcc -O2 -c a.c", 1, "absolute path"),
-    ("--profile . gcc -O2 -c a.c", 1, "not a regular file"),
+    ("--profile /dev/null gcc -O2 -c a.c", 1, "not a regular file"),
     ("--profile a.c gcc -O2 -c a.c", 1, "a.c"),
     ("--profile empty gcc -O2 -c a.c", 1, "empty"),
     ("--profile app.json gcc -O2 -fprofile-use=x -c a.c", 1, "-fprofile-use=x cannot be combined"),
