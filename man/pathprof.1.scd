@@ -57,6 +57,9 @@ that the other options would leave without effect.
 *pathprof-cc*(1)
 	Runs a compiler with a profile.
 
+*pathprof-check*(1)
+	Shows whether a profile is good enough, and what a build received of it.
+
 *pathprof-deps*(1)
 	Runs an instrumented program, and stores its loops' dependences.
 

@@ -3,8 +3,10 @@
 
 #include "base/log.h"
 #include "base/output.h"
+#include "compiler/check/enough.h"
 #include "db/loops.h"
 #include "query/loops.h"
+#include "query/module_profile.h"
 #include "report/html/page.h"
 
 static char *name_sources(const GArray *segments)
@@ -18,9 +20,31 @@ static char *name_sources(const GArray *segments)
     return g_strjoinv(", ", (char **)sources);
 }
 
+/* On what `export` would write: the module that was named, or all. */
+static bool judge_profile(Query *query, Adequacy *adequacy, GError **error)
+{
+    g_autoptr(GArray) ranges = snapshot_ranges(query->snapshot, error);
+    if (!ranges)
+        return false;
+    g_autoptr(GPtrArray) modules = module_profiles_new();
+    uint32_t named = query->module;
+    for (query->module = 0; query->module < query->profile->modules->len; query->module++) {
+        bool is_wanted = named == ANY_MODULE || named == query->module;
+        /* It fails for a module that has nothing to export. */
+        ModuleProfile *profile = is_wanted ? query_module_profile(query, ranges, 0, NULL) : NULL;
+        if (profile)
+            g_ptr_array_add(modules, profile);
+    }
+    query->module = named;
+    *adequacy = profile_adequacy(modules);
+    return true;
+}
+
 static bool add_samples(Page *page, Query *query, const PathOptions *shown, GError **error)
 {
-    if (!query_read_profile(query, error) || !query_check_edges(query, error))
+    Adequacy adequacy;
+    if (!query_read_profile(query, error) || !query_check_edges(query, error) ||
+        !judge_profile(query, &adequacy, error))
         return false;
     PathOptions options = *shown;
     options.top = paths_needed_for_text(shown->top, shown->length);
@@ -34,7 +58,7 @@ static bool add_samples(Page *page, Query *query, const PathOptions *shown, GErr
     g_autofree char *sources = name_sources(query->segments);
     g_autofree char *span = query_describe_span(query);
     page_add_quality(page, &found->view, map,
-                     &(Provenance){query->counters, sources, span, query->segments->len});
+                     &(Provenance){query->counters, sources, span, query->segments->len, adequacy});
     return symbolized_profile_check(query->symbols, error);
 }
 

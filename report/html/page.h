@@ -7,6 +7,7 @@
 #include "base/counter.h"
 #include "base/json/write.h"
 #include "depprof/findings.h"
+#include "estimator/adequacy.h"
 #include "report/cfg/code_map.h"
 #include "report/paths/paths.h"
 #include "report/symbols/source_text.h"
@@ -34,6 +35,7 @@ typedef struct {
     const uint64_t *counters;
     const char *sources, *span; /* in words */
     guint recordings;
+    Adequacy adequacy;
 } Provenance;
 
 void page_add_quality(Page *page, const PathsView *view, const CodeMap *map,

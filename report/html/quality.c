@@ -1,6 +1,8 @@
 /* The page's data about how far the profile can be trusted. */
 #include "report/html/page.h"
 
+#include "report/adequacy.h"
+
 static void put_counters(json_object *list, const uint64_t *counters, CounterGroup group)
 {
     for (int counter = 0; counter < COUNTER_COUNT; counter++) {
@@ -60,6 +62,8 @@ void page_add_quality(Page *page, const PathsView *view, const CodeMap *map,
     json_put_number(quality, "withLines", weight_with_lines(map) / map->weight);
     json_put_flag(quality, "tooFew", view->hot->too_few);
     json_put_flag(quality, "cutShort", view->hot->cut_short);
+    if (!provenance->adequacy.is_empty)
+        adequacy_put_json(json_put_object(quality, "check"), provenance->adequacy);
     put_counters(json_put_list(quality, "ended"), counters, COUNTER_GROUP_ENDED);
     put_counters(json_put_list(quality, "lost"), counters, COUNTER_GROUP_LOST);
     put_counters(json_put_list(quality, "cut"), counters, COUNTER_GROUP_CUT);

@@ -9,6 +9,7 @@ const lostShare = (quality) =>
 function warnings() {
   const quality = data.quality;
   return [
+    quality?.check?.enough === false && quality.check.verdict,
     quality?.tooFew &&
       "There are too few samples to rank these paths. Record for longer, or raise --overhead.",
     quality?.method && 2 * quality.sampleEdges < data.length &&
@@ -76,7 +77,7 @@ function qualityView() {
               sampled && quality.overhead > 0 && ["overhead", percent(quality.overhead)],
               ["have source lines", percent(quality.withLines)]
             ]),
-    warnings(),
+    quality.check?.enough && el("p.assurance", quality.check.verdict), warnings(),
     el("div.cards.pairs", tallyPane("Edges by program and library", modules, "There are none."),
        tallyPane("Why samples ended", quality.ended, "This source gives no reasons."),
        tallyPane("Samples lost", quality.lost, "None was lost."),

@@ -176,6 +176,19 @@ def test_quality_is_stated(pathprof, open_report):
     assert "a system call6" in page.texts(".tallied")
 
 
+def test_quality_gives_the_verdict_of_check(pathprof, open_report):
+    program = build(pathprof.folder, "manual/app.c")
+    quick = Pathprof(pathprof.folder, BUILD / "pathprof")
+    quick.run("record", "--source", "exact", "--db", "exact.db", "--", program,
+              env={"LETTERS": "100000"})
+    for samples, selector in ((30, ".warning"), (500, ".assurance")):
+        quick.run("simulate", "--exact", "exact.db", "--samples", samples)
+        quick.run("export", "--binary", program, "--format", "json", "-o", "app.json")
+        page = open_report("--binary", program)
+        page.click("a[href='#quality']")
+        assert page.texts(selector)[0] == quick.query("check", "--profile", "app.json")["verdict"]
+
+
 def test_no_source_leaves_it_all_out(pathprof, open_report):
     record(pathprof.folder, [turn() * 9], complete=True)
     page = open_report("--no-source", "--scope", "function", "--length", 4)
