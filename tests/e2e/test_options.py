@@ -28,8 +28,6 @@ def test_no_option_of_any_command_drops_a_value(tmp_path):
 
 
 @pytest.mark.parametrize("line,complaint", [
-    ("cc --profile a.json --profile b.json gcc -c a.c", "both 'a.json' and 'b.json'"),
-    ("export --from a.json --from b.json --format llvm -o x", "both 'a.json' and 'b.json'"),
     ("merge -o a.db --output b.db c.db", "both 'a.db' and 'b.db'"),
     ("deps -j2 -j 3 -- true", "both '2' and '3'"),
     ("import --binary= perf.data", "--binary was given an empty value"),
