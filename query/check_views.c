@@ -4,6 +4,7 @@
 #include "base/figure.h"
 #include "binary/elf/names.h"
 #include "report/adequacy.h"
+#include "report/symbols/function_name.h"
 
 /* Of the weight that counts. So a list has at most 1,000 functions. */
 #define LEAST_LISTED_SHARE 0.001
@@ -85,7 +86,7 @@ static void print_misses(const Check *check, const Console *console)
     table_titles(table, "  ", "lost", "function", "why", NULL);
     for (guint i = 0; i < MIN(listed, SHOWN_MISSES); i++) {
         const Miss *miss = miss_at(check, i);
-        g_autofree char *name = name_of_function(miss->name);
+        g_autofree char *whole = name_of_function(miss->name), *name = name_shorten(whole);
         table_row(table, "  ");
         table_cell(table, EMPHASIS_NONE, "%s",
                    figure_share(share_of_counted(check, miss->weight)).text);

@@ -43,6 +43,12 @@ static GString *read_files(CachedProfile *profile, GError **error)
     return path && g_file_get_contents(path, &text, NULL, error) ? g_string_new(text) : NULL;
 }
 
+static void append_receipt(GString *text, ReceiptKind kind)
+{
+    uint64_t digest = g_ascii_strtoull(text->str + MIN(text->len, sizeof RECEIPT_PREFIX), NULL, 16);
+    g_string_append_printf(text, RECEIPT_PREFIX ".%" PRIx64 ".%x", digest, kind);
+}
+
 static void append_absent(GString *text, const ProfileIndex *index, const SourceMatch *source)
 {
     const GPtrArray *entries = profile_index_of_source(index, source->unit);
@@ -90,7 +96,6 @@ bool receipt_add_flags(GStrvBuilder *flags, const CompilerCall *call, Compiler c
     g_autoptr(GString) text = index ? read_files(profile, error) : NULL;
     if (!text)
         return false;
-    uint64_t digest = g_ascii_strtoull(text->str + MIN(text->len, sizeof RECEIPT_PREFIX), NULL, 16);
     ReceiptKind kind = by_blocks                           ? RECEIPT_BY_BLOCKS
                        : compiler.family == COMPILER_CLANG ? RECEIPT_BY_LINE_FOR_CLANG
                                                            : RECEIPT_BY_LINE_FOR_GCC;
@@ -98,8 +103,8 @@ bool receipt_add_flags(GStrvBuilder *flags, const CompilerCall *call, Compiler c
         g_auto(SourceMatch) source = source_match(index, call->sources->pdata[i]);
         if (!source.unit)
             continue;
-        g_string_append_printf(text, RECEIPT_PREFIX ".%" PRIx64 ".%x.%x", digest, kind,
-                               unit_hash(source.unit));
+        append_receipt(text, kind);
+        g_string_append_printf(text, ".%x", unit_hash(source.unit));
         if (!by_blocks)
             append_absent(text, index, &source);
     }
@@ -113,5 +118,15 @@ bool receipt_add_flags(GStrvBuilder *flags, const CompilerCall *call, Compiler c
         words_add(flags, "-Wa,--defsym,%s=0", text->str);
     else if (can_include(call))
         return add_header(flags, text->str, error);
+    return true;
+}
+
+bool receipt_add_rustc_flags(GStrvBuilder *flags, CachedProfile *profile, GError **error)
+{
+    g_autoptr(GString) text = read_files(profile, error);
+    if (!text)
+        return false;
+    append_receipt(text, RECEIPT_OF_CRATES);
+    words_add(flags, "-Clink-arg=-Wl,--defsym,%s=0", text->str);
     return true;
 }

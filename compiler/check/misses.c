@@ -133,6 +133,12 @@ static GHashTable *list_present(const ModuleProfile *profile, const BuildFile *b
     return units;
 }
 
+/* rustc names a unit CRATE.rs/@/PART. Its standard library comes compiled. */
+static bool is_own_crate(const char *unit)
+{
+    return strstr(unit, ".rs/@/") && !g_str_has_prefix(unit, "/rustc/");
+}
+
 static Fate fate_of(const ModuleProfile *profile, const FunctionWeight *function,
                     const Recipient *recipient, const GArray *all, GHashTable *present)
 {
@@ -142,10 +148,14 @@ static Fate fate_of(const ModuleProfile *profile, const FunctionWeight *function
     if (given < GIVEN_BY_LINE)
         return (Fate){.reason = given == GIVEN_NOTHING ? MISS_NO_PROFILE : MISS_OTHER_PROFILE};
     Fate fate = fate_in(profile, function, recipient);
-    if (fate.reason == MISS_FILE_WITHOUT_PROFILE &&
-        !g_hash_table_contains(present, unit_of(function)) &&
-        !g_hash_table_contains(present, function->emitted->unit))
-        fate.reason = MISS_GONE;
+    if (fate.reason == MISS_FILE_WITHOUT_PROFILE && function->emitted) {
+        const char *unit = function->emitted->unit;
+        if (!g_hash_table_contains(present, unit_of(function)) &&
+            !g_hash_table_contains(present, unit))
+            fate.reason = MISS_GONE;
+        else if (receipts_cover_crates(recipient->receipts) && is_own_crate(unit))
+            return (Fate){.share = 1, .is_assumed = true};
+    }
     for (guint i = 0; fate.reason == MISS_GONE && i < all->len; i++) {
         Fate elsewhere = fate_in(profile, function, &g_array_index(all, Recipient, i));
         fate = elsewhere.share > 0 ? elsewhere : fate;

@@ -16,6 +16,7 @@ enum {
 struct Receipts {
     uint64_t file_digest;
     Given given;
+    bool covers_crates;
     GHashTable *profiles;  /* the digests of those that include the file */
     GHashTable *units;     /* from the hash of each to its ReceiptKind */
     GHashTable *absent;    /* the hash of a unit, and below it that of a name */
@@ -90,6 +91,7 @@ static void read_counts(Receipts *receipts, const uint64_t *fields, size_t count
     uint64_t kind = fields[FIELD_KIND];
     receipts->given =
         MAX(receipts->given, kind == RECEIPT_OF_PLUGIN ? GIVEN_BY_BLOCKS : GIVEN_BY_LINE);
+    receipts->covers_crates |= kind == RECEIPT_OF_CRATES;
     fields += FIELD_FIRST;
     count -= FIELD_FIRST;
     if (kind == RECEIPT_OF_FUNCTION && count >= 2) {
@@ -146,6 +148,11 @@ bool receipts_of_unit(const Receipts *receipts, const char *unit, ReceiptKind *k
         return false;
     *kind = (ReceiptKind)GPOINTER_TO_SIZE(value);
     return true;
+}
+
+bool receipts_cover_crates(const Receipts *receipts)
+{
+    return receipts->covers_crates;
 }
 
 bool receipts_lack(const Receipts *receipts, const char *unit, const char *name)

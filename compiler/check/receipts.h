@@ -30,6 +30,9 @@ Given receipts_given(const Receipts *receipts);
 /* Whether the source file, by its path in the profile, was compiled with it; and if so, how. */
 bool receipts_of_unit(const Receipts *receipts, const char *unit, ReceiptKind *kind);
 
+/* Whether rustc linked the build with it. */
+bool receipts_cover_crates(const Receipts *receipts);
+
 /* Whether the text of that file seemed to lack the function. Only for counts by line. */
 bool receipts_lack(const Receipts *receipts, const char *unit, const char *name);
 

@@ -28,7 +28,8 @@ typedef enum {
     RECEIPT_OF_FILES,
     /* Of a compilation by the plugin, whether or not the profile has its source file. */
     RECEIPT_OF_PLUGIN,
-    RECEIPT_KINDS,
+    /* Of a link by rustc, whose compilations can leave none. It stands for all crates. */
+    RECEIPT_OF_CRATES,
 } ReceiptKind;
 
 enum {
