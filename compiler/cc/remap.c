@@ -11,6 +11,8 @@
 
 enum {
     MD5_BYTES = 16,
+    /* To follow a renamed function, Clang 19 must load them all, which takes up to a second. */
+    MAX_FUNCTIONS_TO_FOLLOW = 4000,
 };
 
 bool name_clashes(const IndexEntry *entry, const Definitions *definitions)
@@ -103,6 +105,7 @@ NameRemap name_remap_of(const ProfileIndex *index, const CompilerCall *call,
             g_ptr_array_add(remap.clashes, (void *)entry->name);
         }
     }
+    remap.may_have_renamed &= index->functions <= MAX_FUNCTIONS_TO_FOLLOW;
     remap.lacks_unique_names = *suffix && has_plain_static && !remap.old_suffix;
     remap.is_by_line = index->has_probes && !call->has_probes &&
                        compiler_call_has(call, "-fno-pseudo-probe-for-profiling");

@@ -44,6 +44,34 @@ __attribute__((noinline)) void work(unsigned number)
 }
 void run_a(unsigned number) { work(number); __asm__ volatile(""); }
 """
+UNTRAINED = """unsigned scramble(unsigned x)
+{
+""" + "x ^= x >> 7; x += x << 3; " * 8 + """
+    return x;
+}
+float *numbers;
+void run_a(unsigned i)
+{
+    if (i > 5000)
+        for (float *at = numbers, *end = at + scramble(i); at < end; at++)
+            *at *= 3;
+}
+"""
+MERGED = """volatile int one, other;
+__attribute__((noinline)) void target(int x) { one = x; }
+void (*pointer)(int) = target;
+void run_a(unsigned i)
+{
+    void (*call)(int) = pointer;
+    if (i % 4 == 0) {
+        call(one * 3);
+    } else {
+        __asm__ volatile("nop");
+        call(other / 7);
+    }
+    __asm__ volatile("");
+}
+"""
 EDIT = "if (number == 7777)\n__asm__ volatile(\"nop\");\nif (number == 8888)\n__asm__ volatile(\"nop\");"
 
 
@@ -89,7 +117,7 @@ def test_lines_serve_where_the_probes_cannot(pathprof, namesakes, clang, flags):
 
 
 def test_marking_keeps_the_names_of_static_functions(pathprof):
-    write(pathprof.folder, {"a.c": 'static int f(void) { return 1; }\n'
+    write(pathprof.folder, {"a.c": '__attribute__((used)) static int f(void) { return 1; }\n'
                                    'int g(void) __attribute__((alias("f")));\n'})
     pathprof.run("cc", "--mark", "clang-19", "-O2", "-Werror", "-c", "a.c")
     assert re.search(r" t f$", tool(pathprof.folder, "nm", "a.o"), re.M)
@@ -137,6 +165,30 @@ def test_an_edited_or_renamed_function_keeps_its_counts(pathprof, clang, flags):
     write(pathprof.folder, {"a.c": edited})
     assert counts_of(pathprof, profile, clang, "a.c", "-mllvm",
                      "-salvage-stale-profile=false").get(12) != 100
+
+
+@pytest.mark.parametrize("clang", ["clang-14", "clang-19", "clang-22"])
+def test_code_that_never_ran_is_vectorized_and_inlined(pathprof, clang):
+    profile = record_source(pathprof.folder, clang, UNTRAINED)
+
+    def passes(*flags):
+        said = pathprof.run("cc", "--profile", profile, clang, "-O2", "-Rpass=inline|loop-vectorize",
+                            *flags, "-c", "a.c").stderr
+        return ["'scramble' inlined into 'run_a'" in said,
+                bool(re.search(r"a.c:10:.*vectorized loop.*interleaved count: [2-9]", said))]
+
+    assert passes() == [True, True]
+    assert passes("-mllvm", "-pgso=true", "-mllvm",
+                  "-inline-cold-callsite-threshold=45") == [False, False]
+
+
+def test_a_merged_indirect_call_keeps_its_targets(pathprof):
+    profile = record_source(pathprof.folder, "clang-19", MERGED)
+    assert tool(pathprof.folder, "objdump", "--disassemble=run_a", "app").count("call ") == 1
+    said = pathprof.run("cc", "--profile", profile, "clang-19", "-O2", "-Rpass=pgo-icall-prom", "-c",
+                        "a.c").stderr
+    assert sorted(re.findall(r"a.c:(\d+):.* call to \w+ with count (\d+) out", said)) == [
+        ("11", "750"), ("8", "250")]
 
 
 def test_a_source_whose_hot_functions_all_changed_still_compiles(pathprof):
