@@ -18,7 +18,7 @@ GBytes *sorted_lines_join(GPtrArray *lines)
     return g_string_free_to_bytes(text);
 }
 
-GBytes *sorted_lines_map(const char *path, GError **error)
+GBytes *file_map(const char *path, GError **error)
 {
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, error);
     return file ? g_mapped_file_get_bytes(file) : NULL;
@@ -59,4 +59,19 @@ GPtrArray *sorted_lines_find(GBytes *text, const char *format, ...)
         line = stop + (stop < end);
     }
     return found;
+}
+
+const char *field_take_text(char **fields)
+{
+    return g_intern_string(strsep(fields, "\t") ?: "");
+}
+
+uint64_t field_take_count(char **fields)
+{
+    return g_ascii_strtoull(strsep(fields, "\t") ?: "", NULL, 10);
+}
+
+double field_take_number(char **fields)
+{
+    return g_ascii_strtod(strsep(fields, "\t") ?: "", NULL);
 }

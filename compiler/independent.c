@@ -120,7 +120,7 @@ static IndependentLoop *read_loop(GBytes *list, const char *key)
 
 IndependentSet *independent_set_load(const char *path)
 {
-    GBytes *list = sorted_lines_map(path, NULL);
+    GBytes *list = file_map(path, NULL);
     if (!list)
         return NULL;
     IndependentSet *set = g_new(IndependentSet, 1);

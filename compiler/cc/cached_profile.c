@@ -1,7 +1,8 @@
 /*
  * Each conversion is a file whose name is a hash of the profile's contents and of this program. The
  * hash itself is cached under the status of those two files, so only the first run of a build reads
- * either. Most sources share one conversion. One that needs functions renamed gets its own.
+ * either. Of a small profile, most sources share one conversion, and one that needs functions
+ * renamed gets its own. Of a large one, each source gets its part, with the summary of the whole.
  */
 #include "compiler/cc/cached_profile.h"
 
@@ -14,8 +15,10 @@
 #include "base/error.h"
 #include "base/sorted_lines.h"
 #include "compiler/cc/clang_flags.h"
+#include "compiler/cc/function_store.h"
 #include "compiler/formats/afdo.h"
 #include "compiler/formats/llvm.h"
+#include "compiler/formats/llvm_binary.h"
 #include "compiler/formats/plugin_counts.h"
 #include "compiler/formats/profile_files.h"
 #include "compiler/independent.h"
@@ -24,6 +27,12 @@
 
 #define CACHE_LIMIT_BYTES (256 << 20)
 #define OWN_FILE "/proc/self/exe"
+
+enum {
+    LEAST_FUNCTIONS_FOR_PARTS = 500,
+    /* Making a file lists its folder, and locks it. */
+    PART_FOLDERS = 64,
+};
 
 struct CachedProfile {
     char **names;
@@ -195,7 +204,7 @@ const ProfileIndex *cached_profile_index(CachedProfile *profile, GError **error)
 {
     g_autofree char *path =
         profile->index ? NULL : obtain(profile, "index", write_index, profile, error);
-    GBytes *text = path ? sorted_lines_map(path, error) : NULL;
+    GBytes *text = path ? file_map(path, error) : NULL;
     if (text)
         profile->index = profile_index_new(text);
     return profile->index;
@@ -239,15 +248,22 @@ typedef struct {
     CachedProfile *profile;
     Compiler compiler;
     const NameRemap *remap;
+    const SourceMatch *source;
 } Conversion;
+
+static bool load_for(const Conversion *conversion, GError **error)
+{
+    return load(conversion->profile, error) &&
+           discriminators_fit(conversion->profile->loaded, compiler_producer(conversion->compiler),
+                              error);
+}
 
 static GBytes *convert(void *context, GError **error)
 {
     const Conversion *conversion = context;
-    if (!load(conversion->profile, error))
-        return NULL;
+    bool is_loaded = load_for(conversion, error);
     g_autoptr(ModuleProfile) loaded = g_steal_pointer(&conversion->profile->loaded);
-    if (!discriminators_fit(loaded, compiler_producer(conversion->compiler), error))
+    if (!is_loaded)
         return NULL;
     name_remap_apply(conversion->remap, loaded);
     if (conversion->compiler.family == COMPILER_CLANG)
@@ -256,15 +272,91 @@ static GBytes *convert(void *context, GError **error)
     return afdo_write(loaded, conversion->compiler.version, error);
 }
 
+static char *suffix_for(const char *kind, Compiler compiler)
+{
+    return g_strdup_printf("%s%s-%u", kind, compiler.family == COMPILER_CLANG ? "clang" : "gcc",
+                           compiler.version);
+}
+
 char *cached_profile_by_line(CachedProfile *profile, Compiler compiler, const NameRemap *remap,
                              GError **error)
 {
     if (!find_key(profile, error))
         return NULL;
-    g_autofree char *suffix = g_strdup_printf(
-        "%s-%u", compiler.family == COMPILER_CLANG ? "clang" : "gcc", compiler.version);
+    g_autofree char *suffix = suffix_for("", compiler);
     return obtain_file(profile, name_remap_hash(remap, profile->key), suffix, convert,
-                       &(Conversion){profile, compiler, remap}, error);
+                       &(Conversion){profile, compiler, .remap = remap}, error);
+}
+
+static GBytes *write_store(void *context, GError **error)
+{
+    const Conversion *conversion = context;
+    return load_for(conversion, error) ? function_store_write(conversion->profile->loaded) : NULL;
+}
+
+static char *obtain_store(const Conversion *conversion, GError **error)
+{
+    g_autofree char *suffix = suffix_for("functions-", conversion->compiler);
+    return obtain(conversion->profile, suffix, write_store, (void *)conversion, error);
+}
+
+/* That depends on the whole profile, of which a part tells only whether it has probes. */
+static LlvmForm form_of_part(const Conversion *conversion, ProbeCounts *probes)
+{
+    g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(ProfiledFunction));
+    return clang_form(&(ModuleProfile){.functions = none, .probes = probes}, conversion->compiler,
+                      conversion->remap);
+}
+
+typedef struct {
+    Conversion conversion;
+    const char *store, *whole; /* their paths */
+} PartConversion;
+
+static GBytes *convert_part(void *context, GError **error)
+{
+    const PartConversion *request = context;
+    const Conversion *conversion = &request->conversion;
+    g_autoptr(GBytes) store = file_map(request->store, error);
+    g_autoptr(GBytes) whole = store ? file_map(request->whole, error) : NULL;
+    if (!whole)
+        return NULL;
+    g_autoptr(ModuleProfile) part = function_store_read_part(store, conversion->source);
+    name_remap_apply(conversion->remap, part);
+    bool is_clang = conversion->compiler.family == COMPILER_CLANG;
+    g_autoptr(GBytes) own = is_clang
+                                ? llvm_write_as(part, form_of_part(conversion, part->probes), error)
+                                : afdo_write(part, conversion->compiler.version, error);
+    return own ? (is_clang ? llvm_binary_take_summary : afdo_take_summary)(own, whole) : NULL;
+}
+
+static bool is_large(const ProfileIndex *index)
+{
+    return index->functions >= LEAST_FUNCTIONS_FOR_PARTS;
+}
+
+char *cached_profile_part_by_line(CachedProfile *profile, Compiler compiler, const NameRemap *remap,
+                                  const SourceMatch *source, GError **error)
+{
+    Conversion conversion = {profile, compiler, remap, source};
+    /* LLVM's text has no summary, and nothing is known of a source that cannot be read. */
+    if (!is_large(profile->index) || (!source->unit && !remap->is_unprofiled) ||
+        (compiler.family == COMPILER_CLANG && form_of_part(&conversion, NULL).is_text))
+        return cached_profile_by_line(profile, compiler, remap, error);
+    g_autofree char *store = obtain_store(&conversion, error);
+    g_autofree char *whole =
+        store ? cached_profile_by_line(profile, compiler,
+                                       &(NameRemap){.is_by_line = remap->is_by_line}, error)
+              : NULL;
+    if (!whole)
+        return NULL;
+    uint64_t key = function_store_hash_part(source, name_remap_hash(remap, profile->key));
+    g_autofree char *folder =
+        g_strdup_printf("%s-parts/%02u", profile->folder, (unsigned)(key % PART_FOLDERS));
+    g_autofree char *suffix = suffix_for("", compiler);
+    g_autofree char *name = g_strdup_printf("%016" PRIx64 ".%s", key, suffix);
+    return cache_obtain(folder, CACHE_LIMIT_BYTES / PART_FOLDERS, name, convert_part,
+                        &(PartConversion){conversion, store, whole}, error);
 }
 
 /* Only the index must succeed here. Any other failure shows when the conversion is asked for. */
@@ -277,9 +369,12 @@ static GBytes *convert_all(void *context, GError **error)
         return NULL;
     if (index->has_loops)
         g_free(cached_profile_loops(profile, NULL));
-    if (compiler_has_marks(conversion->compiler, index->marked_by))
+    bool by_line = index->has_counts && !compiler_has_marks(conversion->compiler, index->marked_by);
+    if (index->has_counts && !by_line)
         g_free(cached_profile_by_mark(profile, NULL));
-    else if (index->has_counts)
+    if (by_line && is_large(index))
+        g_free(obtain_store(conversion, NULL));
+    if (by_line)
         g_free(cached_profile_by_line(profile, conversion->compiler, &(NameRemap){0}, NULL));
     unload(profile);
     return g_bytes_new_static("", 0);
@@ -287,8 +382,8 @@ static GBytes *convert_all(void *context, GError **error)
 
 bool cached_profile_prepare(CachedProfile *profile, Compiler compiler, GError **error)
 {
-    g_autofree char *suffix = g_strdup_printf("ready-%d-%u", compiler.family, compiler.version);
+    g_autofree char *suffix = suffix_for("ready-", compiler);
     g_autofree char *path =
-        obtain(profile, suffix, convert_all, &(Conversion){profile, compiler, NULL}, error);
+        obtain(profile, suffix, convert_all, &(Conversion){profile, .compiler = compiler}, error);
     return path;
 }

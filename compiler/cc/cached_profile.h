@@ -37,6 +37,10 @@ bool cached_profile_prepare(CachedProfile *profile, Compiler compiler, GError **
 char *cached_profile_by_line(CachedProfile *profile, Compiler compiler, const NameRemap *remap,
                              GError **error);
 
+/* The same for one source. Of a large profile it holds only that source's part. */
+char *cached_profile_part_by_line(CachedProfile *profile, Compiler compiler, const NameRemap *remap,
+                                  const SourceMatch *source, GError **error);
+
 char *cached_profile_by_mark(CachedProfile *profile, GError **error);
 
 char *cached_profile_loops(CachedProfile *profile, GError **error);

@@ -128,10 +128,14 @@ static bool add_block_counts(GStrvBuilder *flags, CachedProfile *profile, GError
     return true;
 }
 
+/* `source` is NULL for the conversion that all share. */
 static bool add_line_counts(GStrvBuilder *flags, const CompilerCall *call, Compiler compiler,
-                            CachedProfile *profile, const NameRemap *remap, GError **error)
+                            CachedProfile *profile, const NameRemap *remap,
+                            const SourceMatch *source, GError **error)
 {
-    g_autofree char *path = cached_profile_by_line(profile, compiler, remap, error);
+    g_autofree char *path =
+        source ? cached_profile_part_by_line(profile, compiler, remap, source, error)
+               : cached_profile_by_line(profile, compiler, remap, error);
     if (!path)
         return false;
     words_add(flags, "%s=%s",
@@ -185,11 +189,11 @@ GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfi
         if (by_blocks && call->sources->len == 1)
             words_add(flags, "-fplugin-arg-pathprof-unit=%s", source->unit ?: "");
         if (by_line && serves_one_source(call) &&
-            !add_line_counts(flags, call, compiler, profile, &remap, error))
+            !add_line_counts(flags, call, compiler, profile, &remap, source, error))
             return NULL;
     }
     if (by_line && !serves_one_source(call) &&
-        !add_line_counts(flags, call, compiler, profile, &(NameRemap){0}, error))
+        !add_line_counts(flags, call, compiler, profile, &(NameRemap){0}, NULL, error))
         return NULL;
     return receipt_add_flags(flags, call, compiler, profile, by_blocks, error)
                ? g_strv_builder_end(flags)

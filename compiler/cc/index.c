@@ -186,34 +186,19 @@ GBytes *profile_index_write(const GPtrArray *modules)
     return sorted_lines_join(lines);
 }
 
-static const char *take_text(char **line)
-{
-    return g_intern_string(strsep(line, "\t") ?: "");
-}
-
-static uint64_t take_count(char **line)
-{
-    return g_ascii_strtoull(strsep(line, "\t") ?: "", NULL, 10);
-}
-
-static double take_share(char **line)
-{
-    return g_ascii_strtod(strsep(line, "\t") ?: "", NULL);
-}
-
 static IndexEntry *read_entry(char *fields)
 {
     IndexEntry *entry = g_new(IndexEntry, 1);
-    entry->producer = (Producer)take_count(&fields);
-    entry->module = take_count(&fields);
-    entry->name = take_text(&fields);
-    entry->identifier = take_text(&fields);
-    entry->file = take_text(&fields);
-    entry->unit = take_text(&fields);
-    entry->share = take_share(&fields);
-    entry->module_share = take_share(&fields);
-    entry->marked_by = take_count(&fields);
-    entry->has_namesake = take_count(&fields);
+    entry->producer = (Producer)field_take_count(&fields);
+    entry->module = field_take_count(&fields);
+    entry->name = field_take_text(&fields);
+    entry->identifier = field_take_text(&fields);
+    entry->file = field_take_text(&fields);
+    entry->unit = field_take_text(&fields);
+    entry->share = field_take_number(&fields);
+    entry->module_share = field_take_number(&fields);
+    entry->marked_by = field_take_count(&fields);
+    entry->has_namesake = field_take_count(&fields);
     return entry;
 }
 
@@ -238,9 +223,7 @@ static const GPtrArray *find_entries(const ProfileIndex *index, const char *kind
 
 const GPtrArray *profile_index_of_source(const ProfileIndex *index, const char *path)
 {
-    const GPtrArray *entries = find_entries(index, BY_SOURCE, path);
-    g_hash_table_insert(index->sources, (void *)g_intern_string(path), (void *)entries);
-    return entries;
+    return find_entries(index, BY_SOURCE, path);
 }
 
 const GPtrArray *profile_index_of_identifier(const ProfileIndex *index, const char *identifier)
@@ -277,19 +260,14 @@ ProfileIndex *profile_index_new(GBytes *text)
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GPtrArray) header = sorted_lines_find(text, HEADER);
     char *fields = header->len > 0 ? header->pdata[0] : NULL;
-    index->modules = take_count(&fields);
-    index->functions = take_count(&fields);
-    index->marked_by = take_count(&fields);
-    index->has_probes = take_count(&fields);
-    index->has_counts = take_count(&fields);
-    index->has_loops = take_count(&fields);
-    index->mixes_weightings = take_count(&fields);
-    index->program = take_text(&fields);
-    index->sources = g_hash_table_new(g_str_hash, g_str_equal);
-    index->entries = g_array_new(FALSE, FALSE, sizeof(IndexEntry));
-    const GPtrArray *all = profile_index_all(index);
-    for (guint i = 0; i < all->len; i++)
-        g_array_append_vals(index->entries, all->pdata[i], 1);
+    index->modules = field_take_count(&fields);
+    index->functions = field_take_count(&fields);
+    index->marked_by = field_take_count(&fields);
+    index->has_probes = field_take_count(&fields);
+    index->has_counts = field_take_count(&fields);
+    index->has_loops = field_take_count(&fields);
+    index->mixes_weightings = field_take_count(&fields);
+    index->program = field_take_text(&fields);
     return index;
 }
 
@@ -297,8 +275,6 @@ void profile_index_free(ProfileIndex *index)
 {
     if (!index)
         return;
-    g_hash_table_unref(index->sources);
-    g_array_unref(index->entries);
     g_hash_table_unref(index->answers);
     g_bytes_unref(index->text);
     g_free(index);

@@ -25,8 +25,6 @@ typedef struct {
     unsigned modules, functions;
     GccVersions marked_by; /* any of them */
     bool has_probes, has_counts, has_loops, mixes_weightings;
-    GArray *entries;
-    GHashTable *sources;
     /* private */
     GBytes *text;
     GHashTable *answers;

@@ -405,6 +405,18 @@ GBytes *afdo_write(const ModuleProfile *profile, unsigned gcc_version, GError **
     return encode(functions, gcc_version >= FIRST_GCC_OF_LAYOUT_3 ? 3 : 2);
 }
 
+GBytes *afdo_take_summary(GBytes *part, GBytes *whole)
+{
+    const size_t word = sizeof(uint32_t), count = sizeof(uint64_t), start = 3 * word;
+    const size_t size = word + 6 * count + G_N_ELEMENTS(percentiles) * (word + 2 * count);
+    const void *summary = g_bytes_get_region(whole, 1, start, size);
+    if (!summary || memcmp(summary, &(uint32_t){GUINT32_TO_LE(TAG_SUMMARY)}, word) != 0)
+        return g_bytes_ref(part);
+    GByteArray *bytes = g_bytes_unref_to_array(g_bytes_ref(part));
+    memcpy(bytes->data + start, summary, size);
+    return g_byte_array_free_to_bytes(bytes);
+}
+
 unsigned gcc_major_version(const char *text)
 {
     if (!text || !g_regex_match_simple("^\\s*\\d{1,3}(\\.\\d+)*\\s*$", text, 0, 0))
