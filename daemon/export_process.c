@@ -9,32 +9,49 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/output.h"
+#include "daemon/target_profile.h"
 #include "query/export.h"
 
 #define EXPORT_ARGUMENT "__export"
+#define TARGET_ARGUMENT "__export-target"
 
 typedef struct {
     int code;
     char message[1024];
 } Failure;
 
-bool export_process_start(ExportProcess *process, const Config *config, int module_fd,
-                          Weighting weighting, const char *output, GError **error)
+static bool start(ExportProcess *process, const char *const *words, int input, GError **error)
 {
     AUTO_FD int result_fd = memfd_create("export-result", MFD_CLOEXEC);
     if (result_fd < 0)
         return fail_errno(error, errno, "cannot start the export");
-    g_autofree char *span_ns = g_strdup_printf("%" G_GINT64_FORMAT, config->profile_span_ns);
-    SpawnCommand command = {
-        WORDS("/proc/self/exe", EXPORT_ARGUMENT, config->database, span_ns,
-              weighting_name(weighting), output),
-        .input = module_fd,
-        .output = result_fd,
-    };
-    if (!spawn_start(&process->group, &command, error))
+    if (!spawn_start(&process->group, &(SpawnCommand){words, .input = input, .output = result_fd},
+                     error))
         return false;
     process->result_fd = g_steal_fd(&result_fd);
     return true;
+}
+
+bool export_process_start(ExportProcess *process, const Config *config, int module_fd,
+                          Weighting weighting, const char *output, GError **error)
+{
+    g_autofree char *span_ns = g_strdup_printf("%" G_GINT64_FORMAT, config->profile_span_ns);
+    return start(process,
+                 WORDS("/proc/self/exe", EXPORT_ARGUMENT, config->database, span_ns,
+                       weighting_name(weighting), output),
+                 module_fd, error);
+}
+
+bool export_process_start_target(ExportProcess *process, const Config *config, const char *target,
+                                 GError **error)
+{
+    g_autofree char *span_ns = g_strdup_printf("%" G_GINT64_FORMAT, config->profile_span_ns);
+    g_autofree char *interval_ns =
+        g_strdup_printf("%" G_GINT64_FORMAT, config->profile_interval_ns);
+    return start(process,
+                 WORDS("/proc/self/exe", TARGET_ARGUMENT, config->database, span_ns, interval_ns,
+                       config->profile_folder, target),
+                 -1, error);
 }
 
 bool export_process_end(ExportProcess *process, GError **error)
@@ -54,11 +71,9 @@ bool export_process_end(ExportProcess *process, GError **error)
     return fail(error, "it could not start; if libraries were upgraded, restart pathprofd");
 }
 
-void export_process_dispatch(int argc, char **argv)
+/* A module's own profile may be thin: only that of a whole target is judged. */
+static bool export_module(char **argv, GError **error)
 {
-    if (argc != 6 || strcmp(argv[1], EXPORT_ARGUMENT) != 0)
-        return;
-    prctl(PR_SET_NAME, "pathprof-export");
     int64_t now_ns = clock_read(CLOCK_REALTIME), span_ns = g_ascii_strtoll(argv[3], NULL, 10);
     Weighting weighting = weighting_named(argv[4]);
     ExportOptions options = {
@@ -71,10 +86,28 @@ void export_process_dispatch(int argc, char **argv)
     };
     options.query.filter = query_time_filter(now_ns - span_ns, 0, now_ns);
     options.query.filter.weighting = &weighting;
-    GError *error = NULL;
     if (output_is_precious(options.output))
-        fail(&error, "%s is a program or a database, which would be lost", options.output);
-    else if (query_export(&options, &error))
+        return fail(error, "%s is a program or a database, which would be lost", options.output);
+    return query_export(&options, error);
+}
+
+static bool export_target(char **argv, GError **error)
+{
+    Config config = {.database = argv[2],
+                     .profile_span_ns = g_ascii_strtoll(argv[3], NULL, 10),
+                     .profile_interval_ns = g_ascii_strtoll(argv[4], NULL, 10),
+                     .profile_folder = argv[5]};
+    return target_profile_write(&config, argv[6], error);
+}
+
+void export_process_dispatch(int argc, char **argv)
+{
+    bool is_of_module = argc == 6 && strcmp(argv[1], EXPORT_ARGUMENT) == 0;
+    if (!is_of_module && (argc != 7 || strcmp(argv[1], TARGET_ARGUMENT) != 0))
+        return;
+    prctl(PR_SET_NAME, "pathprof-export");
+    GError *error = NULL;
+    if ((is_of_module ? export_module : export_target)(argv, &error))
         exit(EXIT_SUCCESS);
     Failure failure = {.code = error->domain == PATHPROF_ERROR ? error->code : ERROR_OTHER};
     g_strlcpy(failure.message, error->message, sizeof failure.message);

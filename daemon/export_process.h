@@ -18,6 +18,9 @@ typedef struct {
 /* Exports the module that `module_fd` is a file of, from the configuration's database and span. */
 bool export_process_start(ExportProcess *process, const Config *config, int module_fd,
                           Weighting weighting, const char *output, GError **error);
+/* The same for the profile of a target. */
+bool export_process_start_target(ExportProcess *process, const Config *config, const char *target,
+                                 GError **error);
 /* Kills it if it still runs. If the query layer failed, the error has its code and message. */
 bool export_process_end(ExportProcess *process, GError **error);
 

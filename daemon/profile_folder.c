@@ -22,13 +22,18 @@ enum {
     MAX_ID_DIGITS = 64,
 };
 
-char *profile_folder_name(const Module *module)
+char *profile_folder_safe_name(const char *text)
 {
-    g_autofree char *base = g_path_get_basename(module->path);
-    char *name = g_strcanon(g_strndup(base, MAX_NAME_BYTES), NAME_CHARACTERS, '_');
+    char *name = g_strcanon(g_strndup(text, MAX_NAME_BYTES), NAME_CHARACTERS, '_');
     if (name[0] == '.' || name[0] == '-')
         name[0] = '_';
     return name;
+}
+
+char *profile_folder_name(const Module *module)
+{
+    g_autofree char *base = g_path_get_basename(module->path);
+    return profile_folder_safe_name(base);
 }
 
 static char *file_name(const Module *module)
@@ -81,13 +86,14 @@ static const char *reason_to_remove(const AgedFile *file, guint rank, int64_t ma
     return max_age_ns && file->age_ns > max_age_ns ? REASON_AGE : NULL;
 }
 
-static void remove_dead_links(const char *folder, const GRegex *ours)
+void profile_folder_remove_dead_links(const char *folder)
 {
+    g_autoptr(GRegex) ours = g_regex_new(OUR_FILES, G_REGEX_RAW, 0, NULL);
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
         g_autofree char *target = g_file_read_link(path, NULL);
-        if (target && g_regex_match(ours, target, 0, NULL) && access(path, F_OK) != 0)
+        if (target && g_regex_match(ours, basename(target), 0, NULL) && access(path, F_OK) != 0)
             unlink(path);
     }
 }
@@ -115,6 +121,6 @@ bool profile_folder_prune(const char *folder, Store *store, int64_t max_age_ns, 
         if (reason && unlink(file->path) == 0)
             log_line("removed %s: %s", file->path, reason);
     }
-    remove_dead_links(folder, ours);
+    profile_folder_remove_dead_links(folder);
     return true;
 }

@@ -8,7 +8,8 @@ enum {
     MAX_PROFILES = 1000,
 };
 
-/* The module's file name, in safe characters. The caller frees these. */
+/* The text, or the module's file name, in safe characters. The caller frees these. */
+char *profile_folder_safe_name(const char *text);
 char *profile_folder_name(const Module *module);
 char *profile_folder_path(const char *folder, const Module *module);
 
@@ -20,3 +21,4 @@ void profile_folder_link(const char *folder, const Module *module);
  * leaves other files alone.
  */
 bool profile_folder_prune(const char *folder, Store *store, int64_t max_age_ns, GError **error);
+void profile_folder_remove_dead_links(const char *folder);

@@ -194,7 +194,7 @@ static bool start(Service *service, GError **error)
         return false;
     service->targets = target_set_new();
     service->rotation = rotation_new(config, service->targets, health);
-    service->exports = export_queue_new(config, health);
+    service->exports = export_queue_new(config, service->targets, health);
     restart_discovery(service);
     health->accounting.rate_scale = 1;
     if (!rotation_start(service->rotation, error))

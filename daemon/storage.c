@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "daemon/profile_folder.h"
+#include "daemon/target_profile.h"
 #include "db/maintain.h"
 
 #define MAX_WAIT_NS NS_PER_HOUR
@@ -230,6 +231,8 @@ static bool maintain(Storage *storage, GError **error)
     storage->lacks_locations |= done.removed > 0;
     if (!is_done)
         return false;
+    if (config->profile_folder)
+        target_profiles_prune(config->profile_folder);
     log_kept_segments(storage, &done);
     int64_t gap_ns = MIN(config->window_ns, MAX_MAINTENANCE_GAP_NS);
     if (config->profile_folder)

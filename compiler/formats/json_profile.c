@@ -19,6 +19,9 @@
 #include "compiler/formats/json_sections.h"
 #include "depprof/verdict.h"
 
+#define LIST_START "{\"format\":\"" PROFILE_FORMAT "\",\"version\":2,\"modules\":[\n"
+#define LIST_END "]}\n"
+
 enum {
     LOOPS_VERSION = 1, /* of the output of `loops --json` */
 };
@@ -238,12 +241,12 @@ static void print_profile(FILE *stream, const ModuleProfile *profile)
 
 static void print_modules(FILE *stream, const GPtrArray *modules)
 {
-    fputs(modules->len > 1 ? PROFILE_LIST_START : "", stream);
+    fputs(modules->len > 1 ? LIST_START : "", stream);
     for (guint i = 0; i < modules->len; i++) {
         fputs(i > 0 ? "," : "", stream);
         print_profile(stream, modules->pdata[i]);
     }
-    fputs(modules->len > 1 ? PROFILE_LIST_END : "", stream);
+    fputs(modules->len > 1 ? LIST_END : "", stream);
 }
 
 static ssize_t append_to_text(void *text, const char *bytes, size_t size)
@@ -262,6 +265,33 @@ GBytes *json_profile_write(const GPtrArray *modules)
     print_modules(stream, modules);
     (void)fclose(stream);
     return g_string_free_to_bytes(text);
+}
+
+json_object *json_profile_read_header(const char *path)
+{
+    FILE *stream = fopen(path, "re");
+    if (!stream)
+        return NULL;
+    g_autofree char *line = NULL;
+    ssize_t length = getline(&line, &(size_t){0}, stream);
+    (void)fclose(stream);
+    if (length < 0 || !g_str_has_suffix(line, ",\n"))
+        return NULL;
+    *strrchr(line, ',') = '}';
+    g_autoptr(json_object) header = json_tokener_parse(line);
+    return json_get_count(header, "version") == PROFILE_VERSION ? g_steal_pointer(&header) : NULL;
+}
+
+void json_profile_list_append(GString *list, GBytes *module, double weight, bool is_last)
+{
+    char number[G_ASCII_DTOSTR_BUF_SIZE];
+    g_string_append_printf(list, "%s{\"weight\":%s,", list->len ? "," : LIST_START,
+                           g_ascii_formatd(number, sizeof number, "%.4g", weight));
+    size_t size = 0;
+    const char *text = g_bytes_get_data(module, &size);
+    if (size > 0)
+        g_string_append_len(list, text + 1, (gssize)size - 1);
+    g_string_append(list, is_last ? LIST_END : "");
 }
 
 _Static_assert(MAX_JSON_DEPTH >= 2 * MAX_INLINE_DEPTH + 16, "an inlined call nests two levels");

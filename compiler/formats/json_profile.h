@@ -11,10 +11,6 @@ enum {
     PROFILE_LIST_VERSION = 2, /* of a list of those */
 };
 
-/* Between these stand the profiles of its modules, with commas. */
-#define PROFILE_LIST_START "{\"format\":\"" PROFILE_FORMAT "\",\"version\":2,\"modules\":[\n"
-#define PROFILE_LIST_END "]}\n"
-
 /* Of one ModuleProfile or more. */
 GBytes *json_profile_write(const GPtrArray *modules);
 
@@ -23,3 +19,11 @@ GBytes *json_profile_write(const GPtrArray *modules);
  * --json` gives one that has only loops.
  */
 bool json_profile_read(const char *path, GPtrArray *modules, GError **error);
+
+/*
+ * These take what json_profile_write() wrote of one module without a weight, and are far cheaper
+ * than parsing it. The first gives the members that are no lists, or NULL. The second adds it to a
+ * list of version 2, which is empty at first.
+ */
+json_object *json_profile_read_header(const char *path);
+void json_profile_list_append(GString *list, GBytes *module, double weight, bool is_last);

@@ -50,17 +50,20 @@ static TreeMove move_between(const char *from, const char *to)
     return (TreeMove){g_intern_string(old), g_intern_string(new)};
 }
 
-/* Whether they differ only in a version, as libshop.so.1.2 and libshop.so.2 do. */
+char *name_without_version(const char *path)
+{
+    GString *name = g_string_new(NULL);
+    for (const char *at = basename(path); *at; at++)
+        if (!strchr(G_CSET_DIGITS ".-_", *at))
+            g_string_append_c(name, *at);
+    return g_string_free(name, FALSE);
+}
+
 static bool have_same_name(const ModuleProfile *first, const ModuleProfile *second)
 {
-    static const char version[] = G_CSET_DIGITS ".-_";
-    for (const char *a = basename(first->module->path), *b = basename(second->module->path);;
-         a++, b++) {
-        a += strspn(a, version);
-        b += strspn(b, version);
-        if (!*a || *a != *b)
-            return *a == *b;
-    }
+    g_autofree char *a = name_without_version(first->module->path);
+    g_autofree char *b = name_without_version(second->module->path);
+    return strcmp(a, b) == 0;
 }
 
 typedef struct {

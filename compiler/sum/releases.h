@@ -14,6 +14,9 @@ typedef struct {
 /* Interned, like `path`. */
 const char *tree_move_path(TreeMove move, const char *path);
 
+/* The base name, the same for libshop.so.1.2 and libshop.so.2. The caller frees it. */
+char *name_without_version(const char *path);
+
 /* A TreeMove for each ModuleProfile. The caller frees the array. */
 TreeMove *releases_find_moves(const GPtrArray *modules);
 

@@ -314,6 +314,38 @@ def test_publishes_the_profile_of_a_deleted_program_and_metrics(rig, pathprof, s
     assert f'pathprof_target_matches{{kind="executable",pattern="{program}"}}' in figures
 
 
+def test_each_target_has_one_profile_that_outlasts_a_deploy(rig, pathprof, server, next_server):
+    def builds(target):
+        with contextlib.suppress(FileNotFoundError):
+            return {module["module"]["build_id"]: module for module in
+                    json.loads((targets / f"{target}.json").read_text())["modules"]}
+        return {}
+
+    targets, other = rig.folder / "profiles/targets", rig.folder / "other"
+    other.write_bytes(next(other_builds(server)))
+    other.chmod(0o755)
+    rig.configure("executable = shop-*", f"cgroup = /{rig.name}.slice/other", *FAST,
+                  f"profile-folder = {targets.parent}", "profile-interval = 1s")
+    named = f"{rig.name}.slice-other"
+    processes = [rig.serve(shutil.copy(server, rig.folder / "shop-1"), 1, 50),
+                 rig.serve(other, 1, 50, cgroup=rig.cgroup("other"))]
+    rig.start()
+    wait_for(lambda: build_id(server) in builds("shop-_") and build_id(other) in builds(named))
+    assert build_id(other) not in builds("shop-_") and build_id(server) not in builds(named)
+    assert [*map(finish, processes), rig.health()["failed_profiles"], rig.stop()] == [0] * 4
+
+    rig.serve(shutil.copy(next_server, rig.folder / "shop-2"), 1, 50)
+    rig.start()
+    wait_for(lambda: build_id(next_server) in builds("shop-_"))
+    assert builds("shop-_")[build_id(server)]["weight"] > 0
+    profile = targets / "shop-_.json"
+    assert stat.S_IMODE(profile.stat().st_mode) == 0o640
+    jsonschema.validate(json.loads(profile.read_text()),
+                        json.loads((ROOT / "schemas/profile.schema.json").read_text()))
+    assert "handle_request" in pathprof.run("export", "--from", profile, "--format", "llvm",
+                                            "-o", "-").stdout
+
+
 def test_never_takes_stop_by_itself(idle_rig, server):
     refuse = build(idle_rig.folder, "refuse.c", "-lseccomp")
     result = subprocess.run(

@@ -2,6 +2,7 @@
 import json
 import re
 import shutil
+import subprocess
 
 import jsonschema
 import pytest
@@ -165,3 +166,27 @@ def test_only_a_tree_that_the_profile_lacks_gets_a_notice(pathprof, releases):
     write(today.folder, tool)
     assert today.run(*prefix, "-shared", "-fPIC", "b/util.c", "-o", "libb.so").stderr == ""
     assert today.run(*prefix, "tool.c").stderr == ""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+def test_of_a_large_profile_each_source_reads_only_its_part(pathprof, releases, compiler):
+    whole = json.loads((releases[compiler][0] / "all.json").read_text())
+    library = whole["modules"][names(whole).index("liba.so")]
+    for key in {"functions", "probes"} & library.keys():
+        library[key] += [{**library[key][0], "name": f"other{i}", "file": f"/other/{i}.c",
+                          "unit": f"/other/{i}.c"} for i in range(600)]
+    for module in whole["modules"]:
+        del module["marks"], module["marked_by"]
+    (pathprof.folder / "large.json").write_text(json.dumps(whole))
+    today = shutil.copytree(releases[compiler][1], pathprof.folder / "today")
+    assert [rare_calls(pathprof, "large.json", compiler, today / name)
+            for name in ("a/util.c", "b/util.c")] == [(100, ""), (250, "")]
+    parts = list(pathprof.folder.glob("cache/pathprof/cc-parts/*/*"))
+    assert len(parts) == 2 and not any(b"other7" in path.read_bytes() for path in parts)
+
+    if compiler != "gcc":
+        [shared] = pathprof.folder.glob("cache/pathprof/cc/*.clang-19")
+        summaries = {subprocess.check_output(["llvm-profdata-19", "show", "--sample",
+                                              "--detailed-summary", "--function=none", path])
+                     for path in (shared, *parts)}
+        assert len(summaries) == 1 and b"Total functions: 60" in summaries.pop()
