@@ -42,8 +42,8 @@ bytes, and an export is never empty.
 	Clang 19 to 23 write.
 
 *pprof*
-	For *pprof* and profile stores. *go build -pgo* cannot use it: that needs
-	samples of CPU time, with their callers.
+	For *pprof*, profile stores and *go build -pgo*. The value *executions* counts
+	lines, and *samples*, which Go reads, counts calls.
 
 # OPTIONS
 
