@@ -42,6 +42,8 @@ static void add_probes(GStrvBuilder *flags, const CompilerCall *call)
     if (!call->has_probes)
         g_strv_builder_add_many(flags, "-fpseudo-probe-for-profiling",
                                 "-fno-unique-internal-linkage-names", NULL);
+    /* Clang writes the probes of functions that share a section in a random order. */
+    g_strv_builder_add(flags, "-ffunction-sections");
 }
 
 void clang_flags_to_mark(GStrvBuilder *flags, const CompilerCall *call, Compiler clang)
