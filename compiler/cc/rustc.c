@@ -179,8 +179,7 @@ static bool compile(const CcOptions *options, const RustcCall *call, int *status
     g_autoptr(CachedProfile) profile =
         options->profiles ? cached_profile_new(options->profiles) : NULL;
     g_autofree char *counts =
-        profile ? cached_profile_by_line(profile, rustc.llvm,
-                                         &(NameRemap){.is_by_line = true, .may_have_renamed = true},
+        profile ? cached_profile_by_line(profile, rustc.llvm, &(NameRemap){.is_by_line = true},
                                          error)
                 : NULL;
     if (profile && !counts)
