@@ -14,7 +14,8 @@ The page is one file, and needs no network. It opens on the hottest paths, the
 branches that an edge profile gets wrong, and the loops worth parallelising. A
 selected path lights up in the source and in the control-flow graph of each of
 its functions. Each loop has its verdict and its dependence graph. In the page,
-*?* lists the keys.
+*?* lists the keys. Its Quality page says whether the samples are good enough for
+a compiler, as *pathprof-check*(1) does.
 
 The database may hold samples, loops or both. The options that select recordings
 and code do not affect the loops.

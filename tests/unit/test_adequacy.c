@@ -53,7 +53,7 @@ static void the_estimate_is_near_the_truth(void **state G_GNUC_UNUSED)
 {
     g_autoptr(GRand) dice = g_rand_new_with_seed(1);
     for (int round = 0; round < 60; round++) {
-        Program program;
+        Program program = {0};
         make_program(&program, dice);
         int samples = g_rand_int_range(dice, 60, 1500);
         double truth = 0;
@@ -68,7 +68,7 @@ static void following_the_advice_ends_in_a_few_rounds(void **state G_GNUC_UNUSED
 {
     g_autoptr(GRand) dice = g_rand_new_with_seed(2);
     for (int round = 0; round < 20; round++) {
-        Program program;
+        Program program = {0};
         make_program(&program, dice);
         int samples = 20, recordings = 1;
         double truth = 0;
