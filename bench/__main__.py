@@ -8,6 +8,7 @@ from pathlib import Path
 from bench import estimation, export, fleet, importing, recording, scaling, service, speedup
 from bench import dependences, false_profiles, losses, parallel, report, services, shares
 from bench import superblocks, survey
+from bench.real.figures import real
 from bench.runner import Benchmark, run_all
 from bench.session import Session
 from bench.workloads import missing_packages
@@ -49,6 +50,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "propeller": superblocks.propeller,
     "clang": speedup.clang,
     "bolt": speedup.bolt,
+    "real": real,
     "openmp": parallel.openmp,
 }
 

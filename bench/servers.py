@@ -37,11 +37,12 @@ class Workload:
     is_ready: Callable[[], bool] = lambda: True
 
 
-def private_folder(rig: Rig) -> Path:
+@contextlib.contextmanager
+def private_folder() -> Iterator[Path]:
     """For a server without root. A socket's path must be short, so it is not in the build."""
-    folder = Path(rig.enter_context(tempfile.TemporaryDirectory(prefix="pathprof-bench-")))
-    shutil.chown(folder, "nobody", "nogroup")
-    return folder
+    with tempfile.TemporaryDirectory(prefix="pathprof-bench-") as folder:
+        shutil.chown(folder, "nobody", "nogroup")
+        yield Path(folder)
 
 
 def endless(*command: object) -> Workload:
@@ -49,7 +50,7 @@ def endless(*command: object) -> Workload:
 
 
 def redis(session: Session, rig: Rig) -> Workload:
-    folder = private_folder(rig)
+    folder = rig.enter_context(private_folder())
     address = folder / "socket"
     return Workload([*AS_NOBODY, "env", "-C", folder, "redis-server", "--port", 0, "--unixsocket",
                      address, "--save", ""],
@@ -58,7 +59,7 @@ def redis(session: Session, rig: Rig) -> Workload:
 
 
 def postgresql(session: Session, rig: Rig) -> Workload:
-    folder = private_folder(rig)
+    folder = rig.enter_context(private_folder())
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     owner: list[object] = [*AS_NOBODY, "env", "-C", folder]
     session.run(*owner, programs / "initdb", "--no-sync", "--auth=trust", "--locale=C", "data")
@@ -77,7 +78,7 @@ def postgresql(session: Session, rig: Rig) -> Workload:
 
 
 def nginx(session: Session, rig: Rig) -> Workload:
-    folder = private_folder(rig)
+    folder = rig.enter_context(private_folder())
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     (folder / "nginx.conf").write_text(NGINX_CONFIG.format(port=port))

@@ -1,15 +1,13 @@
 """What a profile from pathprof gains, beside the toolchain's own instrumentation."""
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from statistics import fmean, geometric_mean, median
+from statistics import fmean, geometric_mean
 
 from bench.figures import Figure, print_table
 from bench.session import Session
 from bench.speedup_builds import Builds, with_bolt, with_clang, with_gcc, with_gcc_lines
 from bench.speedup_programs import Program, programs
-from bench.speedup_timing import race
-
-ROUNDS = 3
+from bench.speedup_timing import ROUNDS, median_speedups, race
 
 
 @dataclass(frozen=True)
@@ -25,15 +23,11 @@ class Result:
 def measure(session: Session, name: str, builds: Builds, arguments: list[str]) -> Result:
     binaries = [builds.instrumented, builds.sampled, *builds.plain]
     binaries += [builds.without_superblocks] if builds.without_superblocks else []
-    plain = slice(2, 2 + len(builds.plain))
-    rounds = [race(session.folder, [[str(binary), *arguments] for binary in binaries])
-              for _ in range(ROUNDS)]
-    speedups = list(zip(*(
-        [geometric_mean(seconds[plain]) / spent for spent in seconds] for seconds in rounds)))
-    # The plain builds differ only by chance: how far from 1 does one run of them usually reach?
-    noise = median(max(abs(ratio - 1) for ratio in ratios) for ratios in zip(*speedups[plain]))
-    return Result(name, median(speedups[0]), median(speedups[1]), noise,
-                  median(speedups[-1 if builds.without_superblocks else 1]))
+    speedups, noise = median_speedups(
+        [race(session.folder, [[str(binary), *arguments] for binary in binaries])
+         for _ in range(ROUNDS)], slice(2, 2 + len(builds.plain)))
+    return Result(name, speedups[0], speedups[1], noise,
+                  speedups[-1 if builds.without_superblocks else 1])
 
 
 def mean_of(name: str, results: Sequence[Result]) -> Result:

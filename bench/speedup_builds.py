@@ -24,6 +24,12 @@ class Builds:
     without_superblocks: Path | None = None
 
 
+def write_padding(folder: Path, size: int) -> Path:
+    padding = folder / "padding.s"
+    padding.write_text(f'.section .note.GNU-stack,""\n.text\n.skip {size}, 0x90\n')
+    return padding
+
+
 class Builder:
     def __init__(self, session: Session, program: Program, name: str, compiler: str,
                  *flags: str) -> None:
@@ -62,8 +68,7 @@ class Builder:
         objects = self.compile([self.session.pathprof, "cc", "--mark"])
         results = [self.link("plain", objects, *link_flags)]
         for shift in SHIFTS:
-            padding = self.folder / "padding.s"
-            padding.write_text(f'.section .note.GNU-stack,""\n.text\n.skip {shift}, 0x90\n')
+            padding = write_padding(self.folder, shift)
             results.append(self.link(f"shifted{shift}", [padding, *objects], *link_flags))
         return results
 

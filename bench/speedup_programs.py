@@ -3,6 +3,7 @@ import functools
 import json
 import random
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,22 +26,28 @@ class Program:
         return self.sources[0].suffix == ".cc"
 
 
-def fetch_sources(session: Session) -> Path:
+def unpack_sources(session: Session, folder: Path, packages: Sequence[str],
+                   suite: str = "") -> None:
     """From this machine's Debian mirror, with lists of our own, so that it takes no root."""
+    (folder / "lists" / "partial").mkdir(parents=True, exist_ok=True)
+    (folder / "sources.list").write_text(session.output(
+        "apt-get", "indextargets", "--format",
+        f"deb-src $(REPO_URI) {suite or '$(RELEASE)'} $(COMPONENT)",
+        f"{'Label' if suite else 'Origin'}: Debian", "Identifier: Packages", "Component: main"))
+    apt = ["apt-get", f"-oDir::Etc::SourceList={folder}/sources.list",
+           "-oDir::Etc::SourceParts=-", f"-oDir::State::Lists={folder}/lists",
+           f"-oDir::Cache={folder}"]
+    for command in (["update"], ["source", "--download-only", *packages]):
+        subprocess.run(apt + command, cwd=folder, check=True, capture_output=True, text=True)
+    # Without Debian's patches, which need files that only its own build writes.
+    for archive in folder.glob("*.orig.tar.*[z2]"):
+        session.run("tar", "--no-same-owner", "-xf", archive, "-C", folder)
+
+
+def fetch_sources(session: Session) -> Path:
     folder = session.build / "bench-sources"
     if not (folder / "complete").exists():
-        (folder / "lists" / "partial").mkdir(parents=True, exist_ok=True)
-        (folder / "sources.list").write_text(session.output(
-            "apt-get", "indextargets", "--format", "deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)",
-            "Origin: Debian", "Identifier: Packages", "Component: main"))
-        apt = ["apt-get", f"-oDir::Etc::SourceList={folder}/sources.list",
-               "-oDir::Etc::SourceParts=-", f"-oDir::State::Lists={folder}/lists",
-               f"-oDir::Cache={folder}"]
-        for command in (["update"], ["source", "--download-only", *SOURCE_PACKAGES]):
-            subprocess.run(apt + command, cwd=folder, check=True, capture_output=True, text=True)
-        # Without Debian's patches, which need files that only its own build writes.
-        for archive in folder.glob("*.orig.tar.gz"):
-            session.run("tar", "-xf", archive, "-C", folder)
+        unpack_sources(session, folder, SOURCE_PACKAGES)
         (folder / "complete").touch()
     return folder
 

@@ -1,6 +1,7 @@
 """Compares the CPU time of commands on a machine whose speed keeps changing."""
 import os
 import random
+import re
 import signal
 import subprocess
 import tempfile
@@ -8,7 +9,9 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import geometric_mean, median
 
+ROUNDS = 3
 TURN_SECONDS = 0.01
 
 
@@ -26,8 +29,11 @@ def take_turn(process: "subprocess.Popen[bytes]") -> float | None:
     return usage.ru_utime + usage.ru_stime
 
 
-def race(folder: Path, commands: Sequence[Sequence[str]]) -> list[float]:
-    """The CPU seconds of each. They take turns on one CPU, so that all meet the same noise."""
+def race(folder: Path, commands: Sequence[Sequence[str]], varying: bytes = b"") -> list[float]:
+    """The CPU seconds of each. They take turns on one CPU, so that all meet the same noise.
+
+    Their outputs must be equal, except for what the pattern `varying` matches.
+    """
     cpu = max(os.sched_getaffinity(0))
     with ExitStack() as stack:
         outputs = [stack.enter_context(tempfile.TemporaryFile()) for _ in commands]
@@ -48,7 +54,18 @@ def race(folder: Path, commands: Sequence[Sequence[str]]) -> list[float]:
                     del running[index]
 
         results = [os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0) for file in outputs]
+    if varying:
+        results = [re.sub(varying, b"", result) for result in results]
     for command, result in zip(commands, results):
         if result != results[0]:
             raise RuntimeError(f"{command[0]} and {commands[0][0]} gave different results")
     return seconds
+
+
+def median_speedups(rounds: Sequence[Sequence[float]], plain: slice) -> tuple[list[float], float]:
+    """Each build's speed-up over the mean of the plain ones, and the noise."""
+    speedups = list(zip(*(
+        [geometric_mean(seconds[plain]) / spent for spent in seconds] for seconds in rounds)))
+    # The plain builds differ only by chance: how far from 1 does one run of them usually reach?
+    noise = median(max(abs(ratio - 1) for ratio in ratios) for ratios in zip(*speedups[plain]))
+    return [median(ratios) for ratios in speedups], noise

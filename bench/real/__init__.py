@@ -1,0 +1,1 @@
+"""Speed-ups of large programs, each built by its own build system."""
