@@ -12,7 +12,8 @@ ENCODING = "latin-1"
 # No compiler can tell that it is never taken.
 BRANCH = '{{ static volatile int tracing; if (tracing) __builtin_puts("{}"); }}\n'
 # Comments, literals and what follows #else match whole, so that their braces do not count.
-BRACE_OR_TEXT = r"""\n#else.*?\n#endif|/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[{}]"""
+BRACE_OR_TEXT = (r"\n#else.*?\n#endif|"
+                 r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[{}]""")
 
 
 def find_body(text: str, function: str) -> tuple[int, int] | None:
