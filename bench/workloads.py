@@ -10,7 +10,7 @@ from bench.session import PROGRAMS, Session
 PACKAGES = ["bolt-19", "bzip2", "clang-19", "lame", "libbolt-19-dev", "libclang-rt-19-dev",
             "libgsm-tools", "libjpeg-turbo-progs", "libstb-dev", "linux-perf", "llvm-19",
             "lua5.4", "mawk", "nginx", "nlohmann-json3-dev", "postgresql", "python3-matplotlib",
-            "redis-server", "redis-tools", "sqlite3", "time", "vorbis-tools", "wrk"]
+            "redis-server", "redis-tools", "sqlite3", "tcl", "time", "vorbis-tools", "wrk"]
 
 INTERPRETER = "lua"
 COMMANDS = {
