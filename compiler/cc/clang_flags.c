@@ -5,6 +5,7 @@
 enum {
     /* Inference fills in the blocks that have no line of their own, of which C++ has many. */
     FIRST_CLANG_THAT_INFERS_COUNTS = 16,
+    FIRST_CLANG_THAT_TAKES_CONTEXTS = 15, /* 14 counts one twice if it does not inline the call */
     FIRST_CLANG_THAT_WRAPS_AWAITS = 19,
     FIRST_CLANG_THAT_MATCHES_STALE = 19,
     FIRST_CLANG_THAT_LOADS_RENAMED = 20,
@@ -114,8 +115,6 @@ LlvmForm clang_form(const ModuleProfile *profile, Compiler clang, const NameRema
     bool by_probe =
         !remap->is_by_line && llvm_prefers_probes(profile) &&
         (clang.version >= FIRST_CLANG_WITH_PROBES_IN_ORDER || !profile->probes->is_in_order);
-    /* From the binary form it loads only the functions that the source still names. */
-    bool is_text = remap->may_have_renamed && clang.version >= FIRST_CLANG_THAT_MATCHES_STALE &&
-                   clang.version < FIRST_CLANG_THAT_LOADS_RENAMED;
-    return (LlvmForm){LLVM_WHOLE_NAMES, by_probe, is_text};
+    return (LlvmForm){LLVM_WHOLE_NAMES, by_probe,
+                      .drops_contexts = clang.version < FIRST_CLANG_THAT_TAKES_CONTEXTS};
 }

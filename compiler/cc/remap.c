@@ -7,12 +7,9 @@
 #include "binary/elf/names.h"
 
 #define UNIQUE_SUFFIX ".__uniq."
-#define SHARE_WORTH_FOLLOWING 0.005
 
 enum {
     MD5_BYTES = 16,
-    /* To follow a renamed function, Clang 19 must load them all, which takes up to a second. */
-    MAX_FUNCTIONS_TO_FOLLOW = 4000,
 };
 
 bool name_clashes(const IndexEntry *entry, const Definitions *definitions)
@@ -77,13 +74,6 @@ static char *clang_unique_suffix(const CompilerCall *call, const char *source)
     return g_string_free(g_string_prepend(text, UNIQUE_SUFFIX), FALSE);
 }
 
-static bool is_hot_and_gone(const IndexEntry *entry, const SourceMatch *match)
-{
-    return entry->share >= SHARE_WORTH_FOLLOWING && entry->producer == PRODUCER_OTHER &&
-           g_strcmp0(entry->file, match->unit) == 0 && *entry->identifier && match->definitions &&
-           !definitions_have(match->definitions, entry->identifier);
-}
-
 NameRemap name_remap_of(const ProfileIndex *index, const CompilerCall *call,
                         const SourceMatch *match)
 {
@@ -99,13 +89,11 @@ NameRemap name_remap_of(const ProfileIndex *index, const CompilerCall *call,
             has_plain_static |= name_clashes(entry, match->definitions) &&
                                 !strstr(entry->name, UNIQUE_SUFFIX) &&
                                 strcmp(entry->name, "main") != 0;
-            remap.may_have_renamed |= is_hot_and_gone(entry, match);
             remap.old_suffix = remap.old_suffix ?: unique_suffix_of(entry->name);
         } else if (name_clashes(entry, match->definitions) && !strstr(entry->name, UNIQUE_SUFFIX)) {
             g_ptr_array_add(remap.clashes, (void *)entry->name);
         }
     }
-    remap.may_have_renamed &= index->functions <= MAX_FUNCTIONS_TO_FOLLOW;
     remap.lacks_unique_names = *suffix && has_plain_static && !remap.old_suffix;
     remap.is_by_line = index->has_probes && !call->has_probes &&
                        compiler_call_has(call, "-fno-pseudo-probe-for-profiling");
@@ -131,8 +119,7 @@ static guint count_clashes(const NameRemap *remap)
 
 bool name_remap_is_needed(const NameRemap *remap)
 {
-    return remap->unit || remap->old_suffix || remap->is_by_line || remap->may_have_renamed ||
-           count_clashes(remap) > 0;
+    return remap->unit || remap->old_suffix || remap->is_by_line || count_clashes(remap) > 0;
 }
 
 static uint64_t hash_text(const char *text, uint64_t seed)
@@ -142,8 +129,7 @@ static uint64_t hash_text(const char *text, uint64_t seed)
 
 uint64_t name_remap_hash(const NameRemap *remap, uint64_t seed)
 {
-    uint64_t hash = hash_text(remap->unit, seed + (remap->is_unprofiled | remap->is_by_line << 1 |
-                                                   remap->may_have_renamed << 2));
+    uint64_t hash = hash_text(remap->unit, seed + (remap->is_unprofiled | remap->is_by_line << 1));
     for (guint i = 0; i < count_clashes(remap); i++)
         hash = hash_text(remap->clashes->pdata[i], hash);
     return hash_text(remap->new_suffix, hash_text(remap->old_suffix, hash));

@@ -18,7 +18,6 @@ typedef struct {
     char *old_suffix, *new_suffix; /* of its static functions, if Clang's unique names changed */
     bool is_c;
     bool is_by_line;         /* the call cannot have pseudo-probes, or turns them off */
-    bool may_have_renamed;   /* the source no longer defines one of its hot functions */
     bool lacks_unique_names; /* the call has them and the profile does not, which nothing mends */
 } NameRemap;
 

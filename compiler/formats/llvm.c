@@ -72,6 +72,17 @@ static uint64_t observe(FunctionInstance *keyed, double scale)
     return total;
 }
 
+static void drop_contexts(FunctionInstance *instance)
+{
+    for (guint i = instance->inlined->len; i-- > 0;) {
+        FunctionInstance *callee = instance->inlined->pdata[i];
+        if (callee->is_context)
+            g_ptr_array_remove_index(instance->inlined, i);
+        else
+            drop_contexts(callee);
+    }
+}
+
 static void put_location(GString *text, int depth, LineLocation location)
 {
     g_string_append_printf(text, "%*s%u", depth, "", location.line);
@@ -236,6 +247,8 @@ GBytes *llvm_write_as(const ModuleProfile *profile, LlvmForm form, GError **erro
         FunctionInstance *function = functions->pdata[i];
         if (!form.by_probe)
             instance_relocate(function, key_of, JOIN_MAX);
+        if (form.drops_contexts)
+            drop_contexts(function);
         observe(function, profile->scale);
         if (!can_be_written(function->name))
             g_ptr_array_remove_index(functions, i);

@@ -16,6 +16,7 @@ typedef struct {
     LlvmLookup lookup;
     bool by_probe; /* or by line */
     bool is_text;  /* which Clang loads whole */
+    bool drops_contexts;
 } LlvmForm;
 
 /* Whether nearly all the code that Clang built has pseudo-probes. */

@@ -15,6 +15,7 @@ enum {
 typedef struct {
     const ModuleProfile *profile;
     GArray *addresses; /* uint64_t: of all probes, in order */
+    GHashTable *calls; /* the addresses of the calls that have one */
 } Search;
 
 static void *key_of(uint32_t scope, uint32_t id)
@@ -40,10 +41,14 @@ static uint64_t call_after(const Search *search, const Probe *block)
         const TransferCount *first = module_profile_transfer_from(profile, at);
         const Transfer *end =
             first < module_profile_transfer_from(profile, code->end) ? &first->transfer : NULL;
+        /* The call may have been put after the probe of the block where the ways meet. */
+        if (end && end->kind != TRANSFER_JUMP)
+            return step > 0 && end->kind == TRANSFER_INDIRECT_CALL &&
+                           !g_hash_table_contains(search->calls, GSIZE_TO_POINTER(end->from))
+                       ? end->from
+                       : 0;
         if (has_probe_within(search, at + (step == 0), end ? end->from : code->end - 1))
             return 0;
-        if (end && end->kind != TRANSFER_JUMP)
-            return step > 0 && end->kind == TRANSFER_INDIRECT_CALL ? end->from : 0;
         at = end ? end->to : code->end;
     }
     return 0;
@@ -53,11 +58,14 @@ void merged_calls_restore(ProbeMap *map, const ModuleProfile *profile)
 {
     g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autoptr(GHashTable) ids = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) calls = g_hash_table_new(NULL, NULL);
     gsize count = 0;
     g_autofree Probe *probes = g_array_steal(map->probes, &count);
     for (gsize i = 0; i < count; i++) {
         g_array_append_val(addresses, probes[i].address);
         g_hash_table_add(ids, key_of(probes[i].scope, probes[i].id));
+        if (probes[i].kind != PROBE_OF_BLOCK)
+            g_hash_table_add(calls, GSIZE_TO_POINTER(probes[i].address));
     }
     for (guint i = 0; i < map->scopes->len; i++) {
         const ProbeScope *scope = &g_array_index(map->scopes, ProbeScope, i);
@@ -65,7 +73,7 @@ void merged_calls_restore(ProbeMap *map, const ModuleProfile *profile)
     }
     addresses_sort_unique(addresses);
 
-    Search search = {profile, addresses};
+    Search search = {profile, addresses, calls};
     for (gsize i = 0; i < count; i++) {
         const Probe *probe = &probes[i];
         g_array_append_vals(map->probes, probe, 1);

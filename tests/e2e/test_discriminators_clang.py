@@ -82,7 +82,7 @@ def test_lines_serve_if_only_some_sources_have_pseudo_probes(pathprof):
     profile = record_mixed(pathprof.folder, "clang", ["-fpseudo-probe-for-profiling"])
     text = pathprof.run("export", "--from", profile, "--format", "llvm", "-o", "-").stdout
     assert "CFGChecksum" not in text and lines_of(text, "run_b")["5"] == 400
-    assert lines_of(text, "run_a")["5"] == 100  # a probe hides that the call was unrolled
+    assert lines_of(text, "run_a")["5"] == 400
 
 
 @pytest.mark.parametrize("builder,reader,name,kind", [("gcc", "clang-19", "Clang", "llvm"),

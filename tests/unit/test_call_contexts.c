@@ -98,7 +98,8 @@ static void test_a_sample_counts_under_the_callers_that_it_shows(void **state G_
             for (int length = CONTEXT_DEPTH; length > 0; chain.calls[--length] = 0) {
                 if (!chain.calls[length - 1])
                     continue;
-                g_autoptr(ModuleProfile) counts = call_contexts_counts(contexts, chain, &(double){0});
+                g_autoptr(ModuleProfile) counts =
+                    call_contexts_counts(contexts, chain, &(double){0});
                 for (uint64_t at = SIZE; at < (FUNCTIONS + 1) * SIZE; at += CALL_OFFSET) {
                     const BlockCount *block = module_profile_block_in(counts, at, at + 1);
                     uint64_t expected = naive_count(&run, first, end, chain, length, at);
