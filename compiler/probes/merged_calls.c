@@ -1,8 +1,9 @@
 /*
  * Where several blocks end with the same call, Clang makes one call after them, which has no probe.
  * Its targets would be lost, and with them the chance to promote and inline it. But the blocks keep
- * their probes, and a call has the id after that of its block. So if that id is missing, and the
- * block's code runs straight on to an indirect call that lacks a probe, that is its call.
+ * their probes, and a call has the id after that of its block, or of the call before it. So if that
+ * id is missing, and the code runs straight on to an indirect call that lacks a probe, that is its
+ * call.
  */
 #include "compiler/probes/merged_calls.h"
 
@@ -30,10 +31,11 @@ static bool has_probe_within(const Search *search, uint64_t first, uint64_t last
 }
 
 /* The address of the call, or 0. */
-static uint64_t call_after(const Search *search, const Probe *block)
+static uint64_t call_after(const Search *search, const Probe *before)
 {
     const ModuleProfile *profile = search->profile;
-    uint64_t at = block->address;
+    const BlockCount *own = module_profile_block_in(profile, before->address, before->address + 1);
+    uint64_t at = own && before->kind != PROBE_OF_BLOCK ? own->end : before->address;
     for (int step = 0; step < MAX_STEPS; step++) {
         const BlockCount *code = module_profile_block_in(profile, at, at + 1);
         if (!code)
@@ -47,7 +49,7 @@ static uint64_t call_after(const Search *search, const Probe *block)
                            !g_hash_table_contains(search->calls, GSIZE_TO_POINTER(end->from))
                        ? end->from
                        : 0;
-        if (has_probe_within(search, at + (step == 0), end ? end->from : code->end - 1))
+        if (has_probe_within(search, at + (at == before->address), end ? end->from : code->end - 1))
             return 0;
         at = end ? end->to : code->end;
     }
@@ -79,8 +81,7 @@ void merged_calls_restore(ProbeMap *map, const ModuleProfile *profile)
         g_array_append_vals(map->probes, probe, 1);
         /* Of the blocks that begin at one address, only the last has code. */
         bool is_last = i + 1 == count || probe[1].address != probe->address;
-        if (probe->kind != PROBE_OF_BLOCK || !is_last ||
-            g_hash_table_contains(ids, key_of(probe->scope, probe->id + 1)))
+        if (!is_last || g_hash_table_contains(ids, key_of(probe->scope, probe->id + 1)))
             continue;
         Probe call = {call_after(&search, probe), probe->scope, probe->id + 1, PROBE_OF_MERGED_CALL,
                       0};

@@ -85,7 +85,8 @@ def test_clang_finds_inlined_cxx_functions_without_debug_information(pathprof, c
     (pathprof.folder / "a.cc").write_text(
         "volatile int sink;\ninline void sometimes(int i) {\nif (i % 4 == 0)\nsink = i;\n}\n"
         "int main() {\nfor (sink = 0; sink < 1000; sink = sink + 1)\nsometimes(sink);\n}\n")
-    pathprof.run("cc", "--mark", "clang++-19", "-O2", "a.cc", "-o", "app")
+    pathprof.run("cc", "--mark", "clang++-19", "-O2", "-fno-pseudo-probe-for-profiling", "a.cc",
+                 "-o", "app")
     pathprof.run("record", "--source", "exact", "--", "./app")
     pathprof.run("export", "--binary", "app", "--format", "json", "-o", "app.json")
     result = pathprof.run("cc", "--profile", "app.json", "clang++-19", "-O2", "-c", "a.cc",
@@ -183,8 +184,10 @@ def test_clang_infers_missing_counts_where_it_can(added_flags, version, line, in
 
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_marking_leaves_the_code_alone(pathprof, compiler):
+    """Pseudo-probes bring a section for each function. In other code they may hinder a merge."""
     def code(*prefix):
-        call(pathprof.folder, *prefix, compiler, "-O2", "-Werror", "-c", SOURCES / "main.c")
+        call(pathprof.folder, *prefix, compiler, "-O2", "-Werror", "-ffunction-sections", "-c",
+             SOURCES / "main.c")
         return call(pathprof.folder, "objdump", "-d", "main.o")
 
     assert code() == code(*pathprof.command("cc", "--mark"))

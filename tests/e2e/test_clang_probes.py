@@ -66,7 +66,7 @@ void run_a(unsigned i)
     if (i % 4 == 0) {
         call(one * 3);
     } else {
-        __asm__ volatile("nop");
+        target(0);
         call(other / 7);
     }
     __asm__ volatile("");
@@ -187,7 +187,7 @@ def test_code_that_never_ran_is_vectorized_and_inlined(pathprof, clang):
 
 def test_a_merged_indirect_call_keeps_its_targets(pathprof):
     profile = record_source(pathprof.folder, "clang-19", MERGED)
-    assert tool(pathprof.folder, "objdump", "--disassemble=run_a", "app").count("call ") == 1
+    assert tool(pathprof.folder, "objdump", "--disassemble=run_a", "app").count("call   *") == 1
     said = pathprof.run("cc", "--profile", profile, "clang-19", "-O2", "-Rpass=pgo-icall-prom", "-c",
                         "a.c").stderr
     assert sorted(re.findall(r"a.c:(\d+):.* call to \w+ with count (\d+) out", said)) == [
