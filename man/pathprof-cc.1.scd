@@ -2,7 +2,7 @@ pathprof-cc(1)
 
 # NAME
 
-pathprof-cc - run GCC or Clang with a profile
+pathprof-cc - run GCC, Clang or rustc with a profile
 
 # SYNOPSIS
 
@@ -10,15 +10,18 @@ pathprof-cc - run GCC or Clang with a profile
 
 *pathprof cc* *--deps* _compiler_ [_argument_...]
 
-*pathprof cc* *--profile* _file_ [*--trust-dependences*] _compiler_ [_argument_...]
+*pathprof cc* *--profile* [_weight_,]_file_... [*--trust-dependences*] _compiler_ [_argument_...]
+
+*RUSTC_WRAPPER=pathprof PATHPROF_CC=*'_options_' *cargo* [_argument_...]
 
 # DESCRIPTION
 
-A prefix for a C, C++ or Fortran compiler, like *ccache*(1). It asks the
-compiler what it is, adds the options that this compiler needs, and runs it. The
-added options come first, so yours overrule them. _compiler_ is GCC 12 or later,
-or Clang; any other, such as *rustc*, is refused. It may follow *ccache*,
-*sccache*, *buildcache*, *distcc* or *icecc*.
+A prefix for a C, C++, Fortran or Rust compiler, like *ccache*(1). It asks the
+compiler what it is, adds the options that this compiler needs, and runs it.
+_compiler_ is GCC 12 or later, Clang, or *rustc* 1.63 or later; any other is
+refused. It may follow *ccache*, *sccache*, *buildcache*, *distcc* or *icecc*.
+For GCC and Clang the added options come first, so yours overrule them.
+_builds.md_ of the manual has recipes for CMake, Meson, Autotools, Cargo and Go.
 
 Runs that make no code from those languages pass through unchanged:
 preprocessing, assembling, and questions such as *--version*.
@@ -45,8 +48,9 @@ the cause and the remedy. *--mark* and *--profile* then go on without it, and
 
 *--mark*
 	Build a program that will be profiled. Adds *-g*; for Clang
-	*-fdebug-info-for-profiling*; and for GCC the plugin, which writes the marks
-	to the debug section _.debug_pathprof_. The machine code is unchanged.
+	*-fdebug-info-for-profiling*, and from version 19 pseudo-probes; and for GCC
+	the plugin, which writes the marks to the debug section _.debug_pathprof_ and
+	leaves the machine code unchanged.
 	With *-flto*, the link writes the marks, so it needs *--mark* too.
 	A link gets *-Wl,--build-id*, unless it is partial.
 
@@ -56,18 +60,22 @@ the cause and the remedy. *--mark* and *--profile* then go on without it, and
 	library; without that, the linker reports an undefined reference to
 	*pathprof_work*.
 
-*--profile* _file_
+*--profile* [_weight_,]_file_
 	Optimize with _file_, the result of *pathprof export --format json*. Give an
 	absolute path, because builds change their folder. Options that gather or read
 	another profile, such as *--coverage*, are refused.
+
+	It may be repeated, and a folder stands for its _\*.json_ files. The profiles
+	are added up, each multiplied by its _weight_, such as *3* or *0.25*.
 
 	The source tree may have moved since it was profiled. A file is found by the
 	end of its path or, after a rename, by the functions that it defines: more
 	than half of those that were sampled.
 
 	With marks, each sampled function gets its counts and the optimizations of
-	*-fprofile-use*, unless it has changed since it was profiled. A file says so
-	if its changed functions hold 1% or more of the profile's weight.
+	*-fprofile-use*. A function that has changed, been renamed or moved is matched
+	with its old counts block by block, or else by its lines. A file says so if
+	1% or more of the profile's weight is lost all the same.
 	*-fopt-info-ipa-all* tells what was done, and why.
 	*-fplugin-arg-pathprof-growth=*_percent_ limits what superblocks add to a
 	function: the default is 200, and 0 forms none. With *-g* the new build has
@@ -76,6 +84,7 @@ the cause and the remedy. *--mark* and *--profile* then go on without it, and
 	Otherwise the profile is converted for the compiler's version, and passed
 	with *-fauto-profile* or *-fprofile-sample-use*. Clang also gets it when it
 	links with *-flto*, and compiles with the options in _clang.md_ of the manual.
+	From version 19 it matches changed and renamed functions itself.
 	Static functions of one name each get their own counts. For that, a command
 	with several sources may be run once for each, and then once to link. Side
 	files, such as those of *-MD*, *-MJ* and *-save-temps*, keep their usual
@@ -109,6 +118,21 @@ the cause and the remedy. *--mark* and *--profile* then go on without it, and
 	in memory, or read or overwrite what the same iteration wrote.
 	It needs GCC's plugin.
 
+# RUST
+
+Cargo's *RUSTC_WRAPPER* takes no arguments, so set it to *pathprof* and put the
+options in *PATHPROF_CC*. A script that runs *pathprof cc* with its own arguments
+serves too. *--deps* and *--trust-dependences* are refused.
+
+Both builds need options of rustc that may be unstable, and *cc* names them once
+in a build. It sets *RUSTC_BOOTSTRAP* for them, but not so that a crate can use
+unstable features or a build script can see it. The added options come last,
+because Cargo passes its defaults as options: *--mark* never strips.
+
+Build scripts, procedural macros, crates without optimization and questions pass
+through. Only Cargo's *rustc -vV* gets one more line, by which Cargo keeps these
+builds apart from plain ones.
+
 # FILES
 
 _$XDG_CACHE_HOME/pathprof/cc_, by default _~/.cache/pathprof/cc_
@@ -133,6 +157,10 @@ _$TMPDIR/pathprof-cache-UID_
 
 # ENVIRONMENT
 
+*PATHPROF_CC*
+	The options of *cc*, quoted as for a shell, when *pathprof* is run with
+	rustc's command line in place of a command. Another wrapper may follow them.
+
 *PATHPROF_CC_NESTED*
 	Set for the compilers that *cc* runs for its own purposes. Should one be a
 	wrapper that calls *cc* again, that call adds no options.
@@ -147,7 +175,7 @@ is needed cannot be had, 2 on wrong use, and 127 if the compiler is not found.
 ```
 make CC="pathprof cc --mark gcc"
 pathprof record -- ./app typical-input
-pathprof export --binary ./app --format json -o app.json
+pathprof export --all --format json -o app.json
 make clean
 make CC="pathprof cc --profile $PWD/app.json gcc"
 ```
@@ -163,15 +191,25 @@ cmake -B out -DCMAKE_BUILD_TYPE=Release \\
     -DCMAKE_CXX_LINKER_LAUNCHER="$launcher"
 ```
 
+With Cargo:
+
+```
+RUSTC_WRAPPER=pathprof PATHPROF_CC="--profile '$PWD/app.json'" \\
+    cargo build --release
+```
+
 # CAVEATS
 
-Build tools do not know that objects depend on the profile. Clean the build when
-the profile changes.
+Except for Cargo, build tools do not know that objects depend on the profile.
+Clean the build when the profile changes.
 
-Counts by line have no checksum. An edit inside a function shifts the counts
-below it, without a message.
+Counts by line have no checksum. Unless the compiler matches them, an edit inside
+a function shifts the counts below it, without a message.
+
+A new version of rustc changes the names of all functions, and so needs a new
+recording.
 
 # SEE ALSO
 
-*pathprof*(1), *pathprof-export*(1), *pathprof-record*(1),
+*pathprof*(1), *pathprof-check*(1), *pathprof-export*(1), *pathprof-record*(1),
 *pathprof-superblocks*(1)

@@ -62,8 +62,9 @@ static void read_setting(RustcCall *call, const char *setting)
         call->name_suffix = value;
     else if (strcmp(name, "strip") == 0)
         call->strip = value;
-    else if (strcmp(name, "allow-features") == 0)
-        call->limits_features = true;
+    else if (g_strv_contains(WORDS("linker", "linker-flavor"), name))
+        call->has_odd_linker |=
+            g_regex_match_simple("(^|[-/])(l?ld|mold)(\\.\\w+)?$", value, G_REGEX_RAW, 0);
     else if (g_strv_contains(profile_options, name))
         call->own_profile = setting;
 }
@@ -88,6 +89,8 @@ static void read_option(RustcCall *call, Requests *requests, const char *name, c
         call->output_folder = value;
     else if (strcmp(name, "-o") == 0)
         call->output = value;
+    else if (strcmp(name, "--target") == 0)
+        call->has_odd_linker |= !strstr(value, "-linux-");
     else if (strcmp(name, "--print") == 0)
         requests->only_asks |=
             !g_regex_match_simple("^(link-args|native-static-libs)", value, G_REGEX_RAW, 0);

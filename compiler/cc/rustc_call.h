@@ -15,9 +15,10 @@ typedef struct {
     const char *strip;
     const char *own_profile; /* an option by which it already reads or gathers a profile */
     char *dependency_file;   /* that it writes for make or Cargo */
-    bool makes_code, optimizes, describes_functions, limits_features;
+    bool makes_code, optimizes, describes_functions;
     bool is_test, is_macro, is_shared_library;
-    bool links_program; /* or a shared library */
+    bool links_program;  /* or a shared library */
+    bool has_odd_linker; /* not one for Linux, or one that no C compiler drives */
 } RustcCall;
 
 /* Of rustc among the words, after any other wrappers; or -1. */

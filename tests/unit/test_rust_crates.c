@@ -1,11 +1,6 @@
 /* Finds the crates in Rust's mangled names. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
-
 #include "compiler/profile/rust_crates.h"
+#include "tests/support/toolchain.h"
 
 static void names_match_by_the_hashes_of_their_crates(void **state G_GNUC_UNUSED)
 {

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.21)
+project(app Fortran)
+add_library(kernels SHARED kernels.f90 legacy.f)
+add_executable(app app.f90)
+target_link_libraries(app kernels)

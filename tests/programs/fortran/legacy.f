@@ -1,0 +1,4 @@
+      SUBROUTINE RARE()
+      USE KERNELS
+      TOTAL = TOTAL + 1
+      END
