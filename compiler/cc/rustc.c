@@ -17,6 +17,7 @@
 #include "compiler/cc/clang_flags.h"
 #include "compiler/cc/launch.h"
 #include "compiler/cc/notice.h"
+#include "compiler/cc/receipt.h"
 #include "compiler/cc/rust_names.h"
 
 #define BOOTSTRAP "RUSTC_BOOTSTRAP"
@@ -179,9 +180,9 @@ static bool compile(const CcOptions *options, const RustcCall *call, int *status
     g_autoptr(CachedProfile) profile =
         options->profiles ? cached_profile_new(options->profiles) : NULL;
     g_autofree char *counts =
-        profile ? cached_profile_by_line(profile, rustc.llvm, &(NameRemap){.is_by_line = true},
-                                         error)
-                : NULL;
+        profile
+            ? cached_profile_by_line(profile, rustc.llvm, &(NameRemap){.is_by_line = true}, error)
+            : NULL;
     if (profile && !counts)
         return false;
 
@@ -191,6 +192,9 @@ static bool compile(const CcOptions *options, const RustcCall *call, int *status
         add_flags_to_optimize(builder, &rustc, counts);
     else
         add_flags_to_mark(builder, call);
+    if (profile && call->links_program && !call->has_odd_linker &&
+        !receipt_add_rustc_flags(builder, profile, error))
+        return false;
     g_auto(GStrv) flags = g_strv_builder_end(builder);
     if (!run_with(call, flags, status, error))
         return false;
