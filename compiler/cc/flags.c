@@ -195,7 +195,7 @@ GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfi
     if (by_line && !serves_one_source(call) &&
         !add_line_counts(flags, call, compiler, profile, &(NameRemap){0}, NULL, error))
         return NULL;
-    return receipt_add_flags(flags, call, compiler, profile, by_blocks, error)
+    return receipt_add_flags(flags, call, compiler, profile, sources, by_blocks, error)
                ? g_strv_builder_end(flags)
                : NULL;
 }

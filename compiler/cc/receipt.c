@@ -88,7 +88,8 @@ static bool add_header(GStrvBuilder *flags, const char *receipts, GError **error
 }
 
 bool receipt_add_flags(GStrvBuilder *flags, const CompilerCall *call, Compiler compiler,
-                       CachedProfile *profile, bool by_blocks, GError **error)
+                       CachedProfile *profile, const GArray *sources, bool by_blocks,
+                       GError **error)
 {
     if (call->sources->len == 0)
         return true;
@@ -99,14 +100,14 @@ bool receipt_add_flags(GStrvBuilder *flags, const CompilerCall *call, Compiler c
     ReceiptKind kind = by_blocks                           ? RECEIPT_BY_BLOCKS
                        : compiler.family == COMPILER_CLANG ? RECEIPT_BY_LINE_FOR_CLANG
                                                            : RECEIPT_BY_LINE_FOR_GCC;
-    for (guint i = 0; i < call->sources->len; i++) {
-        g_auto(SourceMatch) source = source_match(index, call->sources->pdata[i]);
-        if (!source.unit)
+    for (guint i = 0; i < sources->len; i++) {
+        const SourceMatch *source = &g_array_index(sources, SourceMatch, i);
+        if (!source->unit)
             continue;
         append_receipt(text, kind);
-        g_string_append_printf(text, ".%x", unit_hash(source.unit));
+        g_string_append_printf(text, ".%x", unit_hash(source->unit));
         if (!by_blocks)
-            append_absent(text, index, &source);
+            append_absent(text, index, source);
     }
 
     if (by_blocks)

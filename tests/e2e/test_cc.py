@@ -218,7 +218,9 @@ def test_many_at_once_share_one_conversion(pathprof, profiles, cache):
                                "/dev/null", "-o", "/dev/null")
     assert [run.wait() for run in [subprocess.Popen(command) for _ in range(8)]] == [0] * 8
     files = {path: path.stat().st_ino for path in cache.iterdir()}
-    assert len(files) == len({file.suffix for file in files}) == 4
+    # One conversion is for all sources, and one for those that the profile lacks.
+    assert sorted(file.suffix.split("-")[0] for file in files) == [
+        ".gcc", ".gcc", ".index", ".key", ".ready", ".receipt"]
     assert cache.stat().st_mode & 0o077 == 0
     call(pathprof.folder, *command)
     assert {path: path.stat().st_ino for path in cache.iterdir()} == files

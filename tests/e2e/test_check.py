@@ -215,6 +215,21 @@ def test_the_other_compiler_gets_only_some(project):
     assert 0 < answer["applied"] < 0.95 and set(missed(answer).values()) == {"other_compiler"}
 
 
+def test_rust_leaves_a_receipt_as_it_links(project):
+    if not shutil.which("rustc"):
+        pytest.skip("rustc is not installed")
+    source = """#[inline(never)] fn work() { for i in 0..20000 { std::hint::black_box(i); } }
+                fn main() { work() }"""
+    write(project.folder, {"app.rs": source, "other.rs": source})
+    project.quick.run("cc", "--mark", "rustc", "-O", "app.rs")
+    project.record()
+    assert missed(project.check("app")) == {"app::work": "no_profile"}
+    for name in ("app", "other"):
+        project.quick.run("cc", "--profile", "app.json", "rustc", "-O", f"{name}.rs")
+    assert project.check("app")["assumed"] > 0.9
+    assert missed(project.check("other")) == {"app::work": "gone"}
+
+
 def test_a_thin_profile_is_refused_and_the_advice_works(project):
     project.profile(GCC)
 
