@@ -73,7 +73,7 @@ static void try_hash(Naming *naming, uint32_t hash, const FunctionInstance *inst
     FunctionWeight *first = g_hash_table_lookup(naming->by_hash, GUINT_TO_POINTER(hash));
     const FunctionWeight *end = &g_array_index(naming->marked, FunctionWeight, naming->marked->len);
     bool is_emitted = instance == emitted->body;
-    if (first && is_emitted)
+    if (first)
         g_hash_table_add(naming->units, (void *)emitted->unit);
     if (first && first->emitted && !is_emitted)
         return;
@@ -109,11 +109,12 @@ static void try_names(Naming *naming, const FunctionInstance *instance,
         try_names(naming, instance->inlined->pdata[i], emitted);
 }
 
+/* Those that no sample saw are listed too, since they show which files have marks. */
 static void list_marked(const ModuleProfile *profile, GArray *weights)
 {
     for (guint i = 0; i < profile->mark_counts->len; i++) {
         const MarkCount *counted = &g_array_index(profile->mark_counts, MarkCount, i);
-        if (counted->kind != COUNT_OF_BLOCK || counted->count == 0)
+        if (counted->kind != COUNT_OF_BLOCK)
             continue;
         if (weights->len == 0 ||
             g_array_index(weights, FunctionWeight, weights->len - 1).key != counted->function)
@@ -159,8 +160,7 @@ static void list_by_blocks(const ModuleProfile *profile, Weighing weighing, GArr
         const ProfiledFunction *function =
             &g_array_index(profile->probes->functions, ProfiledFunction, i);
         list_probed(function->body, function, weights);
-        if (function->body->bytes > 0)
-            g_hash_table_add(units, (void *)function->unit);
+        g_hash_table_add(units, (void *)function->unit);
     }
 }
 

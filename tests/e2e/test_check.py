@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, Pathprof
+from harness import BUILD, PROGRAMS, Pathprof
 from projects import write
 
 GCC, CLANG, OLD_CLANG = "gcc", "clang-19", "clang-14"
@@ -206,6 +206,19 @@ def test_inline_functions_of_cxx_and_code_without_lines(project):
     assert answer["applied"] == pytest.approx(2 / 3, abs=0.05)
     project.tool("g++", "-O2", "bare.o", *files, "-o", "new")
     assert missed(project.check("new"))["both<1>"] == "no_profile"
+
+
+@pytest.mark.parametrize("name", [GCC, CLANG])
+def test_a_function_that_was_seen_only_in_what_it_inlined(project, name):
+    shutil.copy(PROGRAMS / "manual" / "app.c", project.folder)
+    project.quick.run("cc", "--mark", name, "-O2", "app.c", "-o", "app")
+    project.quick.run("record", "--source", "exact", "--db", "exact.db", "--", "./app",
+                      env={"LETTERS": "200000"})
+    project.quick.run("simulate", "--exact", "exact.db", "--samples", 50)
+    project.quick.run("export", "--binary", "app", "--format", "json", "-o", "app.json")
+    project.cc(name, "app.c", "-o", "app")
+    answer = project.check("app")
+    assert answer["applied"] > 0.99 and answer["assumed"] == 0
 
 
 def test_the_other_compiler_gets_only_some(project):
