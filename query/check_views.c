@@ -86,7 +86,8 @@ static void print_misses(const Check *check, const Console *console)
     table_titles(table, "  ", "lost", "function", "why", NULL);
     for (guint i = 0; i < MIN(listed, SHOWN_MISSES); i++) {
         const Miss *miss = miss_at(check, i);
-        g_autofree char *whole = name_of_function(miss->name), *name = name_shorten(whole);
+        g_autofree char *whole = name_of_function(miss->name);
+        g_autofree char *name = name_is_mangled(miss->name) ? name_shorten(whole) : g_strdup(whole);
         table_row(table, "  ");
         table_cell(table, EMPHASIS_NONE, "%s",
                    figure_share(share_of_counted(check, miss->weight)).text);
