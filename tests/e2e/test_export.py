@@ -285,9 +285,10 @@ def test_few_samples_give_only_code_that_ran(recorded):
     recorded.run("simulate", "--exact", "pathprof.db", "--unit", "edges", "--depth", 3,
                  "--samples", 6, "--db", "few.db")
     truth = json.loads((recorded.folder / "app.json").read_text())
-    few = export_json(recorded, "--db", "few.db", "--binary", "app")
+    thin = ["--db", "few.db", "--force"]
+    few = export_json(recorded, *thin, "--binary", "app")
     assert set() < addresses(few) < addresses(truth)
-    assert export_json(recorded, "--db", "few.db", "--binary", "app", "--raw") == few
+    assert export_json(recorded, *thin, "--binary", "app", "--raw") == few
 
     tool(recorded.folder, "objcopy", "--only-keep-debug", "app", "app.debug")
-    assert export_json(recorded, "--db", "few.db", "--binary", "app.debug") == few
+    assert export_json(recorded, *thin, "--binary", "app.debug") == few
