@@ -3,7 +3,7 @@
  * lost, so each build is first paired with the modules that it is a build of. These are
  *
  * 1. those of its file name, whatever the version after .so, and those of which it has nearly all
- *    functions, as it has of a release with another name;
+ *    functions, as it has of a release with another name, unless another build has that name;
  * 2. if none has its name, those of which it has half;
  * 3. if that gives none, and it has neither symbols nor receipts, all that no other build is of.
  *
@@ -76,7 +76,15 @@ static double share_in(const BuildFile *build, const CheckedModule *module)
     return all > 0 ? found / all : 0;
 }
 
-static bool pair_build(GArray *modules, BuildFile *build)
+static bool has_named_build(const CheckedModule *module, const GPtrArray *builds)
+{
+    for (guint i = 0; i < builds->len; i++)
+        if (has_name_of(builds->pdata[i], module))
+            return true;
+    return false;
+}
+
+static bool pair_build(GArray *modules, BuildFile *build, const GPtrArray *builds)
 {
     bool is_named = false, is_paired = false;
     for (guint i = 0; i < modules->len; i++)
@@ -84,7 +92,8 @@ static bool pair_build(GArray *modules, BuildFile *build)
     for (guint i = 0; i < modules->len; i++) {
         CheckedModule *module = module_at(modules, i);
         if (has_name_of(build, module) ||
-            share_in(build, module) >= (is_named ? NEARLY_ALL : HALF)) {
+            (!(is_named && has_named_build(module, builds)) &&
+             share_in(build, module) >= (is_named ? NEARLY_ALL : HALF))) {
             g_ptr_array_add(module->builds, build);
             is_paired = true;
         }
@@ -98,7 +107,7 @@ static void pair_builds(GArray *modules, const GPtrArray *builds)
     bool is_any_paired = false, has_lines = false;
     for (guint i = 0; i < builds->len; i++) {
         BuildFile *build = builds->pdata[i];
-        if (pair_build(modules, build))
+        if (pair_build(modules, build, builds))
             is_any_paired = true;
         else if (build->is_stripped && !*build->texts)
             g_ptr_array_add(unknown, build);

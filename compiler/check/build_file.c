@@ -154,10 +154,16 @@ BuildFile *build_file_read(const char *path, GError **error)
     g_autoptr(GVariantIter) checksums = NULL;
     g_variant_get(body, "(bb^aay^aay" CHECKSUMS_TYPE ")", &is_sound, &is_stripped, &build->texts,
                   &functions, &checksums);
-    *build =
-        (BuildFile){path, build->texts, text_set_new(), is_stripped, index_checksums(checksums)};
-    for (char **name = functions; *name; name++)
+    *build = (BuildFile){path,
+                         build->texts,
+                         text_set_new(),
+                         is_stripped,
+                         index_checksums(checksums),
+                         rust_crates_new()};
+    for (char **name = functions; *name; name++) {
+        rust_crates_add(build->crates, *name);
         g_hash_table_add(build->functions, *name);
+    }
     if (is_sound)
         return g_steal_pointer(&build);
     fail(error,
@@ -174,5 +180,6 @@ void build_file_free(BuildFile *build)
     g_strfreev(build->texts);
     g_clear_pointer(&build->functions, g_hash_table_unref);
     g_clear_pointer(&build->checksums, g_hash_table_unref);
+    rust_crates_free(build->crates);
     g_free(build);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/worker/worker.h"
+#include "compiler/profile/rust_crates.h"
 
 #define BUILD_READER_ROLE "build reader"
 
@@ -11,6 +12,7 @@ typedef struct {
     GHashTable *functions; /* the set of those that it has symbols for, without clones' suffixes */
     bool is_stripped;      /* so those are only what it exports */
     GHashTable *checksums; /* from a name to a GArray of those that its pseudo-probes have */
+    RustCrates *crates;    /* that its functions mention */
 } BuildFile;
 
 /* The path must outlive it. */

@@ -150,8 +150,11 @@ static Fate fate_of(const ModuleProfile *profile, const FunctionWeight *function
     Fate fate = fate_in(profile, function, recipient);
     if (fate.reason == MISS_FILE_WITHOUT_PROFILE && function->emitted) {
         const char *unit = function->emitted->unit;
-        if (!g_hash_table_contains(present, unit_of(function)) &&
-            !g_hash_table_contains(present, unit))
+        /* A Rust unit may keep a name such as `main`, while all its others have new hashes. */
+        if ((!g_hash_table_contains(present, unit_of(function)) &&
+             !g_hash_table_contains(present, unit)) ||
+            rust_crates_match(recipient->file->crates, function->emitted->body->name) ==
+                CRATES_CHANGED)
             fate.reason = MISS_GONE;
         else if (receipts_cover_crates(recipient->receipts) && is_own_crate(unit))
             return (Fate){.share = 1, .is_assumed = true};
