@@ -89,7 +89,9 @@ other path, add *ReadWritePaths=* to it.
 
 *profile-folder* = _PATH_|*none*
 	Where to keep _NAME.BUILD.json_ for each module, and _NAME.json_, a link to
-	its busiest recent build. The default is none, but the installed file sets
+	its busiest recent build. _targets/TARGET.json_ holds all the modules of a
+	target, with their earlier builds.
+	The default is none, but the installed file sets
 	_/var/lib/pathprof/profiles_.
 
 *profile-interval* = _TIME_

@@ -104,7 +104,7 @@ _/var/lib/pathprof/pathprof.db_
 	The database. Beside it, _pathprof.db-daemon_ holds the lock and the health.
 
 _/var/lib/pathprof/profiles/_
-	A JSON profile of each module.
+	A JSON profile of each module, and in _targets/_ one of each target.
 
 _/run/pathprof/pathprof.prom_
 	The health, in Prometheus's text format.

@@ -69,14 +69,13 @@ static void tell_of_lacking(const ExportInput *input, const ExportOptions *optio
     double all = 0, without = 0;
     for (guint i = 0; i < input->modules->len; i++) {
         const ModuleProfile *profile = input->modules->pdata[i];
-        all += (double)profile->samples;
-        without += g_ptr_array_find((GPtrArray *)lacking, profile->module, NULL)
-                       ? (double)profile->samples
-                       : 0;
+        double total = module_profile_total(profile);
+        all += total;
+        without += g_ptr_array_find((GPtrArray *)lacking, profile->module, NULL) ? total : 0;
     }
     g_autofree char *names = list_names(lacking);
     if (lacking->len > 0)
-        log_line("%s %s (%s of the samples), because %s",
+        log_line("%s %s (%s of the code that ran), because %s",
                  options->format == EXPORT_JSON ? "the export has only the addresses of"
                                                 : "the export leaves out",
                  names, figure_percent(without, all).text, cause);

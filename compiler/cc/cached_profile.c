@@ -291,7 +291,10 @@ char *cached_profile_by_line(CachedProfile *profile, Compiler compiler, const Na
 static GBytes *write_store(void *context, GError **error)
 {
     const Conversion *conversion = context;
-    return load_for(conversion, error) ? function_store_write(conversion->profile->loaded) : NULL;
+    return load_for(conversion, error)
+               ? function_store_write(conversion->profile->loaded,
+                                      compiler_producer(conversion->compiler))
+               : NULL;
 }
 
 static char *obtain_store(const Conversion *conversion, GError **error)

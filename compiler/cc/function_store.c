@@ -52,12 +52,14 @@ static void put_text(GString *text, const char *word)
 typedef struct {
     GPtrArray *lines;
     GHashTable *sources; /* the set of those that have code in the function at hand */
+    Producer reader;
     uint64_t peak;
 } Writer;
 
 static void put_instance(Writer *writer, GString *text, const FunctionInstance *instance)
 {
-    if (source_is_compiled_alone(instance->file))
+    /* GCC gives a function the counts of its inlined copies too. */
+    if (writer->reader == PRODUCER_GCC && source_is_compiled_alone(instance->file))
         g_hash_table_add(writer->sources, (void *)instance->file);
     put_text(text, instance->name);
     put_text(text, instance->file);
@@ -94,6 +96,8 @@ static void put_function(Writer *writer, const char *kind, const ProfiledFunctio
     put_count(text, function->is_folded);
     put_count(text, function->producer);
     g_hash_table_add(writer->sources, (void *)function->unit);
+    if (source_is_compiled_alone(function->body->file))
+        g_hash_table_add(writer->sources, (void *)function->body->file);
     put_instance(writer, text, function->body);
     g_ptr_array_add(writer->lines, g_string_free(text, FALSE));
     GHashTableIter each;
@@ -126,14 +130,14 @@ static void put_hot_keys(GPtrArray *lines, const ModuleProfile *profile)
                         g_strconcat(HOT_KEY, g_array_index(ranked, Ranked, i).name, "\t", NULL));
 }
 
-GBytes *function_store_write(const ModuleProfile *profile)
+GBytes *function_store_write(const ModuleProfile *profile, Producer reader)
 {
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) sources = g_hash_table_new(NULL, NULL);
-    Writer writer = {lines, sources, 0};
+    Writer writer = {lines, sources, reader, 0};
     FOR_EACH_PROFILED_FUNCTION (function, profile)
         put_function(&writer, BY_LINE, function);
-    bool has_probes = llvm_prefers_probes(profile);
+    bool has_probes = reader != PRODUCER_GCC && llvm_prefers_probes(profile);
     if (has_probes)
         FOR_EACH_PROFILED_FUNCTION (function, profile->probes)
             put_function(&writer, BY_PROBE, function);

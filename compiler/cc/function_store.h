@@ -6,7 +6,7 @@
 
 #include "compiler/cc/source_match.h"
 
-GBytes *function_store_write(const ModuleProfile *profile);
+GBytes *function_store_write(const ModuleProfile *profile, Producer reader);
 
 /* Changes whenever the source's part would. */
 uint64_t function_store_hash_part(const SourceMatch *source, uint64_t seed);

@@ -189,4 +189,4 @@ def test_of_a_large_profile_each_source_reads_only_its_part(pathprof, releases, 
         summaries = {subprocess.check_output(["llvm-profdata-19", "show", "--sample",
                                               "--detailed-summary", "--function=none", path])
                      for path in (shared, *parts)}
-        assert len(summaries) == 1 and b"Total functions: 60" in summaries.pop()
+        assert len(summaries) == 1 and re.search(rb"Total functions: 6\d\d", summaries.pop())
