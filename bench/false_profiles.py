@@ -11,6 +11,8 @@ from bench.session import Session
 from bench.speedup_builds import Builder
 from bench.speedup_programs import Program, programs
 
+FACTS = ("blocks", "passages", "calls", "steps", "hashes", "edges", "call_sites")
+
 
 def with_invented_paths(profile: Any, seed: int) -> Any:
     """Claims that every edge is hot, and that random walks along them are always completed."""
@@ -35,7 +37,7 @@ def with_nonsense(profile: Any, seed: int) -> Any:
     """Replaces a fifth of the numbers in its marks."""
     generator = random.Random(seed)
     for function in profile["marks"]:
-        for fact in (fact for kind in ("blocks", "passages", "calls", "steps")
+        for fact in (fact for kind in FACTS
                      for fact in function[kind]):
             for key in fact:
                 if generator.random() < 0.2:

@@ -146,7 +146,7 @@ static bool is_of_whole_build(CachedProfile *profile, bool has_source)
     return note;
 }
 
-static void diagnose_unprofiled(const CompilerCall *call, CachedProfile *profile,
+static void diagnose_unprofiled(const CompilerCall *call, Compiler compiler, CachedProfile *profile,
                                 const SourceMatch *source)
 {
     const ProfileIndex *index = cached_profile_index(profile, NULL);
@@ -154,6 +154,10 @@ static void diagnose_unprofiled(const CompilerCall *call, CachedProfile *profile
         is_of_whole_build(profile, false) ? NULL : project_to_check(call, index, source->path);
     double share = 0;
     const IndexEntry *orphan = find_orphan(index, source, &share);
+    /* The plugin follows a function into another file. */
+    if (orphan && compiler.family == COMPILER_GCC &&
+        orphan->marked_by & gcc_versions_of(compiler.version))
+        orphan = NULL;
     if (project && index->functions > 0 && !has_profiled_source(index, project, source->path))
         notice_once(call,
                     "%s is not optimized by the profile: %s is of another program, %s; record this "
@@ -183,7 +187,7 @@ void diagnose_source(const CompilerCall *call, Compiler compiler, CachedProfile 
                      const SourceMatch *source, const NameRemap *remap)
 {
     if (remap->is_unprofiled)
-        diagnose_unprofiled(call, profile, source);
+        diagnose_unprofiled(call, compiler, profile, source);
     if (source->unit)
         is_of_whole_build(profile, true);
     if (remap->lacks_unique_names)

@@ -107,7 +107,7 @@ static bool add_plugin(GStrvBuilder *flags, const CompilerCall *call, Compiler g
                        GccVersions marked_by)
 {
     if (compiler_has_marks(gcc, marked_by) && plugin_add_or_warn(flags, call, gcc, BY_LINE)) {
-        g_strv_builder_add(flags, PLUGIN_MARKS);
+        g_strv_builder_add_many(flags, PLUGIN_MARKS, "-fplugin-arg-pathprof-optimize", NULL);
         return true;
     }
     if (marked_by && !compiler_has_marks(gcc, marked_by))

@@ -58,6 +58,15 @@ const char *profiled_file_name();
 /* By which the profile names it as the target of a call. */
 uint32_t target_hash_of(tree function);
 
+/* Of code that no sample showed. GCC would take a count of 0 for proof that it never runs. */
+static const double UNSEEN_COUNT = OBSERVATION / 32.0;
+
+/* By GCC's own rules, as one that aborts or calls a function declared cold. */
+inline bool is_unlikely(basic_block block)
+{
+    return block->count == profile_count::zero();
+}
+
 double as_number(profile_count count);
 profile_count as_count(double count);
 

@@ -16,8 +16,10 @@ static void set_probabilities(basic_block block, const FlowEdge *flows)
     double total = 0;
     for (unsigned i = 0; i < count; i++)
         total += flows[i].count;
-    for (unsigned i = 0; i < count && total > 0; i++)
-        EDGE_SUCC(block, i)->probability = as_probability(flows[i].count / total);
+    for (unsigned i = 0; i < count && total > 0; i++) {
+        double least = MIN(UNSEEN_COUNT / total, flows[i].guess);
+        EDGE_SUCC(block, i)->probability = as_probability(MAX(flows[i].count / total, least));
+    }
 }
 
 /* A sample inside a long call does not show its caller, which must not be taken for dead. */
@@ -64,7 +66,8 @@ static void set_counts(const BlockNumbering &numbering, MarkCounts observed)
     const FlowEdge *own = flows.address();
     for (unsigned number = 0; number < counts.length(); number++) {
         basic_block block = numbering.blocks[number];
-        block->count = as_count(counts[number]);
+        block->count =
+            as_count(is_unlikely(block) ? counts[number] : MAX(counts[number], UNSEEN_COUNT));
         set_probabilities(block, own);
         own += EDGE_COUNT(block->succs);
     }
@@ -108,7 +111,7 @@ static void set_all_call_targets(const BlockNumbering &numbering, MarkCounts all
 static void estimate_trip_counts()
 {
     for (class loop *loop : loops_list(cfun, 0))
-        if (loop->header && loop->header->count > 0) {
+        if (loop->header && as_number(loop->header->count) > UNSEEN_COUNT) {
             loop->any_estimate = false;
             record_niter_bound(
                 loop, gcov_type_to_wide_int(expected_loop_iterations_unbounded(loop)), true, false);

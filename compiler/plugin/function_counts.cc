@@ -19,13 +19,18 @@ extern "C" {
 
 /* Of the old counts, that must find a place for the result to be used. */
 static const double LEAST_SHARE_BY_BLOCKS = 0.5, LEAST_SHARE_BY_LINES = 0.8;
-static const double LEAST_SIMILARITY = 0.7;
+/* Of the blocks of two functions with different names. */
+static const double LEAST_SIMILARITY = 0.7, LEAST_SIMILARITY_OF_PART = 0.5;
 /* A file must have lost this share of the whole profile, so at most 100 files say so. */
 static const double SHARE_WORTH_A_NOTICE = 0.01;
 
 enum {
+    ENDS = EXIT_NUMBER + 1,
     /* With the entry and the exit. Smaller functions are too often alike by chance. */
     LEAST_BLOCKS_OF_RENAMED = 5,
+    /* So many blocks are not alike by chance. They may be one part of a function that was divided.
+     */
+    LEAST_BLOCKS_OF_PART = 20,
     MAX_BLOCKS_COMPARED = 1 << 20, /* in one file's search for old names */
 };
 
@@ -41,6 +46,7 @@ struct Renaming {
     double similarity;
     const NewFunction *current;
     FunctionKey old;
+    bool may_be_part;
 };
 
 } // namespace
@@ -89,21 +95,21 @@ static void add_counts(MarkCounts added)
 /* Returns the share that was taken. */
 static double add_translation(Translation translation, double least_share)
 {
-    bool fits = translation.share >= least_share;
+    bool fits = translation.share > 0 && translation.share >= least_share;
     if (fits)
         add_counts({translation.records, translation.records + translation.count});
     free(translation.records);
     return fits ? translation.share : 0;
 }
 
-static double add_by_blocks(MarkCounts old, MarkCounts signature)
+static double add_by_blocks(MarkCounts old, MarkCounts signature, double least_share)
 {
     if (block_count_of(old) == 0)
         return 0;
     BlockMatching matching = stale_match_blocks(old, signature);
     Translation translation = stale_counts_by_blocks(old, signature, &matching);
     free(matching.new_number);
-    double share = add_translation(translation, LEAST_SHARE_BY_BLOCKS);
+    double share = add_translation(translation, least_share);
     if (share > 0)
         receipt_note(old.begin->function, MATCH_BLOCKS, share);
     return share;
@@ -144,7 +150,7 @@ static void add_other_bodies(const BlockNumbering &numbering, const std::vector<
     std::vector<FunctionKey> unmatched;
     double all = 0, placed = 0, by_lines = 0;
     for (MarkCounts body : others) {
-        double share = add_by_blocks(body, signature);
+        double share = add_by_blocks(body, signature, LEAST_SHARE_BY_BLOCKS);
         all += mark_counts_weight(body);
         placed += share * mark_counts_weight(body);
         if (share == 0)
@@ -161,6 +167,7 @@ static void add_other_bodies(const BlockNumbering &numbering, const std::vector<
         receipt_note(key, by_lines > 0 ? MATCH_LINES : MATCH_NOTHING, by_lines);
     if (has_own)
         return;
+    note_loss(all - placed);
     if (placed > 0) {
         explain(
             true,
@@ -169,7 +176,6 @@ static void add_other_bodies(const BlockNumbering &numbering, const std::vector<
         return;
     }
     explain(false, "pathprof: %s has changed since it was profiled, and gets no counts\n");
-    note_loss(all);
 }
 
 static void find_counts()
@@ -212,13 +218,17 @@ static void add_renamings(const NewFunction &current, std::vector<Renaming> *fou
             MarkCounts old =
                 names_in_file.count(entry->from) ? MarkCounts{} : mark_counts_of_body(key);
             size_t old_size = block_count_of(old);
-            if (2 * MIN(size, old_size) < MAX(size, old_size))
+            if (old_size == 0 || (size < LEAST_BLOCKS_OF_PART && old_size > 2 * size))
                 continue;
             compared += size + old_size;
             BlockMatching matching = stale_match_blocks(old, current.signature);
             free(matching.new_number);
-            if (matching.similarity >= LEAST_SIMILARITY)
-                found->push_back({matching.similarity + (hash == names.from), &current, key});
+            double alike = matching.alike - ENDS;
+            double similarity = 2 * alike / MAX(size + old_size - 2 * ENDS, 1);
+            bool is_part =
+                alike >= LEAST_BLOCKS_OF_PART && alike >= LEAST_SIMILARITY_OF_PART * size;
+            if (similarity >= LEAST_SIMILARITY || is_part)
+                found->push_back({similarity + (hash == names.from), &current, key, is_part});
         }
     }
 }
@@ -233,13 +243,15 @@ static void follow_renamings()
     });
     for (const Renaming &each : found) {
         tree function = each.current->function;
-        if (counts_by_function.count(function) || new_names.count(key_name_hash(each.old)))
+        if (counts_by_function.count(function) ||
+            (!new_names.emplace(key_name_hash(each.old), target_hash_of(function)).second &&
+             !each.may_be_part))
             continue;
-        new_names[key_name_hash(each.old)] = target_hash_of(function);
         push_cfun(DECL_STRUCT_FUNCTION(function));
         MarkCounts bodies = mark_counts_of_hash(all_mark_counts(), key_name_hash(each.old));
         FOR_EACH_BODY (body, bodies)
-            add_by_blocks(body, each.current->signature);
+            add_by_blocks(body, each.current->signature,
+                          each.may_be_part ? 0 : LEAST_SHARE_BY_BLOCKS);
         if (counts_by_function.count(function))
             explain(true, "pathprof: %s was renamed or moved, and gets its old counts\n");
         pop_cfun();

@@ -26,7 +26,7 @@
  * it. This is exact unless the region has a loop, which is followed for only SWEEPS_OF_A_LOOP
  * rounds. With all marks present, every edge gets exactly its count.
  *
- * Two last steps make up for what sampling misses, because GCC treats a count of 0 as dead code.
+ * Two last steps make up for what sampling misses.
  * Each block that ran gets a path of edges with counts from the entry. And if a block was seldom
  * seen, each edge out of it that no sample took gets a small count.
  *

@@ -7,3 +7,4 @@ void install_counts();
 void install_marks();
 void install_superblocks();
 void install_trust();
+void install_untrained();

@@ -8,8 +8,8 @@ __attribute__((visibility("default"))) int plugin_is_GPL_compatible;
 
 static bool is_option(const char *key)
 {
-    for (const char *known :
-         {"counts", "deps", "deps-without", "growth", "loops", "mark", "receipt", "trust", "unit"})
+    for (const char *known : {"counts", "deps", "deps-without", "growth", "loops", "mark",
+                              "optimize", "receipt", "trust", "unit"})
         if (strcmp(key, known) == 0)
             return true;
     return false;
@@ -44,5 +44,6 @@ int plugin_init(plugin_name_args *plugin_info, plugin_gcc_version *version)
     install_superblocks();
     install_marks();
     install_counts();
+    install_untrained();
     return 0;
 }

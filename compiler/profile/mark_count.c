@@ -3,6 +3,14 @@
 #include "base/binary_search.h"
 #include "base/compare.h"
 
+/* An empty array has no address, and C allows no arithmetic on NULL. */
+MarkCounts mark_counts_at(const void *first, size_t count)
+{
+    static const MarkCount none;
+    const MarkCount *begin = count > 0 ? first : &none;
+    return (MarkCounts){begin, begin + count};
+}
+
 int mark_count_order(const void *left, const void *right)
 {
     const MarkCount *a = left, *b = right;

@@ -10,6 +10,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "binary/marks/block_mark.h"
 
@@ -79,10 +80,10 @@ typedef struct {
     const MarkCount *begin, *end;
 } MarkCounts;
 
+MarkCounts mark_counts_at(const void *first, size_t count);
+
 /* Those of a GArray. */
-#define mark_counts_in(array)                                                                      \
-    ((MarkCounts){(const MarkCount *)(array)->data,                                                \
-                  (const MarkCount *)(array)->data + (array)->len})
+#define mark_counts_in(array) mark_counts_at((array)->data, (array)->len)
 
 int mark_count_order(const void *left, const void *right);
 

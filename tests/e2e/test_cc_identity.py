@@ -150,8 +150,11 @@ def test_a_renamed_file_keeps_its_counts(pathprof, compiler, dump):
 
     renamed.write_text(part("another_entry", 4))
     count, said = rare_calls(pathprof, profile, compiler, renamed, dump=dump)
-    assert count is None
-    assert re.search(r"tools.c gets no counts for step, .*b/util.c.* \d+% of the profile's", said)
+    if dump == "pathprof-counts":
+        assert (count, said) == (250, "")
+    else:
+        assert count is None
+        assert re.search(r"tools.c gets no counts for step, .*b/util.c.* \d+% of the prof", said)
 
 
 @pytest.mark.parametrize("clang", CLANGS)

@@ -83,7 +83,8 @@ def test_another_program_without_names_of_sources(pathprof, profiles, flags):
 
 def test_changed_functions_are_named_with_their_weight(pathprof, profiles):
     tree = shutil.copytree(profiles["gcc"].parent / "src", pathprof.folder / "src")
-    (tree / "a.c").write_text(part("run_a", 11))
+    (tree / "a.c").write_text(re.sub(r"\{\n.*?\n\}", "{ for (;;) continue; }", part("run_a", 10),
+                                     count=1, flags=re.S))
     count, said = rare_calls(pathprof, profiles["gcc"], "gcc", tree / "a.c", dump="pathprof-counts")
     [share] = re.findall(r"a.c: (\d+)% of the profile's weight is lost, because step is not", said)
     weights = [sum(block["count"] for block in function["blocks"])

@@ -155,7 +155,7 @@ static void a_conditional_move_keeps_the_guess_and_ends_a_path(void **state G_GN
     assert_int_equal(route_through(&graph, route), 0);
 }
 
-static void an_unseen_side_is_cold_only_after_many_observations(void **state G_GNUC_UNUSED)
+static void an_unseen_side_is_rare_only_after_many_observations(void **state G_GNUC_UNUSED)
 {
     for (uint64_t calls = 2; calls <= CALLS; calls *= 1000) {
         g_auto(Graph) graph = {0};
@@ -200,7 +200,7 @@ int main(void)
         cmocka_unit_test(with_every_mark_the_counts_are_exact),
         cmocka_unit_test(with_marks_lost_flow_is_still_conserved),
         cmocka_unit_test(a_conditional_move_keeps_the_guess_and_ends_a_path),
-        cmocka_unit_test(an_unseen_side_is_cold_only_after_many_observations),
+        cmocka_unit_test(an_unseen_side_is_rare_only_after_many_observations),
         cmocka_unit_test(a_block_that_must_have_run_gets_a_way_in),
         cmocka_unit_test(a_loop_that_became_a_call_is_not_taken_for_dead),
     };

@@ -224,10 +224,8 @@ BlockMatching stale_match_blocks(MarkCounts old, MarkCounts current)
     match_anywhere(&matcher, KEY_CONTENTS_WITH_NEIGHBOURS, true);
     spread(&matcher, KEY_CALLEES);
 
-    const Version *before = &matcher.versions[OLD], *after = &matcher.versions[NEW];
-    double with_code = (before->count + after->count) / 2.0 - (EXIT_NUMBER + 1);
-    BlockMatching result = {before->count, g_new(uint32_t, before->count),
-                            (matched->len - (EXIT_NUMBER + 1)) / MAX(with_code, 1)};
+    const Version *before = &matcher.versions[OLD];
+    BlockMatching result = {before->count, g_new(uint32_t, before->count), matched->len};
     spread(&matcher, KEY_PLACE);
     for (uint32_t block = 0; block < before->count; block++)
         result.new_number[block] = before->blocks[block].partner;

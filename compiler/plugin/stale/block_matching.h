@@ -8,7 +8,7 @@
 typedef struct {
     uint32_t old_count;
     uint32_t *new_number; /* of each old block, or NO_BLOCK; no two have the same. For free() */
-    double similarity;    /* the share of the blocks of both that were matched by what they hold */
+    uint32_t alike;       /* how many were matched by what they hold, with the entry and the exit */
 } BlockMatching;
 
 /* Each argument is one function with its signature. The old one may be damaged. */

@@ -60,7 +60,8 @@ static double count_blocks(MarkCounts old, MarkCounts lines, Block *blocks)
         double count = (double)line.begin->count;
         size_t first = FIRST_INDEX(i, lines.end - lines.begin, lines.begin[i].from >= number);
         MarkCounts own = mark_counts_first_group((MarkCounts){lines.begin + first, lines.end});
-        all += count;
+        /* The machine code ahead of the first statement is the prologue. */
+        all += first > 0 || line.begin->from > 1 ? count : 0;
         if (own.begin == own.end || own.begin->from != number)
             continue;
         placed += count;
@@ -70,7 +71,7 @@ static double count_blocks(MarkCounts old, MarkCounts lines, Block *blocks)
             block = MIN(block, each->block);
         blocks[block].by_line = fmax(blocks[block].by_line, count);
     }
-    return placed / fmax(all, 1);
+    return placed / fmax(fmax(all, placed), 1);
 }
 
 static bool gives_its_count(const Block *block)
