@@ -1,3 +1,4 @@
+/* The members of a JSON profile that hold MarkCount. */
 #include "compiler/formats/json_sections.h"
 
 #include "base/json/write.h"
