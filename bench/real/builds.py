@@ -1,7 +1,10 @@
 """Builds one program with one compiler in every way that is compared, changing only CC."""
 import functools
+import os
 import shutil
+import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench.real import edits
@@ -32,13 +35,15 @@ class Builder:
         return cached(self.folder / name.ljust(NAME_LENGTH, "_"), (key, start), make,
                       start.folder if start else None)
 
-    def script(self, tree: Path, script: str, cc: str) -> None:
+    def shell(self, tree: Path, script: str, cc: str) -> list[object]:
         """With one job, and without what an outer make, or the checkout around it, would add."""
-        log = tree / "bench.log"
-        self.session.run("env", "-C", tree, "-u", "MAKEFLAGS", "-u", "MAKELEVEL", "-u", "CFLAGS",
-                         f"GIT_CEILING_DIRECTORIES={self.root}", f"CC={cc}",
-                         f"XDG_CACHE_HOME={self.folder}/cache", "sh", "-c",
-                         'sh -ec "$0" >"$1" 2>&1 || { tail -n 20 "$1" >&2; exit 1; }', script, log)
+        return ["env", "-C", tree, "-u", "MAKEFLAGS", "-u", "MAKELEVEL", "-u", "CFLAGS",
+                f"GIT_CEILING_DIRECTORIES={self.root}", f"CC={cc}", f"XDG_CACHE_HOME={tree}/.cache",
+                "sh", "-c", 'sh -ec "$0" >bench.log 2>&1 || { tail -n 20 bench.log >&2; exit 1; }',
+                script]
+
+    def script(self, tree: Path, script: str, cc: str) -> None:
+        self.session.run(*self.shell(tree, script, cc))
 
     @functools.cached_property
     def source(self) -> Path:
@@ -147,6 +152,24 @@ class Builder:
 
     def sampled(self, name: str, profile: Step) -> Step:
         return self.build(name, self.sampled_cc(profile), profile)
+
+    def build_time(self, profile: Step) -> float:
+        """With the profile over without. Both share one CPU, so that they meet the same noise."""
+        configured, cpu = self.configured, max(os.sched_getaffinity(0))
+
+        def seconds(cc: str) -> float:
+            with tempfile.TemporaryDirectory(dir=self.session.folder) as tree:
+                shutil.copytree(configured.folder, tree, symlinks=True, dirs_exist_ok=True)
+                return self.session.measure(
+                    "taskset", "-c", cpu, *self.shell(Path(tree), self.program.build, cc)
+                ).cpu_seconds
+
+        def compare(folder: Path) -> None:
+            with ThreadPoolExecutor(2) as pool:
+                sampled, plain = pool.map(seconds, [self.sampled_cc(profile), self.cc])
+            (folder / "ratio").write_text(str(sampled / plain))
+        step = self.step("build-time", (configured, self.program.build, profile), compare)
+        return float((step.folder / "ratio").read_text())
 
     @functools.cached_property
     def hottest(self) -> list[str]:

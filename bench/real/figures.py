@@ -1,7 +1,7 @@
 """What fresh and stale profiles from pathprofd gain on large programs.
 
 REAL='sqlite-gcc redis' runs only those, each with one compiler or with all.
-REAL_CASES=fresh leaves out the cases `edited` and `release`. Either can be named alone too.
+REAL_CASES picks from fresh, edited, release and build. The first is always run.
 """
 import math
 import os
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from bench.figures import Figure, print_table
 from bench.real.cpython import CPython
-from bench.real.measure import EDITED, FRESH, RELEASE, Result, Speedup, mean_of, measure
+from bench.real.measure import BUILD, EDITED, FRESH, RELEASE, Result, Speedup, mean_of, measure
 from bench.real.postgresql import PostgreSQL
 from bench.real.redis import Redis
 from bench.real.sqlite import SQLite
@@ -69,7 +69,9 @@ def figures_of(result: Result) -> Iterator[Figure]:
     yield Figure("  slowest untrained workload, against -O2",
                  min(each.sampled for each in result.untrained.values()), "×",
                  at_least=UNTRAINED_SPEED)
-    yield Figure("  CPU time of the build, against -O2", result.build_time, "×", at_most=BUILD_TIME)
+    if result.build_time is not None:
+        yield Figure("  CPU time of the build, against -O2", result.build_time, "×",
+                     at_most=BUILD_TIME)
 
 
 def means(title: str, results: Sequence[Result]) -> Iterator[Figure]:
@@ -86,7 +88,7 @@ def real(session: Session) -> Iterator[Figure]:
     pairs = {f"{program.name}-{compiler}": (program, compiler)
              for program in programs for compiler in program.compilers}
     names = chosen("REAL", [*(program.name for program in programs), *pairs])
-    cases = chosen("REAL_CASES", [FRESH, EDITED, RELEASE])
+    cases = chosen("REAL_CASES", [FRESH, EDITED, RELEASE, BUILD])
     results = [measure(program, compiler, cases) for name, (program, compiler) in pairs.items()
                if name in names or program.name in names]
     for title, is_held_out in ("Tuned on", False), ("Held out", True):

@@ -10,7 +10,7 @@ from bench.real.cache import Step
 from bench.real.program import Program
 from bench.speedup_timing import ROUNDS, median_speedups
 
-FRESH, EDITED, RELEASE = "fresh", "edited", "release"
+FRESH, EDITED, RELEASE, BUILD = "fresh", "edited", "release", "build"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Result:
     timed: dict[str, dict[str, Speedup]]  # by workload, and then by case
     untrained: dict[str, Speedup]
     applied: dict[str, float]  # by case
-    build_time: float  # with the fresh profile, over that of the plain build
+    build_time: float | None  # with the fresh profile, over that of the plain build
 
     @property
     def name(self) -> str:
@@ -108,4 +108,4 @@ def measure(program: Program, compiler: str, names: Sequence[str]) -> Result:
         {name: time_cases(builder, {FRESH: cases[FRESH]}, name)[FRESH]
          for name in program.untrained},
         {name: applied_share(program, case) for name, case in cases.items()},
-        cases[FRESH].sampled.cpu_seconds / builder.plain.cpu_seconds)
+        builder.build_time(builder.profile) if BUILD in names else None)
