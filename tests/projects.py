@@ -66,8 +66,8 @@ def rare_calls(pathprof, profile, compiler, source, *flags, helper="step", dump=
                         source, "-o", "part.o").stderr
     own = "".join(re.findall(r"^pathprof:.*\n", said, re.M))
     if "clang" in compiler:
-        counts = re.findall(r"Applied (\d+) samples from profile \((?:offset: 3\)|ProbeId=2,)",
-                            said)
+        counts = re.findall(
+            r"Applied (\d+) samples from profile \((?:offset: 3\)|ProbeId=2,.*\n.* rare\(\))", said)
         return int(counts[0]) if counts else None, own
     function = functions_in(pathprof.folder, "part.c", dump).get(helper)
     # GCC 16 writes its guesses as it does counts.

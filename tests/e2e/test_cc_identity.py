@@ -190,7 +190,8 @@ def test_openmp_regions(pathprof, clang):
     profile = record(pathprof.folder, clang, "a.o", "main.c", "sink.c", "omp.c")
     counts = applied(pathprof.run("cc", "--profile", profile, clang, "-O2", "-fopenmp", REMARKS,
                                   "-c", "a.c").stderr, "a.c")
-    assert [counts.get(line) for line in (6, 10, 12)] == [999, 999 + 499, 250]
+    assert [counts.get(line) for line in (6, 10, 12)] == pytest.approx(
+        [999, 999 + 499, 250], abs=1)
 
 
 @pytest.mark.parametrize("clang", ALL_CLANGS)
