@@ -61,6 +61,12 @@ def test_a_profile_of_every_release_is_read_whole(pathprof, version):
     assert new["marked_by"] == old.get("marked_by", [{"gcc": 12}])
 
 
+def test_a_list_holds_the_profiles_of_every_release(pathprof):
+    modules = [{**sample(), "weight": 0.25}, sample()]
+    write(pathprof, json.dumps({"modules": modules, "format": "pathprof-profile", "version": 2}))
+    assert_holds(json.loads(pathprof.run(*CONVERT).stdout), {"version": 2, "modules": modules})
+
+
 @pytest.mark.parametrize("command", [CONVERT, COMPILE])
 def test_a_later_version_is_refused_as_such(pathprof, command):
     write(pathprof, json.dumps({**sample(), "version": LIST_VERSION + 1, "ranges": []}))
