@@ -16,9 +16,8 @@ static const struct {
     const char *option;
     unsigned first_version;
 } llvm_options[] = {
-    /* Code that no sample saw is unknown, not cold: it is vectorized and inlined as usual. */
+    /* Code that no sample saw is unknown, not cold: it is vectorized and unrolled as usual. */
     {"-pgso=false", 0},
-    {"-inline-cold-callsite-threshold=225", 0},
     {"-salvage-stale-profile", FIRST_CLANG_THAT_MATCHES_STALE},
     {"-salvage-unused-profile", FIRST_CLANG_THAT_MATCHES_STALE},
     {"-load-func-profile-for-cg-matching", FIRST_CLANG_THAT_LOADS_RENAMED},

@@ -20,8 +20,8 @@ CallContexts *call_contexts_new(const GArray *transfers, uint32_t module);
 void call_contexts_free(CallContexts *contexts);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallContexts, call_contexts_free)
 
-/* A SampleVisitor. */
-void call_contexts_add(const Sample *sample, void *contexts);
+/* A SampleVisitor, whose `data` is the CallContexts. */
+void call_contexts_add(const Sample *sample, void *data);
 void call_contexts_finish(CallContexts *contexts);
 
 /* The blocks and transfers that ran in the chain's last callee. `*calls` gets how often it began.

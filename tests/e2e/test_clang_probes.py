@@ -1,4 +1,5 @@
 """Counts by pseudo-probe and by calling context, and stale profiles, with the real Clang."""
+import collections
 import json
 import re
 
@@ -171,7 +172,7 @@ def test_an_edited_or_renamed_function_keeps_its_counts(pathprof, clang, flags):
 
 
 @pytest.mark.parametrize("clang", ["clang-16", "clang-19", "clang-22"])
-def test_code_that_never_ran_is_vectorized_and_inlined(pathprof, clang):
+def test_code_that_never_ran_is_vectorized_and_can_be_inlined(pathprof, clang):
     profile = record_source(pathprof.folder, clang, UNTRAINED)
 
     def passes(*flags):
@@ -180,9 +181,8 @@ def test_code_that_never_ran_is_vectorized_and_inlined(pathprof, clang):
         return ["'scramble' inlined into 'run_a'" in said,
                 bool(re.search(r"a.c:10:.*vectorized loop.*interleaved count: [2-9]", said))]
 
-    assert passes() == [True, True]
-    assert passes("-mllvm", "-pgso=true", "-mllvm",
-                  "-inline-cold-callsite-threshold=45") == [False, False]
+    assert passes("-mllvm", "-inline-cold-callsite-threshold=225") == [True, True]
+    assert passes("-mllvm", "-pgso=true") == [False, False]
 
 
 def test_a_merged_indirect_call_keeps_its_targets(pathprof):
@@ -277,5 +277,60 @@ def test_llvm_profgen_agrees_on_the_probes(pathprof):
     (folder / "flat.json").write_text(json.dumps(document))
     pathprof.run("export", "--from", "flat.json", "--force", "--format", "llvm", "-o", "ours")
     tool(folder, LLVM / "llvm-profgen", "--binary=app", "--perfscript=stacks.txt", "--output=peer")
-    print(overlap(folder, "peer", "ours"))
     assert overlap(folder, "peer", "ours") >= 98
+
+
+def with_call_stacks(folder):
+    """Gives each sample of a whole trace its real stack, as `perf record -g -b` would."""
+    code = re.findall(r"^ +(\w+):\t(\w+)", tool(folder, "objdump", "-d", "--no-show-raw-insn", "app"),
+                      re.M)
+    kinds = {f"0x{at}": (name, after) for (at, name), (after, _) in zip(code, code[1:])}
+    stack, result = [], []
+    for line in (folder / "stacks.txt").read_text().splitlines():
+        branches = re.findall(r"(0x\w+)/(0x\w+)/", line)
+        for source, target in reversed(branches):
+            name, after = kinds.get(source, ("", ""))
+            if stack and target == f"0x{stack[-1]}":
+                stack.pop()
+            elif name == "call":
+                stack.append(after)
+        if not branches:
+            result.append(line)
+        elif all(end in kinds for branch in branches for end in branch):
+            result += [f"\t{at}" for at in (branches[0][1][2:], *reversed(stack))]
+            result += [" " + " ".join(f"{source}/{target}/P/-/-/0" for source, target in branches), ""]
+    return "\n".join(result) + "\n"
+
+
+def contexts_of(tree, chain=""):
+    for call in tree["calls"]:
+        inner = f"{chain}{tree['name']}:{call['id']} @ "
+        if not call["inlined"]:
+            yield inner + call["name"], {probe["id"]: probe["count"] for probe in call["probes"]}
+        yield from contexts_of(call, inner)
+
+
+def test_llvm_profgen_agrees_on_the_contexts(pathprof):
+    """It gets the same branches, and also the call stacks, which we do without."""
+    folder = pathprof.folder
+    text = CALLERS.replace("choose(no)", "choose(i % 5 == 0); run_a(i)")
+    profile = record_source(folder, "clang-19", text, "-DNOINLINE=__attribute__((noinline))",
+                            "-no-pie", entries=("run_a", "run_b"))
+    pathprof.run("record", "--db", "whole.db", "--source", "exact", "--dump", "stacks.txt",
+                 "--depth", 32, "--period", 32, "--", "./app")
+    (folder / "hybrid.txt").write_text(with_call_stacks(folder))
+    tool(folder, LLVM / "llvm-profgen", "--binary=app", "--perfscript=hybrid.txt", "--format=text",
+         "--csspgo-preinliner=0", "--gen-cs-nested-profile=0", "--output=peer")
+    theirs = re.findall(r"^\[(.*)\]:.*\n((?: .*\n)*)", (folder / "peer").read_text(), re.M)
+    document = json.loads(profile.read_text())
+    ours = dict(context for module in document.get("modules", [document])
+                for tree in module["probes"] for context in contexts_of(tree))
+    assert sum(chain.endswith("choose") for chain in ours) >= 5
+    for chain, counts in ours.items():
+        summed = collections.Counter()
+        for whole_chain, body in theirs:
+            if f" {whole_chain}".endswith(f" {chain}"):
+                summed.update({int(probe): int(count)
+                               for probe, count in re.findall(r"^ (\d+): (\d+)", body, re.M)})
+        assert counts == pytest.approx({probe: summed[probe] for probe in counts}, rel=0.08,
+                                       abs=10), chain
