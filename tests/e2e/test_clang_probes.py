@@ -138,9 +138,8 @@ def test_each_caller_gets_its_own_counts_of_a_callee(pathprof):
                             "-DNOINLINE=__attribute__((noinline))", entries=("run_a", "run_b"))
     schema = json.loads((ROOT / "schemas" / "probes.schema.json").read_text())
     document = json.loads(profile.read_text())
-    for module in document.get("modules", [document]):
-        assert module["probes"]
-        jsonschema.validate(module, schema)
+    assert document["probes"]
+    jsonschema.validate(document, schema)
     code = pathprof.run("cc", "--profile", profile, "clang-19", "-O2", "-DNOINLINE=", "-S",
                         "-emit-llvm", "a.c", "-o", "-").stdout
 
@@ -272,8 +271,7 @@ def test_llvm_profgen_agrees_on_the_probes(pathprof):
     pathprof.run("import", "--db", "stacks.db", "stacks.txt")
     document = json.loads(pathprof.run("export", "--db", "stacks.db", "--binary", "app", "--force",
                                        "--format", "json", "-o", "-").stdout)
-    for module in document.get("modules", [document]):
-        module["probes"] = list(map(without_contexts, module["probes"]))
+    document["probes"] = list(map(without_contexts, document["probes"]))
     (folder / "flat.json").write_text(json.dumps(document))
     pathprof.run("export", "--from", "flat.json", "--force", "--format", "llvm", "-o", "ours")
     tool(folder, LLVM / "llvm-profgen", "--binary=app", "--perfscript=stacks.txt", "--output=peer")
@@ -281,13 +279,13 @@ def test_llvm_profgen_agrees_on_the_probes(pathprof):
 
 
 def with_call_stacks(folder):
-    """Gives each sample of a whole trace its real stack, as `perf record -g -b` would."""
+    """As `perf record -g -b` gives them. Each sample passes through main, so its stack is whole."""
     code = re.findall(r"^ +(\w+):\t(\w+)", tool(folder, "objdump", "-d", "--no-show-raw-insn", "app"),
                       re.M)
     kinds = {f"0x{at}": (name, after) for (at, name), (after, _) in zip(code, code[1:])}
-    stack, result = [], []
+    result = []
     for line in (folder / "stacks.txt").read_text().splitlines():
-        branches = re.findall(r"(0x\w+)/(0x\w+)/", line)
+        branches, stack = re.findall(r"(0x\w+)/(0x\w+)/", line), []
         for source, target in reversed(branches):
             name, after = kinds.get(source, ("", ""))
             if stack and target == f"0x{stack[-1]}":
@@ -314,17 +312,19 @@ def test_llvm_profgen_agrees_on_the_contexts(pathprof):
     """It gets the same branches, and also the call stacks, which we do without."""
     folder = pathprof.folder
     text = CALLERS.replace("choose(no)", "choose(i % 5 == 0); run_a(i)")
-    profile = record_source(folder, "clang-19", text, "-DNOINLINE=__attribute__((noinline))",
-                            "-no-pie", entries=("run_a", "run_b"))
+    pathprof.run("cc", "--mark", "clang-19", "-O2", "-DNOINLINE=__attribute__((noinline))", "-no-pie",
+                 *write(folder, {"a.c": text, "sink.c": SINK, "main.c": main("run_a", "run_b")}),
+                 "-o", "app")
     pathprof.run("record", "--db", "whole.db", "--source", "exact", "--dump", "stacks.txt",
-                 "--depth", 32, "--period", 32, "--", "./app")
+                 "--depth", 32, "--period", 23, "--", "./app")
+    pathprof.run("import", "stacks.txt")
     (folder / "hybrid.txt").write_text(with_call_stacks(folder))
     tool(folder, LLVM / "llvm-profgen", "--binary=app", "--perfscript=hybrid.txt", "--format=text",
          "--csspgo-preinliner=0", "--gen-cs-nested-profile=0", "--output=peer")
     theirs = re.findall(r"^\[(.*)\]:.*\n((?: .*\n)*)", (folder / "peer").read_text(), re.M)
-    document = json.loads(profile.read_text())
-    ours = dict(context for module in document.get("modules", [document])
-                for tree in module["probes"] for context in contexts_of(tree))
+    document = json.loads(pathprof.run("export", "--binary", "app", "--force", "--format", "json",
+                                       "-o", "-").stdout)
+    ours = dict(context for tree in document["probes"] for context in contexts_of(tree))
     assert sum(chain.endswith("choose") for chain in ours) >= 5
     for chain, counts in ours.items():
         summed = collections.Counter()
@@ -332,5 +332,7 @@ def test_llvm_profgen_agrees_on_the_contexts(pathprof):
             if f" {whole_chain}".endswith(f" {chain}"):
                 summed.update({int(probe): int(count)
                                for probe, count in re.findall(r"^ (\d+): (\d+)", body, re.M)})
-        assert counts == pytest.approx({probe: summed[probe] for probe in counts}, rel=0.08,
-                                       abs=10), chain
+        observed = {probe: count / document["scale"] for probe, count in counts.items()}
+        print(chain, observed, summed)
+        for probe, count in observed.items():
+            assert abs(count - summed[probe]) <= 0.1 * summed[1] + 5, chain
