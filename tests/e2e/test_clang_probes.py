@@ -73,7 +73,7 @@ void run_a(unsigned i)
     __asm__ volatile("");
 }
 """
-EDIT = "if (number == 7777)\n__asm__ volatile(\"nop\");\nif (number == 8888)\n__asm__ volatile(\"nop\");"
+EDIT = "\n".join(f'if (number == {number})\n__asm__ volatile("nop");' for number in (7777, 8888))
 
 
 @pytest.fixture(autouse=True)
@@ -83,8 +83,8 @@ def cache(tmp_path, monkeypatch):
 
 
 def counts_of(pathprof, profile, clang, source, *flags):
-    return applied(pathprof.run("cc", "--profile", profile, clang, "-O2", "-Werror", REMARKS, *flags,
-                                "-c", source).stderr, source)
+    return applied(pathprof.run("cc", "--profile", profile, clang, "-O2", "-Werror", REMARKS,
+                                *flags, "-c", source).stderr, source)
 
 
 def record_source(folder, clang, text, *flags, entries=("run_a",)):
@@ -164,7 +164,8 @@ def test_an_edited_or_renamed_function_keeps_its_counts(pathprof, clang, flags):
     for text, shift in ((EDITED, 0), (edited, 3), (renamed, 0))[:2 if flags else 3]:
         write(pathprof.folder, {"a.c": text})
         counts = counts_of(pathprof, profile, clang, "a.c")
-        assert [counts.get(line + shift) for line in (6, 9, 12)] == pytest.approx([0, 100, 250], abs=1), text
+        found = [counts.get(line + shift) for line in (6, 9, 12)]
+        assert found == pytest.approx([0, 100, 250], abs=1), text
     write(pathprof.folder, {"a.c": edited})
     assert counts_of(pathprof, profile, clang, "a.c", "-mllvm",
                      "-salvage-stale-profile=false").get(12) != 100
@@ -175,8 +176,8 @@ def test_code_that_never_ran_is_vectorized_and_can_be_inlined(pathprof, clang):
     profile = record_source(pathprof.folder, clang, UNTRAINED)
 
     def passes(*flags):
-        said = pathprof.run("cc", "--profile", profile, clang, "-O2", "-Rpass=inline|loop-vectorize",
-                            *flags, "-c", "a.c").stderr
+        said = pathprof.run("cc", "--profile", profile, clang, "-O2",
+                            "-Rpass=inline|loop-vectorize", *flags, "-c", "a.c").stderr
         return ["'scramble' inlined into 'run_a'" in said,
                 bool(re.search(r"a.c:10:.*vectorized loop.*interleaved count: [2-9]", said))]
 
@@ -187,8 +188,8 @@ def test_code_that_never_ran_is_vectorized_and_can_be_inlined(pathprof, clang):
 def test_a_merged_indirect_call_keeps_its_targets(pathprof):
     profile = record_source(pathprof.folder, "clang-19", MERGED)
     assert tool(pathprof.folder, "objdump", "--disassemble=run_a", "app").count("call   *") == 1
-    said = pathprof.run("cc", "--profile", profile, "clang-19", "-O2", "-Rpass=pgo-icall-prom", "-c",
-                        "a.c").stderr
+    said = pathprof.run("cc", "--profile", profile, "clang-19", "-O2", "-Rpass=pgo-icall-prom",
+                        "-c", "a.c").stderr
     assert sorted(re.findall(r"a.c:(\d+):.* call to \w+ with count (\d+) out", said)) == [
         ("11", "750"), ("8", "250")]
 
@@ -279,25 +280,17 @@ def test_llvm_profgen_agrees_on_the_probes(pathprof):
 
 
 def with_call_stacks(folder):
-    """Gives each piece of a whole trace its real stack, as `perf record -g -b` would."""
-    code = re.findall(r"^ +(\w+):\t(\w+)", tool(folder, "objdump", "-d", "--no-show-raw-insn", "app"),
-                      re.M)
-    kinds = {f"0x{at}": (name, after) for (at, name), (after, _) in zip(code, code[1:])}
-    stack, result = [], []
-    for line in (folder / "stacks.txt").read_text().splitlines():
-        branches = re.findall(r"(0x\w+)/(0x\w+)/", line)
-        for source, target in reversed(branches):
-            name, after = kinds.get(source, ("", ""))
-            if stack and target == f"0x{stack[-1]}":
-                stack.pop()
-            elif name == "call":
-                stack.append(after)
-        if not branches:
-            result.append(line)
-        elif all(end in kinds for branch in branches for end in branch):
-            result += [f"\t{at}" for at in (branches[0][1][2:], *reversed(stack))]
-            result += [" " + " ".join(f"{source}/{target}/P/-/-/0" for source, target in branches), ""]
-    return "\n".join(result) + "\n"
+    """As from `perf record -g -b`: a sample for each round of main, where the stack is known."""
+    text = (folder / "stacks.txt").read_text()
+    branches = [branch for line in text.splitlines()
+                for branch in reversed(re.findall(r"0x(\w+)/0x(\w+)/", line))]
+    in_main = set(re.findall(r"^ +(\w+):", tool(folder, "objdump", "--disassemble=main", "app"),
+                             re.M))
+    ends = [i for i, branch in enumerate(branches) if in_main.issuperset(branch)]
+    samples = [f"\t{branches[last][1]}\n" + "".join(
+        f" 0x{source}/0x{target}/P/-/-/0" for source, target in branches[last:first - 1:-1])
+        for first, last in zip(ends, ends[1:])]
+    return text.splitlines()[0] + "\n" + "\n\n".join(samples) + "\n"
 
 
 def contexts_of(tree, chain=""):
@@ -312,10 +305,10 @@ def test_llvm_profgen_agrees_on_the_contexts(pathprof):
     """It gets the same branches, and also the call stacks, which we do without."""
     folder = pathprof.folder
     text = CALLERS.replace("choose(no)", "choose(i % 5 == 0); run_a(i)")
-    pathprof.run("cc", "--mark", "clang-19", "-O2", "-DNOINLINE=__attribute__((noinline))", "-no-pie",
-                 *write(folder, {"a.c": text, "sink.c": SINK, "main.c": main("run_a", "run_b")}),
-                 "-o", "app")
-    pathprof.run("record", "--source", "exact", "--dump", "stacks.txt", "--depth", 32, "--", "./app")
+    sources = write(folder, {"a.c": text, "sink.c": SINK, "main.c": main("run_a", "run_b")})
+    pathprof.run("cc", "--mark", "clang-19", "-O2", "-DNOINLINE=__attribute__((noinline))",
+                 "-no-pie", *sources, "-o", "app")
+    pathprof.run("record", "--source", "exact", "--dump", "stacks.txt", "--", "./app")
     (folder / "hybrid.txt").write_text(with_call_stacks(folder))
     tool(folder, LLVM / "llvm-profgen", "--binary=app", "--perfscript=hybrid.txt", "--format=text",
          "--csspgo-preinliner=0", "--gen-cs-nested-profile=0", "--csprof-merge-cold-context=0",
@@ -331,8 +324,5 @@ def test_llvm_profgen_agrees_on_the_contexts(pathprof):
             if f" {whole_chain}".endswith(f" {chain}"):
                 summed.update({int(probe): int(count)
                                for probe, count in re.findall(r"^ (\d+): (\d+)", body, re.M)})
-        # It drops the samples that end in a prologue or an epilogue, so only shares compare.
-        if chain.endswith("choose"):
-            assert [count / counts[1] for count in counts.values()] == pytest.approx(
-                [summed[probe] / summed[1] for probe in counts], abs=0.1), chain
-        assert summed[1] > 0 or counts[1] < 10, chain
+        for probe, count in counts.items():
+            assert abs(count - summed[probe]) <= 0.01 * summed[1] + 5, chain
