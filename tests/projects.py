@@ -66,8 +66,10 @@ def rare_calls(pathprof, profile, compiler, source, *flags, helper="step", dump=
                         source, "-o", "part.o").stderr
     own = "".join(re.findall(r"^pathprof:.*\n", said, re.M))
     if "clang" in compiler:
-        counts = re.findall(
-            r"Applied (\d+) samples from profile \((?:offset: 3\)|ProbeId=2,.*\n.* rare\(\))", said)
+        # Under a prefix map, Clang gives the place in a note below the remark.
+        counts = re.findall(r"Applied (\d+) samples from profile \((?:offset: 3\)|"
+                            r"ProbeId=2,.*\n(?:.* rare\(\)|(?:.*\n){0,2}.* location for .*:5:9))",
+                            said)
         return int(counts[0]) if counts else None, own
     function = functions_in(pathprof.folder, "part.c", dump).get(helper)
     # GCC 16 writes its guesses as it does counts.
