@@ -39,7 +39,7 @@ GStrv llvm_options_of(unsigned version)
 /* Unique names would come with them, and would break an alias of a static function. */
 static void add_probes(GStrvBuilder *flags, const CompilerCall *call)
 {
-    if (!call->has_probes)
+    if (!call->has_probes && !probes_are_ruled_out(call))
         g_strv_builder_add_many(flags, "-fpseudo-probe-for-profiling",
                                 "-fno-unique-internal-linkage-names", NULL);
     /* Clang writes the probes of functions that share a section in a random order. */

@@ -74,6 +74,13 @@ static char *clang_unique_suffix(const CompilerCall *call, const char *source)
     return g_string_free(g_string_prepend(text, UNIQUE_SUFFIX), FALSE);
 }
 
+bool probes_are_ruled_out(const CompilerCall *call)
+{
+    return !call->has_probes && (compiler_call_has(call, "-fno-pseudo-probe-for-profiling") ||
+                                 compiler_call_has(call, "-fno-integrated-as") ||
+                                 compiler_call_has(call, "-no-integrated-as"));
+}
+
 NameRemap name_remap_of(const ProfileIndex *index, const CompilerCall *call,
                         const SourceMatch *match)
 {
@@ -95,8 +102,7 @@ NameRemap name_remap_of(const ProfileIndex *index, const CompilerCall *call,
         }
     }
     remap.lacks_unique_names = *suffix && has_plain_static && !remap.old_suffix;
-    remap.is_by_line = index->has_probes && !call->has_probes &&
-                       compiler_call_has(call, "-fno-pseudo-probe-for-profiling");
+    remap.is_by_line = index->has_probes && probes_are_ruled_out(call);
     remap.is_c = g_str_has_suffix(source, ".c");
     if (g_strcmp0(remap.old_suffix, suffix) == 0)
         g_clear_pointer(&remap.old_suffix, g_free);

@@ -21,6 +21,9 @@ typedef struct {
     bool lacks_unique_names; /* the call has them and the profile does not, which nothing mends */
 } NameRemap;
 
+/* Whether the call turns Clang's pseudo-probes off, or uses GNU's assembler, which lacks them. */
+bool probes_are_ruled_out(const CompilerCall *call);
+
 /* The index must outlive the result. */
 NameRemap name_remap_of(const ProfileIndex *index, const CompilerCall *call,
                         const SourceMatch *match);

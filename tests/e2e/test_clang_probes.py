@@ -109,7 +109,8 @@ def namesakes(tmp_path_factory):
     return record(folder, "clang-19", *write(folder, NAMESAKES))
 
 
-@pytest.mark.parametrize("clang, flags", [("clang-19", [NO_PROBES]), ("clang-16", [])])
+@pytest.mark.parametrize("clang, flags", [("clang-19", [NO_PROBES]), ("clang-16", []),
+                                          ("clang-19", ["-fno-integrated-as"])])
 def test_lines_serve_where_the_probes_cannot(pathprof, namesakes, clang, flags):
     source = namesakes.parent / "a.c"
     said = pathprof.run("cc", "--profile", namesakes, clang, "-O2", "-Werror", REMARKS, *flags,
