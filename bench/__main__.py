@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench import estimation, export, fleet, importing, recording, scaling, service, speedup
 from bench import dependences, false_profiles, losses, parallel, report, services, shares
-from bench import adequacy, superblocks, survey
+from bench import adequacy, build_cost, superblocks, survey
 from bench.real.figures import real
 from bench.runner import Benchmark, run_all
 from bench.session import Session
@@ -39,6 +39,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "export": export.speed,
     "large": export.large,
     "counts": export.counts,
+    "cc": build_cost.files,
     "check": adequacy.against_exact,
     "deps": dependences.cost,
     "techniques": dependences.techniques,

@@ -35,7 +35,7 @@ static const Command command = {
     .name = "cc",
     .arguments = "(--mark | --deps | --profile FILE...) COMPILER [ARGUMENT...]",
     .options_end_at_operand = true,
-    .summary = "Run GCC or Clang with a profile",
+    .summary = "Run GCC, Clang or rustc with a profile",
     .example = "make CC=\"pathprof cc --profile $PWD/app.json gcc\"",
     .options = entries,
     .execute_for_status = run,

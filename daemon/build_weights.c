@@ -10,6 +10,7 @@
 #include "daemon/build_weights.h"
 
 #include <math.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include "base/compare.h"
@@ -34,10 +35,14 @@ static double decay(int64_t age_ns, int64_t span_ns)
                             : exp2(-HALF_LIVES_IN_SPAN * (double)MAX(age_ns, 0) / (double)span_ns);
 }
 
-/* Builds that run side by side have one share together, since their counts already differ. */
-static void share_out(WeighedBuild **builds, guint count, int64_t interval_ns, int64_t span_ns)
+/*
+ * Builds that run side by side have one share and one CPU time together, since their counts already
+ * differ.
+ */
+static void share_out(WeighedBuild **builds, guint count, int64_t interval_ns, int64_t span_ns,
+                      double most_seconds)
 {
-    double sum = 0, running = 0;
+    double sum = 0, running = 0, running_seconds = 0;
     guint earlier = 0;
     for (guint i = 0; i < count; i++) {
         int64_t behind_ns = builds[i]->age_ns - builds[0]->age_ns;
@@ -49,9 +54,14 @@ static void share_out(WeighedBuild **builds, guint count, int64_t interval_ns, i
         }
         sum += builds[i]->weight = samples;
         running = earlier ? running : sum;
+        running_seconds = fmax(running_seconds, earlier ? 0 : builds[i]->cpu_seconds);
     }
-    for (guint i = 0; i < count; i++)
-        builds[i]->weight = (i < count - earlier ? running : builds[i]->weight) / sum;
+    for (guint i = 0; i < count; i++) {
+        bool runs = i < count - earlier;
+        double seconds = runs ? running_seconds : builds[i]->cpu_seconds;
+        builds[i]->weight =
+            (runs ? running : builds[i]->weight) / sum * (seconds > 0 ? most_seconds / seconds : 1);
+    }
 }
 
 void builds_weigh(GPtrArray *builds, int64_t interval_ns, int64_t span_ns)
@@ -67,11 +77,10 @@ void builds_weigh(GPtrArray *builds, int64_t interval_ns, int64_t span_ns)
     for (guint first = 0, end = 0; first < builds->len; first = end) {
         while (end < builds->len && strcmp(all[end]->family, all[first]->family) == 0)
             end++;
-        share_out(all + first, end - first, interval_ns, span_ns);
+        share_out(all + first, end - first, interval_ns, span_ns, most_seconds);
         /* A module that no longer runs fades as a whole. */
         double left = decay(all[first]->age_ns - least_age_ns - interval_ns, span_ns);
         for (guint i = first; i < end; i++)
-            all[i]->weight *=
-                left * (all[i]->cpu_seconds > 0 ? most_seconds / all[i]->cpu_seconds : 1);
+            all[i]->weight *= left;
     }
 }

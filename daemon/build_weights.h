@@ -8,7 +8,7 @@ typedef struct {
     const char *family; /* the same for all builds of one module */
     double samples;
     double cpu_seconds; /* that its counts cover; 0 if that is not known */
-    int64_t age_ns;     /* since its profile was last written */
+    int64_t age_ns;     /* since it last had new samples */
     double weight;      /* the result; 0 if it is left out */
 } WeighedBuild;
 

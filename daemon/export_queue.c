@@ -277,8 +277,11 @@ static void begin_round(ExportQueue *queue)
     queue->has_had_round |= queue->pending->len > 0;
     g_hash_table_remove_all(queue->linked);
     g_hash_table_remove_all(queue->written);
-    for (guint i = 0; i < queue->pending->len; i++)
-        ((PendingExport *)queue->pending->pdata[i])->is_due = true;
+    for (guint i = 0; i < queue->pending->len; i++) {
+        PendingExport *pending = queue->pending->pdata[i];
+        pending->is_due = true;
+        target_profiles_note_sampled(queue->config, pending->module);
+    }
     g_ptr_array_sort(queue->pending, hottest_first);
 }
 

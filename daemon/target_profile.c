@@ -1,6 +1,7 @@
 /* The modules' files are copied as text, and only their first lines are parsed. */
 #include "daemon/target_profile.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -67,6 +68,17 @@ bool target_profile_has(const char *folder, const char *target, const Module *mo
     return g_file_test(link, G_FILE_TEST_IS_SYMLINK);
 }
 
+/* The time of the link, so that the file's still says when it was written. */
+void target_profiles_note_sampled(const Config *config, const Module *module)
+{
+    g_auto(GStrv) targets = target_profile_names(config);
+    for (char **target = targets; *target; target++) {
+        g_autofree char *links = links_folder(config->profile_folder, *target);
+        g_autofree char *link = profile_folder_path(links, module);
+        (void)utimensat(AT_FDCWD, link, NULL, AT_SYMLINK_NOFOLLOW);
+    }
+}
+
 typedef struct {
     WeighedBuild build;
     char *path;
@@ -82,19 +94,20 @@ static void part_free(void *part)
 /* NULL unless it is the profile of one module, as an export writes it. */
 static Part *read_part(const char *path, int64_t now_ns)
 {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    struct stat status, link;
+    if (stat(path, &status) != 0 || lstat(path, &link) != 0 || !S_ISREG(status.st_mode))
         return NULL;
     g_autoptr(json_object) header = json_profile_read_header(path);
     if (!header)
         return NULL;
     g_autofree char *family =
         name_without_version(json_get_text(json_object_object_get(header, "module"), "path"));
-    Part part = {{g_intern_string(family), (double)json_get_count(header, "samples"),
-                  json_get_number(header, "cpu_seconds"),
-                  now_ns - clock_from_timespec(status.st_mtim), 0},
-                 g_strdup(path),
-                 status.st_size};
+    Part part = {
+        {g_intern_string(family), (double)json_get_count(header, "samples"),
+         json_get_number(header, "cpu_seconds"),
+         now_ns - MAX(clock_from_timespec(status.st_mtim), clock_from_timespec(link.st_mtim)), 0},
+        g_strdup(path),
+        status.st_size};
     return g_memdup2(&part, sizeof part);
 }
 

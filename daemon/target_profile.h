@@ -15,6 +15,9 @@ GStrv target_profile_names(const Config *config);
 void target_profile_add(const char *folder, const char *target, const Module *module);
 bool target_profile_has(const char *folder, const char *target, const Module *module);
 
+/* A module that still runs is no earlier build, however long it waits for its export. */
+void target_profiles_note_sampled(const Config *config, const Module *module);
+
 /*
  * Of the configuration it needs the database, the folder, the interval and the span. Fails with
  * ERROR_NOT_SAMPLED if the first profile would be too thin.

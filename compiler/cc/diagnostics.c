@@ -37,16 +37,18 @@ static char *cmake_setting(const CompilerCall *call, const char *pattern)
     return g_regex_match(regex, cache, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }
 
-void diagnose_marks(const CompilerCall *call)
+void diagnose_lto(const CompilerCall *call, const char *loss)
 {
     if (!call->uses_lto)
         return;
     g_autofree char *compiler = cmake_setting(call, "^CMAKE_\\w+_COMPILER_LAUNCHER:.*(;cc;)");
     g_autofree char *linker = cmake_setting(call, "^CMAKE_\\w+_LINKER_LAUNCHER:.*(;cc;)");
     if (compiler && !linker)
-        notice_once(call, "this build gets no marks, because with -flto the link writes them; give "
-                          "CMAKE_C_LINKER_LAUNCHER and CMAKE_CXX_LINKER_LAUNCHER the value of the "
-                          "compiler's launcher");
+        notice_once(call,
+                    "this build %s, because with -flto the link makes the code; give "
+                    "CMAKE_<LANG>_LINKER_LAUNCHER, as in CMAKE_C_LINKER_LAUNCHER, the value of the "
+                    "compiler's launcher",
+                    loss);
 }
 
 static bool is_found_near(const ProfileIndex *index, const char *unit, const char *file,

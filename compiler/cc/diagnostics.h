@@ -7,8 +7,8 @@
 
 #include "compiler/cc/cached_profile.h"
 
-/* For a call that compiles sources with marks. */
-void diagnose_marks(const CompilerCall *call);
+/* For a call that compiles sources with the plugin. Says what is lost if the link lacks it. */
+void diagnose_lto(const CompilerCall *call, const char *loss);
 
 void diagnose_source(const CompilerCall *call, Compiler compiler, CachedProfile *profile,
                      const SourceMatch *source, const NameRemap *remap);

@@ -55,7 +55,7 @@ GStrv flags_to_mark(const CompilerCall *call, Compiler compiler)
                            "making no marks, so this build can get counts only by line")) {
         g_strv_builder_add(flags, PLUGIN_MARKS);
         if (optimizes_sources(call, compiler))
-            diagnose_marks(call);
+            diagnose_lto(call, "gets no marks");
         else if (compiles)
             notice_once(call,
                         "%s gets no marks, because it is compiled without optimization; add -O2",
@@ -177,6 +177,8 @@ GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfi
         sources->len == 1 ? marks_for(index, (SourceMatch *)sources->data) : index->marked_by;
     bool by_blocks =
         compiler.family == COMPILER_GCC && add_plugin(flags, call, compiler, marked_by);
+    if (by_blocks && call->sources->len > 0)
+        diagnose_lto(call, "optimizes unsampled code for size");
     if (by_blocks && call->sources->len > 0 && !add_block_counts(flags, profile, error))
         return NULL;
     /* GCC keeps the counts in its objects, whereas Clang reads them again as it links. */

@@ -41,7 +41,7 @@ GArray *checked_modules_new(void)
     return modules;
 }
 
-static char *name_without_version(const char *path)
+static char *name_up_to_so(const char *path)
 {
     char *name = g_path_get_basename(path), *version = strstr(name, ".so.");
     if (version)
@@ -51,8 +51,8 @@ static char *name_without_version(const char *path)
 
 static bool has_name_of(const BuildFile *build, const CheckedModule *module)
 {
-    g_autofree char *own = name_without_version(build->path);
-    g_autofree char *other = name_without_version(module->profile->module->path);
+    g_autofree char *own = name_up_to_so(build->path);
+    g_autofree char *other = name_up_to_so(module->profile->module->path);
     return strcmp(own, other) == 0;
 }
 

@@ -100,10 +100,12 @@ static Fate fate_in(const ModuleProfile *profile, const FunctionWeight *function
 {
     const FunctionReceipt *own =
         function->key ? receipts_of_function(recipient->receipts, function->key) : NULL;
-    if (own)
-        return (Fate){own->share, own->share > 0 ? MISS_CHANGED_IN_PART : MISS_CHANGED_TOO_MUCH,
-                      own->name, false};
     ReceiptKind kind = RECEIPT_BY_BLOCKS;
+    /* The linker is taken to keep the copy of the same file as it did in the profiled build. */
+    if (own && (!own->is_of_copy || !function->emitted ||
+                receipts_of_unit(recipient->receipts, unit_of(function), &kind)))
+        return (Fate){own->share, own->share > 0 ? MISS_CHANGED_IN_PART : MISS_CHANGED_TOO_MUCH,
+                      own->name, own->is_by_lines};
     if (!function->emitted)
         return (Fate){.reason = MISS_GONE};
     if (!receipts_of_unit(recipient->receipts, unit_of(function), &kind))

@@ -73,12 +73,14 @@ static void read_files(Receipts *receipts, const uint64_t *fields, size_t count)
 
 static void read_function(Receipts *receipts, const uint64_t *fields, size_t count)
 {
-    double share = (double)MIN(fields[1], RECEIPT_WHOLE_SHARE) / RECEIPT_WHOLE_SHARE;
+    double share =
+        (double)MIN(fields[1] & RECEIPT_SHARE_BITS, RECEIPT_WHOLE_SHARE) / RECEIPT_WHOLE_SHARE;
     const FunctionReceipt *rival = receipts_of_function(receipts, fields[0]);
     if (rival && rival->share >= share)
         return;
     FunctionReceipt *function = g_new(FunctionReceipt, 1);
-    *function = (FunctionReceipt){share, count > 2 ? g_malloc0(count) : NULL};
+    *function = (FunctionReceipt){share, count > 2 ? g_malloc0(count) : NULL,
+                                  fields[1] & RECEIPT_BY_LINES, fields[1] & RECEIPT_OF_COPY};
     for (size_t i = 2; i < count; i++)
         function->name[i - 2] = (char)fields[i];
     g_hash_table_insert(receipts->functions, key_of(fields[0]), function);

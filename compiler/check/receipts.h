@@ -39,6 +39,7 @@ bool receipts_lack(const Receipts *receipts, const char *unit, const char *name)
 typedef struct {
     double share; /* of its counts, in the compilation that gave it most */
     char *name;   /* its linkage name in the build, if it has changed; else NULL */
+    bool is_by_lines, is_of_copy;
 } FunctionReceipt;
 
 /* NULL if the plugin met no function that stands for this one. */

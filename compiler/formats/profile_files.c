@@ -86,12 +86,3 @@ GPtrArray *profile_files_load(const GArray *files, GError **error)
     }
     return g_steal_pointer(&modules);
 }
-
-GPtrArray *profile_files_read(char **names, GError **error)
-{
-    g_autoptr(GArray) files = profile_files_list(names, error);
-    GPtrArray *modules = files ? profile_files_load(files, error) : NULL;
-    if (modules)
-        profiles_weigh(modules);
-    return modules;
-}

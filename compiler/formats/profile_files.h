@@ -16,6 +16,3 @@ GArray *profile_files_list(char **names, GError **error);
 
 /* The ModuleProfile of each module in those files, as it is stored, and with its file's weight. */
 GPtrArray *profile_files_load(const GArray *files, GError **error);
-
-/* Both of those, and then the weights are applied to the counts. The array owns the modules. */
-GPtrArray *profile_files_read(char **names, GError **error);

@@ -48,6 +48,13 @@ struct BlockNumbering {
 /* The hash of the source file of a static function; 0 for any other. */
 uint32_t unit_of(tree function);
 
+/* An inline function or a template. It may differ from file to file, by what was inlined into it.
+ */
+inline bool is_in_many_files(tree function)
+{
+    return DECL_COMDAT(function) || DECL_EXTERNAL(function);
+}
+
 /* The two hashes of SIGNATURE_NAMES. */
 uint32_t bare_name_hash_of(tree function);
 uint32_t file_name_hash_of(const char *path);

@@ -25,12 +25,12 @@ static const double LEAST_SIMILARITY = 0.7, LEAST_SIMILARITY_OF_PART = 0.5;
 static const double SHARE_WORTH_A_NOTICE = 0.01;
 
 enum {
-    ENDS = EXIT_NUMBER + 1,
     /* With the entry and the exit. Smaller functions are too often alike by chance. */
     LEAST_BLOCKS_OF_RENAMED = 5,
     /* So many blocks are not alike by chance. They may be one part of a function that was divided.
      */
     LEAST_BLOCKS_OF_PART = 20,
+    MAX_NAMESAKES_OR_TWINS = 16,   /* more cannot be told apart */
     MAX_BLOCKS_COMPARED = 1 << 20, /* in one file's search for old names */
 };
 
@@ -117,8 +117,7 @@ static double add_by_blocks(MarkCounts old, MarkCounts signature, double least_s
 
 static void note_loss(double weight)
 {
-    /* An inline function may differ from file to file, by what was inlined into it. */
-    if (weight <= 0 || DECL_COMDAT(current_function_decl) || DECL_EXTERNAL(current_function_decl))
+    if (weight <= 0 || is_in_many_files(current_function_decl))
         return;
     lost.count++;
     lost.weight += weight;
@@ -157,14 +156,16 @@ static void add_other_bodies(const BlockNumbering &numbering, const std::vector<
             unmatched.push_back(body.begin->function);
     }
     if (!has_own && placed == 0) {
+        bool blocks_differ = block_count_of(others.front()) > 0;
         FunctionKey name = function_key(key_name_hash(numbering.profiled_key), 0);
         MarkCounts lines = mark_counts_of_kind(mark_counts_of_body(name), COUNT_OF_LINE);
-        by_lines = add_translation(stale_counts_by_lines(lines, lines_of(numbering), signature),
-                                   LEAST_SHARE_BY_LINES);
+        by_lines = add_translation(
+            stale_counts_by_lines(lines, lines_of(numbering), signature, blocks_differ),
+            LEAST_SHARE_BY_LINES);
         placed = by_lines * all;
     }
     for (FunctionKey key : unmatched)
-        receipt_note(key, by_lines > 0 ? MATCH_LINES : MATCH_NOTHING, by_lines);
+        receipt_note(key, MATCH_LINES, by_lines);
     if (has_own)
         return;
     note_loss(all - placed);
@@ -207,11 +208,14 @@ static void add_renamings(const NewFunction &current, std::vector<Renaming> *fou
     static size_t compared;
     const MarkCount &names = current.signature.front();
     size_t size = block_count_of(current.signature);
-    for (uint32_t hash :
-         {names.from, (uint32_t)names.function, file_name_hash_of(profiled_file_name())}) {
+    uint32_t file = file_name_hash_of(profiled_file_name());
+    for (uint32_t hash : {names.from, (uint32_t)names.function, file}) {
         if (hash != names.from && size < LEAST_BLOCKS_OF_RENAMED)
             return;
-        FOR_EACH_COUNT (entry, mark_counts_of_body(index_key(hash)), INDEX_ENTRY) {
+        MarkCounts entries = mark_counts_of_body(index_key(hash));
+        if (hash != file && entries.end - entries.begin > MAX_NAMESAKES_OR_TWINS)
+            continue;
+        FOR_EACH_COUNT (entry, entries, INDEX_ENTRY) {
             if (compared++ > MAX_BLOCKS_COMPARED)
                 return;
             FunctionKey key = function_key(entry->from, entry->to);
@@ -223,10 +227,9 @@ static void add_renamings(const NewFunction &current, std::vector<Renaming> *fou
             compared += size + old_size;
             BlockMatching matching = stale_match_blocks(old, current.signature);
             free(matching.new_number);
-            double alike = matching.alike - ENDS;
-            double similarity = 2 * alike / MAX(size + old_size - 2 * ENDS, 1);
-            bool is_part =
-                alike >= LEAST_BLOCKS_OF_PART && alike >= LEAST_SIMILARITY_OF_PART * size;
+            double similarity = matching_similarity(&matching);
+            bool is_part = matching.alike >= LEAST_BLOCKS_OF_PART &&
+                           matching.alike >= LEAST_SIMILARITY_OF_PART * matching.new_size;
             if (similarity >= LEAST_SIMILARITY || is_part)
                 found->push_back({similarity + (hash == names.from), &current, key, is_part});
         }

@@ -46,20 +46,22 @@ static gimple *new_mark(FunctionKey key, BlockMarkKind kind, uint32_t number)
 
 /*
  * As a statement of assembly outside all functions, which link-time optimization carries along. An
- * inline function is in many files, so its own group lets the linker keep one copy.
+ * inline function is in many files, and a label keeps that from repeating it. Those without a
+ * branch are most of them, and have nothing to match.
  */
 static void write_signature(const BlockNumbering &numbering)
 {
+    if (is_in_many_files(current_function_decl) && numbering.blocks.length() <= EXIT_NUMBER + 2)
+        return;
     std::string text;
     char line[128];
     auto add = [&](const char *format, auto... values) {
         text.append(line, snprintf(line, sizeof line, format, values...));
     };
-    if (DECL_COMDAT(current_function_decl) || DECL_EXTERNAL(current_function_decl))
-        add(".pushsection " BLOCK_MARK_SECTION ",\"G\",@progbits,pathprof.%" PRIx64 ",comdat\n",
-            numbering.key);
-    else
-        text = ".pushsection " BLOCK_MARK_SECTION ",\"\",@progbits\n";
+    for (const char *format :
+         {".ifndef .Lpathprof%" PRIx64 "_%x\n", ".set .Lpathprof%" PRIx64 "_%x,0\n"})
+        add(format, numbering.key, unit_of(current_function_decl));
+    text += ".pushsection " BLOCK_MARK_SECTION ",\"\",@progbits\n";
     const char *record = ".long %u,%u,%u,%u,%u,%u\n";
     add(record, 0, 0, 0, 0, SIGNATURE_LAYOUT, BLOCK_MARK_FUNCTION);
     if (unit_of(current_function_decl))
@@ -67,7 +69,7 @@ static void write_signature(const BlockNumbering &numbering)
     for (const MarkCount &each : signature_of(numbering))
         add(record, each.to, each.block, (uint32_t)each.function, key_name_hash(each.function),
             each.from, each.kind - SIGNATURE_NAMES + BLOCK_MARK_SIGNATURE);
-    text += ".popsection";
+    text += ".popsection\n.endif";
     symtab->finalize_toplevel_asm(build_string(text.size() + 1, text.c_str()));
 }
 
@@ -96,7 +98,7 @@ static void insert_marks()
 /* A build with counts need not be profiled again, so it is no mistake if that cannot be marked. */
 static void explain_missing_marks()
 {
-    if (optimize && !debug_nonbind_markers_p && !plugin_option("counts"))
+    if (optimize && !debug_nonbind_markers_p && !flag_compare_debug && !plugin_option("counts"))
         fnotice(stderr,
                 "pathprof: %s gets no marks, and so counts by line at best; leave out "
                 "-g0, -g1, -gno-statement-frontiers and -fselective-scheduling\n",

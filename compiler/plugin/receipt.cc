@@ -38,10 +38,11 @@ void receipt_note(FunctionKey profiled, Match match, double share)
     if (receipt.empty())
         return;
     append_field(&receipt, profiled);
-    append_field(&receipt,
-                 match == MATCH_NOTHING ? 0 : __builtin_lround(share * RECEIPT_WHOLE_SHARE));
+    append_field(&receipt, __builtin_lround(share * RECEIPT_WHOLE_SHARE) |
+                               (match == MATCH_LINES ? RECEIPT_BY_LINES : 0) |
+                               (is_in_many_files(current_function_decl) ? RECEIPT_OF_COPY : 0));
     /* DWARF has no linkage name for an inlined static function of C++, so the profile lacks it. */
-    if (match != MATCH_SAME && current_function_decl) {
+    if (match != MATCH_SAME) {
         const char *name = IDENTIFIER_POINTER(DECL_ASSEMBLER_NAME(current_function_decl));
         for (unsigned i = 0; name[i] && i < MAX_RECEIPT_NAME_BYTES; i++)
             append_field(&receipt, (unsigned char)name[i]);

@@ -4,10 +4,9 @@
 #include "compiler/plugin/blocks.h"
 
 enum Match {
-    MATCH_SAME,    /* the function is as it was profiled */
-    MATCH_BLOCKS,  /* it has changed, and its blocks were matched with the old ones */
-    MATCH_LINES,   /* it has changed, and got the counts of its lines */
-    MATCH_NOTHING, /* it has changed too much */
+    MATCH_SAME,   /* the function is as it was profiled */
+    MATCH_BLOCKS, /* it has changed, and its blocks were matched with the old ones */
+    MATCH_LINES,  /* it has changed, and got the counts of its lines, if any */
 };
 
 /*

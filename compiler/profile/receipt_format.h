@@ -21,7 +21,8 @@ typedef enum {
     RECEIPT_BY_LINE_FOR_CLANG,
     /*
      * Of a function that the plugin found in the profile: the FunctionKey there, and the share of
-     * its counts that it got. If it has changed, the bytes of its name follow.
+     * its counts that it got, with the flags below. If it has changed, the bytes of its name
+     * follow.
      */
     RECEIPT_OF_FUNCTION,
     /* Of every compilation: the digest of each file of the profile, whose own is their sum. */
@@ -34,4 +35,7 @@ typedef enum {
 
 enum {
     RECEIPT_WHOLE_SHARE = 0x1000,
+    RECEIPT_SHARE_BITS = 0xffff,
+    RECEIPT_BY_LINES = 0x10000, /* which fit, but prove little */
+    RECEIPT_OF_COPY = 0x20000, /* an inline function, of which the linker may keep another file's */
 };

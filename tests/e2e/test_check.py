@@ -228,6 +228,18 @@ def test_the_other_compiler_gets_only_some(project):
     assert 0 < answer["applied"] < 0.95 and set(missed(answer).values()) == {"other_compiler"}
 
 
+def test_an_inline_function_counts_only_in_the_copy_that_was_linked(project):
+    shared = HEAD + loop("shared", prefix="inline __attribute__((noinline))")
+    project.profile("g++", files={
+        "a.cc": shared + "volatile int sink;\nint main() { shared(); }\n",
+        "b.cc": shared + "void other() { shared(); }\n"})
+    project.cc("g++", "-c", "a.cc", "b.cc")
+    project.tool("g++", "a.o", "b.o", "-o", "whole")
+    assert project.check("whole")["applied"] > 0.95
+    project.tool("g++", "-O2", "a.cc", "b.o", "-o", "part")
+    assert missed(project.check("part")) == {"shared": "file_without_profile"}
+
+
 def test_rust_leaves_a_receipt_as_it_links(project):
     if not shutil.which("rustc"):
         pytest.skip("rustc is not installed")

@@ -80,6 +80,14 @@ def test_a_function_keeps_its_counts_in_a_new_file_and_with_another_linkage(cycl
         check_shares(functions[name], expected)
 
 
+@pytest.mark.parametrize("body", ["for (int c; (c = getchar()) != EOF;) putchar(c);",
+                                  'puts("a");\n' * 12])
+def test_other_code_under_an_old_name_gets_no_counts(cycle, tmp_path, body):
+    old = "for (int i = 0; i < LENGTH; i++)\n        numbers[i] += step;"
+    report, functions = build(cycle, tmp_path, [(old, body)])
+    assert "vectorized" not in functions and re.search("vectorized has changed.* no counts", report)
+
+
 def test_a_copy_does_not_take_the_counts_of_a_function_that_is_still_there(cycle, tmp_path):
     copy = "void copy(long i) { SORT(i); sink++; }\nint main("
     _, functions = build(cycle, tmp_path, [("int main(", copy)])

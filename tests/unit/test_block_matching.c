@@ -103,9 +103,9 @@ static void flow_through_blocks_that_are_gone_is_kept(void **state G_GNUC_UNUSED
         g_autoptr(GArray) records = records_of(&function);
         for (uint32_t block = EXIT_NUMBER + 1; block < BLOCKS; block++)
             function.number[block] = g_rand_boolean(random) ? block : NO_BLOCK;
-        Translation translation =
-            stale_counts_by_blocks(mark_counts_in(records), mark_counts_in(records),
-                                   &(BlockMatching){BLOCKS, function.number, 0});
+        Translation translation = stale_counts_by_blocks(
+            mark_counts_in(records), mark_counts_in(records),
+            &(BlockMatching){.old_count = BLOCKS, .new_number = function.number});
         uint64_t out[BLOCKS] = {0};
         for (size_t i = 0; i < translation.count; i++)
             if (translation.records[i].kind == COUNT_OF_TRANSITION)

@@ -44,6 +44,10 @@ static double share_of_old(double new_seconds, int64_t age_ns)
 static void the_old_build_gives_way_to_samples_and_to_age(void **state G_GNUC_UNUSED)
 {
     assert_true(share_of_old(1, NS_PER_HOUR) > 0.99);
+    /* In the round of the deploy, both have new samples. */
+    WeighedBuild both[] = {build_of("app", 6e5, 0), build_of("app", 1, 0)};
+    weigh(both, G_N_ELEMENTS(both));
+    assert_true(both[0].weight == 1 && both[1].weight == 1);
     assert_in_range(100 * share_of_old(500, NS_PER_HOUR), 30, 35);
     assert_true(share_of_old(1e4, NS_PER_HOUR) == 0);
     assert_true(share_of_old(1, WEEK_NS + 1) == 0);

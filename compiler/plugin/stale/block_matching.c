@@ -17,6 +17,9 @@
 
 #include "base/compare.h"
 
+/* Below this it is other code, whose blocks may well lie in the same places. */
+#define LEAST_SIMILARITY_FOR_PLACES 0.5
+
 typedef enum {
     KEY_CONTENTS_WITH_NEIGHBOURS,
     KEY_CONTENTS,
@@ -211,6 +214,14 @@ static void spread(Matcher *matcher, Key loosest)
     }
 }
 
+static uint32_t count_filled(const Version *version, bool only_matched)
+{
+    uint32_t count = 0;
+    for (const Block *block = version->blocks; block < version->blocks + version->count; block++)
+        count += block->keys[KEY_OPERATIONS] && (!only_matched || block->partner != NO_BLOCK);
+    return count;
+}
+
 BlockMatching stale_match_blocks(MarkCounts old, MarkCounts current)
 {
     g_autoptr(GArray) matched = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -225,8 +236,11 @@ BlockMatching stale_match_blocks(MarkCounts old, MarkCounts current)
     spread(&matcher, KEY_CALLEES);
 
     const Version *before = &matcher.versions[OLD];
-    BlockMatching result = {before->count, g_new(uint32_t, before->count), matched->len};
-    spread(&matcher, KEY_PLACE);
+    BlockMatching result = {
+        before->count, g_new(uint32_t, before->count), count_filled(before, false),
+        count_filled(&matcher.versions[NEW], false), count_filled(before, true)};
+    if (matching_similarity(&result) >= LEAST_SIMILARITY_FOR_PLACES)
+        spread(&matcher, KEY_PLACE);
     for (uint32_t block = 0; block < before->count; block++)
         result.new_number[block] = before->blocks[block].partner;
     for (Version *version = matcher.versions; version < matcher.versions + VERSIONS; version++) {

@@ -8,8 +8,15 @@
 typedef struct {
     uint32_t old_count;
     uint32_t *new_number; /* of each old block, or NO_BLOCK; no two have the same. For free() */
-    uint32_t alike;       /* how many were matched by what they hold, with the entry and the exit */
+    /* Of the blocks that are not empty: the old, the new, and those matched by what they hold. */
+    uint32_t old_size, new_size, alike;
 } BlockMatching;
+
+static inline double matching_similarity(const BlockMatching *matching)
+{
+    uint32_t both = matching->old_size + matching->new_size;
+    return both > 0 ? 2.0 * matching->alike / both : 0;
+}
 
 /* Each argument is one function with its signature. The old one may be damaged. */
 BlockMatching stale_match_blocks(MarkCounts old, MarkCounts current);

@@ -48,10 +48,23 @@ static int64_t shift_at(MarkCounts line, GHashTable *before, GHashTable *after, 
     return shift;
 }
 
+/* Any code has lines, so only its calls can show that it is the same function. */
+static bool keeps_most_callees(GHashTable *before, GHashTable *after, bool if_none)
+{
+    guint kept = 0;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, before);
+    for (void *callee; g_hash_table_iter_next(&each, &callee, NULL);)
+        kept += g_hash_table_contains(after, callee);
+    return g_hash_table_size(before) > 0 ? 2 * kept > g_hash_table_size(before) : if_none;
+}
+
 /* Returns the share of the counts that fell on lines with code. */
-static double count_blocks(MarkCounts old, MarkCounts lines, Block *blocks)
+static double count_blocks(MarkCounts old, MarkCounts lines, bool needs_proof, Block *blocks)
 {
     g_autoptr(GHashTable) before = find_anchors(old), after = find_anchors(lines);
+    if (!keeps_most_callees(before, after, !needs_proof))
+        return 0;
     double all = 0, placed = 0;
     int64_t shift = 0;
     FOR_EACH_GROUP (line, old) {
@@ -99,7 +112,8 @@ static void add_flow(MarkCounts edges, Block *blocks, GArray *records)
         records, &(MarkCount){0, COUNT_OF_BLOCK, edges.begin->from, .count = (uint64_t)count}, 1);
 }
 
-Translation stale_counts_by_lines(MarkCounts old, MarkCounts lines, MarkCounts current)
+Translation stale_counts_by_lines(MarkCounts old, MarkCounts lines, MarkCounts current,
+                                  bool needs_proof)
 {
     MarkCounts hashes = mark_counts_of_kind(current, SIGNATURE_BLOCK);
     MarkCounts edges = mark_counts_of_kind(current, SIGNATURE_EDGE);
@@ -109,7 +123,7 @@ Translation stale_counts_by_lines(MarkCounts old, MarkCounts lines, MarkCounts c
         blocks[i].by_line = UNKNOWN;
     for (const MarkCount *edge = edges.begin; edge < edges.end; edge++)
         blocks[edge->to].predecessors++;
-    double share = count_blocks(old, lines, blocks);
+    double share = count_blocks(old, lines, needs_proof, blocks);
     /* The function's first line has the count of its entries. */
     if (old.begin < old.end && old.begin->from == 0)
         blocks[ENTRY_NUMBER].by_line = (double)old.begin->count;

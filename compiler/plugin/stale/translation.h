@@ -15,5 +15,9 @@ typedef struct {
 Translation stale_counts_by_blocks(MarkCounts old, MarkCounts current,
                                    const BlockMatching *matching);
 
-/* `old` and `lines` have COUNT_OF_LINE, the latter with the block of each. */
-Translation stale_counts_by_lines(MarkCounts old, MarkCounts lines, MarkCounts current);
+/*
+ * `old` and `lines` have COUNT_OF_LINE, the latter with the block of each. If it `needs_proof`, a
+ * function that made no calls gets nothing.
+ */
+Translation stale_counts_by_lines(MarkCounts old, MarkCounts lines, MarkCounts current,
+                                  bool needs_proof);
