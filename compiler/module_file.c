@@ -93,14 +93,13 @@ bool module_file_has_probes(ModuleFile *file, const ModuleProfile *profile)
 }
 
 static bool add_probe_counts(ModuleFile *file, const SourceMap *sources, const GArray *starts,
-                             ModuleProfile *profile, GError **error)
+                             const CallContexts *contexts, ModuleProfile *profile, GError **error)
 {
     g_auto(ProbeMap) map = probe_map_new();
     if (!symbolizer_probes(file->symbolizer, file->module, file->fd, starts, &map, error))
         return false;
-    ProbeCounts *old = profile->probes;
-    profile->probes = probe_trees_count(profile, &map, sources, old ? old->contexts : NULL);
-    probe_counts_free(old);
+    probe_counts_free(g_steal_pointer(&profile->probes));
+    profile->probes = probe_trees_count(profile, &map, sources, contexts);
     return true;
 }
 
@@ -135,7 +134,8 @@ static bool add_mark_counts(ModuleFile *file, const SourceMap *map, ModuleProfil
     return true;
 }
 
-bool module_file_annotate(ModuleFile *file, ModuleProfile *profile, GError **error)
+bool module_file_annotate(ModuleFile *file, const CallContexts *contexts, ModuleProfile *profile,
+                          GError **error)
 {
     g_autoptr(GArray) starts = block_starts(profile);
     g_autoptr(SourceMap) map =
@@ -151,7 +151,7 @@ bool module_file_annotate(ModuleFile *file, ModuleProfile *profile, GError **err
                     map->spans->len ? "only line tables, without the lines of functions,"
                                     : "no debug information");
     if (!add_mark_counts(file, map, profile, error) ||
-        !add_probe_counts(file, map, starts, profile, error))
+        !add_probe_counts(file, map, starts, contexts, profile, error))
         return false;
 
     g_autoptr(GArray) ends = module_profile_path_addresses(profile);

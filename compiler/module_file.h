@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/marks/llvm_blocks.h"
+#include "compiler/probes/call_contexts.h"
 #include "compiler/profile/module_profile.h"
 
 typedef struct ModuleFile ModuleFile;
@@ -20,8 +21,12 @@ bool module_file_llvm_blocks(ModuleFile *file, const ModuleProfile *profile, Llv
 /* Whether Clang put pseudo-probes in the code that ran. The file is of no more use afterwards. */
 bool module_file_has_probes(ModuleFile *file, const ModuleProfile *profile);
 
-/* Replaces the functions, marks, probes and positions. Fails if that leaves no function. */
-bool module_file_annotate(ModuleFile *file, ModuleProfile *profile, GError **error);
+/*
+ * Replaces the functions, marks, probes and positions. Fails if that leaves no function. `contexts`
+ * may be NULL.
+ */
+bool module_file_annotate(ModuleFile *file, const CallContexts *contexts, ModuleProfile *profile,
+                          GError **error);
 
 /* The ends of the paths' edges, as uint64_t, each once and in order. */
 GArray *module_profile_path_addresses(const ModuleProfile *profile);

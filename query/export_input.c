@@ -22,6 +22,7 @@ enum {
 void export_input_clear(ExportInput *input)
 {
     g_clear_pointer(&input->modules, g_ptr_array_unref);
+    g_clear_pointer(&input->contexts, g_hash_table_unref);
     g_clear_pointer(&input->files, g_hash_table_unref);
     g_clear_pointer(&input->paths, g_strfreev);
 }
@@ -59,7 +60,8 @@ static bool annotate(const ExportInput *input, ModuleProfile *profile, GError **
                     "%s is gone or was rebuilt; name a copy of it or its debug file with --binary",
                     profile->module->path);
     g_autoptr(ModuleFile) file = module_file_open(profile->module, path, error);
-    return file && module_file_annotate(file, profile, error);
+    return file && module_file_annotate(file, g_hash_table_lookup(input->contexts, profile),
+                                        profile, error);
 }
 
 /* `lacking` holds the Module of each that has no lines. */
@@ -188,8 +190,10 @@ static bool read_addresses(ExportInput *input, const ExportOptions *options, Que
             g_ptr_array_add(input->modules, profile);
             char *path = find_file(profile->module, name);
             g_hash_table_insert(input->files, profile, path);
-            if (!query_add_contexts(query, profile, path, error))
+            CallContexts *contexts = NULL;
+            if (!query_call_contexts(query, profile, path, &contexts, error))
                 return false;
+            g_hash_table_insert(input->contexts, profile, contexts);
         } else if (name || !g_error_matches(problem, PATHPROF_ERROR, ERROR_NOT_SAMPLED)) {
             g_propagate_error(error, g_steal_pointer(&problem));
             return false;
@@ -263,6 +267,7 @@ static bool read_database(ExportInput *input, const ExportOptions *options, GErr
 
 bool export_input_read(ExportInput *input, const ExportOptions *options, GError **error)
 {
+    input->contexts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)call_contexts_free);
     input->files = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return (options->from ? read_json : read_database)(input, options, error);
 }

@@ -116,7 +116,8 @@ Model *query_model(Query *query, const uint8_t *useful, size_t capacity_steps, G
     return g_steal_pointer(&model);
 }
 
-bool query_add_contexts(Query *query, ModuleProfile *profile, const char *path, GError **error)
+bool query_call_contexts(Query *query, const ModuleProfile *profile, const char *path,
+                         CallContexts **result, GError **error)
 {
     g_autoptr(ModuleFile) file = path ? module_file_open(profile->module, path, NULL) : NULL;
     if (!file || !module_file_has_probes(file, profile))
@@ -125,8 +126,7 @@ bool query_add_contexts(Query *query, ModuleProfile *profile, const char *path, 
     if (!snapshot_each_sample(query->snapshot, call_contexts_add, contexts, error))
         return false;
     call_contexts_finish(contexts);
-    profile->probes = probe_counts_new();
-    profile->probes->contexts = g_steal_pointer(&contexts);
+    *result = g_steal_pointer(&contexts);
     return true;
 }
 

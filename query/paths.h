@@ -1,6 +1,7 @@
 /* The hot paths and the superblocks of a query whose profile has been read. */
 #pragma once
 
+#include "compiler/probes/call_contexts.h"
 #include "compiler/profile/module_profile.h"
 #include "estimator/exact.h"
 #include "estimator/model.h"
@@ -51,7 +52,8 @@ Model *query_model(Query *query, const uint8_t *useful, size_t capacity_steps, G
  * Gathers the calling contexts of the query's module for module_file_annotate(), if the file at
  * `path`, which may be NULL, has pseudo-probes.
  */
-bool query_add_contexts(Query *query, ModuleProfile *profile, const char *path, GError **error);
+bool query_call_contexts(Query *query, const ModuleProfile *profile, const char *path,
+                         CallContexts **result, GError **error);
 
 /* model_top_paths(), with a line of progress. */
 HotPaths query_estimate(const Model *model, Method method, const PathQuery *paths);

@@ -18,7 +18,7 @@
 #include "binary/elf/unwind_table.h"
 #include "binary/marks/block_mark.h"
 #include "binary/marks/mark_tables.h"
-#include "binary/marks/probe_index.h"
+#include "binary/probes/probe_index.h"
 
 enum {
     CRC_CHUNK_BYTES = 8 << 20,

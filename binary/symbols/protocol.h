@@ -8,7 +8,7 @@
 #include "binary/dwarf/source_map.h"
 #include "binary/elf/names.h"
 #include "binary/marks/llvm_blocks.h"
-#include "binary/marks/probe_records.h"
+#include "binary/probes/probe_records.h"
 
 enum {
     SYMBOLIZER_TIMEOUT_MS = 20000,

@@ -8,7 +8,7 @@
 #include "base/worker/worker.h"
 #include "binary/dwarf/source_map.h"
 #include "binary/marks/llvm_blocks.h"
-#include "binary/marks/probe_records.h"
+#include "binary/probes/probe_records.h"
 
 #define SYMBOLIZER_ROLE "symbolizer"
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"

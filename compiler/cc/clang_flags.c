@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "compiler/probes/probe_counts.h"
+
 enum {
     /* Inference fills in the blocks that have no line of their own, of which C++ has many. */
     FIRST_CLANG_THAT_INFERS_COUNTS = 16,

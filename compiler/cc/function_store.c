@@ -17,6 +17,7 @@
 #include "base/syntax.h"
 #include "compiler/cc/remap.h"
 #include "compiler/formats/llvm.h"
+#include "compiler/probes/probe_counts.h"
 
 #define HEADER "H\t"
 #define BY_LINE "L\t"

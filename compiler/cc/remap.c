@@ -5,6 +5,7 @@
 
 #include "base/syntax.h"
 #include "binary/elf/names.h"
+#include "compiler/probes/probe_counts.h"
 
 #define UNIQUE_SUFFIX ".__uniq."
 

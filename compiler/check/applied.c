@@ -134,7 +134,7 @@ static void add_module(Applied *applied, CheckedModule *module, const GPtrArray 
     for (guint i = 0; i < builds->len; i++) {
         const BuildFile *build = builds->pdata[i];
         Recipient recipient = {
-            build, receipts_new((const char *const *)build->texts, module->file_digest)};
+            build, receipts_new((const char *const *)build->texts, module->file_digest), false};
         g_array_append_val(all, recipient);
     }
     guint first = applied->misses->len;

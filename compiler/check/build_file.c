@@ -7,7 +7,7 @@
 #include "base/regular_file.h"
 #include "binary/elf/mapped_elf.h"
 #include "binary/elf/names.h"
-#include "binary/marks/probe_records.h"
+#include "binary/probes/probe_records.h"
 #include "compiler/profile/receipt_format.h"
 
 /* Whether it is a sound ELF file, whether it is stripped, the texts, functions and checksums. */

@@ -100,12 +100,10 @@ static Fate fate_in(const ModuleProfile *profile, const FunctionWeight *function
 {
     const FunctionReceipt *own =
         function->key ? receipts_of_function(recipient->receipts, function->key) : NULL;
-    ReceiptKind kind = RECEIPT_BY_BLOCKS;
-    /* The linker is taken to keep the copy of the same file as it did in the profiled build. */
-    if (own && (!own->is_of_copy || !function->emitted ||
-                receipts_of_unit(recipient->receipts, unit_of(function), &kind)))
+    if (own)
         return (Fate){own->share, own->share > 0 ? MISS_CHANGED_IN_PART : MISS_CHANGED_TOO_MUCH,
-                      own->name, own->is_by_lines};
+                      own->name, own->is_by_lines || (own->is_of_copy && recipient->lacks_units)};
+    ReceiptKind kind = RECEIPT_BY_BLOCKS;
     if (!function->emitted)
         return (Fate){.reason = MISS_GONE};
     if (!receipts_of_unit(recipient->receipts, unit_of(function), &kind))
@@ -182,10 +180,15 @@ double misses_find(const ModuleProfile *profile, const Recipient *recipient, con
 {
     g_autoptr(GArray) weights = function_weights(profile, weighing_for(profile, recipient));
     g_autoptr(GHashTable) present = list_present(profile, recipient->file);
+    Recipient judged = *recipient;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, present);
+    for (void *unit; g_hash_table_iter_next(&each, &unit, NULL);)
+        judged.lacks_units |= !receipts_of_unit(recipient->receipts, unit, &(ReceiptKind){0});
     double assumed = 0;
     for (guint i = 0; i < weights->len; i++) {
         const FunctionWeight *function = &g_array_index(weights, FunctionWeight, i);
-        Fate fate = fate_of(profile, function, recipient, all, present);
+        Fate fate = fate_of(profile, function, &judged, all, present);
         assumed += fate.is_assumed ? fate.share * function->weight : 0;
         g_autofree char *name = name_of_original(*function->name ? function->name : fate.name ?: "");
         Miss miss = {g_intern_string(name), function->file, fate.reason,

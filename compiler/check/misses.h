@@ -35,6 +35,8 @@ typedef struct {
 typedef struct {
     const BuildFile *file;
     Receipts *receipts;
+    /* Some profiled file was compiled without the profile, and may give the inline functions. */
+    bool lacks_units;
 } Recipient;
 
 /*

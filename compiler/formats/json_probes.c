@@ -2,6 +2,7 @@
 #include "compiler/formats/json_sections.h"
 
 #include "base/json/write.h"
+#include "compiler/probes/probe_counts.h"
 
 static void put_probe(json_object *item, const LineCount *probe)
 {

@@ -1,7 +1,7 @@
 /* Gives back their probes to the indirect calls that Clang merged. */
 #pragma once
 
-#include "binary/marks/probe_records.h"
+#include "binary/probes/probe_records.h"
 #include "compiler/profile/module_profile.h"
 
 /* A ProbeKind. Such a call ran as often as the probe before it in the map. */

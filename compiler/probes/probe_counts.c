@@ -6,7 +6,6 @@
 #include "compiler/probes/probe_counts.h"
 
 #include "base/index_table.h"
-#include "compiler/probes/call_contexts.h"
 
 typedef struct {
     const char *name, *file; /* interned */
@@ -19,24 +18,6 @@ typedef struct {
     uint64_t checksum;        /* of the version that is kept */
     double weight, of_others; /* of that version, and of the rest */
 } Choice;
-
-ProbeCounts *probe_counts_new(void)
-{
-    g_autoptr(ModuleProfile) empty = module_profile_new();
-    ProbeCounts *counts = g_new0(ProbeCounts, 1);
-    counts->functions = g_steal_pointer(&empty->functions);
-    empty->functions = g_array_new(FALSE, FALSE, sizeof(ProfiledFunction));
-    return counts;
-}
-
-void probe_counts_free(ProbeCounts *counts)
-{
-    if (!counts)
-        return;
-    g_array_unref(counts->functions);
-    call_contexts_free(counts->contexts);
-    g_free(counts);
-}
 
 static void weigh_versions(IndexTable *versions, const FunctionInstance *instance)
 {
@@ -118,7 +99,7 @@ static void keep_one_version(ProbeCounts *counts)
     }
 }
 
-void probe_counts_add(ProbeCounts **sum, const ProbeCounts *from, double factor)
+void probe_counts_add(ProbeCounts **sum, const ProbeCounts *from)
 {
     if (!from)
         return;
@@ -127,7 +108,6 @@ void probe_counts_add(ProbeCounts **sum, const ProbeCounts *from, double factor)
     for (guint i = 0; i < from->functions->len; i++) {
         ProfiledFunction function = g_array_index(from->functions, ProfiledFunction, i);
         function.body = instance_copy(function.body);
-        instance_scale(function.body, factor);
         g_array_append_val((*sum)->functions, function);
     }
 }
@@ -137,9 +117,5 @@ void probe_counts_sort(ProbeCounts *counts)
     if (!counts)
         return;
     keep_one_version(counts);
-    g_autoptr(ModuleProfile) holder = module_profile_new();
-    GArray *own = holder->functions;
-    holder->functions = counts->functions;
-    module_profile_sort(holder);
-    holder->functions = own;
+    profiled_functions_sort(counts->functions);
 }

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "compiler/lines/line_counts.h"
 #include "compiler/probes/merged_calls.h"
+#include "compiler/probes/probe_counts.h"
 #include "compiler/profile/count_summary.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Derives the counts by pseudo-probe from those by address. */
 #pragma once
 
-#include "binary/marks/probe_records.h"
+#include "binary/probes/probe_records.h"
 #include "compiler/probes/call_contexts.h"
 
 /* `sources` gives each function its file. `contexts` may be NULL. NULL if no probe ran. */

@@ -13,6 +13,21 @@ static void function_clear(void *data)
     g_clear_pointer(&function->body, instance_free);
 }
 
+ProbeCounts *probe_counts_new(void)
+{
+    ProbeCounts *counts = g_new(ProbeCounts, 1);
+    *counts = (ProbeCounts){g_array_new(FALSE, FALSE, sizeof(ProfiledFunction)), false};
+    g_array_set_clear_func(counts->functions, function_clear);
+    return counts;
+}
+
+void probe_counts_free(ProbeCounts *counts)
+{
+    if (counts)
+        g_array_unref(counts->functions);
+    g_free(counts);
+}
+
 static void path_clear(void *data)
 {
     PathCount *path = data;
@@ -108,9 +123,10 @@ void module_profile_scale(ModuleProfile *profile, double factor)
         if (is_counted(mark))
             count_weigh(&mark->count, factor);
     }
-    ProbeCounts *probes = g_steal_pointer(&profile->probes);
-    probe_counts_add(&profile->probes, probes, factor);
-    probe_counts_free(probes);
+    if (profile->probes) {
+        FOR_EACH_PROFILED_FUNCTION (function, profile->probes)
+            instance_scale(function->body, factor);
+    }
 }
 
 static int transfer_order(const void *left, const void *right)
@@ -177,6 +193,11 @@ static void add_part(void *sum, void *other)
     function_clear(other);
 }
 
+void profiled_functions_sort(GArray *functions)
+{
+    sort_and_merge(functions, function_order, add_clone);
+}
+
 void mark_counts_sort(GArray *counts)
 {
     sort_and_merge(counts, mark_order, add_mark_count);
@@ -185,7 +206,7 @@ void mark_counts_sort(GArray *counts)
 void module_profile_sort(ModuleProfile *profile)
 {
     sort_and_merge(profile->transfers, transfer_order, add_transfer);
-    sort_and_merge(profile->functions, function_order, add_clone);
+    profiled_functions_sort(profile->functions);
     mark_counts_sort(profile->mark_counts);
 }
 

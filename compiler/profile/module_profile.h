@@ -8,7 +8,6 @@
 #include <stdbool.h>
 
 #include "base/module.h"
-#include "compiler/probes/probe_counts.h"
 #include "compiler/profile/function_instance.h"
 #include "compiler/profile/gcc_versions.h"
 #include "compiler/profile/mark_count.h"
@@ -48,6 +47,18 @@ typedef struct {
     bool is_folded;   /* a linker gave it the code, and so the counts, of another function */
     Producer producer;
 } ProfiledFunction;
+
+/*
+ * Counts by Clang's pseudo-probes. They are trees of FunctionInstance, as counts by line are, in
+ * which a probe's id stands for the line, and `bytes` is the sum of an instance's own counts.
+ */
+typedef struct {
+    GArray *functions; /* ProfiledFunction, sorted as those of a ModuleProfile are */
+    bool is_in_order;  /* of a Clang that numbers blocks and calls together */
+} ProbeCounts;
+
+ProbeCounts *probe_counts_new(void);
+void probe_counts_free(ProbeCounts *counts);
 
 typedef struct {
     double count, share, error;
@@ -99,6 +110,7 @@ void module_profile_scale(ModuleProfile *profile, double factor);
 
 /* Sorts the transfers, functions and mark counts, and adds up those that appear twice. */
 void module_profile_sort(ModuleProfile *profile);
+void profiled_functions_sort(GArray *functions);
 void mark_counts_sort(GArray *counts);
 
 /* Takes the functions of `parts`, each of which continues the function of its name, and sorts. */

@@ -5,6 +5,7 @@
 
 #include "base/compare.h"
 #include "base/json/read.h"
+#include "compiler/probes/probe_counts.h"
 #include "compiler/sum/mark_units.h"
 
 static bool is_by_time(const ModuleProfile *profile)
@@ -113,7 +114,7 @@ static ModuleProfile *add_counts(GPtrArray *modules, guint count)
         g_autofree ProfiledFunction *functions = g_array_steal(from->functions, &taken);
         g_array_append_vals(sum->functions, functions, taken);
         add_mark_counts(sum->mark_counts, from->mark_counts, &next_superblock);
-        probe_counts_add(&sum->probes, from->probes, 1);
+        probe_counts_add(&sum->probes, from->probes);
     }
     sum->scale = isnormal(total / observations) ? total / observations : heaviest->scale;
     module_profile_sort(sum);

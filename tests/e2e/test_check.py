@@ -228,16 +228,17 @@ def test_the_other_compiler_gets_only_some(project):
     assert 0 < answer["applied"] < 0.95 and set(missed(answer).values()) == {"other_compiler"}
 
 
-def test_an_inline_function_counts_only_in_the_copy_that_was_linked(project):
+def test_an_inline_function_is_assumed_if_a_copy_may_lack_the_profile(project):
     shared = HEAD + loop("shared", prefix="inline __attribute__((noinline))")
     project.profile("g++", files={
         "a.cc": shared + "volatile int sink;\nint main() { shared(); }\n",
         "b.cc": shared + "void other() { shared(); }\n"})
-    project.cc("g++", "-c", "a.cc", "b.cc")
+    for source in ("a.cc", "b.cc"):
+        project.cc("g++", "-c", source)
     project.tool("g++", "a.o", "b.o", "-o", "whole")
-    assert project.check("whole")["applied"] > 0.95
+    assert project.check("whole")["assumed"] == 0
     project.tool("g++", "-O2", "a.cc", "b.o", "-o", "part")
-    assert missed(project.check("part")) == {"shared": "file_without_profile"}
+    assert project.check("part")["assumed"] > 0.95
 
 
 def test_rust_leaves_a_receipt_as_it_links(project):

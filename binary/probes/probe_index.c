@@ -3,7 +3,7 @@
  * share that name. Records and symbols are then usually in the same order, but linkers do not
  * promise it, so a record must also fit: its probes lie in the symbol, and its calls are calls.
  */
-#include "binary/marks/probe_index.h"
+#include "binary/probes/probe_index.h"
 
 #include "base/error.h"
 #include "base/sorted.h"

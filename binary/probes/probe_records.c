@@ -8,7 +8,7 @@
  * A sentinel is a probe that has a symbol's GUID in place of the address. It comes first where the
  * symbol's name is not the function's, as for a clone or a part.
  */
-#include "binary/marks/probe_records.h"
+#include "binary/probes/probe_records.h"
 
 enum {
     KIND_MASK = 0xf,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/elf/plt.h"
-#include "binary/marks/probe_records.h"
+#include "binary/probes/probe_records.h"
 
 typedef struct ProbeIndex ProbeIndex;
 
