@@ -10,7 +10,7 @@ from bench.session import NotMeasured
 FUNCTIONS = 5
 ENCODING = "latin-1"
 # No compiler can tell that it is never taken.
-BRANCH = '{{ static volatile int tracing; if (tracing) __builtin_puts("{}"); }}\n'
+BRANCH = '{{ static volatile int tracing; if (tracing) __builtin_printf("{}"); }}\n'
 # Comments, literals and what follows #else match whole, so that their braces do not count.
 BRACE_OR_TEXT = (r"\n#else.*?\n#endif|"
                  r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[{}]""")

@@ -203,12 +203,27 @@ static void find_counts()
         add_other_bodies(numbering, others, has_own);
 }
 
+/* Then it has not moved: it is in one of several files of that name, which was never sampled. */
+static bool has_static_namesake(const NewFunction &current, uint32_t file)
+{
+    uint32_t name = current.signature.front().from;
+    FOR_EACH_COUNT (entry, mark_counts_of_body(index_key(name)), INDEX_ENTRY) {
+        MarkCounts old = mark_counts_of_body(function_key(entry->from, entry->to));
+        FOR_EACH_COUNT (names, old, SIGNATURE_NAMES)
+            if (names->to == file && entry->from != name && !TREE_PUBLIC(current.function))
+                return true;
+    }
+    return false;
+}
+
 static void add_renamings(const NewFunction &current, std::vector<Renaming> *found)
 {
     static size_t compared;
     const MarkCount &names = current.signature.front();
     size_t size = block_count_of(current.signature);
     uint32_t file = file_name_hash_of(profiled_file_name());
+    if (has_static_namesake(current, file))
+        return;
     for (uint32_t hash : {names.from, (uint32_t)names.function, file}) {
         if (hash != names.from && size < LEAST_BLOCKS_OF_RENAMED)
             return;
