@@ -97,7 +97,7 @@ def with_compiler(session: Session, compiler: str) -> Iterator[Figure]:
             shutil.rmtree(cache / "pathprof" / "cc-parts", ignore_errors=True)
             rounds.append((session.measure(*prefix, *plain).seconds,
                            session.measure(*plain).seconds))
-        ours, alone = map(min, zip(*rounds))
+        ours, alone = min(each[0] for each in rounds), min(each[1] for each in rounds)
         times.append(ours)
         yield Figure("  a later file, with the optimizations that counts bring", ours, "s")
         yield Figure("  the same without pathprof", alone, "s")

@@ -109,7 +109,7 @@ MarkCounts mark_counts_first_function(MarkCounts counts);
          (body) = mark_counts_first_function((MarkCounts){(body).end, (counts).end}))
 
 #define FOR_EACH_COUNT(each, counts, kind)                                                         \
-    for (const MarkCount *(each) = mark_counts_of_kind(counts, kind).begin,                          \
+    for (const MarkCount *(each) = mark_counts_of_kind(counts, kind).begin,                        \
                          *each##_end = mark_counts_of_kind(counts, kind).end;                      \
          (each) < each##_end; (each)++)
 
