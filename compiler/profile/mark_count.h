@@ -108,9 +108,11 @@ MarkCounts mark_counts_first_function(MarkCounts counts);
     for (MarkCounts body = mark_counts_first_function(counts); (body).begin < (counts).end;        \
          (body) = mark_counts_first_function((MarkCounts){(body).end, (counts).end}))
 
+typedef const MarkCount *MarkCountIterator;
+
 #define FOR_EACH_COUNT(each, counts, kind)                                                         \
-    for (const MarkCount *(each) = mark_counts_of_kind(counts, kind).begin,                        \
-                         *each##_end = mark_counts_of_kind(counts, kind).end;                      \
+    for (MarkCountIterator each = mark_counts_of_kind(counts, kind).begin,                         \
+                           each##_end = mark_counts_of_kind(counts, kind).end;                     \
          (each) < each##_end; (each)++)
 
 /* The sum of the counts of blocks. */

@@ -29,7 +29,7 @@ static void step(Run *run, Transfer transfer, CallChain chain, int depth)
 {
     guint at = 0;
     while (at < run->transfers->len &&
-           memcmp(&g_array_index(run->transfers, Transfer, at), &transfer, sizeof transfer))
+           memcmp(&g_array_index(run->transfers, Transfer, at), &transfer, sizeof transfer) != 0)
         at++;
     if (at == run->transfers->len)
         g_array_append_val(run->transfers, transfer);
