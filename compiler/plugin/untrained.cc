@@ -18,8 +18,9 @@ static bool copies_code(const opt_pass *pass)
 {
     if (pass->type != GIMPLE_PASS && pass->type != RTL_PASS)
         return strcmp(pass->name, "inline") != 0;
+    /* What PRE inserts on a rare path can keep the hot loop around it from being vectorized. */
     for (const char *name : {"bbro", "cunroll", "ldist", "loop2_unroll", "lsplit", "lversion",
-                             "pcom", "tracer", "unrolljam", "unswitch"})
+                             "pcom", "pre", "tracer", "unrolljam", "unswitch"})
         if (strcmp(pass->name, name) == 0)
             return true;
     return false;

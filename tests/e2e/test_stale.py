@@ -131,3 +131,28 @@ def test_code_that_never_ran_is_still_optimized_for_speed(tmp_path, flags):
     plain, better = (cycle.output("objdump", "-d", name) for name in ("plain", "better"))
     assert not re.search(r"\ti?div", better)
     assert better.count("fldcw") <= plain.count("fldcw")
+
+
+def test_a_rare_path_does_not_keep_a_hot_loop_from_being_vectorized(tmp_path):
+    (tmp_path / "peak.c").write_text("""
+        short samples[160] = {-5, 7};
+        __attribute__((noipa)) static short peak(const short *all)
+        {
+            short most = 0;
+            for (int i = 0; i < 160; i++) {
+                short size = all[i] < 0 ? (all[i] == -32768 ? 32767 : -all[i]) : all[i];
+                if (size > most)
+                    most = size;
+            }
+            return most;
+        }
+        int main(void)
+        {
+            for (int i = 0; i < 160; i++)
+                samples[i] = i % 2 ? i : -i;
+            for (int i = 0; i < 100; i++)
+                samples[0] += peak(samples) & 1;
+        }""")
+    cycle = MarkedCycle(tmp_path, ["peak.c"])
+    cycle.rebuild()
+    assert "pmaxsw" in cycle.output("objdump", "--disassemble=peak", "better")
