@@ -62,6 +62,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const Trace *trace =
         emulator_run(emulator, &registers, NULL,
                      &(TargetAccess){find_mapping, read_memory, read_file, NULL}, 300);
-    g_assert(trace->jump_count <= TRACE_MAX_JUMPS && trace->end != COUNTER_LOST_NO_FILE);
+    g_assert(trace->jump_count <= TRACE_MAX_JUMPS);
+    /* The run must reach the templates. Once there, they may name any reason to end. */
+    g_assert(trace->first != NO_POSITION || trace->end != COUNTER_LOST_NO_FILE);
     return 0;
 }
