@@ -1,4 +1,4 @@
-/* The section of marks. Whatever it holds, only whole runs at the wanted addresses come out. */
+/* The section of marks. Whatever it holds, only whole tables come out, and then signatures. */
 #include "binary/marks/block_mark.h"
 #include "binary/marks/mark_tables.h"
 
@@ -12,7 +12,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_assert(marks->len <= size / sizeof(BlockMark));
     for (guint i = 0; i < marks->len; i++) {
         const BlockMark *mark = &g_array_index(marks, BlockMark, i);
-        g_assert(mark->kind < BLOCK_MARK_UNIT && (i > 0 || mark->kind == BLOCK_MARK_FUNCTION));
+        g_assert(mark->kind != BLOCK_MARK_UNIT && mark->kind < BLOCK_MARK_KINDS);
+        if (mark->kind < BLOCK_MARK_SIGNATURE)
+            g_assert(i > 0 ? mark[-1].kind < BLOCK_MARK_SIGNATURE
+                           : mark->kind == BLOCK_MARK_FUNCTION);
     }
     return 0;
 }
