@@ -11,6 +11,7 @@ Batch *batch_new(void)
     batch->mispredicts = g_array_new(FALSE, FALSE, sizeof(Mispredicts));
     batch->ranges = g_array_new(FALSE, FALSE, sizeof(RangeTally));
     batch->endings = g_array_new(FALSE, FALSE, sizeof(EarlyEnd));
+    batch->instructions = g_array_new(FALSE, FALSE, sizeof(InstructionTally));
     batch->steps = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     batch->paths = g_array_new(FALSE, FALSE, sizeof(PartialPath));
     batch->locations = g_ptr_array_new_with_free_func((GDestroyNotify)location_free);
@@ -27,6 +28,7 @@ void batch_free(Batch *batch)
     g_array_unref(batch->mispredicts);
     g_array_unref(batch->ranges);
     g_array_unref(batch->endings);
+    g_array_unref(batch->instructions);
     g_array_unref(batch->steps);
     g_array_unref(batch->paths);
     g_ptr_array_unref(batch->locations);
@@ -49,6 +51,15 @@ static bool is_valid_ending(const Batch *batch, const EarlyEnd *ending)
     return code_module(ending->address) < batch->modules->len && ending->count < MAX_BATCH_AMOUNT &&
            ending->reason < COUNTER_COUNT &&
            memchr(ending->instruction, '\0', sizeof ending->instruction);
+}
+
+static bool is_valid_instruction(const Batch *batch, const InstructionTally *tally)
+{
+    uint64_t most = MAX(MAX(tally->fresh, tally->strided), MAX(tally->held, tally->missed));
+    return code_module(tally->address) < batch->modules->len && tally->kind < INSTRUCTION_BRANCH &&
+           tally->size <= MAX_LOAD_BYTES && ABS(tally->stride) <= MAX_STRIDE &&
+           tally->runs <= UINT32_MAX && most <= tally->runs &&
+           tally->spread_bits <= tally->runs * MAX_SPREAD_BITS && is_weight(tally->time);
 }
 
 bool batch_is_valid(const Batch *batch)
@@ -76,6 +87,9 @@ bool batch_is_valid(const Batch *batch)
     }
     for (guint i = 0; valid && i < batch->endings->len; i++)
         valid = is_valid_ending(batch, &g_array_index(batch->endings, EarlyEnd, i));
+    for (guint i = 0; valid && i < batch->instructions->len; i++)
+        valid =
+            is_valid_instruction(batch, &g_array_index(batch->instructions, InstructionTally, i));
     uint64_t steps_used = 0;
     for (guint i = 0; valid && i < batch->paths->len; i++) {
         const PartialPath *path = &g_array_index(batch->paths, PartialPath, i);

@@ -9,6 +9,7 @@
 #include <glib.h>
 
 #include "base/counter.h"
+#include "base/instruction.h"
 #include "base/module.h"
 #include "base/transfer.h"
 
@@ -54,9 +55,10 @@ typedef struct {
     GArray *mispredicts;      /* Mispredicts, of the transfers that had any */
     GArray *ranges;           /* RangeTally; one range may have several */
     GArray *endings;          /* EarlyEnd */
+    GArray *instructions;     /* InstructionTally, of those that matter most */
     GArray *steps;            /* uint32_t indices into transfers */
     GArray *paths;            /* PartialPath */
-    GPtrArray *locations;     /* Location, of transfers' ends and endings, if not given before */
+    GPtrArray *locations; /* Location, of all those addresses but ranges', if not given before */
     uint64_t counters[COUNTER_COUNT];
 } Batch;
 

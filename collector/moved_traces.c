@@ -67,18 +67,24 @@ static PageMatch check_range(const TraceCheck *check, uint32_t first, uint32_t l
     return match;
 }
 
-/* A trace is jump_count + 1 straight ranges. Counts them up to the first that is not the file's. */
+/*
+ * A straight range ends at each jump, and one at the trace's end. Counts the entries of the trace
+ * up to the end of the last range before one that is not the file's.
+ */
 static uint32_t count_proven_ranges(TraceCheck *check, PageMatch *match)
 {
     const Trace *trace = check->trace;
     for (uint32_t i = 0; i < trace->unproven_count; i++)
         check->fds[i] = pipeline_file_fd(check->traces->pipeline, trace->unproven[i].file);
     uint32_t ranges = 0;
-    for (; ranges <= trace->jump_count; ranges++) {
+    for (uint32_t i = 0; i <= trace->jump_count; i++) {
+        if (i < trace->jump_count && jump_is_note(trace->jumps[i]))
+            continue;
         *match = check_range(check, ranges ? trace->jumps[ranges - 1].to : trace->first,
-                             ranges < trace->jump_count ? trace->jumps[ranges].from : trace->last);
+                             i < trace->jump_count ? trace->jumps[i].from : trace->last);
         if (*match != PAGE_SAME)
             break;
+        ranges = i + 1;
     }
     moved_text_forget(check->traces->text);
     return ranges;
@@ -99,7 +105,7 @@ static void cut(Trace *trace, uint32_t ranges, PageMatch match)
     trace->wanted_file = 0;
     if (ranges == 0) {
         trace->first = trace->last = NO_POSITION;
-        trace->jump_count = 0;
+        trace->jump_count = trace->note_count = 0;
         trace->end = match == PAGE_DIFFERENT ? COUNTER_LOST_MODIFIED : COUNTER_LOST_UNCHECKED;
         return;
     }
@@ -107,6 +113,8 @@ static void cut(Trace *trace, uint32_t ranges, PageMatch match)
     trace->steps *= share;
     trace->lines *= share;
     trace->divisions *= share;
+    for (uint32_t i = ranges; i < trace->jump_count; i++)
+        trace->note_count -= jump_is_note(trace->jumps[i]);
     trace->jump_count = ranges - 1;
     trace->last = trace->jumps[ranges - 1].from;
     trace->end = COUNTER_ENDED_FOREIGN_CODE;

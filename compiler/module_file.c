@@ -6,6 +6,7 @@
 #include "base/sorted.h"
 #include "binary/symbols/identify.h"
 #include "binary/symbols/symbolizer.h"
+#include "compiler/lines/instruction_places.h"
 #include "compiler/lines/line_counts.h"
 #include "compiler/marks/signatures.h"
 #include "compiler/marks/superblock_steps.h"
@@ -143,6 +144,7 @@ bool module_file_annotate(ModuleFile *file, const CallContexts *contexts, Module
     if (!map)
         return false;
     line_counts_set(profile, map);
+    instruction_places_set(profile, map);
     if (profile->functions->len == 0)
         return fail(error,
                     "%s has %s for the code that ran; build it with -g, or name its debug file "

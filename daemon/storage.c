@@ -129,6 +129,7 @@ static size_t batch_bytes(const Batch *batch)
     return sizeof *batch + batch->transfers->len * (sizeof(Transfer) + sizeof(Tally)) +
            batch->ranges->len * sizeof(RangeTally) + batch->steps->len * sizeof(uint32_t) +
            batch->paths->len * sizeof(PartialPath) +
+           batch->instructions->len * sizeof(InstructionTally) +
            ((size_t)batch->locations->len + batch->modules->len + 1) * BYTES_PER_NAME;
 }
 

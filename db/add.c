@@ -6,6 +6,7 @@
 #include "db/clocks.h"
 #include "db/connection.h"
 #include "db/exact_runs.h"
+#include "db/instructions.h"
 #include "db/lineage.h"
 #include "db/owners.h"
 #include "db/path_chunks.h"
@@ -108,6 +109,15 @@ static void add_endings(Store *store, int64_t segment, const Batch *batch)
     }
 }
 
+static void add_instructions(Store *store, int64_t segment, const Batch *batch)
+{
+    for (guint i = 0; i < batch->instructions->len; i++) {
+        const InstructionTally *tally = &g_array_index(batch->instructions, InstructionTally, i);
+        instructions_add(store, segment, catalog_module(store->catalog, tally->address), tally);
+    }
+    instructions_trim(store, segment);
+}
+
 static void add_batch(Store *store, const Segment *segment, const Batch *batch)
 {
     catalog_begin(store->catalog, batch->modules, segment->start_ns);
@@ -119,6 +129,7 @@ static void add_batch(Store *store, const Segment *segment, const Batch *batch)
     add_tallies(store, id, batch, ids);
     add_mispredicts(store, id, batch, ids);
     add_endings(store, id, batch);
+    add_instructions(store, id, batch);
     exact_runs_add(store, id, batch, ids);
     uint64_t salt =
         XXH3_64bits_withSeed(batch->transfer_tallies->data,

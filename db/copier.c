@@ -2,6 +2,7 @@
 
 #include "db/catalog.h"
 #include "db/exact_runs.h"
+#include "db/instructions.h"
 #include "db/lineage.h"
 #include "db/locations.h"
 #include "db/owners.h"
@@ -176,6 +177,16 @@ static void copy_endings(Copier *copier, int64_t segment, int64_t copy)
     }
 }
 
+static void copy_instructions(Copier *copier, int64_t segment, int64_t copy)
+{
+    sqlite3_stmt *row = sql_query(
+        copier->in, "SELECT " INSTRUCTION_COLUMNS " FROM instruction WHERE segment = ?", segment);
+    while (sql_next(copier->in, row)) {
+        InstructionTally tally = instruction_from_row(copier->in, row);
+        instructions_add(copier->out, copy, copy_module(copier, sql_int(row, 0)), &tally);
+    }
+}
+
 /* Copies rows of a name and a number as they are, so a later release's counters are kept. */
 static void copy_named(Copier *copier, const char *select, int64_t segment, const char *insert,
                        int64_t copy)
@@ -217,6 +228,7 @@ int64_t copier_copy_segment(Copier *copier, int64_t segment, const SegmentSummar
                "INSERT INTO rolled_up VALUES (?, ?, ?)", copy);
     copy_mispredicts(copier, segment, copy);
     copy_endings(copier, segment, copy);
+    copy_instructions(copier, segment, copy);
     copy_paths(copier, segment, copy, summary->kept_steps);
     exact_runs_read(copier->in, segment, summary->exact_steps, copy_exact_piece, copier);
     return copy;

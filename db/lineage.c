@@ -77,6 +77,7 @@ void segment_remove(Store *store, int64_t segment)
         "DELETE FROM tally_addition WHERE segment = ?",
         "DELETE FROM mispredict WHERE segment = ?",
         "DELETE FROM ending WHERE segment = ?",
+        "DELETE FROM instruction WHERE segment = ?",
         "DELETE FROM path_chunk WHERE segment = ?",
         "DELETE FROM run_piece WHERE segment = ?",
         "DELETE FROM segment WHERE id = ?",

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "db/drafts.h"
+#include "db/instructions.h"
 #include "db/lineage.h"
 #include "db/path_chunks.h"
 #include "db/totals.h"
@@ -66,6 +67,7 @@ static void absorb(Store *store, int64_t sum, int64_t member, int64_t floor)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(statements); i++)
         sql_run(store, statements[i], sum, member);
+    instructions_add_segment(store, sum, member);
     sql_run(store, "UPDATE path_chunk SET segment = ? WHERE segment = ? AND level >= ?", sum,
             member, floor);
     segment_remove(store, member);
@@ -101,6 +103,7 @@ static void replace_members(Store *store, const int64_t *members, guint count, T
                              floor, members[0]);
     for (guint i = 0; i < count; i++)
         absorb(store, sum, members[i], floor);
+    instructions_trim(store, sum);
     tally_sum_write(totals, store, sum);
     path_chunks_count_kept(store, sum);
     name_roll_up(store, sum);

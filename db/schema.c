@@ -199,6 +199,16 @@ static const char unpacked_rows_go[] =
     "DROP TABLE old_mispredict;\n"
     "DROP TABLE frame; DROP TABLE location; DROP TABLE code_range; DROP TABLE transfer;\n";
 
+/* See db/instructions.h. */
+static const char instructions[] =
+    "CREATE TABLE instruction (\n"
+    "  segment INTEGER NOT NULL REFERENCES segment, module INTEGER NOT NULL REFERENCES module,\n"
+    "  address INTEGER NOT NULL, kind INTEGER NOT NULL, size INTEGER NOT NULL,\n"
+    "  stride INTEGER NOT NULL, runs INTEGER NOT NULL, fresh INTEGER NOT NULL,\n"
+    "  strided INTEGER NOT NULL, spread_bits INTEGER NOT NULL, held INTEGER NOT NULL,\n"
+    "  missed INTEGER NOT NULL, time REAL NOT NULL,\n"
+    "  PRIMARY KEY (segment, module, address, kind, size, stride)) WITHOUT ROWID;\n";
+
 /* What turns the format before into this one. Both lists end with NULL. */
 typedef struct {
     const char *const *scripts;
@@ -217,6 +227,7 @@ static const SchemaStep steps[] = {
     {LIST(tables, loop_tables), LIST(NULL), NULL, NULL},
     {LIST(clocks, owners), LIST("segment", "loop_run"), NULL, NULL},
     {LIST(chunks), LIST(NULL), pack_rows, unpacked_rows_go},
+    {LIST(instructions), LIST(NULL), NULL, NULL},
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(steps) == SCHEMA_VERSION);
 

@@ -7,7 +7,7 @@
 #include "db/sql.h"
 
 enum {
-    SCHEMA_VERSION = 3,
+    SCHEMA_VERSION = 4,
 };
 
 /* Records an error unless these numbers are those of a database that this program can use. */

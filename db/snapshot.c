@@ -143,7 +143,7 @@ bool snapshot_weighting(const Snapshot *snapshot, Weighting *weighting, GError *
     return true;
 }
 
-static char *segments_as_json(const Snapshot *snapshot)
+char *snapshot_segments_as_json(const Snapshot *snapshot)
 {
     GString *list = g_string_new("[0");
     for (guint i = 0; i < snapshot->rows->len; i++)
@@ -170,7 +170,7 @@ GArray *snapshot_endings(Snapshot *snapshot, unsigned most, GError **error)
 {
     Store *store = snapshot->store;
     g_autoptr(GArray) places = ending_places_new();
-    g_autofree char *segments = segments_as_json(snapshot);
+    g_autofree char *segments = snapshot_segments_as_json(snapshot);
     sqlite3_stmt *row = sql_query(
         store,
         "SELECT module, address, reason, min(instruction), sum(count) AS total, path, build_id,"

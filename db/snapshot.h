@@ -67,6 +67,12 @@ const Profile *snapshot_profile(Snapshot *snapshot, GError **error);
 /* RangeTally, each once, sorted by address. The caller frees it. */
 GArray *snapshot_ranges(Snapshot *snapshot, GError **error);
 
+/*
+ * InstructionTally, each once, sorted by address, of the profile's modules. Each has the stride
+ * that it repeated most. The caller frees it.
+ */
+GArray *snapshot_instructions(Snapshot *snapshot, GError **error);
+
 /* One with no frames if nothing is known of the address. The caller frees it. */
 Location *snapshot_location(Snapshot *snapshot, CodeAddress address, GError **error);
 

@@ -32,3 +32,6 @@ static inline const SegmentRow *snapshot_row(const Snapshot *snapshot, guint ind
 
 /* `module` is a row. */
 Location *snapshot_read_location(Snapshot *snapshot, int64_t module, CodeAddress address);
+
+/* The ids of their rows, for json_each(). The caller frees it. */
+char *snapshot_segments_as_json(const Snapshot *snapshot);

@@ -1,7 +1,8 @@
-/* A snapshot's modules, transfers, ranges and locations. */
+/* A snapshot's modules, transfers, ranges, instructions and locations. */
 #include "db/snapshot_private.h"
 
 #include "base/compare.h"
+#include "db/instructions.h"
 #include "db/keys.h"
 #include "db/owners.h"
 
@@ -182,6 +183,37 @@ GArray *snapshot_ranges(Snapshot *snapshot, GError **error)
     }
     g_array_sort(ranges, compare_ranges);
     return sql_check(store, error) ? g_steal_pointer(&ranges) : NULL;
+}
+
+GArray *snapshot_instructions(Snapshot *snapshot, GError **error)
+{
+    if (!snapshot_profile(snapshot, error))
+        return NULL;
+    Store *store = snapshot->store;
+    g_autoptr(GArray) tallies = g_array_new(FALSE, FALSE, sizeof(InstructionTally));
+    g_autofree char *segments = snapshot_segments_as_json(snapshot);
+    /* A column that is not added up comes from the row that has the maximum. */
+    sqlite3_stmt *row = sql_query(
+        store,
+        "SELECT module, address, kind, size, stride, total(runs), total(fresh), strided,"
+        " total(spread_bits), total(held), total(missed), total(time), max(2 * strided + (size > "
+        "0))"
+        " FROM (SELECT module, address, kind, size, stride, total(runs) AS runs,"
+        "  total(fresh) AS fresh, total(strided) AS strided, total(spread_bits) AS spread_bits,"
+        "  total(held) AS held, total(missed) AS missed, total(time) AS time FROM instruction"
+        "  WHERE segment IN (SELECT value FROM json_each(?)) GROUP BY 1, 2, 3, 4, 5)"
+        " GROUP BY 1, 2, 3",
+        segments);
+    while (sql_next(store, row)) {
+        InstructionTally tally = instruction_from_row(store, row);
+        guint number = GPOINTER_TO_UINT(
+            g_hash_table_lookup(snapshot->module_indices, GSIZE_TO_POINTER(sql_int(row, 0))));
+        tally.address = code_address(number - 1, tally.address);
+        if (number > 0)
+            g_array_append_val(tallies, tally);
+    }
+    g_array_sort(tallies, by_first_address);
+    return sql_check(store, error) ? g_steal_pointer(&tallies) : NULL;
 }
 
 Location *snapshot_location(Snapshot *snapshot, CodeAddress address, GError **error)

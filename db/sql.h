@@ -7,7 +7,7 @@
  *   totals, keys, locations          the tables of blobs that a batch adds to
  *   pack_rows, schema, shared_file, write_lock
  *                                    the format, and files that several hosts or writers use
- *   catalog, clocks, lineage, owners, path_chunks, exact_runs
+ *   catalog, clocks, lineage, owners, path_chunks, exact_runs, instructions
  *                                    one group of tables each
  *   connection                       connecting, upgrading and transactions
  *   store, add, drafts, snapshot, loop_read, loop_write, copier, merge, sweep, roll_up,

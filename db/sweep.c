@@ -74,6 +74,7 @@ static void sweep_modules(Store *store)
     g_autofree uint8_t *used = bitmap_new();
     note_pairs(store, used, "SELECT from_module, to_module FROM key_chunk");
     note_pairs(store, used, "SELECT module, module FROM ending");
+    note_pairs(store, used, "SELECT DISTINCT module, module FROM instruction");
     const char *list = "SELECT id FROM module";
     remove_unused(store, used, list, "DELETE FROM location_chunk WHERE module = ?");
     remove_unused(store, used, list, "DELETE FROM owner WHERE module = ?");

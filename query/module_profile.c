@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "binary/symbols/identify.h"
 #include "compiler/profile/block_counts.h"
+#include "query/instructions.h"
 #include "query/loops.h"
 #include "query/paths.h"
 #include "report/loops/loops.h"
@@ -129,7 +130,8 @@ ModuleProfile *query_module_profile(Query *query, const GArray *ranges, size_t m
         return NULL;
     }
 
-    if (model_steps > 0 && !add_paths(query, model_steps, profile, error))
+    if (model_steps > 0 && (!add_paths(query, model_steps, profile, error) ||
+                            !query_add_instructions(query, profile, error)))
         return NULL;
     g_ptr_array_set_size(query->flags, 0);
     return g_steal_pointer(&profile);

@@ -5,6 +5,7 @@
 #include "base/output.h"
 #include "compiler/check/enough.h"
 #include "db/loops.h"
+#include "query/instructions.h"
 #include "query/loops.h"
 #include "query/module_profile.h"
 #include "report/html/page.h"
@@ -55,6 +56,10 @@ static bool add_samples(Page *page, Query *query, const PathOptions *shown, GErr
         return false;
     found->view.top = shown->top;
     page_add_code(page, &found->view, map, found->correlations, query->module);
+    g_auto(StallsView) stalls = {0};
+    if (!query_stalls(query, shown->top, &stalls, error))
+        return false;
+    stalls_put_rows(&stalls, json_put_list(page->data, "stalls"));
     g_autofree char *sources = name_sources(query->segments);
     g_autofree char *span = query_describe_span(query);
     page_add_quality(page, &found->view, map,

@@ -187,6 +187,7 @@ void query_free(Query *query)
         return;
     log_progress_clear();
     g_clear_pointer(&query->flags, g_ptr_array_unref);
+    g_clear_pointer(&query->instructions, g_array_unref);
     source_guard_free(query->guard);
     symbolized_profile_free(query->symbols);
     snapshot_close(query->snapshot);

@@ -39,9 +39,10 @@ struct Query {
     Weighting weighting;
     const Profile *profile;
     SymbolizedProfile *symbols;
-    uint32_t module;    /* that of options.binary, or ANY_MODULE */
-    GPtrArray *flags;   /* the arrays of query_bind_paths() */
-    SourceGuard *guard; /* NULL until query_guard() is called */
+    uint32_t module;      /* that of options.binary, or ANY_MODULE */
+    GPtrArray *flags;     /* the arrays of query_bind_paths() */
+    GArray *instructions; /* NULL until query/instructions.c has read them */
+    SourceGuard *guard;   /* NULL until query_guard() is called */
 };
 
 /*

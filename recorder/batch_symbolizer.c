@@ -70,6 +70,11 @@ static GArray *list_new_addresses(BatchSymbolizer *symbolizer, const Batch *batc
     }
     for (guint i = 0; i < batch->endings->len; i++)
         add_if_new(symbolizer, addresses, g_array_index(batch->endings, EarlyEnd, i).address);
+    for (guint i = 0; i < batch->instructions->len; i++) {
+        const InstructionTally *tally = &g_array_index(batch->instructions, InstructionTally, i);
+        if (tally->kind != INSTRUCTION_ANY)
+            add_if_new(symbolizer, addresses, tally->address);
+    }
     g_array_sort(addresses, by_first_address);
     return addresses;
 }

@@ -1,4 +1,4 @@
-/* Adds a pass to GCC that calls `run` for each function. */
+/* Adds a pass to GCC that calls `run` for each function. One with a name has a dump. */
 #pragma once
 
 #include "base/gcc/plugin.h"
@@ -8,7 +8,7 @@
 
 template <typename Kind>
 static void add_pass(opt_pass_type type, void (*run)(), const char *neighbour,
-                     pass_positioning_ops side)
+                     pass_positioning_ops side, const char *name = nullptr)
 {
     struct Pass : Kind {
         Pass(const pass_data &data, void (*function)()) : Kind(data, g), body(function)
@@ -23,7 +23,9 @@ static void add_pass(opt_pass_type type, void (*run)(), const char *neighbour,
 
         void (*body)();
     };
-    pass_data data = {type, "*pathprof", OPTGROUP_NONE, TV_PLUGIN_RUN, 0, 0, 0, 0, 0};
+    pass_data data = {
+        type, name ?: "*pathprof", name ? OPTGROUP_OTHER : OPTGROUP_NONE, TV_PLUGIN_RUN, 0, 0, 0, 0,
+        0};
     register_pass_info place = {new Pass(data, run), neighbour, 1, side};
     register_callback(PLUGIN_NAME, PLUGIN_PASS_MANAGER_SETUP, nullptr, &place);
 }

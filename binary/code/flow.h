@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/transfer.h"
+#include "base/instruction.h"
 #include "binary/x86/processor.h"
 
 typedef enum {
@@ -21,6 +21,14 @@ typedef struct {
 } Flow;
 
 Flow flow_decode(const uint8_t *bytes, size_t size);
+
+/* What an instruction tests that turns a comparison into a value. */
+typedef struct {
+    InstructionKind kind; /* of a move, or else INSTRUCTION_ANY */
+    bool is_negated;      /* it acts if the comparison does not hold */
+} MoveCondition;
+
+MoveCondition instruction_move_condition(const uint8_t *bytes, size_t size);
 
 /* Its mnemonic. The string is static. */
 const char *instruction_name(const uint8_t *bytes, size_t size);

@@ -4,15 +4,15 @@
 
 enum {
     FIRST_ARRAY = 1,
-    ARRAYS = 7,
+    ARRAYS = 8,
     COUNTERS_CHILD = FIRST_ARRAY + ARRAYS,
 };
 
 static GArray *array_at(const Batch *batch, int index)
 {
     GArray *arrays[ARRAYS] = {
-        batch->transfers, batch->transfer_tallies, batch->ranges, batch->steps,
-        batch->paths,     batch->mispredicts,      batch->endings};
+        batch->transfers, batch->transfer_tallies, batch->ranges,  batch->steps,
+        batch->paths,     batch->mispredicts,      batch->endings, batch->instructions};
     return arrays[index];
 }
 

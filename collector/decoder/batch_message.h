@@ -14,4 +14,4 @@ GVariant *batch_to_variant(const Batch *batch);
 /* Returns NULL unless the batch is valid, and is one that the decoder could have made. */
 Batch *batch_from_variant(GVariant *variant);
 
-#define BATCH_VARIANT_TYPE "(a(ayss)ayayayayayayayay)"
+#define BATCH_VARIANT_TYPE "(a(ayss)ayayayayayayayayay)"

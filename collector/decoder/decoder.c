@@ -10,6 +10,7 @@
 #include "collector/decoder/branch_fit.h"
 #include "collector/decoder/early_ends.h"
 #include "collector/decoder/files.h"
+#include "collector/decoder/instruction_tallies.h"
 #include "collector/decoder/trace_spool.h"
 #include "collector/interpreter/duration.h"
 #include "collector/interpreter/table_writer.h"
@@ -20,6 +21,7 @@ typedef struct {
     SpoolMemory *spool;
     DecoderFiles *files;
     EarlyEnds *early_ends;
+    InstructionTallies *instructions;
     GPtrArray *problems; /* strings */
     volatile uint64_t *current_file;
     uint64_t counters[COUNTER_COUNT];
@@ -91,14 +93,17 @@ static bool decode_wanted(Decoder *decoder, const Trace *trace)
 static void add_stack(Decoder *decoder, const Trace *trace, TraceWorth worth)
 {
     const TableWriter *writer = decoder->writer;
+    size_t count = 0;
     for (uint32_t i = 0; i < trace->jump_count; i++)
-        decoder->branches[i] = (Branch){table_writer_address(writer, trace->jumps[i].from),
-                                        table_writer_address(writer, trace->jumps[i].to)};
+        if (!jump_is_note(trace->jumps[i]))
+            decoder->branches[count++] =
+                (Branch){table_writer_address(writer, trace->jumps[i].from),
+                         table_writer_address(writer, trace->jumps[i].to)};
     BranchStack stack = {
         .start = table_writer_address(writer, trace->first),
         .end = table_writer_address(writer, trace->last),
         .branches = decoder->branches,
-        .branch_count = trace->jump_count,
+        .branch_count = count,
         .weight =
             worth.executions + worth.cpu_ns / duration_estimate_ns(&decoder->durations, trace),
     };
@@ -117,6 +122,7 @@ static void add_trace(Decoder *decoder, const Trace *trace, TraceWorth worth)
         end = COUNTER_LOST_OVERFLOW;
     } else {
         add_stack(decoder, trace, worth);
+        instruction_tallies_add(decoder->instructions, decoder->writer, trace, worth.cpu_ns);
         early_ends_count(decoder->early_ends, end, table_writer_image(decoder->writer, trace->last),
                          table_writer_address(decoder->writer, trace->last));
         if (trace->wanted_file && !decode_wanted(decoder, trace))
@@ -139,6 +145,7 @@ static bool send_batch(Decoder *decoder, Channel *channel)
     for (int i = 0; i < COUNTER_COUNT; i++)
         batch->counters[i] += decoder->counters[i];
     early_ends_take(decoder->early_ends, batch);
+    instruction_tallies_take(decoder->instructions, batch);
     memset(decoder->counters, 0, sizeof decoder->counters);
     GVariant *reply = g_variant_new(
         DECODER_BATCH_TYPE,
@@ -201,6 +208,7 @@ void decoder_serve(Channel *channel)
     decoder.builder = path_builder_new();
     decoder.files = decoder_files_new(decoder.builder, decoder.counters);
     decoder.early_ends = early_ends_new();
+    decoder.instructions = instruction_tallies_new();
     decoder.problems = g_ptr_array_new_with_free_func(g_free);
     while (serve_one(&decoder, channel))
         *decoder.current_file = 0;

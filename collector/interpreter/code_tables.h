@@ -34,6 +34,9 @@ enum {
     COPY_WAYS = 4,
 };
 
+/* Positions lie below this, so that a trace can tell its notes from its jumps. */
+#define POSITION_LIMIT 0xff000000U
+
 /*
  * An executable segment of a file. The segments lie one after another in a space of 32 bits, so a
  * position there names an instruction in all processes, whatever their load addresses.

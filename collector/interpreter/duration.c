@@ -27,6 +27,8 @@ static uint32_t count_mispredictions(DurationModel *model, const Trace *trace)
     uint64_t histories[DURATION_PREDICTORS] = {0};
     uint32_t misses = 0;
     for (uint32_t i = 0; i < trace->jump_count; i++) {
+        if (jump_is_note(trace->jumps[i]))
+            continue;
         uint64_t jump = hash_bits(trace->jumps[i].from, 16);
         bool is_predicted = false;
         for (int table = 0; table < DURATION_PREDICTORS; table++) {
@@ -43,7 +45,7 @@ static uint32_t count_mispredictions(DurationModel *model, const Trace *trace)
 
 double duration_estimate_ns(DurationModel *model, const Trace *trace)
 {
-    double ns = (trace->steps + 1.0) * STEP_NS + trace->jump_count * JUMP_NS +
+    double ns = (trace->steps + 1.0) * STEP_NS + (trace->jump_count - trace->note_count) * JUMP_NS +
                 trace->lines * LINE_NS + trace->divisions * DIVISION_NS +
                 count_mispredictions(model, trace) * MISPREDICTION_NS;
     if (model->usual_ns == 0) {

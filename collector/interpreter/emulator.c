@@ -85,11 +85,12 @@ int emulator_code_tables_fd(const Emulator *emulator)
 }
 
 const Trace *emulator_run(Emulator *emulator, const Registers *registers,
-                          const SavedVectors *vectors, const TargetAccess *access, uint32_t budget)
+                          const SavedVectors *vectors, const TargetAccess *access, uint32_t budget,
+                          bool is_watched)
 {
     Machine *machine = &emulator->machine;
     emulator->access = access;
-    machine_reset(machine, registers, budget);
+    machine_reset(machine, registers, budget, is_watched);
     if (vectors)
         arch_load_vectors(machine, vectors);
     for (bool goes_on = machine_enter(machine, emulator->tables, emulator->cache, registers);

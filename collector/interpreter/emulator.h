@@ -29,4 +29,5 @@ int emulator_code_tables_fd(const Emulator *emulator);
 
 /* Runs about `budget` micro-ops. `vectors` may be NULL. The trace lasts until the next run. */
 const Trace *emulator_run(Emulator *emulator, const Registers *registers,
-                          const SavedVectors *vectors, const TargetAccess *access, uint32_t budget);
+                          const SavedVectors *vectors, const TargetAccess *access, uint32_t budget,
+                          bool is_watched);

@@ -161,7 +161,9 @@ INLINE bool run_fast(Machine *machine, const Uop *uop)
         return set_slot(machine, uop,
                         value_merge(A, value, ALL_BITS >> size_shift(uop) << (uop->aux & 63)));
     case UOP_SELECT:
-        return set_result(machine, uop, selected(machine, uop));
+        return !machine->is_watched && set_result(machine, uop, selected(machine, uop));
+    case UOP_PREFETCH:
+        return !machine->is_watched;
     case UOP_MULTIPLY:
         return set_result(machine, uop, value_with_carries(A.bits * B.bits, A.unknown | B.unknown));
     case UOP_MOVE_PAIR:

@@ -30,6 +30,7 @@
 #include "collector/interpreter/floating.h"
 #include "collector/interpreter/packed.h"
 #include "collector/interpreter/targets.h"
+#include "collector/interpreter/watch.h"
 
 enum {
     SLOWEST_STEP_NS = 64,
@@ -189,6 +190,7 @@ INLINE __u64 slow_dispatch_order(__u64 operation)
 INLINE __u32 run_slow(Machine *machine, const CodeCache *cache, const Uop *uop, __u32 index)
 {
     Value value;
+    __u32 lines;
     switch (slow_dispatch_order(uop->operation)) {
     case UOP_BRANCH:
         return branch(machine, cache, uop, index, slot_value(machine, SLOT_FLAGS));
@@ -208,9 +210,20 @@ INLINE __u32 run_slow(Machine *machine, const CodeCache *cache, const Uop *uop, 
         if (!arch_return(machine, uop, &value))
             return NO_UOP;
         return take_branch(machine, cache, uop, find_target(machine, value));
+    case UOP_PREFETCH:
+        machine_note_access(machine, uop,
+                            !*line_chain(machine, operand_address(machine, uop).bits));
+        return index + 1;
+    case UOP_SELECT:
+        machine_note_select(machine, uop);
+        value = value_cut(selected(machine, uop), size_shift(uop));
+        break;
     case UOP_LOAD:
+        lines = machine->line_count;
         if (!memory_load(machine, operand_address(machine, uop), size_shift(uop), &value))
             return NO_UOP;
+        if (machine->is_watched)
+            machine_note_access(machine, uop, machine->line_count - lines);
         break;
     case UOP_STORE:
         return memory_store(machine, operand_address(machine, uop), size_shift(uop),
@@ -260,7 +273,8 @@ INLINE __u32 run_slow(Machine *machine, const CodeCache *cache, const Uop *uop, 
 #undef A
 #undef B
 
-INLINE void machine_reset(Machine *machine, const Registers *registers, __u32 budget)
+INLINE void machine_reset(Machine *machine, const Registers *registers, __u32 budget,
+                          bool is_watched)
 {
     arch_load_registers(machine, registers);
     memory_reset(machine);
@@ -268,13 +282,14 @@ INLINE void machine_reset(Machine *machine, const Registers *registers, __u32 bu
     machine->checkpoint = 0;
     machine->segment.key = machine->has_target = 0;
     machine->budget = budget;
+    machine->is_watched = is_watched;
     Trace *trace = &machine->trace;
     trace->wanted_file = trace->wanted_offset = trace->wanted_address = trace->wanted_page = 0;
     trace->steps = trace->lines = trace->divisions = 0;
     trace->end = COUNTER_ENDED_BUDGET;
     trace->attempt = ATTEMPT_ONLY;
     trace->first = trace->last = NO_POSITION;
-    trace->jump_count = trace->cpu_to_preempt = trace->unproven_count = 0;
+    trace->jump_count = trace->note_count = trace->cpu_to_preempt = trace->unproven_count = 0;
 }
 
 /* What the loop keeps in registers. */
@@ -380,7 +395,7 @@ INLINE void machine_leave(Machine *machine, CodeCache *cache)
     trace->last = cache->uops[machine->uop % MAX_UOPS].position;
     if (cache_leave(cache) & STATE_SPOILED) {
         trace->first = trace->last = NO_POSITION;
-        trace->jump_count = 0;
+        trace->jump_count = trace->note_count = 0;
         trace->end = COUNTER_LOST_NOT_DECODED;
     }
 }

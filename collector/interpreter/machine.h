@@ -20,6 +20,7 @@ enum {
     LINE_TABLE_SIZE = 1 << LINE_TABLE_BITS,
     KNOWN_MAPPINGS = 32,
     KNOWN_TARGET_BITS = 7,
+    WATCHED_ACCESS_BITS = 9,
     MAX_BLOCK_INSTRUCTIONS = 64,
 };
 
@@ -27,6 +28,7 @@ enum {
 enum {
     COST_OF_RARE_OPERATION = 4,
     COST_OF_SLOW_ACCESS = 4,
+    COST_OF_NOTE = 4,
     COST_OF_FLOAT = 8,
     COST_OF_TRANSLATION = 8, /* for each instruction */
     COST_OF_TARGET = 24,
@@ -59,6 +61,13 @@ typedef struct {
     __u64 uop;
 } KnownTarget;
 
+/* The last access by one instruction. */
+typedef struct {
+    __u64 key; /* of the instruction and the look-ahead */
+    __u64 address, distance;
+    __u64 slot; /* that it loaded */
+} WatchedAccess;
+
 /* One instruction of the block that is being translated. */
 typedef struct {
     Instruction instruction;
@@ -74,6 +83,7 @@ typedef struct {
     __s32 budget;     /* in micro-ops, less what slow work has cost */
     __s32 checkpoint; /* the step at which to look at the budget and the clock again */
     int unbounded;    /* see machine_unbounded() */
+    __u32 is_watched; /* see watch.h */
     __u32 line_count;
     __u32 mapping_count;
     __u32 fetched_mappings; /* a bit for each from which code has been translated */
@@ -84,6 +94,7 @@ typedef struct {
     Mapping found;
     Mapping mappings[KNOWN_MAPPINGS];
     KnownTarget targets[1 << KNOWN_TARGET_BITS];
+    WatchedAccess accesses[1 << WATCHED_ACCESS_BITS];
     RecentLine recent_lines[LINE_TABLE_SIZE];
     __u16 line_chains[LINE_TABLE_SIZE]; /* the heads of the hash chains, as Line.next */
     Line lines[MAX_LINES];

@@ -15,9 +15,11 @@
 #pragma once
 
 #include "collector/interpreter/machine.h"
+#include "collector/interpreter/registers.h"
 
 enum {
     MAX_LINE_PROBES = 12,
+    NEAR_STACK_BYTES = 1024,
     CODE_DIFFERS = STOP - 1, /* from that of its file */
 };
 
@@ -187,6 +189,14 @@ INLINE void merge_word(__u8 *bytes, __u64 bits, __u64 mask)
     *word ^= (*word ^ bits) & mask;
 }
 
+/* A watched look-ahead keeps its accesses off the fast path, but for those of the stack's top. */
+INLINE bool is_watched_address(const Machine *machine, __u64 address)
+{
+    return machine->is_watched &&
+           address - machine->slots[SLOT_STACK_POINTER].bits + NEAR_STACK_BYTES >
+               2 * NEAR_STACK_BYTES;
+}
+
 /*
  * Loads into machine->transfer or stores from it, as much as lies in the line of `address`, and
  * enters that line in the table of recent ones. Returns 0 or STOP.
@@ -214,7 +224,8 @@ OUT_OF_LINE int machine_access_line(Machine *machine, __u64 address, __u64 mask,
     } else {
         return machine_stop(machine, COUNTER_ENDED_FAULT);
     }
-    *recent_line(machine, address) = (RecentLine){(address | (LINE_SIZE - 1)) - line->has_unknown,
+    __u64 tag = (address | (LINE_SIZE - 1)) - line->has_unknown;
+    *recent_line(machine, address) = (RecentLine){is_watched_address(machine, address) ? 0 : tag,
                                                   index - address, line->is_read_only};
     machine_charge(machine, COST_OF_SLOW_ACCESS);
     return 0;

@@ -13,6 +13,7 @@ enum {
     /* Segments begin at multiples of this, so that a table can find them by position. */
     GRANULE = 1 << 16,
     GRANULES = (UINT64_C(1) << 32) / GRANULE,
+    USABLE_GRANULES = POSITION_LIMIT / GRANULE,
     MAX_SEGMENT_SIZE = INT32_MAX - GRANULE,
 };
 
@@ -101,8 +102,8 @@ static bool add_segment(TableWriter *writer, uint64_t key, SegmentSource source)
 {
     /* The end of a segment has a position too, and its pages may begin before it. */
     uint32_t granules = (source.code.size + HASHED_PAGE_BYTES) / GRANULE + 1;
-    for (uint32_t probe = 0; probe < MAX_PROBES && writer->granule_count + granules <= GRANULES;
-         probe++) {
+    for (uint32_t probe = 0;
+         probe < MAX_PROBES && writer->granule_count + granules <= USABLE_GRANULES; probe++) {
         uint32_t index = (hash_bits(key, SEGMENT_BITS) + probe) % MAX_SEGMENTS;
         PlacedSegment *segment = &writer->tables->segments[index];
         if (segment->key)

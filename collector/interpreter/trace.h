@@ -9,6 +9,8 @@
 enum {
     TRACE_MAX_JUMPS = 8192,
     TRACE_MAX_UNPROVEN = 8,
+    MAX_NOTED_STRIDE = 2047,
+    SAMPLES_PER_WATCHED = 8,
 };
 
 /* See lookahead/deferral.bpf.h. */
@@ -22,6 +24,29 @@ typedef enum {
 typedef struct {
     __u32 from, to;
 } TraceJump;
+
+typedef enum {
+    NOTE_OF_LOAD,
+    NOTE_OF_PREFETCH,
+    NOTE_OF_SELECT,
+} NoteKind;
+
+/* What a watched look-ahead (watch.h) saw the instruction at `from` do. It stands for a `to`. */
+typedef union {
+    __u32 word;
+    struct {
+        __u32 kind : 2;
+        __u32 holds : 1; /* the condition of a select; or that an access touched a new line */
+        __u32 size : 3;  /* in bytes, less 1 */
+        __u32 distance_bits : 6; /* how far it is from that instruction's last access */
+        __s32 stride : 12;       /* that distance, if it is small and the same as before; else 0 */
+    };
+} TraceNote;
+
+static inline bool jump_is_note(TraceJump jump)
+{
+    return jump.to >= POSITION_LIMIT;
+}
 
 /* A segment that is not one mapping of its file, so that its bytes may differ from the file's. */
 typedef struct {
@@ -48,7 +73,7 @@ typedef struct {
     __u32 lines, divisions; /* how many it read and made, for the estimate of its duration */
     __u32 cpu_to_preempt;   /* 1 more than the number of a CPU that lacked a preemptor, or 0 */
     __u32 attempt;          /* a TraceAttempt */
-    __u32 jump_count;
+    __u32 jump_count, note_count; /* the first includes the second */
     __u32 unproven_count;
     UnprovenSegment unproven[TRACE_MAX_UNPROVEN];
     TraceJump jumps[TRACE_MAX_JUMPS];

@@ -64,6 +64,10 @@ enum {
     UOP_COMPARE, /* sets all flags from A - B */
     UOP_BRANCH,
 
+    /* These take it in a watched look-ahead. */
+    UOP_SELECT,   /* B if the condition holds, else A */
+    UOP_PREFETCH, /* has an address, and does nothing */
+
     /* These never do. */
     UOP_NOTHING,
     UOP_MOVE, /* B */
@@ -78,7 +82,6 @@ enum {
     UOP_ROTATE_LEFT,
     UOP_EXTEND, /* the sign of A, of which the top aux bits are not part */
     UOP_MERGE,  /* A, with bits of B from bit `condition` on put in at bit aux */
-    UOP_SELECT, /* B if the condition holds, else A */
     UOP_MULTIPLY,
     UOP_MOVE_PAIR,      /* slots a and a + 1 */
     UOP_CONSTANT,       /* target is the high half, imm the low */

@@ -46,7 +46,7 @@ void hardware_counter_aim(HardwareCounter *counter, double gap_ns, double events
  */
 double hardware_counter_executions(HardwareCounter *counter, const Trace *trace)
 {
-    double jumps = MAX(trace->jump_count, 1);
+    double jumps = MAX(trace->jump_count - trace->note_count, 1);
     if (counter->usual_jumps == 0)
         counter->usual_jumps = FIRST_USUAL_JUMPS;
     if (trace->end == COUNTER_ENDED_BUDGET)

@@ -113,9 +113,9 @@ static void look_ahead(StopSource *source, Sample *sample, const ThreadState *st
 {
     TargetAccess access;
     if (target_memory_open(source->memory, sample->turn.task, &access)) {
-        const Trace *trace =
-            emulator_run(source->emulator, &state->registers,
-                         state->has_vectors ? &state->vectors : NULL, &access, BUDGET);
+        const Trace *trace = emulator_run(source->emulator, &state->registers,
+                                          state->has_vectors ? &state->vectors : NULL, &access,
+                                          BUDGET, g_random_int() % SAMPLES_PER_WATCHED == 0);
         memcpy(&sample->trace, trace, trace_size(trace->jump_count));
         sample->trace.pid = sample->turn.task.pid;
         sample->trace.tid = sample->turn.task.tid;

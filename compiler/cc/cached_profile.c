@@ -221,6 +221,17 @@ char *cached_profile_by_mark(CachedProfile *profile, GError **error)
     return obtain(profile, "marks", write_plugin_counts, profile, error);
 }
 
+static GBytes *write_hints(void *context, GError **error)
+{
+    CachedProfile *profile = context;
+    return load(profile, error) ? plugin_hints_write(profile->loaded) : NULL;
+}
+
+char *cached_profile_hints(CachedProfile *profile, GError **error)
+{
+    return obtain(profile, "hints", write_hints, profile, error);
+}
+
 static GBytes *write_loops(void *context, GError **error)
 {
     CachedProfile *profile = context;
@@ -373,8 +384,10 @@ static GBytes *convert_all(void *context, GError **error)
     if (index->has_loops)
         g_free(cached_profile_loops(profile, NULL));
     bool by_line = index->has_counts && !compiler_has_marks(conversion->compiler, index->marked_by);
-    if (index->has_counts && !by_line)
+    if (index->has_counts && !by_line) {
         g_free(cached_profile_by_mark(profile, NULL));
+        g_free(cached_profile_hints(profile, NULL));
+    }
     if (by_line && is_large(index))
         g_free(obtain_store(conversion, NULL));
     if (by_line)

@@ -43,6 +43,8 @@ char *cached_profile_part_by_line(CachedProfile *profile, Compiler compiler, con
 
 char *cached_profile_by_mark(CachedProfile *profile, GError **error);
 
+char *cached_profile_hints(CachedProfile *profile, GError **error);
+
 char *cached_profile_loops(CachedProfile *profile, GError **error);
 
 /* Any other conversion. Its context is the GArray of ProfileFile. */

@@ -128,6 +128,15 @@ static bool add_block_counts(GStrvBuilder *flags, CachedProfile *profile, GError
     return true;
 }
 
+/* A link needs them too, since under -flto it runs the passes that use them. */
+static bool add_hints(GStrvBuilder *flags, CachedProfile *profile, GError **error)
+{
+    g_autofree char *path = cached_profile_hints(profile, error);
+    if (path)
+        words_add(flags, "-fplugin-arg-pathprof-hints=%s", path);
+    return path != NULL;
+}
+
 /* `source` is NULL for the conversion that all share. */
 static bool add_line_counts(GStrvBuilder *flags, const CompilerCall *call, Compiler compiler,
                             CachedProfile *profile, const NameRemap *remap,
@@ -180,6 +189,8 @@ GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfi
     if (by_blocks && call->sources->len > 0)
         diagnose_lto(call, "optimizes unsampled code for size");
     if (by_blocks && call->sources->len > 0 && !add_block_counts(flags, profile, error))
+        return NULL;
+    if (by_blocks && !add_hints(flags, profile, error))
         return NULL;
     /* GCC keeps the counts in its objects, whereas Clang reads them again as it links. */
     bool by_line =

@@ -229,6 +229,7 @@ static void print_profile(FILE *stream, const ModuleProfile *profile)
     fputc(']', stream);
     json_marks_print(stream, profile);
     json_probes_print(stream, profile);
+    json_instructions_print(stream, profile);
     print_array(stream, "edges", profile->transfers, fill_edge);
     print_array(stream, "branches", profile->transfers, fill_branch);
     print_array(stream, "ranges", profile->blocks, fill_range);
@@ -515,6 +516,7 @@ static void read_profile(const JsonNode *root, GPtrArray *modules)
     read_functions(root, profile);
     json_marks_read(root, profile);
     json_probes_read(root, profile);
+    json_instructions_read(root, profile);
     read_transfers(root, "edges", false, profile);
     read_transfers(root, "branches", true, profile);
     read_ranges(root, profile);

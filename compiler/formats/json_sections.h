@@ -1,4 +1,4 @@
-/* The members of a module's JSON profile that only one compiler reads. */
+/* The members of a module's JSON profile that have files of their own. */
 #pragma once
 
 #include <stdio.h>
@@ -11,3 +11,6 @@ void json_marks_read(const JsonNode *module, ModuleProfile *profile);
 
 void json_probes_print(FILE *stream, const ModuleProfile *profile);
 void json_probes_read(const JsonNode *module, ModuleProfile *profile);
+
+void json_instructions_print(FILE *stream, const ModuleProfile *profile);
+void json_instructions_read(const JsonNode *module, ModuleProfile *profile);

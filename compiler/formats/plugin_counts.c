@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/compare.h"
 #include "binary/marks/name_hash.h"
 
 /* GCC multiplies counts by sizes and times in 64 bits. */
@@ -98,4 +99,26 @@ GBytes *plugin_counts_write(const ModuleProfile *profile)
     g_array_prepend_val(counts, header);
     size_t size = counts->len * sizeof header;
     return g_bytes_new_take(g_array_free(counts, FALSE), size);
+}
+
+static int by_first_place(const void *left, const void *right)
+{
+    return COMPARE(((const Hint *)left)->places[0], ((const Hint *)right)->places[0]);
+}
+
+GBytes *plugin_hints_write(const ModuleProfile *profile)
+{
+    GArray *hints = g_array_new(FALSE, FALSE, sizeof(Hint));
+    for (guint i = 0; i < profile->instructions->len; i++) {
+        const PlacedInstruction *each = &g_array_index(profile->instructions, PlacedInstruction, i);
+        Hint hint = {.profile = each->profile};
+        for (int depth = 0; depth < HINT_PLACES && each->places[depth].function; depth++)
+            hint.places[depth] =
+                hint_place(each->places[depth].function, each->places[depth].offset);
+        if (hint.places[0])
+            g_array_append_val(hints, hint);
+    }
+    g_array_sort(hints, by_first_place);
+    size_t size = hints->len * sizeof(Hint);
+    return g_bytes_new_take(g_array_free(hints, FALSE), size);
 }

@@ -8,3 +8,6 @@
 #include "compiler/profile/module_profile.h"
 
 GBytes *plugin_counts_write(const ModuleProfile *profile);
+
+/* For -fplugin-arg-pathprof-hints: see compiler/profile/hint.h. It may be empty. */
+GBytes *plugin_hints_write(const ModuleProfile *profile);

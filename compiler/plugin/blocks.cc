@@ -166,24 +166,26 @@ double share_of(edge way)
                : 1.0 / EDGE_COUNT(way->src->succs);
 }
 
-static MarkCounts map_file(const char *path)
+const void *map_option_file(const char *option, size_t *size)
 {
+    const char *path = plugin_option(option);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status = {};
     void *start = MAP_FAILED;
     if (fd >= 0 && fstat(fd, &status) == 0)
-        start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+        start = mmap(nullptr, MAX(status.st_size, 1), PROT_READ, MAP_PRIVATE, fd, 0);
     if (start == MAP_FAILED)
-        fatal_error(UNKNOWN_LOCATION, "cannot read the counts in %qs: %m", path);
+        fatal_error(UNKNOWN_LOCATION, "cannot read the %s in %qs: %m", option, path);
     close(fd);
-    const auto *counts = static_cast<const MarkCount *>(start);
-    return {counts, counts + status.st_size / sizeof *counts};
+    *size = status.st_size;
+    return start;
 }
 
 static MarkCounts whole_file()
 {
-    static const MarkCounts counts = map_file(plugin_option("counts"));
-    return counts;
+    static size_t size;
+    static const void *start = map_option_file("counts", &size);
+    return mark_counts_at(start, size / sizeof(MarkCount));
 }
 
 uint64_t profile_peak()

@@ -81,6 +81,9 @@ profile_count as_count(double count);
 profile_probability as_probability(double share);
 double share_of(edge way);
 
+/* The file that -fplugin-arg-pathprof-OPTION names. A failure ends the compilation. */
+const void *map_option_file(const char *option, size_t *size);
+
 /* These read -fplugin-arg-pathprof-counts=FILE. */
 uint64_t profile_peak();
 double profile_weight();

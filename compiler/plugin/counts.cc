@@ -10,6 +10,11 @@
 #include <tree-ssa-loop-niter.h>
 /* clang-format on */
 
+#include "compiler/plugin/stalls/hints.h"
+
+/* Of a block, for each entry of its function. */
+static const double LONG_CALL = 1000;
+
 static void set_probabilities(basic_block block, const FlowEdge *flows)
 {
     unsigned count = EDGE_COUNT(block->succs);
@@ -22,21 +27,27 @@ static void set_probabilities(basic_block block, const FlowEdge *flows)
     }
 }
 
+static bool has_counts(tree function)
+{
+    const struct function *body = DECL_STRUCT_FUNCTION(function);
+    return body && body->cfg && profile_status_for_fn(body) == PROFILE_READ;
+}
+
 /* A sample inside a long call does not show its caller, which must not be taken for dead. */
 static bool calls_sampled_function(basic_block block)
 {
     for (gimple *statement : statements_of(block)) {
         tree callee = is_gimple_call(statement) ? gimple_call_fndecl(statement) : NULL_TREE;
-        if (callee && was_sampled(callee))
+        if (callee && (was_sampled(callee) || has_counts(callee)))
             return true;
     }
     return false;
 }
 
 /*
- * A conditional move hides its outcome, so a guess must do. GCC guesses that a number equals a
- * constant a third of the time. But a comparison with the very end of a signed range is a check for
- * overflow, and is taken never to hold.
+ * Where nothing tells of a conditional move's outcome, a guess must do. GCC guesses that a number
+ * equals a constant a third of the time. But a comparison with the very end of a signed range is a
+ * check for overflow, and is taken never to hold.
  */
 static bool leads_to_overflow(edge way)
 {
@@ -50,13 +61,36 @@ static bool leads_to_overflow(edge way)
                                     wi::to_wide(limit) == wi::max_value(precision, SIGNED));
 }
 
+/*
+ * How often the way was taken, by the conditional moves on its line; or a negative number. Their
+ * operands may have been swapped, so only equality and a comparison with a constant can be read.
+ */
+static double share_by_moves(edge way)
+{
+    const gcond *test = safe_dyn_cast<gcond *>(last_nondebug_stmt(way->src));
+    if (!test || !has_hints() || FLOAT_TYPE_P(TREE_TYPE(gimple_cond_lhs(test))))
+        return -1;
+    tree_code code = gimple_cond_code(test);
+    bool is_equality = code == EQ_EXPR || code == NE_EXPR;
+    if (!is_equality && TREE_CODE(gimple_cond_rhs(test)) != INTEGER_CST)
+        return -1;
+    InstructionProfile moves =
+        hint_of_moves(way->src, is_equality ? INSTRUCTION_MOVE_IF_EQUAL : INSTRUCTION_MOVE_IF_LESS);
+    bool holds_if_true = code == EQ_EXPR || code == LT_EXPR || code == LE_EXPR;
+    if (moves.runs == 0)
+        return -1;
+    return holds_if_true == !!(way->flags & EDGE_TRUE_VALUE) ? moves.held : 1 - moves.held;
+}
+
 static void set_counts(const BlockNumbering &numbering, MarkCounts observed)
 {
     auto_vec<FlowEdge> flows;
     numbering.list_edges(&flows);
-    for (FlowEdge &flow : flows)
-        if (leads_to_overflow(find_edge(numbering.blocks[flow.from], numbering.blocks[flow.to])))
-            flow.guess = 0;
+    for (FlowEdge &flow : flows) {
+        edge way = find_edge(numbering.blocks[flow.from], numbering.blocks[flow.to]);
+        double moved = share_by_moves(way);
+        flow.guess = leads_to_overflow(way) ? 0 : moved >= 0 ? moved : flow.guess;
+    }
     auto_vec<double> counts;
     for (basic_block block : numbering.blocks)
         counts.safe_push(calls_sampled_function(block) ? LEAST_COUNT : 0);
@@ -160,6 +194,18 @@ static void allow_folding()
     }
 }
 
+static void give_counts(const BlockNumbering &numbering, MarkCounts observed)
+{
+    set_counts(numbering, observed);
+    profile_status_for_fn(cfun) = PROFILE_READ;
+    update_max_bb_count();
+    set_all_call_targets(numbering, mark_counts_of_kind(observed, COUNT_OF_CALL));
+    estimate_trip_counts();
+    compute_function_frequency();
+    cgraph_edge::rebuild_edges();
+    enable_optimizations();
+}
+
 static void apply_profile()
 {
     static gcov_summary summary = summary_of_one_run((gcov_type)profile_peak());
@@ -178,14 +224,7 @@ static void apply_profile()
             unprofiled.emplace_back(numbering.shape, current_function_decl);
         return;
     }
-    set_counts(numbering, observed);
-    profile_status_for_fn(cfun) = PROFILE_READ;
-    update_max_bb_count();
-    set_all_call_targets(numbering, mark_counts_of_kind(observed, COUNT_OF_CALL));
-    estimate_trip_counts();
-    compute_function_frequency();
-    cgraph_edge::rebuild_edges();
-    enable_optimizations();
+    give_counts(numbering, observed);
     if (may_fold)
         optimizations_by_shape[numbering.shape] =
             DECL_FUNCTION_SPECIFIC_OPTIMIZATION(current_function_decl);
@@ -217,8 +256,35 @@ static void match_entries_to_calls()
     }
 }
 
+/*
+ * No sample may show the few statements of main() around a long call. If that call is inlined, its
+ * counts would become guesses. So the only caller of such a function gets counts too.
+ */
+static void count_unseen_callers()
+{
+    std::vector<cgraph_node *> pending;
+    cgraph_node *node = nullptr;
+    FOR_EACH_FUNCTION_WITH_GIMPLE_BODY (node)
+        if (has_counts(node->decl) && as_number(DECL_STRUCT_FUNCTION(node->decl)->cfg->count_max) >=
+                                          LONG_CALL * MAX(as_number(node->count), OBSERVATION))
+            pending.push_back(node);
+    for (size_t i = 0; i < pending.size(); i++) {
+        node = pending[i];
+        cgraph_node *caller =
+            node->callers && !node->callers->next_caller ? node->callers->caller : nullptr;
+        if (!caller || !caller->has_gimple_body_p() || has_counts(caller->decl) ||
+            !opt_for_fn(caller->decl, optimize))
+            continue;
+        push_cfun(DECL_STRUCT_FUNCTION(caller->decl));
+        give_counts(BlockNumbering(), mark_counts_at(nullptr, 0));
+        pop_cfun();
+        pending.push_back(caller);
+    }
+}
+
 static void finish()
 {
+    count_unseen_callers();
     match_entries_to_calls();
     allow_folding();
 }

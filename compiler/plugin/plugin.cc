@@ -8,8 +8,9 @@ __attribute__((visibility("default"))) int plugin_is_GPL_compatible;
 
 static bool is_option(const char *key)
 {
-    for (const char *known : {"counts", "deps", "deps-without", "growth", "loops", "mark",
-                              "optimize", "receipt", "trust", "unit"})
+    for (const char *known :
+         {"counts", "deps", "deps-without", "growth", "hints", "loops", "mark", "no-branch-free",
+          "no-prefetch", "optimize", "receipt", "trust", "unit"})
         if (strcmp(key, known) == 0)
             return true;
     return false;
@@ -45,5 +46,7 @@ int plugin_init(plugin_name_args *plugin_info, plugin_gcc_version *version)
     install_marks();
     install_counts();
     install_untrained();
+    install_branch_free();
+    install_prefetch();
     return 0;
 }

@@ -13,8 +13,8 @@ PLUGIN_SOURCES := $(sort $(wildcard depprof/plugin/*.cc compiler/plugin/*.cc com
 # Whatever of ours the C++ includes. -MG passes over GCC's own headers, which may be missing.
 PLUGIN_FILES := $(PLUGIN_SOURCES) compiler/plugin/options base/gcc/include/gmp.h $(sort $(wildcard \
 	$(filter %.h,$(shell $(CC) -MM -MG -nostdinc -I. -xc $(PLUGIN_SOURCES)))))
-PLUGIN_LIBRARY_ROOTS := $(wildcard compiler/plugin/*.c compiler/plugin/*/*.c) base/loop.c depprof/routines.c \
-	binary/marks/name_hash.c $(addprefix compiler/,independent.c profile/mark_count.c)
+PLUGIN_LIBRARY_ROOTS := $(wildcard compiler/plugin/*.c compiler/plugin/*/*.c) base/instruction.c base/loop.c depprof/routines.c \
+	binary/marks/name_hash.c $(addprefix compiler/,independent.c profile/hint.c profile/mark_count.c)
 
 # The options with which the GCC in $(1) checks the source.
 plugin_check_flags = $(file <compiler/plugin/options) -I. -isystem base/gcc/include \

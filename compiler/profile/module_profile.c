@@ -48,6 +48,7 @@ ModuleProfile *module_profile_new(void)
         .positions = g_ptr_array_new_with_free_func((GDestroyNotify)location_free),
         .superblocks = superblocks_new(),
         .mark_counts = g_array_new(FALSE, FALSE, sizeof(MarkCount)),
+        .instructions = g_array_new(FALSE, FALSE, sizeof(PlacedInstruction)),
     };
     g_array_set_clear_func(profile->paths, path_clear);
     g_array_set_clear_func(profile->functions, function_clear);
@@ -67,6 +68,7 @@ void module_profile_free(ModuleProfile *profile)
     json_object_put(profile->loops);
     g_array_unref(profile->superblocks);
     g_array_unref(profile->mark_counts);
+    g_array_unref(profile->instructions);
     probe_counts_free(profile->probes);
     g_free(profile);
 }

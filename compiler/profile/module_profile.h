@@ -10,6 +10,7 @@
 #include "base/module.h"
 #include "compiler/profile/function_instance.h"
 #include "compiler/profile/gcc_versions.h"
+#include "compiler/profile/hint.h"
 #include "compiler/profile/mark_count.h"
 #include "estimator/hot_path.h"
 #include "estimator/superblock.h"
@@ -66,6 +67,16 @@ typedef struct {
 } PathCount;
 
 typedef struct {
+    const char *function; /* interned, or NULL */
+    uint32_t offset;      /* of the line, from the function's first */
+} FunctionLine;
+
+typedef struct {
+    InstructionProfile profile;       /* its time is a share of the module's */
+    FunctionLine places[HINT_PLACES]; /* its own, and then those of the calls that were inlined */
+} PlacedInstruction;
+
+typedef struct {
     Module *module;
     const char *weighting; /* "time" or "count" */
     uint64_t samples;      /* its part of those of the recordings, by the branches observed */
@@ -82,6 +93,7 @@ typedef struct {
     struct json_object *loops; /* as schemas/loops.schema.json has them, or NULL */
     GArray *superblocks;       /* Superblock, the most entered first */
     GArray *mark_counts;       /* MarkCount, sorted; empty unless GCC marked the build */
+    GArray *instructions;      /* PlacedInstruction, by address */
     GccVersions marked_by;
     ProbeCounts *probes; /* NULL unless Clang put pseudo-probes in the build */
 } ModuleProfile;

@@ -91,6 +91,16 @@ static void add_mark_counts(GArray *sum, const GArray *from, uint32_t *next)
     }
 }
 
+/* Their times become shares of the sum's, of which the module has this part. */
+static void add_instructions(GArray *sum, const GArray *from, double part)
+{
+    for (guint i = 0; i < from->len; i++) {
+        PlacedInstruction instruction = g_array_index(from, PlacedInstruction, i);
+        instruction.profile.time *= part;
+        g_array_append_val(sum, instruction);
+    }
+}
+
 static ModuleProfile *add_counts(GPtrArray *modules, guint count)
 {
     const ModuleProfile *heaviest = modules->pdata[0];
@@ -99,10 +109,11 @@ static ModuleProfile *add_counts(GPtrArray *modules, guint count)
     sum->weighting = heaviest->weighting;
     double total = 0, observations = 0;
     uint32_t next_superblock = 0;
+    for (guint i = 0; i < count; i++)
+        total += module_profile_total(modules->pdata[i]);
     for (guint i = 0; i < count; i++) {
         ModuleProfile *from = modules->pdata[i];
         double own = module_profile_total(from);
-        total += own;
         observations += own / from->scale;
         sum->samples = count_add(sum->samples, from->samples);
         sum->cpu_seconds = fmax(sum->cpu_seconds, from->cpu_seconds);
@@ -114,6 +125,7 @@ static ModuleProfile *add_counts(GPtrArray *modules, guint count)
         g_autofree ProfiledFunction *functions = g_array_steal(from->functions, &taken);
         g_array_append_vals(sum->functions, functions, taken);
         add_mark_counts(sum->mark_counts, from->mark_counts, &next_superblock);
+        add_instructions(sum->instructions, from->instructions, own / fmax(total, 1));
         probe_counts_add(&sum->probes, from->probes);
     }
     sum->scale = isnormal(total / observations) ? total / observations : heaviest->scale;

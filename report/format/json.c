@@ -19,7 +19,7 @@ static void put_frame(json_object *object, const Frame *frame)
         json_put_count(object, "column", frame->column);
 }
 
-static void put_position(json_object *object, SymbolizedProfile *symbols, CodeAddress address)
+void json_put_position(json_object *object, SymbolizedProfile *symbols, CodeAddress address)
 {
     const Location *location = symbolized_location(symbols, address);
     json_put_count(object, "module", code_module(address));
@@ -41,8 +41,8 @@ json_object *transfer_to_json(SymbolizedProfile *symbols, uint32_t index)
                   transfer_is_unread(transfer) ? "unknown" : transfer_kind_names[transfer->kind]);
     json_put_text(object, "from_module", symbolized_module(symbols, transfer->from)->path);
     json_put_text(object, "to_module", symbolized_module(symbols, transfer->to)->path);
-    put_position(json_put_object(object, "from_position"), symbols, transfer->from);
-    put_position(json_put_object(object, "to_position"), symbols, transfer->to);
+    json_put_position(json_put_object(object, "from_position"), symbols, transfer->from);
+    json_put_position(json_put_object(object, "to_position"), symbols, transfer->to);
     Prediction prediction = profile_prediction(symbolized_profile(symbols), index);
     if (prediction.judged > 0) {
         json_put_count(object, "mispredicts", prediction.missed);

@@ -16,7 +16,7 @@ __asm__(".pushsection .rodata\n"
         "page_style: " EMBED("page.css") EMBED("panes.css") ".byte 0\n"
         "page_script: " EMBED("basics.js") EMBED("source.js") EMBED("graph.js") EMBED("paths.js")
         EMBED("branches.js") EMBED("functions.js") EMBED("loops.js") EMBED("quality.js")
-        EMBED("overview.js") EMBED("shell.js") ".byte 0\n"
+        EMBED("stalls.js") EMBED("overview.js") EMBED("shell.js") ".byte 0\n"
         ".popsection");
 /* clang-format on */
 extern const char page_markup[], page_style[], page_script[];

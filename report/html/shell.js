@@ -4,6 +4,7 @@ const ROWS_AT_A_TIME = 200;
 const LISTS = [pathsSection, branchesSection, loopsSection, functionsSection];
 const SECTIONS = [
   {id: "overview", title: "Overview", sheet: overview}, ...LISTS,
+  {id: "stalls", title: "Stalls", sheet: stallsView},
   {id: "quality", title: "Quality", sheet: qualityView}
 ];
 

@@ -61,7 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct user_regs_struct registers = {.cs = 0x33, .rsp = SPACE / 2};
     const Trace *trace =
         emulator_run(emulator, &registers, NULL,
-                     &(TargetAccess){find_mapping, read_memory, read_file, NULL}, 300);
+                     &(TargetAccess){find_mapping, read_memory, read_file, NULL}, 300, size % 2);
     g_assert(trace->jump_count <= TRACE_MAX_JUMPS);
     /* The run must reach the templates. Once there, they may name any reason to end. */
     g_assert(trace->first != NO_POSITION || trace->end != COUNTER_LOST_NO_FILE);

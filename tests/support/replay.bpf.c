@@ -4,11 +4,12 @@
 /* The skeleton declares these for user space, where Registers is another type that begins alike. */
 __u64 start[sizeof(Registers) / sizeof(__u64)];
 __u32 budget;
+bool is_watched;
 Machine replayed;
 
 INLINE int replay(int (*run)(Machine *))
 {
-    machine_reset(&replayed, (const Registers *)start, budget);
+    machine_reset(&replayed, (const Registers *)start, budget, is_watched);
     replayed.deadline_ns = ALL_BITS / 2;
     look_ahead(&replayed, (const Registers *)start, run);
     return 0;

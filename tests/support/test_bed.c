@@ -28,6 +28,7 @@ struct TestBed {
     struct user_fpregs_struct fp_registers;
     Emulator *emulator;
     struct replay_bpf *bpf;
+    bool is_watched;
     CodeTables *tables;
     TableWriter *writer;
 };
@@ -188,15 +189,22 @@ static bool decode_missing(TestBed *bed, const Trace *trace)
            table_writer_add_code(bed->writer, trace, bed->image, 0);
 }
 
+void test_bed_watch(TestBed *bed, bool is_watched)
+{
+    bed->is_watched = is_watched;
+    if (bed->bpf)
+        bed->bpf->bss->is_watched = is_watched;
+}
+
 const Machine *test_bed_interpret(TestBed *bed, const struct user_regs_struct *registers,
                                   uint32_t budget)
 {
     const Machine *machine = NULL;
     do {
         TargetAccess access = {find_mapping, read_memory, read_file, bed};
-        machine = bed->bpf
-                      ? replay(bed->bpf, registers, budget)
-                      : machine_of(emulator_run(bed->emulator, registers, NULL, &access, budget));
+        machine = bed->bpf ? replay(bed->bpf, registers, budget)
+                           : machine_of(emulator_run(bed->emulator, registers, NULL, &access,
+                                                     budget, bed->is_watched));
     } while (decode_missing(bed, &machine->trace));
     return machine;
 }

@@ -41,6 +41,9 @@ int test_bed_teardown(void **state);
 
 struct user_regs_struct test_bed_registers(const TestBed *bed);
 
+/* For the look-aheads from now on. At first they are not watched. */
+void test_bed_watch(TestBed *bed, bool is_watched);
+
 /* Decodes and tries again for as long as code is missing. Memory does not change. */
 const Machine *test_bed_interpret(TestBed *bed, const struct user_regs_struct *registers,
                                   uint32_t budget);

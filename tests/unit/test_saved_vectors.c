@@ -76,7 +76,7 @@ static void check_layout(bool compacts)
 
     g_autoptr(Emulator) emulator = emulator_new(NULL);
     const Machine *machine =
-        machine_of(emulator_run(emulator, &(struct user_regs_struct){0}, &saved, NULL, 1));
+        machine_of(emulator_run(emulator, &(struct user_regs_struct){0}, &saved, NULL, 1, false));
     expect_slots(machine, SLOT_VECTOR, contents.ymm, sizeof contents.ymm);
     if (has_avx512) {
         expect_slots(machine, SLOT_WIDE_VECTOR, contents.zmm, sizeof contents.zmm);
@@ -104,7 +104,7 @@ static void a_part_that_is_not_in_use_is_zeros(void **state G_GNUC_UNUSED)
     saved.parts_in_use = PART_XMM;
     g_autoptr(Emulator) emulator = emulator_new(NULL);
     const Machine *machine =
-        machine_of(emulator_run(emulator, &(struct user_regs_struct){0}, &saved, NULL, 1));
+        machine_of(emulator_run(emulator, &(struct user_regs_struct){0}, &saved, NULL, 1, false));
     expect_slots(machine, SLOT_VECTOR, (const uint64_t[]){ALL_BITS, ALL_BITS, 0, 0}, 32);
     expect_slots(machine, SLOT_WIDE_VECTOR, (const uint64_t[MAX_LANES]){0}, 64);
     assert_int_equal(machine->slots[SLOT_MODES].bits >> X87_CONTROL_BIT, INITIAL_X87_CONTROL);

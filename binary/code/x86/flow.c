@@ -48,6 +48,21 @@ Flow flow_decode(const uint8_t *bytes, size_t size)
     }
 }
 
+MoveCondition instruction_move_condition(const uint8_t *bytes, size_t size)
+{
+    /* For each pair of condition codes. Overflow and parity are no comparisons. */
+    static const InstructionKind kinds[] = {INSTRUCTION_ANY,           INSTRUCTION_MOVE_IF_LESS,
+                                            INSTRUCTION_MOVE_IF_EQUAL, INSTRUCTION_MOVE_IF_LESS,
+                                            INSTRUCTION_MOVE_IF_LESS,  INSTRUCTION_ANY,
+                                            INSTRUCTION_MOVE_IF_LESS,  INSTRUCTION_MOVE_IF_LESS};
+    ZydisDecodedInstruction instruction;
+    if (!x86_decode(bytes, size, &instruction) ||
+        (instruction.meta.category != ZYDIS_CATEGORY_CMOV &&
+         instruction.meta.category != ZYDIS_CATEGORY_SETCC))
+        return (MoveCondition){INSTRUCTION_ANY, false};
+    return (MoveCondition){kinds[instruction.opcode % 16 / 2], instruction.opcode % 2};
+}
+
 const char *instruction_name(const uint8_t *bytes, size_t size)
 {
     ZydisDecodedInstruction instruction;

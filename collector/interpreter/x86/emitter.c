@@ -7,7 +7,7 @@ Uop *emit(Emitter *emitter, Operation operation, uint8_t dst, uint8_t a, Input b
     UopList *list = emitter->list;
     g_assert(list->count < MAX_UOPS_PER_INSTRUCTION);
     g_assert(b.slot == SLOT_ZERO || !b.imm || operation == UOP_ADDRESS || operation == UOP_LOAD ||
-             operation == UOP_STORE); /* see operand_b() */
+             operation == UOP_PREFETCH || operation == UOP_STORE); /* see operand_b() */
     Uop *uop = &list->uops[list->count++];
     *uop = (Uop){operation,          dst,         operation == UOP_MOVE ? SLOT_ZERO : a, b.slot,
                  .shift = 64 - bits, .imm = b.imm};

@@ -108,6 +108,9 @@ static Counter reason_to_end(const ZydisDecodedInstruction *instruction)
 void translate_unmodelled(Emitter *emitter)
 {
     const ZydisDecodedInstruction *instruction = emitter->instruction;
+    if (instruction->meta.category == ZYDIS_CATEGORY_PREFETCH)
+        emit_access(emitter, UOP_PREFETCH, slot_input(SLOT_ZERO),
+                    address_of(emitter, emitter->operands), 8);
     if (changes_nothing(instruction))
         return;
     const Operand *operands = emitter->operands, *end = operands + instruction->operand_count;
