@@ -76,3 +76,20 @@ inline std::vector<basic_block> blocks_of(const class loop *loop)
     free(body);
     return blocks;
 }
+
+/* The statements, and up to a few hundred that need their results, however indirectly. */
+inline std::vector<gimple *> with_dependents(std::vector<gimple *> reached)
+{
+    const size_t most_followed = 256;
+    std::set<gimple *> seen(reached.begin(), reached.end());
+    for (size_t i = 0; i < MIN(reached.size(), most_followed); i++) {
+        tree value =
+            is_a<gphi *>(reached[i]) ? gimple_phi_result(reached[i]) : gimple_get_lhs(reached[i]);
+        if (!value || TREE_CODE(value) != SSA_NAME)
+            continue;
+        for (gimple *user : users_of(value))
+            if (seen.insert(user).second)
+                reached.push_back(user);
+    }
+    return reached;
+}

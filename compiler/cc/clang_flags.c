@@ -18,8 +18,13 @@ static const struct {
     const char *option;
     unsigned first_version;
 } llvm_options[] = {
-    /* Code that no sample saw is unknown, not cold: it is vectorized and unrolled as usual. */
+    /* Code that no sample saw is unknown, not cold: it is optimized and inlined into as usual. */
     {"-pgso=false", 0},
+    {"-inline-cold-callsite-threshold=225", 0},
+    /* A large callee is inlined where that saves enough, as with an instrumented profile. */
+    {"-inline-enable-cost-benefit-analysis", FIRST_CLANG_WITH_PROBES_IN_ORDER},
+    {"-hot-callsite-threshold=325", FIRST_CLANG_WITH_PROBES_IN_ORDER},
+    {"-sample-profile-hot-inline-threshold=325", FIRST_CLANG_WITH_PROBES_IN_ORDER},
     {"-salvage-stale-profile", FIRST_CLANG_THAT_MATCHES_STALE},
     {"-salvage-unused-profile", FIRST_CLANG_THAT_MATCHES_STALE},
     {"-load-func-profile-for-cg-matching", FIRST_CLANG_THAT_LOADS_RENAMED},

@@ -30,7 +30,6 @@ static const double COST_OF_MISPREDICTION = 60;
 enum {
     MAX_ARM_STATEMENTS = 32,
     MAX_NESTED_BRANCHES = 3,
-    MAX_FOLLOWED_VALUES = 256,
     COST_OF_SELECTED_ACCESS = 3,
     COST_OF_WAITING = 12, /* if its next test needs what it picks now */
 };
@@ -126,26 +125,6 @@ static void share_join(Hammock *hammock)
     calculate_dominance_info(CDI_DOMINATORS);
 }
 
-/*
- * The share of its runs that are mispredicted. A line may hold several branches, as a macro does.
- * So the line tells how much of a rarer outcome history fails to predict, and the counts how rare
- * it is.
- */
-static double share_missed(basic_block block)
-{
-    InstructionProfile line =
-        hint_at(gimple_location(last_nondebug_stmt(block)), INSTRUCTION_BRANCH);
-    double balance = MIN(share_of(EDGE_SUCC(block, 0)), share_of(EDGE_SUCC(block, 1)));
-    line.missed = MIN(line.missed / MAX(instruction_balance(&line), 0.01), 1) * balance;
-    for (InstructionKind kind : {INSTRUCTION_MOVE_IF_LESS, INSTRUCTION_MOVE_IF_EQUAL}) {
-        InstructionProfile moves = hint_of_moves(block, kind);
-        moves.missed = MIN(moves.missed, balance);
-        if (instruction_is_unpredictable(&moves) && moves.missed > line.missed)
-            line = moves;
-    }
-    return instruction_is_unpredictable(&line) ? line.missed : 0;
-}
-
 static bool can_select(tree type)
 {
     return is_word(type) || TYPE_MODE(type) == SFmode || TYPE_MODE(type) == DFmode;
@@ -195,25 +174,14 @@ static std::vector<gphi *> differing_phis(const Hammock &hammock)
     return phis;
 }
 
-/* The statements of the arms, and those that need what the arms hand on. */
-static std::vector<gimple *> dependents_of(const Hammock &hammock)
+static std::vector<gimple *> choices_of(const Hammock &hammock)
 {
-    std::vector<gimple *> reached;
+    std::vector<gimple *> choices;
     for (const Arm &arm : hammock.arms)
-        reached.insert(reached.end(), arm.statements.begin(), arm.statements.end());
+        choices.insert(choices.end(), arm.statements.begin(), arm.statements.end());
     for (gphi *phi : differing_phis(hammock))
-        reached.push_back(phi);
-    std::set<gimple *> seen(reached.begin(), reached.end());
-    for (size_t i = 0; i < MIN(reached.size(), MAX_FOLLOWED_VALUES); i++) {
-        tree value =
-            is_a<gphi *>(reached[i]) ? gimple_phi_result(reached[i]) : gimple_get_lhs(reached[i]);
-        if (!value || TREE_CODE(value) != SSA_NAME)
-            continue;
-        for (gimple *user : users_of(value))
-            if (seen.insert(user).second)
-                reached.push_back(user);
-    }
-    return reached;
+        choices.push_back(phi);
+    return choices;
 }
 
 /* Null if it can be done, and pays. */
@@ -238,7 +206,7 @@ static const char *obstacle_of(const Hammock &hammock, double missed)
             return "it picks a value that cannot be moved on a condition";
         cost += 1;
     }
-    for (gimple *dependent : dependents_of(hammock)) {
+    for (gimple *dependent : with_dependents(choices_of(hammock))) {
         if (load_stalls(dependent))
             return "it picks the address of a load that stalls";
         cost += dependent == hammock.test ? COST_OF_WAITING : 0;
@@ -410,9 +378,11 @@ static bool remove_coin_tosses(std::vector<std::pair<gimple *, const char *>> *l
     calculate_dominance_info(CDI_DOMINATORS);
     FOR_EACH_BB_FN (block, cfun) {
         gcond *test = safe_dyn_cast<gcond *>(last_nondebug_stmt(block));
-        double missed = test && !is_unlikely(block) ? share_missed(block) : 0;
-        if (missed == 0)
+        InstructionProfile hint =
+            test && !is_unlikely(block) ? hint_of_test(block) : InstructionProfile{};
+        if (!instruction_is_unpredictable(&hint))
             continue;
+        double missed = hint.missed;
         Hammock hammock;
         const char *obstacle = find_hammock(block, &hammock)
                                    ? obstacle_of(hammock, missed)

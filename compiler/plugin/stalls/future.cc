@@ -412,11 +412,9 @@ Future Foresight::of_load(gimple *load)
     if (!is_word(TREE_TYPE(name)) || !has_plain_address(reference) ||
         gimple_has_volatile_ops(load) || stmt_ends_bb_p(load))
         return today(name);
-    HOST_WIDE_INT step = method == AHEAD_IN_PAGE ? step_of(loop, load) : 0;
-    if (method == AHEAD_BY_STRIDE) {
-        InstructionProfile hint = hint_of_load(load, size_of_load(load));
-        step = instruction_is_strided(&hint) ? hint.stride : 0;
-    }
+    HOST_WIDE_INT step = method == AHEAD_IN_PAGE     ? step_of(loop, load)
+                         : method == AHEAD_BY_STRIDE ? stride_of(load)
+                                                     : 0;
     if (step != 0 && absu_hwi(step) <= MOST_BYTES_AHEAD / distance)
         return in_page(load, step);
 

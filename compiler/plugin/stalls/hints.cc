@@ -5,7 +5,7 @@
 #include "compiler/plugin/stalls/hints.h"
 
 enum {
-    MAX_FOLDING_USERS = 3,
+    MAX_FOLDING_USERS = 2,
 };
 
 namespace
@@ -74,8 +74,8 @@ static bool agrees(const Hint &hint, const std::vector<LinePlace> &places)
 }
 
 /* Each hint counts once, however many of the locations are on its line. */
-static InstructionProfile sum_at(const std::vector<location_t> &locations, InstructionKind kind,
-                                 unsigned size)
+template <typename Filter>
+static InstructionProfile sum_at(const std::vector<location_t> &locations, Filter is_wanted)
 {
     std::set<const Hint *> found;
     auto [first, end] = all_hints();
@@ -87,8 +87,7 @@ static InstructionProfile sum_at(const std::vector<location_t> &locations, Instr
             const Hint *hint = std::partition_point(
                 first, end, [own](const Hint &each) { return each.places[0] < own; });
             for (; hint < end && hint->places[0] == own; hint++)
-                if (hint->profile.kind == kind && (!size || hint->profile.size == size) &&
-                    agrees(*hint, places))
+                if (is_wanted(hint->profile) && agrees(*hint, places))
                     found.insert(hint);
         }
     }
@@ -98,35 +97,49 @@ static InstructionProfile sum_at(const std::vector<location_t> &locations, Instr
     return sum;
 }
 
-InstructionProfile hint_at(location_t location, InstructionKind kind, unsigned size)
-{
-    return sum_at({location}, kind, size);
-}
-
 /* An instruction that both loads and computes has the line of the computation. */
-InstructionProfile hint_of_load(gimple *load, unsigned size)
+static std::vector<location_t> locations_of_load(gimple *load)
 {
+    std::vector<location_t> locations;
     gimple *statement = load;
-    for (int i = 0; i < MAX_FOLDING_USERS && statement && gimple_bb(statement) == gimple_bb(load);
-         i++) {
-        for (InstructionKind kind : {INSTRUCTION_PREFETCH, INSTRUCTION_LOAD}) {
-            InstructionProfile hint = hint_at(gimple_location(statement), kind, size);
-            if (kind == INSTRUCTION_LOAD ? hint.runs > 0 : !size && instruction_stalls(&hint))
-                return hint;
-        }
+    do {
+        locations.push_back(gimple_location(statement));
         tree value = is_gimple_assign(statement) ? gimple_assign_lhs(statement) : NULL_TREE;
         statement = value && TREE_CODE(value) == SSA_NAME ? single_user(value) : nullptr;
-        if (statement && gimple_assign_load_p(statement))
-            break;
+    } while (statement && !gimple_vuse(statement) && gimple_bb(statement) == gimple_bb(load) &&
+             locations.size() <= MAX_FOLDING_USERS);
+    return locations;
+}
+
+InstructionProfile hint_of_scattered(gimple *load)
+{
+    for (InstructionKind kind : {INSTRUCTION_PREFETCH, INSTRUCTION_LOAD}) {
+        InstructionProfile sum =
+            sum_at(locations_of_load(load), [kind](const InstructionProfile &each) {
+                return each.kind == kind && instruction_is_scattered(&each);
+            });
+        if (sum.runs > 0)
+            return sum;
     }
     return {};
+}
+
+int stride_of(gimple *load)
+{
+    HOST_WIDE_INT size = int_size_in_bytes(TREE_TYPE(gimple_assign_rhs1(load)));
+    return (int)sum_at(locations_of_load(load),
+                       [size](const InstructionProfile &each) {
+                           return each.kind == INSTRUCTION_LOAD && each.size == size &&
+                                  instruction_is_strided(&each);
+                       })
+        .stride;
 }
 
 bool load_stalls(gimple *statement)
 {
     if (!gimple_assign_load_p(statement))
         return false;
-    InstructionProfile hint = hint_of_load(statement);
+    InstructionProfile hint = hint_of_scattered(statement);
     return instruction_stalls(&hint);
 }
 
@@ -143,5 +156,25 @@ InstructionProfile hint_of_moves(basic_block block, InstructionKind kind)
                 locations.push_back(gimple_phi_arg_location_from_edge(phi, way));
         }
     }
-    return sum_at(locations, kind, 0);
+    return sum_at(locations, [kind](const InstructionProfile &each) { return each.kind == kind; });
+}
+
+/*
+ * A line may hold several branches, as a macro does. So the line tells how much of a rarer outcome
+ * history fails to predict, and the counts tell how rare that is here.
+ */
+InstructionProfile hint_of_test(basic_block block)
+{
+    InstructionProfile line =
+        sum_at({gimple_location(last_nondebug_stmt(block))},
+               [](const InstructionProfile &each) { return each.kind == INSTRUCTION_BRANCH; });
+    double balance = MIN(share_of(EDGE_SUCC(block, 0)), share_of(EDGE_SUCC(block, 1)));
+    line.missed = MIN(line.missed / MAX(instruction_balance(&line), 0.01), 1) * balance;
+    for (InstructionKind kind : {INSTRUCTION_MOVE_IF_LESS, INSTRUCTION_MOVE_IF_EQUAL}) {
+        InstructionProfile moves = hint_of_moves(block, kind);
+        moves.missed = MIN(moves.missed, balance);
+        if (instruction_is_unpredictable(&moves) && moves.missed > line.missed)
+            line = moves;
+    }
+    return line;
 }

@@ -10,11 +10,17 @@ extern "C" {
 /* Whether -fplugin-arg-pathprof-hints=FILE was given, and has any. */
 bool has_hints();
 
-/* The sum of those of that kind on the line; with no runs if there is none. */
-InstructionProfile hint_at(location_t location, InstructionKind kind, unsigned size = 0);
+/*
+ * These give the sum of the hints that fit, which has no runs if there is none. The first is for
+ * the test that ends a block, whether the profiled build had a branch or moves for it.
+ */
+InstructionProfile hint_of_test(basic_block block);
 
-/* Of the load, or else of the prefetch that the profiled build had for it. */
-InstructionProfile hint_of_load(gimple *load, unsigned size = 0);
+/* Of the prefetches that the profiled build had for the load, or else of the load. */
+InstructionProfile hint_of_scattered(gimple *load);
+
+/* In bytes, or 0 if it has none. */
+int stride_of(gimple *load);
 
 /* False for a statement that reads no memory, or is a call. */
 bool load_stalls(gimple *statement);

@@ -9,12 +9,15 @@
 #include "compiler/plugin/stalls/hints.h"
 
 /* clang-format off */
+#include <tree-dfa.h>
 #include <tree-into-ssa.h>
 #include <tree-scalar-evolution.h>
 #include <tree-ssa-loop.h>
 /* clang-format on */
 
 #include "base/gcc/add_pass.h"
+
+static const double FEW_MISPREDICTIONS = 0.05; /* in each round */
 
 enum {
     /* What a processor runs while it waits for memory, and what a call is taken to run. */
@@ -23,8 +26,12 @@ enum {
     LEAST_DISTANCE = 4,
     MOST_DISTANCE = 32,
     LEAST_ROUNDS = 2 * LEAST_DISTANCE, /* of a loop that is worth looking ahead in */
+    SHORT_ROUND_STATEMENTS = 30,
     MOST_PREFETCHES_PER_USE = 8,
+    MOST_ROUNDS_PER_PREFETCH = 4,
     MAX_LEVELS = 3,
+    MOST_INLINED_CALLS = 8,
+    MOST_INLINED_STATEMENTS = 250,
     /* The hardware prefetches shorter steps by itself. */
     LEAST_STEP_BYTES = 512,
     SAME_LINE_BYTES = 32,
@@ -42,14 +49,18 @@ struct Attempt {
 class Prefetcher
 {
   public:
+    Prefetcher();
     void prefetch(gimple *load, unsigned level);
 
     bool has_changed = false;
 
   private:
+    std::vector<Attempt> attempts_for(const gimple *load, unsigned level) const;
+    bool misses_overlap(gimple *load) const;
     const char *try_one(gimple *load, Attempt attempt, std::set<gimple *> *chained);
     bool has_neighbour(tree address) const;
 
+    std::map<const class loop *, double> round_sizes; /* before anything was added */
     std::set<gimple *> tried;
     std::vector<tree> addresses; /* that have a prefetch */
 };
@@ -62,7 +73,7 @@ static double runs_of(basic_block block)
 }
 
 /* For the function as a whole, a round is a call of it. */
-static unsigned distance_in(const class loop *loop)
+static double statements_in_round(const class loop *loop)
 {
     double statements = 0;
     for (basic_block block : blocks_of(loop))
@@ -71,28 +82,59 @@ static unsigned distance_in(const class loop *loop)
             statements +=
                 runs_of(block) *
                 (is_gimple_call(statement) && gimple_vuse(statement) ? STATEMENTS_PER_CALL : 1);
-    double distance = STATEMENTS_PER_MISS * runs_of(loop->header) / MAX(statements, 1);
-    return (unsigned)MAX(MIN(distance, MOST_DISTANCE), LEAST_DISTANCE);
+    return MAX(statements / runs_of(loop->header), 1);
 }
 
-static std::vector<Attempt> attempts_for(const gimple *load, unsigned level)
+static double rounds_of(class loop *loop)
 {
+    return runs_of(loop->header) / MAX(as_number(loop_preheader_edge(loop)->count()), 1);
+}
+
+/* The innermost loop from this one outwards that has enough rounds, or else the function. */
+static class loop *long_loop(class loop *loop)
+{
+    while (loop_outer(loop) && rounds_of(loop) < LEAST_ROUNDS)
+        loop = loop_outer(loop);
+    return loop;
+}
+
+Prefetcher::Prefetcher()
+{
+    for (const class loop *loop : loops_list(cfun, LI_INCLUDE_ROOT))
+        round_sizes[loop] = statements_in_round(loop);
+}
+
+std::vector<Attempt> Prefetcher::attempts_for(const gimple *load, unsigned level) const
+{
+    auto distance_in = [this](const class loop *loop) {
+        return MAX(MIN(STATEMENTS_PER_MISS / round_sizes.at(loop), MOST_DISTANCE), LEAST_DISTANCE);
+    };
     std::vector<Attempt> attempts;
-    class loop *timing = nullptr;
-    for (class loop *loop = gimple_bb(load)->loop_father; loop_outer(loop);
-         loop = loop_outer(loop)) {
-        double rounds =
-            runs_of(loop->header) / MAX(as_number(loop_preheader_edge(loop)->count()), 1);
-        if (rounds < LEAST_ROUNDS)
-            continue;
-        timing = timing ?: loop;
-        unsigned distance = (unsigned)MIN(distance_in(loop), rounds / 2) * level;
+    class loop *innermost = long_loop(gimple_bb(load)->loop_father);
+    for (class loop *loop = innermost; loop_outer(loop); loop = long_loop(loop_outer(loop))) {
+        unsigned distance = (unsigned)MIN(distance_in(loop), rounds_of(loop) / 2) * level;
         attempts.push_back({AHEAD_IN_PAGE, loop, distance});
         attempts.push_back({AHEAD_IN_BOUNDS, loop, distance});
     }
-    class loop *whole = current_loops->tree_root;
-    attempts.push_back({AHEAD_BY_STRIDE, whole, distance_in(timing ?: whole)});
+    attempts.push_back(
+        {AHEAD_BY_STRIDE, current_loops->tree_root, (unsigned)distance_in(innermost)});
     return attempts;
+}
+
+/*
+ * The processor runs ahead by itself, into the next rounds of a short loop, unless a branch that
+ * waits for the load is mispredicted. Prefetches then only add work.
+ */
+bool Prefetcher::misses_overlap(gimple *load) const
+{
+    class loop *loop = long_loop(gimple_bb(load)->loop_father);
+    double mispredictions = 0;
+    for (gimple *dependent : with_dependents({load}))
+        if (is_a<gcond *>(dependent) && flow_bb_inside_loop_p(loop, gimple_bb(dependent)))
+            mispredictions +=
+                runs_of(gimple_bb(dependent)) * hint_of_test(gimple_bb(dependent)).missed;
+    return loop_outer(loop) && round_sizes.at(loop) < SHORT_ROUND_STATEMENTS &&
+           mispredictions < FEW_MISPREDICTIONS * runs_of(loop->header);
 }
 
 /* Fortran has no such built-in function of its own. */
@@ -128,7 +170,8 @@ const char *Prefetcher::try_one(gimple *load, Attempt attempt, std::set<gimple *
     chained->insert(trial.chained_loads.begin(), trial.chained_loads.end());
     if (!future.value || !future.moves)
         return trial.obstacle ?: "its address follows from no counter and no stride";
-    if (runs_of(future.block) > MOST_PREFETCHES_PER_USE * runs_of(gimple_bb(load)))
+    if (runs_of(future.block) > MOST_PREFETCHES_PER_USE * runs_of(gimple_bb(load)) ||
+        MOST_ROUNDS_PER_PREFETCH * runs_of(future.block) < runs_of(attempt.loop->header))
         return "most rounds do not make the load";
 
     future = Foresight(attempt.method, attempt.loop, attempt.distance, load, true).of(address);
@@ -153,12 +196,17 @@ void Prefetcher::prefetch(gimple *load, unsigned level)
     HOST_WIDE_INT step = loop_outer(own) ? step_of(own, load) : 0;
     if (step != 0 && absu_hwi(step) < LEAST_STEP_BYTES)
         return;
+    if (level == 1 && misses_overlap(load)) {
+        report_at(load, false, "pathprof: no prefetch for a load that stalls, because %s\n",
+                  "the processor already overlaps its misses");
+        return;
+    }
     std::set<gimple *> chained;
     const char *obstacle = nullptr;
     for (Attempt attempt : attempts_for(load, level)) {
         const char *reason = try_one(load, attempt, &chained);
         if (!reason) {
-            InstructionProfile hint = hint_of_load(load);
+            InstructionProfile hint = hint_of_scattered(load);
             report_at(load, true,
                       "pathprof: prefetching %u %s ahead for a load that is spread over %wu MB and "
                       "takes %d%% of the time\n",
@@ -176,7 +224,7 @@ void Prefetcher::prefetch(gimple *load, unsigned level)
     std::sort(in_order.begin(), in_order.end(),
               [](gimple *a, gimple *b) { return gimple_uid(a) > gimple_uid(b); });
     for (gimple *feeder : in_order) {
-        InstructionProfile hint = hint_of_load(feeder);
+        InstructionProfile hint = hint_of_scattered(feeder);
         if (instruction_is_scattered(&hint) && level < MAX_LEVELS)
             prefetch(feeder, level + !obstacle);
     }
@@ -222,10 +270,45 @@ static void add_prefetches()
     }
 }
 
+/* A load in a small function can be prefetched only where the loop that calls it is seen. */
+static void inline_into_loops()
+{
+    cgraph_node *node = cgraph_node::get(current_function_decl);
+    if (!has_hints() || DECL_UNINLINABLE(node->decl) || flag_no_inline ||
+        optimize_function_for_size_p(cfun))
+        return;
+    unsigned calls = 0, size = 0;
+    bool is_called_in_loop = false;
+    for (cgraph_edge *call = node->callers; call; call = call->next_caller, calls++) {
+        if (call->caller == node)
+            return;
+        is_called_in_loop |=
+            call->count.ipa_p() &&
+            as_number(call->count) >= LEAST_ROUNDS * as_number(call->caller->count) &&
+            2 * as_number(call->count) >= as_number(node->count);
+    }
+    if (!is_called_in_loop || calls > MOST_INLINED_CALLS)
+        return;
+    basic_block block = nullptr;
+    FOR_EACH_BB_FN (block, cfun)
+        size += statements_of(block).size();
+    std::vector<gimple *> users;
+    for (tree parameter = DECL_ARGUMENTS(node->decl); parameter; parameter = DECL_CHAIN(parameter))
+        if (tree value = is_gimple_reg(parameter) ? ssa_default_def(cfun, parameter) : NULL_TREE)
+            for (gimple *user : users_of(value))
+                users.push_back(user);
+    std::vector<gimple *> dependents = with_dependents(users);
+    if (size <= MOST_INLINED_STATEMENTS &&
+        std::any_of(dependents.begin(), dependents.end(), load_stalls))
+        DECL_DISREGARD_INLINE_LIMITS(node->decl) = true;
+}
+
 /* It runs when loops have their final form, and invariant loads have left them. */
 void install_prefetch()
 {
-    if (plugin_option("hints") && !plugin_option("no-prefetch"))
-        add_pass<gimple_opt_pass>(GIMPLE_PASS, add_prefetches, "fix_loops", PASS_POS_INSERT_AFTER,
-                                  "pathprof-prefetch");
+    if (!plugin_option("hints") || plugin_option("no-prefetch"))
+        return;
+    add_pass_over_functions("pathprof-inline", inline_into_loops, "profile", PASS_POS_INSERT_AFTER);
+    add_pass<gimple_opt_pass>(GIMPLE_PASS, add_prefetches, "fix_loops", PASS_POS_INSERT_AFTER,
+                              "pathprof-prefetch");
 }
