@@ -59,7 +59,7 @@ static bool is_valid_instruction(const Batch *batch, const InstructionTally *tal
     return code_module(tally->address) < batch->modules->len && tally->kind < INSTRUCTION_BRANCH &&
            tally->size <= MAX_LOAD_BYTES && ABS(tally->stride) <= MAX_STRIDE &&
            tally->runs <= UINT32_MAX && most <= tally->runs &&
-           tally->spread_bits <= tally->runs * MAX_SPREAD_BITS && is_weight(tally->time);
+           tally->spread_bits <= tally->fresh * MAX_SPREAD_BITS && is_weight(tally->time);
 }
 
 bool batch_is_valid(const Batch *batch)

@@ -31,8 +31,8 @@ InstructionProfile instruction_profile_of(const InstructionTally *tally, double 
         .size = tally->size,
         .stride = tally->stride,
         .runs = tally->runs,
-        .spread = floor(
-            exp2(MAX_SPREAD_BITS * share((double)tally->spread_bits, MAX_SPREAD_BITS * runs))),
+        .spread = floor(exp2(MAX_SPREAD_BITS * share((double)tally->spread_bits,
+                                                     MAX_SPREAD_BITS * (double)tally->fresh))),
         .time = share(tally->time, time),
         .fresh = share((double)tally->fresh, runs),
         .strided = share((double)tally->strided, runs),

@@ -35,8 +35,8 @@ typedef struct {
     int16_t stride;       /* the distance that it repeated most, or 0 */
     uint64_t runs;        /* a load's first in each sample is left out */
     uint64_t fresh;       /* those that read memory which their sample had not touched */
-    uint64_t strided;     /* those that moved by the same small distance as the run before */
-    uint64_t spread_bits; /* for each run, the bits of the longest distance in its sample */
+    uint64_t strided;     /* those that moved on by the stride */
+    uint64_t spread_bits; /* for each fresh run, the bits of the longest distance in its sample */
     uint64_t held;        /* the runs of a move that found equal, or less */
     uint64_t missed;      /* those that history did not predict */
     double time;          /* of all samples that began just after a load */

@@ -96,8 +96,10 @@ static void count_access(Counted *counted, TraceNote note, uint32_t serial)
     if (note.stride != 0 && ABS(note.stride) <= MAX_STRIDE) {
         tally->stride = counted->stride_lead > 0 ? tally->stride : (int16_t)note.stride;
         counted->stride_lead += tally->stride == note.stride ? 1 : -1;
-        tally->strided++;
+        tally->strided += tally->stride == note.stride;
     }
+    if (!note.holds)
+        return;
     if (counted->serial != serial)
         counted->sample_bits = counted->sample_runs = 0;
     counted->serial = serial;

@@ -10,6 +10,7 @@ enum {
     TRACE_MAX_JUMPS = 8192,
     TRACE_MAX_UNPROVEN = 8,
     MAX_NOTED_STRIDE = 2047,
+    MAX_SINGLE_STRIDE = 8, /* a function may run only twice in a sample */
     SAMPLES_PER_WATCHED = 8,
 };
 
@@ -39,7 +40,7 @@ typedef union {
         __u32 holds : 1; /* the condition of a select; or that an access touched a new line */
         __u32 size : 3;  /* in bytes, less 1 */
         __u32 distance_bits : 6; /* how far it is from that instruction's last access */
-        __s32 stride : 12;       /* that distance, if it is small and the same as before; else 0 */
+        __s32 stride : 12;       /* that distance, if it may be a stride; else 0 */
     };
 } TraceNote;
 

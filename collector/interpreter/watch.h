@@ -3,7 +3,7 @@
  * takes the slow path, so the others pay almost nothing for it.
  *
  * No address leaves in a note. It has only the order of magnitude of the distance from the same
- * instruction's last access, and that distance itself if it is a stride.
+ * instruction's last access, and that distance itself if it repeats or is a few bytes.
  */
 #pragma once
 
@@ -56,6 +56,8 @@ OUT_OF_LINE int machine_note_access(Machine *machine, const Uop *uop, int is_fre
     note.holds = is_fresh != 0;
     note.size = 7 - size_shift(uop) / 8;
     note.distance_bits = count_ones(smear_down(length));
-    note.stride = distance == before.distance && length <= MAX_NOTED_STRIDE ? distance : 0;
+    note.stride = length <= (distance == before.distance ? MAX_NOTED_STRIDE : MAX_SINGLE_STRIDE)
+                      ? distance
+                      : 0;
     return add_note(machine, uop, note);
 }
