@@ -3,7 +3,7 @@
 #include "cli/options.h"
 
 static gboolean mark, deps, trusts;
-static char **profiles;
+static char **profiles, **without;
 
 static bool check(char **operands, GError **error)
 {
@@ -11,12 +11,18 @@ static bool check(char **operands, GError **error)
         return fail_usage(error, "give one of --mark, --deps and --profile");
     if (trusts && !profiles)
         return fail_usage(error, "--trust-dependences goes with --profile");
+    if (without && !profiles)
+        return fail_usage(error, "--without goes with --profile");
+    uint32_t known = g_strv_length((char **)cc_transformations), which = 0;
+    for (char **name = without; name && *name; name++)
+        if (!option_choice("without", *name, cc_transformations, known, &which, error))
+            return false;
     return *operands || fail_usage(error, "name the compiler to run");
 }
 
 static int run(char **operands, GError **error)
 {
-    return check(operands, error) ? cc_run(&(CcOptions){deps, profiles, trusts}, operands)
+    return check(operands, error) ? cc_run(&(CcOptions){deps, profiles, trusts, without}, operands)
                                   : EXIT_USAGE;
 }
 
@@ -28,6 +34,8 @@ static const GOptionEntry entries[] = {
                 "[WEIGHT,]FILE"),
     FLAG_OPTION("trust-dependences", &trusts,
                 "With --profile: vectorize the loops that it found independent"),
+    LIST_OPTION("without", &without, "With --profile: leave this out; may be repeated",
+                "prefetch|branch-free"),
     G_OPTION_ENTRY_NULL,
 };
 

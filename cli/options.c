@@ -140,3 +140,13 @@ bool option_source(const char *name, const SourceType **source, const char **eve
     return !*event || (*source && (*source)->takes_event) ||
            fail_usage(error, "--event goes with --source lbr or --source lookahead");
 }
+
+bool option_tolerance(const char *text, double *tolerance, GError **error)
+{
+    if (!text)
+        return true;
+    char *end = NULL;
+    *tolerance = g_ascii_strtod(text, &end);
+    return (end != text && !*end && *tolerance >= 0 && *tolerance < 1) ||
+           fail_usage(error, "--tolerance takes a relative error below 1, such as 1e-9");
+}

@@ -76,3 +76,6 @@ bool check_output_option(const char *path, GError **error);
 
 /* `*source` and `*event` become NULL for "auto". */
 bool option_source(const char *name, const SourceType **source, const char **event, GError **error);
+
+/* If `text` is NULL, this leaves `*tolerance` as it is. */
+bool option_tolerance(const char *text, double *tolerance, GError **error);

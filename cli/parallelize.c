@@ -15,13 +15,8 @@ static bool parse_verification(VerifierOptions *options, GError **error)
     if (!build || !run_command)
         return fail_usage(error,
                           "--verify needs a --build command, with -fopenmp, and a --run command");
-    char *end = NULL;
-    *options = (VerifierOptions){path_here(), build, run_command,
-                                 tolerance ? g_ascii_strtod(tolerance, &end) : 0};
-    if (tolerance &&
-        (end == tolerance || *end || !(options->tolerance >= 0 && options->tolerance < 1)))
-        return fail_usage(error, "--tolerance takes a relative error below 1, such as 1e-9");
-    return true;
+    *options = (VerifierOptions){path_here(), build, run_command, .adds_threads = true};
+    return option_tolerance(tolerance, &options->tolerance, error);
 }
 
 static bool run(char **operands G_GNUC_UNUSED, GError **error)

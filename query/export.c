@@ -7,6 +7,7 @@
 #include "compiler/check/enough.h"
 #include "compiler/formats/afdo.h"
 #include "compiler/formats/bolt.h"
+#include "compiler/formats/function_order.h"
 #include "compiler/formats/json_profile.h"
 #include "compiler/formats/llvm.h"
 #include "compiler/formats/pprof.h"
@@ -69,6 +70,11 @@ static GBytes *as_pprof(const Export *export, GError **error)
     return pprof_write(export->profile, error);
 }
 
+static GBytes *as_order(const Export *export, GError **error)
+{
+    return function_order_write(export->profile, error);
+}
+
 static GBytes *as_propeller(const Export *export, GError **error)
 {
     g_auto(LlvmBlocks) map = llvm_blocks_new();
@@ -92,6 +98,7 @@ const ExportFormatInfo export_formats[EXPORT_FORMAT_COUNT] = {
     [EXPORT_PROPELLER] = {"propeller", as_propeller, SOURCES_UNUSED, .has_paths = true,
                           .is_text = true},
     [EXPORT_PPROF] = {"pprof", as_pprof, SOURCES_OPTIONAL, .is_text = false},
+    [EXPORT_ORDER] = {"order", as_order, SOURCES_OPTIONAL, .is_text = true},
 };
 
 static void warn_of_shared_names(const ModuleProfile *profile)

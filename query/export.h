@@ -11,6 +11,7 @@ typedef enum {
     EXPORT_BOLT,
     EXPORT_PROPELLER,
     EXPORT_PPROF,
+    EXPORT_ORDER,
     EXPORT_FORMAT_COUNT,
 } ExportFormat;
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "base/trial/verifier.h"
 #include "depprof/findings.h"
-#include "depprof/openmp/verify/verifier.h"
 #include "query/query.h"
 
 /* Opens the database for query_findings(), and checks the result with loops_check_named(). */

@@ -8,10 +8,6 @@
 #include "depprof/openmp/plan.h"
 #include "report/loops/loops.h"
 
-enum {
-    MAX_TOLD_TIMINGS = 5,
-};
-
 static void tell(const Proposal *proposal, const char *outcome, const char *detail)
 {
     g_autofree char *label = finding_label(proposal->finding);
@@ -31,9 +27,10 @@ static void tell_choice(const Proposal *proposal)
 static void tell_trial(const Proposal *proposal, const Trial *trial)
 {
     g_autofree char *times = g_strdup_printf(
-        "it won %u of %u rounds, with a best of %s against %s%s%s", trial->wins, trial->rounds,
-        figure_duration(trial->after_ns).text, figure_duration(trial->before_ns).text,
-        proposal->insertion.comment ? ". " : "", proposal->insertion.comment ?: "");
+        "it won %u of %u rounds, with a best of %s against %s%s%s", trial->speed.wins,
+        trial->speed.rounds, figure_duration(trial->speed.after_ns).text,
+        figure_duration(trial->speed.before_ns).text, proposal->insertion.comment ? ". " : "",
+        proposal->insertion.comment ?: "");
     if (trial->outcome == TRIAL_KEPT)
         tell(proposal, "kept, with the same results: ", times);
     else if (trial->outcome == TRIAL_NO_FASTER)
@@ -46,15 +43,6 @@ static void tell_trial(const Proposal *proposal, const Trial *trial)
         tell(proposal, "dropped: the results differ: ", trial->detail);
     if (trial->outcome == TRIAL_DIFFERENT && proposal->insertion.comment)
         tell(proposal, "it reorders floating-point sums; --tolerance allows for rounding", NULL);
-}
-
-static void tell_timings(const Verifier *verifier)
-{
-    const GPtrArray *timings = verifier->expected->timings;
-    for (guint i = 0; i < MIN(timings->len, MAX_TOLD_TIMINGS); i++)
-        log_line("not comparing %s", (const char *)timings->pdata[i]);
-    if (timings->len > MAX_TOLD_TIMINGS)
-        log_line("nor %u more of the kind", timings->len - MAX_TOLD_TIMINGS);
 }
 
 /* The largest that has not been seen, or NULL. It tells of the refused ones on the way. */
@@ -84,14 +72,15 @@ static GPtrArray *verify(DirectivePlan *plan, const VerifierOptions *options, GE
     g_autoptr(Verifier) verifier = verifier_open(options, error);
     if (!verifier)
         return NULL;
-    tell_timings(verifier);
+    verifier_tell_timings(verifier);
     bool is_always_ignored = true;
     for (; proposal; proposal = next_to_try(plan, seen)) {
         log_progress("trying %s:%u", proposal->name, proposal->finding->loop->id.place.line);
         g_ptr_array_add(tried, proposal);
         g_autoptr(GString) text = proposals_apply(tried, proposal);
         Trial trial;
-        if (!verifier_try(verifier, proposal->name, text, &trial, error))
+        if (!scratch_tree_begin_trial(verifier->tree, proposal->name, text, error) ||
+            !verifier_try(verifier, options->build, &trial, error))
             return NULL;
         tell_trial(proposal, &trial);
         g_free(trial.detail);

@@ -35,6 +35,8 @@ enum {
     GCC_CRASHED = 4,
 };
 
+const char *const cc_transformations[] = {"prefetch", "branch-free", NULL};
+
 static int run_with(const CompilerCall *call, char **flags, bool must_return)
 {
     g_auto(GStrv) words = compiler_call_with(call, (const char *const *)flags);
@@ -73,7 +75,7 @@ static int compiler_run(const CompilerCall *call, char **flags, bool must_return
 typedef struct {
     Compiler compiler;
     CachedProfile *profile;
-    bool trusts;
+    const CcOptions *options;
 } Optimization;
 
 static int report(const GError *error)
@@ -86,14 +88,23 @@ static int run_with_profile(const CompilerCall *call, bool must_return, void *co
 {
     const Optimization *how = context;
     g_autoptr(GError) error = NULL;
-    g_auto(GStrv) flags = flags_with_loops(call, how->compiler, how->profile, how->trusts, &error);
-    return flags ? compiler_run(call, flags, must_return) : report(error);
+    g_auto(GStrv) flags = flags_with_loops(call, how->compiler, how->profile,
+                                           how->options->trusts_dependences, &error);
+    if (!flags)
+        return report(error);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)flags);
+    if (g_strv_contains((const char *const *)flags, PLUGIN_MARKS))
+        for (char **name = how->options->without; name && *name; name++)
+            words_add(builder, "-fplugin-arg-pathprof-no-%s", *name);
+    g_auto(GStrv) all = g_strv_builder_end(builder);
+    return compiler_run(call, all, must_return);
 }
 
-static int optimize(const CompilerCall *call, Compiler compiler, char **paths, bool trusts)
+static int optimize(const CompilerCall *call, Compiler compiler, const CcOptions *options)
 {
-    g_autoptr(CachedProfile) profile = cached_profile_new(paths);
-    Optimization how = {compiler, profile, trusts};
+    g_autoptr(CachedProfile) profile = cached_profile_new(options->profiles);
+    Optimization how = {compiler, profile, options};
     bool checks = compiler_call_links_program(call) && compiler_call_can_repeat(call) &&
                   !compiler_call_is_probe(call);
     int status = sources_need_own_flags(call, compiler, profile)
@@ -140,7 +151,7 @@ int cc_run(const CcOptions *options, char **argv)
                     "Fortran",
                     call->unsupported);
     if (options->profiles)
-        return optimize(call, compiler, options->profiles, options->trusts_dependences);
+        return optimize(call, compiler, options);
     g_auto(GStrv) flags = options->deps ? flags_for_dependences(call, compiler, &error)
                                         : flags_to_mark(call, compiler);
     return flags ? compiler_run(call, flags, false) : report(error);

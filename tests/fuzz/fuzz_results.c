@@ -1,7 +1,7 @@
 /* The output of two runs, with a form feed between them. */
 #include <string.h>
 
-#include "depprof/openmp/verify/results.h"
+#include "base/trial/results.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

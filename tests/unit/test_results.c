@@ -1,4 +1,4 @@
-#include "depprof/openmp/verify/results.h"
+#include "base/trial/results.h"
 #include "tests/support/toolchain.h"
 
 static Results *results_of(const char *output, int64_t elapsed_ns)

@@ -1,20 +1,15 @@
-#include "depprof/openmp/verify/verifier.h"
+#include "base/trial/verifier.h"
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/exit_status.h"
-
-/* A change must win by this much, and a clear win ends its trial early. */
-#define LEAST_GAIN 1.02
-#define CLEAR_GAIN 1.10
+#include "base/log.h"
 
 enum {
     SERIAL_RUNS = 3,
     /* These make timings differ, also those that are printed with few digits. */
     SLOWED_RUNS = 2,
-    LEAST_ROUNDS = 3,
-    MOST_ROUNDS = 9,
-    MOST_LOSSES = 2,
+    MAX_TOLD_TIMINGS = 5,
     /* A run that takes this many times as long as the unchanged one, and more, is taken to hang. */
     HANG_FACTOR = 10,
     HANG_SECONDS = 30,
@@ -117,10 +112,8 @@ static bool run_trial(Verifier *verifier, unsigned threads, Trial *trial, int64_
 /* The trial and the baseline take turns, so that changes in the machine's load affect both. */
 static bool compare_speed(Verifier *verifier, Trial *trial, GError **error)
 {
-    trial->before_ns = trial->after_ns = INT64_MAX;
-    unsigned losses = 0;
-    double gain = 0;
-    for (unsigned round = 1; round <= MOST_ROUNDS && losses <= MOST_LOSSES; round++) {
+    SpeedVerdict verdict = SPEED_UNDECIDED;
+    while (verdict == SPEED_UNDECIDED) {
         int64_t after_ns = 0;
         if (!run_trial(verifier, 0, trial, &after_ns, error))
             return false;
@@ -129,37 +122,41 @@ static bool compare_speed(Verifier *verifier, Trial *trial, GError **error)
         g_autoptr(Results) results = run(verifier, COPY_BASELINE, 0, false, error);
         if (!results)
             return false;
-        int64_t before_ns = results->elapsed_ns;
-        losses += after_ns >= before_ns;
-        trial->rounds = round;
-        trial->wins = round - losses;
-        trial->before_ns = MIN(trial->before_ns, before_ns);
-        trial->after_ns = MIN(trial->after_ns, after_ns);
-        gain = (double)trial->before_ns / (double)trial->after_ns;
-        if (round >= LEAST_ROUNDS && losses == 0 && gain >= CLEAR_GAIN)
-            break;
+        verdict = speed_test_add(&trial->speed, results->elapsed_ns, after_ns);
     }
-    trial->outcome = losses <= MOST_LOSSES && gain >= LEAST_GAIN ? TRIAL_KEPT : TRIAL_NO_FASTER;
+    trial->outcome = verdict == SPEED_FASTER ? TRIAL_KEPT : TRIAL_NO_FASTER;
     return true;
 }
 
-bool verifier_try(Verifier *verifier, const char *name, const GString *text, Trial *trial,
-                  GError **error)
+bool verifier_try(Verifier *verifier, const char *build_command, Trial *trial, GError **error)
 {
     *trial = (Trial){.outcome = TRIAL_DIFFERENT};
     TrialBuild build;
-    if (!scratch_tree_begin_trial(verifier->tree, name, text, error) ||
-        !scratch_tree_build(verifier->tree, COPY_TRIAL, verifier->options->build, &build, error))
+    bool adds_threads = verifier->options->adds_threads;
+    if (!scratch_tree_build(verifier->tree, COPY_TRIAL, build_command, &build, error))
         return false;
-    if (build.failure || !build.uses_openmp) {
+    if (build.failure || (adds_threads && !build.uses_openmp)) {
         trial->outcome = build.failure ? TRIAL_UNBUILT : TRIAL_WITHOUT_THREADS;
         trial->detail = build.failure;
         return true;
     }
-    /* With more threads than cores, the iterations are split differently, and races show more. */
+    /*
+     * The first run is not timed, since it fills the caches. With more threads than cores, the
+     * iterations are split differently, and races show more.
+     */
     int64_t elapsed_ns = 0;
-    if (!run_trial(verifier, g_get_num_processors() + 3, trial, &elapsed_ns, error) ||
+    if (!run_trial(verifier, adds_threads ? g_get_num_processors() + 3 : 0, trial, &elapsed_ns,
+                   error) ||
         (!trial->detail && !compare_speed(verifier, trial, error)))
         return false;
     return trial->outcome != TRIAL_KEPT || scratch_tree_keep_trial(verifier->tree, error);
+}
+
+void verifier_tell_timings(const Verifier *verifier)
+{
+    const GPtrArray *timings = verifier->expected->timings;
+    for (guint i = 0; i < MIN(timings->len, MAX_TOLD_TIMINGS); i++)
+        log_line("not comparing %s", (const char *)timings->pdata[i]);
+    if (timings->len > MAX_TOLD_TIMINGS)
+        log_line("nor %u more of the kind", timings->len - MAX_TOLD_TIMINGS);
 }

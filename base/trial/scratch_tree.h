@@ -5,13 +5,14 @@
  */
 #pragma once
 
-#include "depprof/openmp/verify/results.h"
+#include "base/trial/results.h"
 
 typedef struct ScratchTree ScratchTree;
 
 typedef enum {
     COPY_BASELINE,
     COPY_TRIAL,
+    COPY_ACTIVE, /* where either lies while a command runs in it */
 } TreeCopy;
 
 /*
@@ -21,9 +22,14 @@ typedef enum {
 ScratchTree *scratch_tree_open(const char *folder, GError **error);
 void scratch_tree_close(ScratchTree *tree);
 
+/* Its absolute path. The folder around the copies is free for other files. */
+const char *scratch_tree_path(const ScratchTree *tree, TreeCopy copy);
+
 /* The trial begins as the baseline with this one file changed, and if it is kept replaces it. */
 bool scratch_tree_begin_trial(ScratchTree *tree, const char *name, const GString *text,
                               GError **error);
+/* Or it begins as the user's folder, with nothing built that is up to date. */
+bool scratch_tree_begin_afresh(ScratchTree *tree, GError **error);
 bool scratch_tree_keep_trial(ScratchTree *tree, GError **error);
 
 typedef struct {

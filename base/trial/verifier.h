@@ -6,12 +6,14 @@
  */
 #pragma once
 
-#include "depprof/openmp/verify/scratch_tree.h"
+#include "base/trial/scratch_tree.h"
+#include "base/trial/speed_test.h"
 
 typedef struct {
     const char *folder;
     const char *build, *run; /* for the shell */
     double tolerance;
+    bool adds_threads; /* each change is one of OpenMP */
 } VerifierOptions;
 
 typedef struct {
@@ -38,10 +40,11 @@ typedef struct {
         TRIAL_NO_FASTER,
     } outcome;
     char *detail; /* why it was not built, or what differs; the caller frees it */
-    unsigned rounds, wins;
-    int64_t before_ns, after_ns; /* the fastest runs without and with the change */
+    SpeedTest speed;
 } Trial;
 
-/* Tries this text for the file, on top of the changes that were kept. */
-bool verifier_try(Verifier *verifier, const char *name, const GString *text, Trial *trial,
-                  GError **error);
+/* Builds the trial, which the caller has begun, with this command, and keeps it if it is better. */
+bool verifier_try(Verifier *verifier, const char *build_command, Trial *trial, GError **error);
+
+/* Logs which numbers of the results it takes for timings. */
+void verifier_tell_timings(const Verifier *verifier);

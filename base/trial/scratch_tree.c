@@ -1,4 +1,4 @@
-#include "depprof/openmp/verify/scratch_tree.h"
+#include "base/trial/scratch_tree.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -24,8 +24,7 @@
 struct ScratchTree {
     char *original;
     Scratch *scratch;
-    char *copies[2]; /* by TreeCopy */
-    char *active;    /* where a copy lies while a command runs in it */
+    char *copies[COPY_ACTIVE + 1];
     int signal_fd, signal;
 };
 
@@ -58,11 +57,22 @@ static void touch_sources(const char *folder, GHashTable *files)
     }
 }
 
+static bool make_copy(const ScratchTree *tree, TreeCopy copy, GError **error)
+{
+    g_autoptr(GHashTable) files = folder_list(tree->original, error);
+    if (!files || !copy_project(tree->original, tree->copies[copy], error))
+        return false;
+    touch_sources(tree->copies[copy], files);
+    return true;
+}
+
+const char *scratch_tree_path(const ScratchTree *tree, TreeCopy copy)
+{
+    return tree->copies[copy];
+}
+
 ScratchTree *scratch_tree_open(const char *folder, GError **error)
 {
-    g_autoptr(GHashTable) files = folder_list(folder, error);
-    if (!files)
-        return NULL;
     ScratchTree *tree = g_new0(ScratchTree, 1);
     tree->original = g_strdup(folder);
     tree->signal_fd = signals_take_over();
@@ -70,13 +80,12 @@ ScratchTree *scratch_tree_open(const char *folder, GError **error)
     if (tree->scratch) {
         tree->copies[COPY_BASELINE] = g_build_filename(tree->scratch, "kept", NULL);
         tree->copies[COPY_TRIAL] = g_build_filename(tree->scratch, "trial", NULL);
-        tree->active = g_build_filename(tree->scratch, "copy", NULL);
+        tree->copies[COPY_ACTIVE] = g_build_filename(tree->scratch, "copy", NULL);
     }
-    if (!tree->scratch || !copy_project(folder, tree->copies[COPY_BASELINE], error)) {
+    if (!tree->scratch || !make_copy(tree, COPY_BASELINE, error)) {
         scratch_tree_close(tree);
         return NULL;
     }
-    touch_sources(tree->copies[COPY_BASELINE], files);
     return tree;
 }
 
@@ -93,7 +102,7 @@ void scratch_tree_close(ScratchTree *tree)
     g_free(tree->original);
     g_free(tree->copies[COPY_BASELINE]);
     g_free(tree->copies[COPY_TRIAL]);
-    g_free(tree->active);
+    g_free(tree->copies[COPY_ACTIVE]);
     g_free(tree);
 }
 
@@ -110,6 +119,12 @@ bool scratch_tree_begin_trial(ScratchTree *tree, const char *name, const GString
     folder_remove(trial);
     return folder_copy(tree->copies[COPY_BASELINE], trial, error) &&
            g_file_set_contents(path, text->str, text->len, error);
+}
+
+bool scratch_tree_begin_afresh(ScratchTree *tree, GError **error)
+{
+    folder_remove(tree->copies[COPY_TRIAL]);
+    return make_copy(tree, COPY_TRIAL, error);
 }
 
 bool scratch_tree_keep_trial(ScratchTree *tree, GError **error)
@@ -145,7 +160,7 @@ static GBytes *map(int fd, GError **error)
 
 static GBytes *map_written(const ScratchTree *tree, const char *name, GError **error)
 {
-    g_autofree char *path = g_build_filename(tree->active, name, NULL);
+    g_autofree char *path = g_build_filename(tree->copies[COPY_ACTIVE], name, NULL);
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, error);
     return file ? g_mapped_file_get_bytes(file) : NULL;
 }
@@ -182,15 +197,18 @@ static bool run_shell(ScratchTree *tree, const TrialRun *run, Execution *executi
     AUTO_FD int output = open_unlinked(tree), errors = open_unlinked(tree);
     if (output < 0 || errors < 0)
         return fail_errno(error, errno, "cannot write in %s", tree->scratch);
-    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "PWD", tree->active, TRUE);
+    g_auto(GStrv) environment =
+        g_environ_setenv(g_get_environ(), "PWD", tree->copies[COPY_ACTIVE], TRUE);
     g_autofree char *threads = g_strdup_printf("%u", run->threads);
     if (run->threads)
         environment = g_environ_setenv(environment, "OMP_NUM_THREADS", threads, TRUE);
     const char *words[] = {"/bin/sh", "-c", run->command, NULL};
     ProcessGroup group = {0};
     int64_t start_ns = clock_now();
-    if (!spawn_start(&group, &(SpawnCommand){words, tree->active, environment, -1, output, errors},
-                     error))
+    if (!spawn_start(
+            &group,
+            &(SpawnCommand){words, tree->copies[COPY_ACTIVE], environment, -1, output, errors},
+            error))
         return false;
     if (run->is_slowed)
         await_slowed(tree, &group, run->limit_ns);
@@ -208,10 +226,10 @@ static bool run_shell(ScratchTree *tree, const TrialRun *run, Execution *executi
 static bool execute(ScratchTree *tree, TreeCopy copy, const TrialRun *run, Execution *execution,
                     GError **error)
 {
-    if (!move(tree->copies[copy], tree->active, error) ||
-        !(execution->before = folder_list(tree->active, error)) ||
+    if (!move(tree->copies[copy], tree->copies[COPY_ACTIVE], error) ||
+        !(execution->before = folder_list(tree->copies[COPY_ACTIVE], error)) ||
         !run_shell(tree, run, execution, error) ||
-        !(execution->after = folder_list(tree->active, error)))
+        !(execution->after = folder_list(tree->copies[COPY_ACTIVE], error)))
         return false;
     execution->written = file_list_changes(execution->before, execution->after);
     return true;
@@ -251,7 +269,7 @@ bool scratch_tree_build(ScratchTree *tree, TreeCopy copy, const char *command, T
         build->uses_openmp = contents && (find_text(contents, "GOMP_parallel") ||
                                           find_text(contents, "__kmpc_fork_call"));
     }
-    if (!move(tree->active, tree->copies[copy], error))
+    if (!move(tree->copies[COPY_ACTIVE], tree->copies[copy], error))
         return false;
     build->failure = execution.wait_status ? describe_failure(&execution) : NULL;
     return true;
@@ -261,7 +279,7 @@ bool scratch_tree_build(ScratchTree *tree, TreeCopy copy, const char *command, T
 static bool undo_write(const ScratchTree *tree, const Execution *execution, const char *name,
                        GError **error)
 {
-    g_autofree char *path = g_build_filename(tree->active, name, NULL);
+    g_autofree char *path = g_build_filename(tree->copies[COPY_ACTIVE], name, NULL);
     g_autofree char *original = g_build_filename(tree->original, name, NULL);
     unlink(path);
     return !g_hash_table_contains(execution->before, name) ||
@@ -314,5 +332,6 @@ Results *scratch_tree_run(ScratchTree *tree, TreeCopy copy, const TrialRun *run,
         results_add(results, execution.written->pdata[i], contents);
     }
     add_files_outside(results, run->command, outside);
-    return move(tree->active, tree->copies[copy], error) ? g_steal_pointer(&results) : NULL;
+    return move(tree->copies[COPY_ACTIVE], tree->copies[copy], error) ? g_steal_pointer(&results)
+                                                                      : NULL;
 }

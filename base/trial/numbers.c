@@ -1,4 +1,4 @@
-#include "depprof/openmp/verify/numbers.h"
+#include "base/trial/numbers.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
-#include "depprof/openmp/verify/results.h"
+#include "base/trial/results.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "base/exit_status.h"
-#include "depprof/openmp/verify/numbers.h"
+#include "base/trial/numbers.h"
 
 enum {
     SHOWN_BYTES = 60,
