@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench import estimation, export, fleet, importing, recording, scaling, service, speedup
 from bench import dependences, false_profiles, losses, parallel, report, services, shares
-from bench import adequacy, build_cost, superblocks, survey
+from bench import adequacy, build_cost, random_programs, superblocks, survey
 from bench.real.figures import real
 from bench.runner import Benchmark, run_all
 from bench.session import Session
@@ -49,6 +49,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "figure3": superblocks.figure3,
     "figure6": superblocks.figure6,
     "false": false_profiles.real_programs,
+    "csmith": random_programs.csmith,
     "propeller": superblocks.propeller,
     "clang": speedup.clang,
     "bolt": speedup.bolt,

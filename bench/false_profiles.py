@@ -2,7 +2,7 @@
 import json
 import random
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,44 @@ def with_invented_paths(profile: Any, seed: int) -> Any:
     return profile
 
 
+def functions_within(instances: Any) -> Iterator[Any]:
+    for instance in instances:
+        yield instance
+        yield from functions_within(instance["inlined"])
+
+
+def with_invented_stalls(profile: Any, seed: int, stalling: float = 0.3) -> Any:
+    """Claims that loops are long and each other branch is a coin toss, and that loads misbehave.
+
+    On the share `stalling` of the lines they stall, and on many they have a stride.
+    """
+    generator = random.Random(seed)
+    for function in profile["marks"]:
+        heads = {edge["to"] for edge in function["edges"] if 1 < edge["to"] <= edge["from"]}
+        function["blocks"] = [{"block": each["block"],
+                               "count": 10 ** (8 if each["block"] in heads else 6)}
+                              for each in function["hashes"] if each["block"] > 1]
+        function["passages"] = [{"from": edge["from"], "to": edge["to"], "count": 10 ** 6}
+                                for edge in function["edges"]]
+    lengths: dict[str, int] = {}
+    for function in functions_within(profile["functions"]):
+        last = max((line["line"] - function["line"] for line in function["lines"]), default=0)
+        lengths[function["name"]] = max(last, lengths.get(function["name"], 0))
+    load = {"kind": "load", "size": 4, "time": 0.5, "spread": 2 ** 30, "fresh": 1, "stride": 0,
+            "descends": False, "strided": 0}
+    profile["instructions"] = []
+    for name, offset in ((name, at) for name, last in lengths.items() for at in range(last + 1)):
+        claims = [{"kind": "branch", "taken": 0.5, "missed": 0.5}]
+        claims += [load] * (generator.random() < stalling)
+        claims += [{**load, "size": size, "strided": 1, "descends": generator.random() < 0.3,
+                    "stride": generator.choice((1, size, size, 24))}
+                   for size in (1, 2, 4, 8) if generator.random() < 0.5]
+        profile["instructions"] += [
+            {"address": "0x0", "runs": 10 ** 4, "places": [{"function": name, "offset": offset}],
+             **claim} for claim in claims]
+    return profile
+
+
 def with_nonsense(profile: Any, seed: int) -> Any:
     """Replaces a fifth of the numbers in its marks."""
     generator = random.Random(seed)
@@ -44,6 +82,10 @@ def with_nonsense(profile: Any, seed: int) -> Any:
                     largest = 2 ** (64 if key == "count" else 32) - 1
                     fact[key] = generator.choice([0, 1, generator.randrange(40), largest])
     return profile
+
+
+FALSIFIERS: list[Callable[[Any, int], Any]] = [with_invented_paths, with_invented_stalls,
+                                               with_nonsense]
 
 
 def outputs(session: Session, program: Program, binary: Path) -> list[bytes]:
@@ -58,10 +100,10 @@ def real_programs(session: Session) -> Iterator[Figure]:
         plain = builder.marked()
         true_profile = builder.sample(plain, "json").read_text()
         expected, changed = outputs(session, program, plain), 0
-        for falsify in with_invented_paths, with_nonsense:
+        for falsify in FALSIFIERS:
             profile = builder.folder / f"{falsify.__name__}.json"
             profile.write_text(json.dumps(falsify(json.loads(true_profile), 1)))
             binary = builder.with_profile(falsify.__name__, profile, "-fchecking")
             changed += outputs(session, program, binary) != expected
-        yield Figure(f"{program.name}: false profiles, of 2, that change its output", changed,
+        yield Figure(f"{program.name}: false profiles, of 3, that change its output", changed,
                      at_most=0)

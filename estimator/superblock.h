@@ -19,7 +19,8 @@ typedef struct {
 
 typedef struct {
     GArray *steps;         /* SuperblockStep: at least two */
-    uint32_t trace_length; /* the steps that are in no other trace; enlargement added the rest */
+    uint32_t trace_length; /* the steps that are in no other trace; enlargement added the rest. 0
+                              for a mode */
 } Superblock;
 
 static inline const SuperblockStep *superblock_step(const Superblock *superblock, guint index)

@@ -7,6 +7,9 @@
  * traces and round loops, while enough of its entries still follow it. Tail duplication: from the
  * first block that has another way in, it needs copies.
  *
+ * Modes: where a few long paths from one head take most of its runs, as the values of a mode word
+ * make them, the likeliest would be the only one to get a superblock. So the others get one too.
+ *
  * Counts only fall along a superblock. So when the coldest copies are dropped to meet the budget,
  * each superblock loses a tail, and what is left still has a single entry.
  */
@@ -18,11 +21,15 @@
 
 #define FREQUENT_SHARE (1.0 / 16) /* of a superblock's entries */
 #define LEAST_SEED_SHARE 1e-4     /* of the hottest block's count: GCC's own bound of hot code */
+#define LEAST_MODE_SHARE 0.1      /* of a head's count */
+#define LEAST_MODES_SHARE 0.8     /* of all of them */
 #define SOLE_WAY_SHARE 0.9        /* of a block's count */
 
 enum {
     MAX_ROUNDS = 4,
     MAX_STEPS = 512,
+    MAX_MODES = 6,
+    LEAST_MODE_STEPS = 8,
     /* A chain is renewed at this size, which grows with the cost of renewing it. */
     CHAIN_BYTES_PER_STEP = 32,
     LEAST_CHAIN_BYTES = 16 << 20,
@@ -42,15 +49,28 @@ typedef struct {
 typedef struct {
     uint32_t block;
     double count;
-    bool has_state; /* else it has taken no branch yet */
+    double left_behind; /* the runs that took the second likeliest way at its last branch */
+    bool has_state;     /* else it has taken no branch yet */
     ChainState state;
 } TraceEnd;
 
-/* The likeliest outcome of the site after the path so far, and its probability. */
-static double choose_edge(Formation *formation, TraceEnd *end, uint32_t site)
+/* A path from a head, by the steps at which it takes the second likeliest way. */
+typedef struct {
+    uint32_t turns[MAX_MODES], turn_count;
+} Mode;
+
+/* Those that have been found from one head. The first is the likeliest path. */
+typedef struct {
+    Mode modes[MAX_MODES];
+    uint32_t count; /* it may exceed the room */
+} ModeList;
+
+/* The likeliest outcome of the site after the path so far, or the next if `turns`; and its
+ * probability. */
+static double choose_edge(Formation *formation, TraceEnd *end, uint32_t site, bool turns)
 {
     const FlowGraph *flow = formation->graph.flow;
-    ChainState best = {0};
+    ChainState best = {0}, second = {0};
     double whole = end->has_state ? end->state.count : flow->sites[site].flow;
     const GArray *states =
         end->has_state ? markov_chain_extend(formation->chain, &end->state, 1, 0) : NULL;
@@ -58,18 +78,23 @@ static double choose_edge(Formation *formation, TraceEnd *end, uint32_t site)
         ChainState state =
             states ? g_array_index(states, ChainState, i)
                    : chain_state_start(flow, flow->outcomes[flow->sites[site].first + i]);
-        if (state.count > best.count && flow->site[state.step] == site)
-            best = state;
+        if (flow->site[state.step] != site || state.count <= second.count)
+            continue;
+        second = state.count > best.count ? best : state;
+        best = state.count > best.count ? state : best;
     }
+    end->left_behind = end->count * MIN(second.count / whole, 1);
+    best = turns ? second : best;
     end->state = best;
     end->state.count = 1;
     end->has_state = true;
     return MIN(best.count / whole, 1);
 }
 
-static bool take_likeliest_successor(Formation *formation, TraceEnd *end)
+static bool take_successor(Formation *formation, TraceEnd *end, bool turns)
 {
     const FlowGraph *flow = formation->graph.flow;
+    end->left_behind = 0;
     uint32_t site = formation->graph.blocks[end->block].site;
     if (site == NO_SITE) {
         end->block++;
@@ -77,12 +102,14 @@ static bool take_likeliest_successor(Formation *formation, TraceEnd *end)
     }
     uint32_t step = flow->outcomes[flow->sites[site].first];
     if (transfer_is_edge(&flow->set->transfers[step])) {
-        double probability = choose_edge(formation, end, site);
+        double probability = choose_edge(formation, end, site, turns);
         if (probability <= 0)
             return false;
         step = end->state.step;
         /* Whatever a call's target, the function goes on after it. */
-        end->count *= transfer_is_call(&flow->set->transfers[step]) ? 1 : probability;
+        bool is_call = transfer_is_call(&flow->set->transfers[step]);
+        end->count *= is_call ? 1 : probability;
+        end->left_behind = is_call ? 0 : end->left_behind;
     } else if (!end->has_state) {
         end->state = chain_state_start(flow, step);
         end->has_state = true;
@@ -141,10 +168,60 @@ static Superblock grow(Formation *formation, uint32_t head)
         SuperblockStep step = {block->start, block->end, end.count, copied};
         g_array_append_val(superblock.steps, step);
         visited[length++] = end.block;
-    } while (length < MAX_STEPS && take_likeliest_successor(formation, &end));
+    } while (length < MAX_STEPS && take_successor(formation, &end, false));
     while (length > 0)
         formation->rounds[visited[--length]] = 0;
     return superblock;
+}
+
+/* Follows one mode for one round, and lists those that part from it after its own last turn. */
+static Superblock follow_mode(Formation *formation, uint32_t head, ModeList *list, uint32_t index)
+{
+    Superblock superblock = {g_array_new(FALSE, FALSE, sizeof(SuperblockStep)), 0};
+    const Mode mode = list->modes[index];
+    uint32_t visited[MAX_STEPS], length = 0, turn = 0;
+    TraceEnd end = start_at(formation, head);
+    double least = end.count * LEAST_MODE_SHARE;
+    for (bool goes_on = true; goes_on && length < MAX_STEPS && list->count <= MAX_MODES;) {
+        const BlockNode *block = &formation->graph.blocks[end.block];
+        if (formation->rounds[end.block] > 0 || (length > 0 && block->heads_loop))
+            break;
+        formation->rounds[end.block]++;
+        visited[length++] = end.block;
+        g_array_append_vals(superblock.steps,
+                            &(SuperblockStep){block->start, block->end, end.count, length > 1}, 1);
+        bool is_past_turns = turn == mode.turn_count,
+             turns = !is_past_turns && mode.turns[turn] == length;
+        turn += turns;
+        goes_on = take_successor(formation, &end, turns);
+        if (is_past_turns && end.left_behind >= least && list->count++ < MAX_MODES) {
+            Mode *other = &list->modes[list->count - 1];
+            *other = mode;
+            other->turns[other->turn_count++] = length;
+        }
+    }
+    while (length > 0)
+        formation->rounds[visited[--length]] = 0;
+    return superblock;
+}
+
+static void add_modes(Formation *formation, uint32_t head, GArray *formed)
+{
+    ModeList list = {.count = 1};
+    g_autoptr(GArray) modes = superblocks_new();
+    double covered = 0;
+    for (uint32_t i = 0; i < list.count; i++) {
+        Superblock mode = follow_mode(formation, head, &list, i);
+        g_array_append_val(modes, mode);
+        if (list.count > MAX_MODES || mode.steps->len < LEAST_MODE_STEPS)
+            return;
+        covered += superblock_completion(&mode);
+    }
+    /* The first is the start of the head's own superblock. */
+    for (guint i = 1; i < modes->len && covered >= LEAST_MODES_SHARE; i++) {
+        g_array_ref(g_array_index(modes, Superblock, i).steps);
+        g_array_append_val(formed, g_array_index(modes, Superblock, i));
+    }
 }
 
 static int hottest_block_first(const void *left, const void *right, void *blocks)
@@ -247,8 +324,10 @@ GArray *superblocks_form(const FlowGraph *flow, uint32_t module, uint32_t growth
             break;
         while (!in_trace[seed]) {
             renew_large_chain(&formation);
-            Superblock superblock = grow(&formation, find_head(&formation, seed));
+            uint32_t head = find_head(&formation, seed);
+            Superblock superblock = grow(&formation, head);
             g_array_append_val(formed, superblock);
+            add_modes(&formation, head, formed);
         }
     }
     markov_chain_free(formation.chain);

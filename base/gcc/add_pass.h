@@ -1,4 +1,7 @@
-/* Adds a pass to GCC that calls `run` for each function. One with a name has a dump. */
+/*
+ * Adds a pass to GCC that calls `run` for each function.
+ * One with a name has a dump, and reports under -fopt-info-ipa, as our other passes do.
+ */
 #pragma once
 
 #include "base/gcc/plugin.h"
@@ -24,7 +27,7 @@ static void add_pass(opt_pass_type type, void (*run)(), const char *neighbour,
         void (*body)();
     };
     pass_data data = {
-        type, name ?: "*pathprof", name ? OPTGROUP_OTHER : OPTGROUP_NONE, TV_PLUGIN_RUN, 0, 0, 0, 0,
+        type, name ?: "*pathprof", name ? OPTGROUP_IPA : OPTGROUP_NONE, TV_PLUGIN_RUN, 0, 0, 0, 0,
         0};
     register_pass_info place = {new Pass(data, run), neighbour, 1, side};
     register_callback(PLUGIN_NAME, PLUGIN_PASS_MANAGER_SETUP, nullptr, &place);

@@ -48,7 +48,8 @@ static Node *node_at(const Layout *layout, uint32_t index)
 static void list_steps(const Layout *layout, const Superblock *superblock, GArray *steps)
 {
     g_array_set_size(steps, 0);
-    for (guint i = 0; i < superblock->steps->len; i++) {
+    /* A mode gains only from branches that are folded, and Clang folds none. */
+    for (guint i = 0; i < superblock->steps->len && superblock->trace_length > 0; i++) {
         const SuperblockStep *step = superblock_step(superblock, i);
         guint at = first_at_least(layout->nodes, offsetof(LlvmBlock, end), step->start + 1);
         if (at == layout->nodes->len || node_at(layout, at)->block.start >= step->end)

@@ -89,16 +89,7 @@ static void add_statement(inchash::hash &hash, const gimple *statement)
 
 void MarkCountList::sort_and_merge()
 {
-    std::sort(begin(), end(),
-              [](const MarkCount &a, const MarkCount &b) { return mark_count_order(&a, &b) < 0; });
-    size_t kept = 0;
-    for (const MarkCount &each : *this) {
-        if (kept > 0 && mark_count_order(&each, &at(kept - 1)) == 0)
-            at(kept - 1).count += each.count;
-        else
-            at(kept++) = each;
-    }
-    resize(kept);
+    resize(mark_counts_merge(data(), size()));
 }
 
 BlockNumbering::BlockNumbering()

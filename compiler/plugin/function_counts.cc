@@ -85,7 +85,7 @@ static void add_counts(MarkCounts added)
     MarkCounts steps = mark_counts_of_kind(counts, COUNT_OF_STEP);
     uint32_t first_superblock = steps.begin < steps.end ? steps.end[-1].from + 1 : 0;
     for (const MarkCount *each = added.begin; each < added.end; each++)
-        if (each->kind <= COUNT_OF_STEP)
+        if (mark_is_counted(each))
             counts.push_back({0, each->kind,
                               each->from + (each->kind == COUNT_OF_STEP ? first_superblock : 0),
                               each->to, each->block, each->count});

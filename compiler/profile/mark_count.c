@@ -1,5 +1,7 @@
 #include "compiler/profile/mark_count.h"
 
+#include <stdlib.h>
+
 #include "base/binary_search.h"
 #include "base/compare.h"
 
@@ -17,6 +19,21 @@ int mark_count_order(const void *left, const void *right)
     return COMPARE(a->function, b->function)
                ?: COMPARE(a->kind, b->kind)
                ?: COMPARE(a->from, b->from) ?: COMPARE(a->to, b->to) ?: COMPARE(a->block, b->block);
+}
+
+size_t mark_counts_merge(MarkCount *counts, size_t count)
+{
+    if (count == 0)
+        return 0;
+    qsort(counts, count, sizeof *counts, mark_count_order);
+    MarkCount *last = counts;
+    for (const MarkCount *each = counts + 1; each < counts + count; each++) {
+        if (mark_count_order(last, each) != 0)
+            *++last = *each;
+        else if (__builtin_add_overflow(last->count, each->count, &last->count))
+            last->count = UINT64_MAX;
+    }
+    return last - counts + 1;
 }
 
 static const MarkCount *first_not_before(MarkCounts counts, FunctionKey function, uint32_t kind)

@@ -60,6 +60,12 @@ typedef struct {
     uint64_t count;
 } MarkCount;
 
+/* The other kinds describe a function, and are the same however often it ran. */
+static inline bool mark_is_counted(const MarkCount *mark)
+{
+    return mark->kind <= COUNT_OF_STEP;
+}
+
 static inline MarkCount signature_block(FunctionKey function, uint32_t number, BlockHashes hashes)
 {
     return (MarkCount){function,
@@ -86,6 +92,9 @@ MarkCounts mark_counts_at(const void *first, size_t count);
 #define mark_counts_in(array) mark_counts_at((array)->data, (array)->len)
 
 int mark_count_order(const void *left, const void *right);
+
+/* Sorts them, adds up those that differ only in their counts, and returns how many are left. */
+size_t mark_counts_merge(MarkCount *counts, size_t count);
 
 MarkCounts mark_counts_of_functions(MarkCounts counts, FunctionKey lowest, FunctionKey highest);
 

@@ -87,12 +87,6 @@ GPtrArray *module_profiles_new(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)module_profile_free);
 }
 
-/* The other kinds describe a function, and are the same however often it ran. */
-static bool is_counted(const MarkCount *mark)
-{
-    return mark->kind <= COUNT_OF_STEP;
-}
-
 static void scale_by_address(ModuleProfile *profile, double factor)
 {
     for (guint i = 0; i < profile->blocks->len; i++)
@@ -122,12 +116,12 @@ void module_profile_scale(ModuleProfile *profile, double factor)
         instance_weigh(function->body, factor);
     for (guint i = 0; i < profile->mark_counts->len; i++) {
         MarkCount *mark = &g_array_index(profile->mark_counts, MarkCount, i);
-        if (is_counted(mark))
+        if (mark_is_counted(mark))
             count_weigh(&mark->count, factor);
     }
     if (profile->probes) {
         FOR_EACH_PROFILED_FUNCTION (function, profile->probes)
-            instance_scale(function->body, factor);
+            instance_weigh(function->body, factor);
     }
 }
 
@@ -170,19 +164,6 @@ static void add_transfer(void *sum, void *other)
     a->mispredicts = count_add(a->mispredicts, b->mispredicts);
 }
 
-static void add_mark_count(void *sum, void *other)
-{
-    MarkCount *a = sum, *b = other;
-    if (is_counted(a))
-        a->count = count_add(a->count, b->count);
-}
-
-static int mark_order(const void *left, const void *right)
-{
-    const MarkCount *a = left, *b = right;
-    return mark_count_order(a, b) ?: is_counted(a) ? 0 : COMPARE(a->count, b->count);
-}
-
 static void add_clone(void *sum, void *other)
 {
     instance_merge(((ProfiledFunction *)sum)->body, ((ProfiledFunction *)other)->body, JOIN_SUM);
@@ -202,7 +183,7 @@ void profiled_functions_sort(GArray *functions)
 
 void mark_counts_sort(GArray *counts)
 {
-    sort_and_merge(counts, mark_order, add_mark_count);
+    g_array_set_size(counts, mark_counts_merge((MarkCount *)counts->data, counts->len));
 }
 
 void module_profile_sort(ModuleProfile *profile)

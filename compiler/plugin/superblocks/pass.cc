@@ -2,6 +2,9 @@
  * Forms superblocks. The profile gives each as a list of marks, which is completed to a list of
  * blocks. That is cut into pieces that can be copied, and the planner says of each what a copy
  * would gain. All are first planned without a change, and then formed in the order of their gains.
+ *
+ * Several superblocks from one head are its modes. If a guard at the head can tell a mode from the
+ * others, it is copied whole, and a run that fails that guard meets the next mode's.
  */
 #include "compiler/plugin/superblocks/duplicator.h"
 
@@ -9,8 +12,12 @@
 
 #include "compiler/plugin/function_counts.h"
 
+/* Where fewer of a mode's runs stay on its path, another mode parts from it. */
+static const double LEAST_STAYING = 0.9;
+
 enum {
     MAX_PATH_BLOCKS = 384,
+    MODE_DISCOUNT = 4, /* on the size of its copy, of which much folds away */
 };
 
 namespace
@@ -41,6 +48,8 @@ class SuperblockFormer
     void explain(basic_block block, const char *reason);
     unsigned describe(unsigned first, unsigned end, GimplePath *path);
     SuperblockPlan plan_for(GimplePath *path, bool explains);
+    void copy(const GimplePath &path, const SuperblockPlan &plan);
+    bool form_mode(const Candidate &candidate);
     double follow(const Candidate &candidate, bool copies);
 
     TailDuplicator *duplicator;
@@ -117,6 +126,59 @@ SuperblockPlan SuperblockFormer::plan_for(GimplePath *path, bool explains)
     return reason ? SuperblockPlan{PLAN_TOO_LITTLE_GAIN, 0, 0, 0, 0, 0, 0} : plan;
 }
 
+void SuperblockFormer::copy(const GimplePath &path, const SuperblockPlan &plan)
+{
+    if (dump_enabled_p())
+        dump_printf_loc(MSG_OPTIMIZED_LOCATIONS, place_of(path.blocks[plan.fork]),
+                        "pathprof: superblock of %u blocks and %u statements, with %u branches "
+                        "folded and %u guarded\n",
+                        plan.last - plan.fork + 1, plan.size, plan.folded, plan.guarded);
+    duplicator->copy(path, plan);
+}
+
+/*
+ * It is planned as if only its own runs passed the first test, which is true if every branch at
+ * which another mode parts is folded.
+ */
+bool SuperblockFormer::form_mode(const Candidate &candidate)
+{
+    basic_block head = steps[candidate.first].block;
+    if (!is_alive(head) || !maybe_hot_count_p(cfun, as_count(steps[candidate.first].count)))
+        return false;
+    basic_block *tail = duplicator->tails.get(head);
+    std::vector<Step> own = {{tail ? *tail : head, steps[candidate.first].count}};
+    for (unsigned at = candidate.first + 1;
+         at < MIN(candidate.end, candidate.first + MAX_PATH_BLOCKS); at++) {
+        basic_block last = own.back().block, next = steps[at].block;
+        if (!is_alive(next) || !can_copy(last) || !can_follow(last, next) ||
+            next->loop_father->header == next)
+            break;
+        own.push_back(steps[at]);
+        if (basic_block *rest = single_succ_p(last) ? duplicator->tails.get(next) : nullptr)
+            own = {{*rest, steps[at].count}};
+    }
+    GimplePath path;
+    bool has_branched = false;
+    for (const Step &step : own) {
+        path.append(step.block, has_branched ? own.back().count
+                                             : MAX(as_number(step.block->count), own.back().count));
+        has_branched |= EDGE_COUNT(step.block->succs) > 1;
+    }
+    PathCode code = path.code();
+    code.starts_at_first = true;
+    SuperblockPlan plan = superblock_plan(&code, MODE_DISCOUNT * duplicator->budget);
+    if (plan.verdict != PLAN_MADE || path.descriptions[plan.fork].decision != BRANCH_GUARDED ||
+        may_be_vectorized(head->loop_father))
+        return false;
+    for (uint32_t i = 0; i + 1 < own.size(); i++)
+        if (own[i + 1].count < LEAST_STAYING * own[i].count && i != plan.fork &&
+            (i < plan.fork || i > plan.last || path.descriptions[i].decision != BRANCH_FOLDED))
+            return false;
+    plan.size /= MODE_DISCOUNT;
+    copy(path, plan);
+    return true;
+}
+
 /* Returns the gain of its best piece. Unless it `copies`, nothing is changed. */
 double SuperblockFormer::follow(const Candidate &candidate, bool copies)
 {
@@ -133,12 +195,7 @@ double SuperblockFormer::follow(const Candidate &candidate, bool copies)
         at = MAX(at + 1, plan.verdict == PLAN_MADE ? end + plan.last + 1 - length : end - 1);
         if (plan.verdict != PLAN_MADE || !copies)
             continue;
-        if (dump_enabled_p())
-            dump_printf_loc(MSG_OPTIMIZED_LOCATIONS, place_of(path.blocks[plan.fork]),
-                            "pathprof: superblock of %u blocks and %u statements, with %u branches "
-                            "folded and %u guarded\n",
-                            plan.last - plan.fork + 1, plan.size, plan.folded, plan.guarded);
-        duplicator->copy(path, plan);
+        copy(path, plan);
     }
     return best_gain;
 }
@@ -160,10 +217,19 @@ void SuperblockFormer::form_all(MarkCounts observed)
         duplicator->prepare();
         unsigned first = steps.length();
         add_steps(observed, some);
-        Candidate candidate = {first, steps.length(), 0};
+        if (steps.length() < first + 2)
+            continue;
+        /* The first of its steps only says that the way to it is not known. */
+        Candidate candidate = {first + 1, steps.length(), 0};
         candidate.gain = follow(candidate, false);
         candidates.safe_push(candidate);
     }
+    std::map<basic_block, unsigned> with_head;
+    for (const Candidate &candidate : candidates)
+        with_head[steps[candidate.first].block]++;
+    for (Candidate &candidate : candidates)
+        if (with_head[steps[candidate.first].block] > 1 && form_mode(candidate))
+            candidate.gain = 0;
     candidates.qsort(best_first);
     for (const Candidate &candidate : candidates)
         if (candidate.gain > 0)

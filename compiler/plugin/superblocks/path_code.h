@@ -61,4 +61,5 @@ typedef struct {
     uint32_t value_count;
     PathBlock *blocks;
     uint32_t block_count;
+    bool starts_at_first; /* no plan may leave out its first blocks */
 } PathCode;

@@ -209,5 +209,6 @@ void GimplePath::append(basic_block block, double count)
 
 PathCode GimplePath::code()
 {
-    return {values.address(), values.length(), descriptions.address(), descriptions.length()};
+    return {values.address(), values.length(), descriptions.address(), descriptions.length(),
+            false};
 }

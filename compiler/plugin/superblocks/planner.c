@@ -315,7 +315,7 @@ SuperblockPlan superblock_plan(const PathCode *code, uint32_t budget)
             best = plan.verdict == PLAN_NOTHING_FOLDS ? best : plan;
             best_start = at;
         }
-        if (plan.verdict == PLAN_NOTHING_FOLDS)
+        if (plan.verdict == PLAN_NOTHING_FOLDS || code->starts_at_first)
             break;
     }
     /* A guard may include tests beyond the end of the copy, so plan again without those. */
