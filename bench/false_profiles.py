@@ -39,19 +39,22 @@ def functions_within(instances: Any) -> Iterator[Any]:
         yield from functions_within(instance["inlined"])
 
 
-def with_invented_stalls(profile: Any, seed: int, stalling: float = 0.3) -> Any:
-    """Claims that loops are long and each other branch is a coin toss, and that loads misbehave.
-
-    On the share `stalling` of the lines they stall, and on many they have a stride.
-    """
-    generator = random.Random(seed)
+def with_even_branches(profile: Any) -> Any:
+    """Claims that every edge is taken equally often."""
     for function in profile["marks"]:
-        heads = {edge["to"] for edge in function["edges"] if 1 < edge["to"] <= edge["from"]}
-        function["blocks"] = [{"block": each["block"],
-                               "count": 10 ** (8 if each["block"] in heads else 6)}
+        function["blocks"] = [{"block": each["block"], "count": 10 ** 6}
                               for each in function["hashes"] if each["block"] > 1]
         function["passages"] = [{"from": edge["from"], "to": edge["to"], "count": 10 ** 6}
                                 for edge in function["edges"]]
+    return profile
+
+
+def with_invented_stalls(profile: Any, seed: int, stalling: float = 0.3) -> Any:
+    """Claims that history predicts no branch, and that many loads have strides.
+
+    On the share `stalling` of the lines, loads stall.
+    """
+    generator = random.Random(seed)
     lengths: dict[str, int] = {}
     for function in functions_within(profile["functions"]):
         last = max((line["line"] - function["line"] for line in function["lines"]), default=0)

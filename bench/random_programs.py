@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.false_profiles import with_invented_paths, with_invented_stalls
+from bench.false_profiles import with_even_branches, with_invented_paths, with_invented_stalls
 from bench.figures import Figure
 from bench.session import NotMeasured, Session
 
@@ -16,7 +16,7 @@ PROGRAMS = 2000
 # Volatile accesses would keep most code from being touched.
 CSMITH = ["csmith", "--max-funcs", "3", "--max-block-depth", "4", "--max-expr-complexity", "5",
           "--no-volatiles", "--no-volatile-pointers", "--concise"]
-COMPILER = ["gcc", "-O2", "-w", "-I/usr/include/csmith", "-DCSMITH_MINIMAL", "app.c"]
+COMPILER = ["gcc", "-O2", "-w", "-I/usr/include/csmith", "app.c"]
 MOST_SECONDS = 0.2  # some of its programs never end
 REPORTS = {"superblocks": "superblock of", "branches removed": "replaced by conditional moves",
            "prefetches": "pathprof: prefetching"}
@@ -43,8 +43,11 @@ def try_program(session: Session, seed: int, tally: collections.Counter[str]) ->
                           "--format", "json", "--force", "-o", "-")
     for file in folder.glob(f"{database.name}*"):
         file.unlink()
-    invented = with_invented_stalls(json.loads(true), seed)
-    if seed % 2:
+    # Prefetches need the long loops of the true counts, and the others need hot branches.
+    invented = with_invented_stalls(json.loads(true), seed, 0.3 if seed % 3 else 1)
+    if seed % 3:
+        invented = with_even_branches(invented)
+    if seed % 3 == 2:
         invented = with_invented_paths(invented, seed)
     tally["programs"] += 1
     for text in true, json.dumps(invented):

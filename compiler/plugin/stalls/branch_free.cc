@@ -18,6 +18,7 @@
 /* clang-format off */
 #include <alias.h>
 #include <tree-cfgcleanup.h>
+#include <tree-eh.h>
 #include <tree-into-ssa.h>
 #include <tree-ssa.h>
 /* clang-format on */
@@ -87,6 +88,9 @@ static void share_join(Hammock *hammock)
     if (arms[0].into_join->dest == arms[1].into_join->dest)
         return;
     int side = only_passes_to(arms[0].into_join->dest, arms[1].into_join->dest);
+    /* Two edges from the test to one block would become one. */
+    if (!arms[side].block)
+        arms[side] = arm_at(single_pred_edge(split_edge(arms[side].into_join)));
     edge direct = arms[side].into_join;
     basic_block empty = arms[!side].into_join->dest;
     edge onward = single_succ_edge(empty);
@@ -231,6 +235,7 @@ class HammockFlattener
   private:
     tree now(tree value);
     gimple *run_until_access(int side);
+    tree merge_places(gimple *const accesses[2]);
     void merge_accesses(gimple *const accesses[2]);
     void empty_arm(const Arm &arm);
 
@@ -274,27 +279,45 @@ gimple *HammockFlattener::run_until_access(int side)
     return nullptr;
 }
 
-/* One of the two may be null. */
+/* One of the two may be null. A variable that is safe whichever way the branch goes needs no
+ * address. */
+tree HammockFlattener::merge_places(gimple *const accesses[2])
+{
+    gimple *model = accesses[0] ?: accesses[1];
+    tree places[2], addresses[2], first = now(memory_of(model));
+    for (int side = 0; side < 2; side++)
+        places[side] = accesses[side] ? now(memory_of(accesses[side])) : NULL_TREE;
+    tree alias_type = reference_alias_ptr_type(first), type = TYPE_MAIN_VARIANT(TREE_TYPE(first));
+    bool is_pair = places[0] && places[1];
+    if (is_pair && !alias_ptr_types_compatible_p(alias_type, reference_alias_ptr_type(places[1])))
+        alias_type = ptr_type_node;
+    else if (is_pair ? DECL_P(first) && first == places[1]
+                     : !gimple_store_p(model) && DECL_P(first) && !tree_could_trap_p(first))
+        return first;
+    for (int side = 0; side < 2; side++) {
+        if (!places[side]) {
+            places[side] = create_tmp_var(type, "spare");
+            mark_addressable(places[side]);
+            /* Not every pattern of bits is a value of its type. */
+            if (!gimple_store_p(model))
+                code.add(gimple_build_assign(
+                    reference_at(&code, code.address_of(places[side]), type, alias_type),
+                    build_zero_cst(type)));
+        }
+        addresses[side] = code.address_of(places[side]);
+    }
+    return reference_at(&code, code.select(condition, addresses[0], addresses[1]), type,
+                        alias_type);
+}
+
 void HammockFlattener::merge_accesses(gimple *const accesses[2])
 {
     gimple *model = accesses[0] ?: accesses[1];
-    tree type = TYPE_MAIN_VARIANT(TREE_TYPE(memory_of(model))), places[2], stored[2];
-    tree alias_type = reference_alias_ptr_type(memory_of(model));
-    for (int side = 0; side < 2; side++) {
-        places[side] = accesses[side] ? memory_of(accesses[side]) : create_tmp_var(type, "spare");
-        if (accesses[side] &&
-            !alias_ptr_types_compatible_p(alias_type, reference_alias_ptr_type(places[side])))
-            alias_type = ptr_type_node;
-        stored[side] =
-            gimple_store_p(model) ? now(gimple_assign_rhs1(accesses[side] ?: model)) : NULL_TREE;
-    }
-    tree addresses[2];
-    for (int side = 0; side < 2; side++)
-        addresses[side] = code.expand(now(address_expression(places[side])));
-    tree reference =
-        reference_at(&code, code.select(condition, addresses[0], addresses[1]), type, alias_type);
+    tree reference = merge_places(accesses);
     if (gimple_store_p(model)) {
-        code.add(gimple_build_assign(reference, code.select(condition, stored[0], stored[1])));
+        tree value = code.select(condition, now(gimple_assign_rhs1(model)),
+                                 now(gimple_assign_rhs1(accesses[1] ?: model)));
+        code.add(gimple_build_assign(reference, value));
         return;
     }
     tree loaded = code.load(reference);

@@ -9,7 +9,7 @@
  * one of:
  *
  * - In the page of a load that the program has just made. Its value may be rubbish.
- * - In a global array, with its offset clamped to that array's size.
+ * - In a constant table, with its offset clamped to that table's size.
  * - One that a later round is sure to make (counted_loop.h), from an exact address. Where the loop
  *   has too few rounds left, all counters keep today's values, so it repeats one that has been
  * made.
@@ -382,11 +382,11 @@ Future Foresight::in_page(gimple *load, HOST_WIDE_INT step)
     return result;
 }
 
-/* The highest offset at which the load lies in its global array, or -1 if it reads none. */
+/* The highest offset at which the load lies in its constant table, or -1 if it reads none. */
 static HOST_WIDE_INT last_offset_in_table(const gimple *load)
 {
     tree table = get_base_address(gimple_assign_rhs1(load));
-    if (!VAR_P(table) || !is_global_var(table) || DECL_WEAK(table))
+    if (!VAR_P(table) || !is_global_var(table) || !TREE_READONLY(table) || DECL_WEAK(table))
         return -1;
     return MAX(int_size_in_bytes(TREE_TYPE(table)) - size_of_load(load), -1);
 }

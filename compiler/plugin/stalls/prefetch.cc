@@ -235,14 +235,16 @@ static std::vector<gimple *> list_stalled_loads()
 {
     std::vector<gimple *> loads;
     unsigned serial = 0;
-    BlockNumbering numbering;
-    for (basic_block block : numbering.blocks)
-        for (gimple *statement :
-             block->index < NUM_FIXED_BLOCKS ? std::vector<gimple *>() : statements_of(block)) {
+    std::vector<int> order(n_basic_blocks_for_fn(cfun));
+    order.resize(pre_and_rev_post_order_compute_fn(cfun, nullptr, order.data(), false));
+    for (int index : order) {
+        basic_block block = BASIC_BLOCK_FOR_FN(cfun, index);
+        for (gimple *statement : statements_of(block)) {
             gimple_set_uid(statement, serial++);
             if (!is_unlikely(block) && load_stalls(statement))
                 loads.push_back(statement);
         }
+    }
     std::reverse(loads.begin(), loads.end());
     return loads;
 }
