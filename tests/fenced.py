@@ -61,11 +61,13 @@ GUARDS = [("", ""), ("", ""),
           ("leave_if(key >= SIZE);", "for (int i = 0; i < n / 2; i++) (&LAST)[-i * UP] = POISON;"),
           ("if (n > 9999) leave_if(1);", ""),
           ("if (n % 2) continue;", "if (n % 2) middle = 0;")]
+WRITES_NEXT_KEY = ("if (i + 2 < n) keys[i + 2] = sum % SIZE;",
+                   "for (int i = 2; i < n; i++) keys[i] = POISON;")
 LEVELS = ["key", "middle[key]", "middle[middle[key]]", "table[key & 255] % SIZE", "scramble(key)",
           "middle[key * 2654435761U % divisor]", "key & 1 ? middle[key] : key / 2",
           "middle[(int)key / (int)divisor]"]
 USES = ["sum += values[at];", "values[at] += sum++;",
-        "while (values[at] % 4 == 0 && at + 1 < SIZE) sum += at++;",
+        "while (values[at] % 2 == 0 && at + 1 < SIZE) sum += at++;",
         "if (values[at] & 1) sum += at; else sum ^= key;",
         "uint32_t *maybe = values[at] & 1 ? &values[key] : 0;\n"
         "__asm__(\"\" : \"+r\"(maybe));\nif (maybe) sum += *maybe, *maybe = sum;",
@@ -75,11 +77,13 @@ USES = ["sum += values[at];", "values[at] += sum++;",
 
 
 def function(generator, number):
+    """The first ones put each guard in the loop that is easiest to prefetch through two levels."""
     head, key, goes_up = generator.choice(LOOPS)
     guard, poison = generator.choice(GUARDS)
-    if head == LOOPS[0][0] and generator.random() < 0.5:
-        guard = "if (i + 1 < n) keys[i + 1] = sum % SIZE;"
-        poison = "for (int i = 1; i < n; i++) keys[i] = POISON;"
+    level, use = generator.choice(LEVELS), generator.choice(USES)
+    if number <= len(GUARDS):
+        (head, key, goes_up), level, use = LOOPS[0], LEVELS[1], USES[2]
+        guard, poison = [*GUARDS, WRITES_NEXT_KEY][number]
     poison = poison.replace("LAST", "keys[n - 1]" if goes_up else "keys[0]")
     poison = poison.replace("UP", "1" if goes_up else "-1")
     shared = "restrict" * generator.randrange(2)
@@ -92,8 +96,8 @@ loop{number}(uint32_t *{shared} keys, uint32_t *{shared} middle, uint32_t *{shar
     {head} {{
         uint32_t key = {key};
         {guard}
-        uint32_t at = {generator.choice(LEVELS)};
-        {generator.choice(USES)}
+        uint32_t at = {level};
+        {use}
     }}
     return sum;
 }}

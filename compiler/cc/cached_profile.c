@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "base/sorted_lines.h"
 #include "compiler/cc/clang_flags.h"
+#include "compiler/cc/coin_tosses.h"
 #include "compiler/cc/function_store.h"
 #include "compiler/formats/afdo.h"
 #include "compiler/formats/llvm.h"
@@ -232,6 +233,17 @@ char *cached_profile_hints(CachedProfile *profile, GError **error)
     return obtain(profile, "hints", write_hints, profile, error);
 }
 
+static GBytes *write_coin_tosses(void *context, GError **error)
+{
+    CachedProfile *profile = context;
+    return load(profile, error) ? coin_tosses_list_units(profile->loaded) : NULL;
+}
+
+char *cached_profile_coin_tosses(CachedProfile *profile, GError **error)
+{
+    return obtain(profile, "tosses", write_coin_tosses, profile, error);
+}
+
 static GBytes *write_loops(void *context, GError **error)
 {
     CachedProfile *profile = context;
@@ -388,6 +400,8 @@ static GBytes *convert_all(void *context, GError **error)
         g_free(cached_profile_by_mark(profile, NULL));
         g_free(cached_profile_hints(profile, NULL));
     }
+    if (by_line && conversion->compiler.family == COMPILER_CLANG)
+        g_free(cached_profile_coin_tosses(profile, NULL));
     if (by_line && is_large(index))
         g_free(obtain_store(conversion, NULL));
     if (by_line)

@@ -45,6 +45,9 @@ char *cached_profile_by_mark(CachedProfile *profile, GError **error);
 
 char *cached_profile_hints(CachedProfile *profile, GError **error);
 
+/* As coin_tosses_list_units() gives them. */
+char *cached_profile_coin_tosses(CachedProfile *profile, GError **error);
+
 char *cached_profile_loops(CachedProfile *profile, GError **error);
 
 /* Any other conversion. Its context is the GArray of ProfileFile. */

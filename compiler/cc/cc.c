@@ -97,6 +97,11 @@ static int run_with_profile(const CompilerCall *call, bool must_return, void *co
     if (g_strv_contains((const char *const *)flags, PLUGIN_MARKS))
         for (char **name = how->options->without; name && *name; name++)
             words_add(builder, "-fplugin-arg-pathprof-no-%s", *name);
+    const char *const *without = (const char *const *)how->options->without;
+    if (how->compiler.family == COMPILER_CLANG && *flags &&
+        !(without && g_strv_contains(without, "branch-free")) &&
+        !flags_keep_moves(builder, call, how->profile, &error))
+        return report(error);
     g_auto(GStrv) all = g_strv_builder_end(builder);
     return compiler_run(call, all, must_return);
 }

@@ -76,8 +76,8 @@ static bool is_set_by_user(const CompilerCall *call, const char *option)
 }
 
 /* A link that optimizes reads the profile again, and Clang does not pass -mllvm on to it. */
-static void add_llvm_option(GStrvBuilder *flags, const CompilerCall *call, bool compiles,
-                            const char *option)
+void clang_flags_add_llvm_option(GStrvBuilder *flags, const CompilerCall *call, bool compiles,
+                                 const char *option)
 {
     if (is_set_by_user(call, option))
         return;
@@ -93,7 +93,7 @@ void clang_flags_to_optimize(GStrvBuilder *flags, const CompilerCall *call, Comp
 {
     g_auto(GStrv) options = llvm_options_of(clang.version);
     for (char **option = options; *option; option++)
-        add_llvm_option(flags, call, optimizes_sources, *option);
+        clang_flags_add_llvm_option(flags, call, optimizes_sources, *option);
     if (!optimizes_sources)
         return;
     /* Without it, or -g, Clang knows no linkage names by which to find inlined C++ functions. */

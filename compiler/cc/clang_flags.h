@@ -16,3 +16,8 @@ GStrv llvm_options_of(unsigned version);
 
 /* The form of the profile that serves this Clang best. */
 LlvmForm clang_form(const ModuleProfile *profile, Compiler clang, const NameRemap *remap);
+
+/* For the sources if it `compiles` them, and for a link that optimizes. The user's own value wins.
+ */
+void clang_flags_add_llvm_option(GStrvBuilder *flags, const CompilerCall *call, bool compiles,
+                                 const char *option);

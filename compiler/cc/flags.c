@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/sorted_lines.h"
 #include "compiler/cc/clang_flags.h"
+#include "compiler/cc/coin_tosses.h"
 #include "compiler/cc/diagnostics.h"
 #include "compiler/cc/notice.h"
 #include "compiler/cc/plugin.h"
@@ -211,4 +213,20 @@ GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfi
     return receipt_add_flags(flags, call, compiler, profile, sources, by_blocks, error)
                ? g_strv_builder_end(flags)
                : NULL;
+}
+
+bool flags_keep_moves(GStrvBuilder *flags, const CompilerCall *call, CachedProfile *profile,
+                      GError **error)
+{
+    const ProfileIndex *index = cached_profile_index(profile, error);
+    g_autofree char *path = index ? cached_profile_coin_tosses(profile, error) : NULL;
+    g_autoptr(GBytes) units = path ? file_map(path, error) : NULL;
+    bool keeps = units && call->sources->len > 0;
+    for (guint i = 0; keeps && i < call->sources->len; i++) {
+        g_auto(SourceMatch) source = source_match(index, call->sources->pdata[i]);
+        keeps = source.unit && coin_tosses_has_unit(units, source.unit);
+    }
+    if (keeps)
+        clang_flags_add_llvm_option(flags, call, true, "-x86-cmov-converter=false");
+    return units != NULL;
 }

@@ -82,9 +82,10 @@ static bool study_profile(Optimizer *optimizer, const char *path, GError **error
             has_coin_tosses |= instruction_is_unpredictable(each);
         }
     }
-    const char *unfit = optimizer->best.is_for_gcc ? NULL : "it needs GCC with its plugin";
-    optimizer->skipped[STEP_PREFETCH] = has_stalls ? unfit : "no load stalls";
-    optimizer->skipped[STEP_BRANCH_FREE] = has_coin_tosses ? unfit : "no branch is a coin toss";
+    if (!has_stalls || !optimizer->best.is_for_gcc)
+        optimizer->skipped[STEP_PREFETCH] =
+            has_stalls ? "it needs GCC with its plugin" : "no load stalls";
+    optimizer->skipped[STEP_BRANCH_FREE] = has_coin_tosses ? NULL : "no branch is a coin toss";
     if (!profile_adequacy(modules).is_enough)
         log_line("the profile is thin; a longer --run may gain more");
     return has_lines || fail(error, "the program has no debug information; make --build keep it");
