@@ -1,4 +1,4 @@
-/* An InstructionProfile, as schemas/instruction.schema.json defines it. */
+/* An InstructionProfile, as schemas/stalls.schema.json defines it. */
 #pragma once
 
 #include "base/instruction.h"

@@ -5,7 +5,7 @@
 
 TEST_GCCS ?= 14 16
 CONDA_GCCS ?= $(BUILD)/conda-gcc
-PLUGIN_TESTS := $(addprefix tests/e2e/test_,gcc.py gcc_counts.py plugin.py marks.py stale.py superblocks.py trust.py \
+PLUGIN_TESTS := $(addprefix tests/e2e/test_,gcc.py gcc_counts.py plugin.py marks.py stale.py stalls.py superblocks.py trust.py \
 	parallelize.py cc_commands.py cc_identity.py cc_notices.py) $(wildcard tests/e2e/test_deps_*.py)
 
 .PHONY: test-gcc

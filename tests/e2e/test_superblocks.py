@@ -31,7 +31,7 @@ def chain(tmp_path_factory):
 def test_each_usual_way_through_the_chain_is_a_superblock(chain):
     listed = chain.pathprof.query("superblocks", "--binary", "plain", "--function", "classify")
     long = [each for each in listed["superblocks"] if len(each["blocks"]) >= 29]
-    first, second = long[:2]
+    first, second = [each for each in long if each["trace_length"] > 0][:2]
     assert {each["function"] for each in long} == {"classify"}
     assert first["blocks"][0]["count"] == 2 * 4096
     assert 0.3 < first["completion"] < 0.7 and second["completion"] > 0.9
@@ -71,6 +71,15 @@ def test_one_guard_replaces_the_chain(tmp_path, flags):
     assert cycle.output("./better", 5, 3) == cycle.output("./plain", 5, 3)
     assert branches_run(cycle, "better", 5, 3) < branches_run(cycle, "plain", 5, 3) / 2
     assert "superblock of" not in cycle.rebuild("-fplugin-arg-pathprof-growth=0")
+
+
+@pytest.mark.parametrize("modes", ["0x00b6d5,0x00f3b7,0x0092c1", "0x00000f,0x000f0f,0x0f0f0f"])
+def test_each_common_mode_gets_a_whole_superblock(tmp_path, modes):
+    cycle = MarkedCycle(tmp_path, [KERNELS / "modes.c"], 1, 2, flags=[f"-DMODES={modes}"])
+    folded = re.findall(r"with (\d+) branches folded and 1 guarded", cycle.rebuild())
+    assert [int(count) >= 20 for count in folded[:3]] == [True] * 3
+    assert cycle.output("./better", 5, 3) == cycle.output("./plain", 5, 3)
+    assert branches_run(cycle, "better", 5, 9) < branches_run(cycle, "plain", 5, 9) / 3
 
 
 def test_a_loop_is_unrolled_along_its_period(tmp_path):

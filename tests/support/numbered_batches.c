@@ -18,6 +18,11 @@ void add_numbered(Store *store, const char *id, const char *host, int64_t start_
     g_array_append_vals(batch->mispredicts, &(Mispredicts){0, 1}, 1);
     g_array_append_vals(batch->ranges, &(RangeTally){number, number, {1, number + 1}}, 1);
     g_array_append_vals(batch->endings, &(EarlyEnd){number, 1, COUNTER_ENDED_FAULT, "div"}, 1);
+    /* Batches may disagree on the stride. */
+    bool is_odd = start_ns / NS_PER_SECOND % 2;
+    InstructionTally load = {number, INSTRUCTION_LOAD,  4, is_odd ? 8 : -4, 9, 3, 2,
+                             60,     .time = number + 1};
+    g_array_append_val(batch->instructions, load);
     g_array_append_vals(batch->steps, &(uint32_t){0}, 1);
     g_array_append_vals(batch->paths, &(PartialPath){0, 1, 0, number + 1}, 1);
     Location *from = location_new(number), *to = location_new(MAX_BATCHES);
@@ -67,6 +72,15 @@ BatchCounts read_batches(const char *path)
     for (guint i = 0; i < endings->len; i++) {
         const EndingPlace *place = &g_array_index(endings, EndingPlace, i);
         assert_int_equal(place->count, numbers.counts[place->location->address]);
+    }
+    g_autoptr(GArray) loads = snapshot_instructions(snapshot, NULL);
+    assert_int_equal(loads->len, profile->transfers->len);
+    for (guint i = 0; i < loads->len; i++) {
+        const InstructionTally *load = &g_array_index(loads, InstructionTally, i);
+        uint64_t number = code_vaddr(load->address), count = numbers.counts[number];
+        assert_true(load->runs == 9 * count && load->fresh == 3 * count &&
+                    load->spread_bits == 60 * count);
+        assert_true(load->time == (number + 1.0) * count && load->strided >= count);
     }
     uint64_t samples = 0;
     for (guint i = 0; i < segments->len; i++)

@@ -15,6 +15,8 @@ static Batch *valid_batch(void)
     g_array_append_vals(batch->transfer_tallies, &(Tally){1, 1}, 1);
     g_array_append_vals(batch->mispredicts, &(Mispredicts){0, 1}, 1);
     g_array_append_vals(batch->ranges, &(RangeTally){0x20, 0x30, {1, 1}}, 1);
+    g_array_append_vals(batch->instructions, &(InstructionTally){0x30, INSTRUCTION_LOAD, .runs = 2},
+                        1);
     g_array_append_vals(batch->endings, &(EarlyEnd){0x30, 1, COUNTER_SAMPLES, "nop"}, 1);
     g_array_append_vals(batch->steps, &(uint32_t){0}, 1);
     g_array_append_vals(batch->paths, &(PartialPath){.step_count = 1, .weight = 1}, 1);
@@ -49,6 +51,10 @@ static void each_value_is_checked(G_GNUC_UNUSED void **state)
     ASSERT_REFUSED(FIRST(mispredicts, Mispredicts).count = 2);
     ASSERT_REFUSED(FIRST(ranges, RangeTally).last = 0);
     ASSERT_REFUSED(FIRST(ranges, RangeTally).tally.weight = NAN);
+    ASSERT_REFUSED(FIRST(instructions, InstructionTally).kind = INSTRUCTION_BRANCH);
+    ASSERT_REFUSED(FIRST(instructions, InstructionTally).fresh = 3);
+    ASSERT_REFUSED(FIRST(instructions, InstructionTally).spread_bits = 1);
+    ASSERT_REFUSED(FIRST(instructions, InstructionTally).time = -1);
     ASSERT_REFUSED(FIRST(endings, EarlyEnd).reason = COUNTER_COUNT);
     ASSERT_REFUSED(
         memset(FIRST(endings, EarlyEnd).instruction, 'x', sizeof(EarlyEnd){0}.instruction));

@@ -372,7 +372,9 @@ static bool predict_data(const Machine *machine, uint64_t *bits, uint64_t *unkno
 static bool compare(TestBed *bed, const Case *test, struct user_regs_struct registers)
 {
     static uint64_t bits[BED_DATA_SIZE / 8], unknown[BED_DATA_SIZE / 8];
+    static unsigned runs;
     randomize(test, &registers);
+    test_bed_watch(bed, runs++ % 4 == 0);
     const Machine *machine = test_bed_interpret(bed, &registers, BUDGET);
     uint64_t end = test_bed_address(bed, machine->trace.last);
     if (machine->trace.end != COUNTER_ENDED_INSTRUCTION || *(const uint8_t *)end != INT3 ||

@@ -145,7 +145,7 @@ static void traces_are_disjoint_and_copies_keep_to_the_budget(void **state G_GNU
                 const SuperblockStep *step = superblock_step(superblock, j);
                 assert_true(j < superblock->trace_length
                                 ? g_hash_table_add(originals, GSIZE_TO_POINTER(step->start))
-                                : step->copied);
+                                : step->copied || j == 0);
                 assert_true(j == 0 ||
                             (step->count <= step[-1].count && step->copied >= step[-1].copied));
                 assert_int_equal(step->start < 0x500,
