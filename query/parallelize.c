@@ -37,7 +37,7 @@ static void tell_trial(const Proposal *proposal, const Trial *trial)
         tell(proposal, "dropped as not clearly faster: ", times);
     else if (trial->outcome == TRIAL_UNBUILT)
         tell(proposal, "dropped: the build fails: ", trial->detail);
-    else if (trial->outcome == TRIAL_WITHOUT_THREADS)
+    else if (trial->outcome == TRIAL_UNCHANGED)
         tell(proposal, "dropped: the build ignores it", NULL);
     else
         tell(proposal, "dropped: the results differ: ", trial->detail);
@@ -80,12 +80,13 @@ static GPtrArray *verify(DirectivePlan *plan, const VerifierOptions *options, GE
         g_autoptr(GString) text = proposals_apply(tried, proposal);
         Trial trial;
         if (!scratch_tree_begin_trial(verifier->tree, proposal->name, text, error) ||
-            !verifier_try(verifier, options->build, &trial, error))
+            !verifier_build(verifier, options->build, &trial, error) ||
+            !verifier_judge(verifier, &trial, error))
             return NULL;
         tell_trial(proposal, &trial);
         g_free(trial.detail);
         proposal->refusal = trial.outcome == TRIAL_KEPT ? NULL : "it failed its trial";
-        is_always_ignored &= trial.outcome == TRIAL_WITHOUT_THREADS;
+        is_always_ignored &= trial.outcome == TRIAL_UNCHANGED;
     }
     if (!is_always_ignored)
         return g_steal_pointer(&tried);

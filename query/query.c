@@ -205,7 +205,7 @@ static void warn_of_heavy_loss(const Query *query)
 {
     double lost = counters_sum(query->counters, COUNTER_GROUP_LOST);
     double taken = lost + query->counters[COUNTER_SAMPLES];
-    if (lost > LOSS_WORTH_A_WARNING * taken)
+    if (lost > LOSS_WORTH_A_WARNING * taken && !query->options.quiet)
         log_line("%s of the samples were lost, so hot code may be missing; "
                  "'pathprof status' says why",
                  figure_percent(lost, taken).text);

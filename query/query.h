@@ -19,7 +19,7 @@ typedef struct {
     SegmentFilter filter;
     const char *binary; /* the one module to look at, as query_find_module() takes it, or NULL */
     bool wants_loops;   /* chooses the advice if there is no database */
-    bool quiet;         /* do not warn of the selection */
+    bool quiet;         /* do not warn of the selection, or of lost samples */
     /* NULL, or an open query of the same database. Both then show the same committed state. */
     const Query *beside;
 } QueryOptions;

@@ -8,7 +8,7 @@
 
 #define LEAST_TIME_SHOWN 0.001
 #define LEAST_MISSED_SHOWN 0.05
-#define NOT_WATCHED "Only the sources lookahead and stop tell of these."
+#define NOT_WATCHED "Only the sources lookahead and stop, on a timer, tell of these."
 
 enum {
     LEAST_RUNS_SHOWN = 50,
@@ -71,7 +71,7 @@ StallsView stalls_view_new(SymbolizedProfile *symbols, const GArray *instruction
         symbols, {g_ptr_array_new(), g_ptr_array_new(), g_ptr_array_new()}, .top = top};
     for (guint i = 0; i < instructions->len; i++) {
         InstructionProfile *each = &g_array_index(instructions, InstructionProfile, i);
-        view.was_watched |= each->kind != INSTRUCTION_BRANCH;
+        view.was_watched |= each->kind == INSTRUCTION_ANY;
         view.misses += each->kind == INSTRUCTION_BRANCH ? misses_of(each) : 0;
         StallsList list = list_of(each);
         if (list < STALLS_LISTS && (module == ANY_MODULE || module == code_module(each->address)))

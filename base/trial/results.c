@@ -36,6 +36,7 @@ Results *results_new(int wait_status, int64_t elapsed_ns)
     Results *results = g_new(Results, 1);
     *results = (Results){wait_status,
                          elapsed_ns,
+                         NULL,
                          false,
                          g_ptr_array_new_with_free_func(g_free),
                          g_ptr_array_new_with_free_func(output_free),
@@ -47,6 +48,7 @@ void results_free(Results *results)
 {
     if (!results)
         return;
+    g_free(results->complaint);
     g_ptr_array_unref(results->timings);
     g_hash_table_unref(results->by_name);
     g_ptr_array_unref(results->outputs);

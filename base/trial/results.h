@@ -8,6 +8,7 @@
 typedef struct {
     int wait_status;
     int64_t elapsed_ns;
+    char *complaint; /* the line that says why it failed, or NULL; it is freed with the rest */
     /* Set by results_learn_timings(). */
     bool has_more_than_timings;
     GPtrArray *timings; /* in words, each line with numbers that are left out; `*` stands for one */

@@ -1,6 +1,7 @@
 #include "base/trial/scratch_tree.h"
 
 #include <fcntl.h>
+#include <fts.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -57,13 +58,63 @@ static void touch_sources(const char *folder, GHashTable *files)
     }
 }
 
+/* An absolute link into the user's folder would let a command write there. */
+static bool retarget_link(const char *path, const char *original, const char *copy, GError **error)
+{
+    g_autofree char *target = g_file_read_link(path, NULL),
+                    *real = target && *target == '/' ? g_canonicalize_filename(target, NULL) : NULL;
+    if (!real || !g_str_has_prefix(real, original) || !strchr("/", real[strlen(original)]))
+        return true;
+    g_autofree char *moved = g_strconcat(copy, real + strlen(original), NULL);
+    return (unlink(path) == 0 && symlink(moved, path) == 0) ||
+           fail_errno(error, errno, "cannot change the link %s", path);
+}
+
+/* So would a build folder of CMake or Meson, whose files hold absolute paths. It is left out. */
+static bool detach_copy(const ScratchTree *tree, char *copy, GError **error)
+{
+    FTS *walk = fts_open((char *[]){copy, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    bool is_done = walk || fail_errno(error, errno, "cannot read %s", copy);
+    for (FTSENT *entry; is_done && (entry = fts_read(walk));) {
+        if (entry->fts_info == FTS_SL || entry->fts_info == FTS_SLNONE)
+            is_done =
+                retarget_link(entry->fts_path, tree->original, tree->copies[COPY_ACTIVE], error);
+        if (entry->fts_info != FTS_D)
+            continue;
+        g_autofree char *cmake = g_build_filename(entry->fts_path, "CMakeCache.txt", NULL);
+        g_autofree char *meson = g_build_filename(entry->fts_path, "meson-private", NULL);
+        if (access(cmake, F_OK) != 0 && access(meson, F_OK) != 0)
+            continue;
+        is_done =
+            entry->fts_level > 0 ||
+            fail(error,
+                 "this folder is configured by CMake or Meson, so a copy of it would build here; "
+                 "start in a clean source folder, and configure in the --build command");
+        if (is_done && copy == tree->copies[COPY_BASELINE])
+            log_line("the copy leaves out %s, which is configured for this folder; --build must "
+                     "configure anew",
+                     entry->fts_path + strlen(copy) + 1);
+        fts_set(walk, entry, FTS_SKIP);
+        folder_remove(entry->fts_path);
+    }
+    if (walk)
+        fts_close(walk);
+    return is_done;
+}
+
 static bool make_copy(const ScratchTree *tree, TreeCopy copy, GError **error)
 {
     g_autoptr(GHashTable) files = folder_list(tree->original, error);
-    if (!files || !copy_project(tree->original, tree->copies[copy], error))
+    if (!files || !copy_project(tree->original, tree->copies[copy], error) ||
+        !detach_copy(tree, tree->copies[copy], error))
         return false;
     touch_sources(tree->copies[copy], files);
     return true;
+}
+
+bool scratch_tree_is_interrupted(const ScratchTree *tree)
+{
+    return tree->signal != 0;
 }
 
 const char *scratch_tree_path(const ScratchTree *tree, TreeCopy copy)
@@ -323,6 +374,7 @@ Results *scratch_tree_run(ScratchTree *tree, TreeCopy copy, const TrialRun *run,
     if (!execute(tree, copy, run, &execution, error))
         return NULL;
     g_autoptr(Results) results = results_new(execution.wait_status, execution.elapsed_ns);
+    results->complaint = execution.wait_status ? describe_failure(&execution) : NULL;
     results_add(results, "standard output", execution.streams[0]);
     results_add(results, "standard error", execution.streams[1]);
     for (guint i = 0; i < execution.written->len; i++) {

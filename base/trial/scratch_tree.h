@@ -22,6 +22,8 @@ typedef enum {
 ScratchTree *scratch_tree_open(const char *folder, GError **error);
 void scratch_tree_close(ScratchTree *tree);
 
+bool scratch_tree_is_interrupted(const ScratchTree *tree);
+
 /* Its absolute path. The folder around the copies is free for other files. */
 const char *scratch_tree_path(const ScratchTree *tree, TreeCopy copy);
 

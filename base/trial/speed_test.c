@@ -36,7 +36,7 @@ SpeedVerdict speed_test_add(SpeedTest *test, int64_t before_ns, int64_t after_ns
         return SPEED_UNDECIDED;
 
     /* Few rounds tell little of the noise. With this bar, about one in 20 idle changes passes. */
-    double error = speed_test_error(test), bar = 2.2 + 24.0 / (test->rounds * (test->rounds - 1.0));
+    double error = speed_test_error(test), bar = 2.4 + 30.0 / (test->rounds * (test->rounds - 1.0));
     if (test->mean >= log(LEAST_GAIN) && test->mean >= bar * error)
         return SPEED_FASTER;
     bool is_hopeless = test->mean + bar / 2 * error < log(LEAST_GAIN);

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/exit_status.h"
 #include "base/log.h"
 
 enum {
@@ -38,13 +37,11 @@ static bool run_unchanged(Verifier *verifier, GPtrArray *runs, GError **error)
         if (!results)
             return false;
         g_ptr_array_add(runs, results);
-        if (runs->len == 1 && results->wait_status != 0) {
-            g_autofree char *ending = wait_status_describe(results->wait_status);
+        if (runs->len == 1 && results->wait_status != 0)
             return fail(error,
                         "the --run command fails before any change (%s); it runs in a copy of this "
                         "folder, with no standard input",
-                        ending);
-        }
+                        results->complaint);
         if (runs->len == SERIAL_RUNS)
             verifier->limit_ns = HANG_FACTOR * results->elapsed_ns + HANG_SECONDS * NS_PER_SECOND;
     }
@@ -128,18 +125,23 @@ static bool compare_speed(Verifier *verifier, Trial *trial, GError **error)
     return true;
 }
 
-bool verifier_try(Verifier *verifier, const char *build_command, Trial *trial, GError **error)
+bool verifier_build(Verifier *verifier, const char *command, Trial *trial, GError **error)
 {
-    *trial = (Trial){.outcome = TRIAL_DIFFERENT};
     TrialBuild build;
-    bool adds_threads = verifier->options->adds_threads;
-    if (!scratch_tree_build(verifier->tree, COPY_TRIAL, build_command, &build, error))
+    if (!scratch_tree_build(verifier->tree, COPY_TRIAL, command, &build, error))
         return false;
-    if (build.failure || (adds_threads && !build.uses_openmp)) {
-        trial->outcome = build.failure ? TRIAL_UNBUILT : TRIAL_WITHOUT_THREADS;
-        trial->detail = build.failure;
+    *trial = (Trial){build.failure ? TRIAL_UNBUILT : TRIAL_BUILT, .detail = build.failure};
+    if (!build.failure && verifier->options->adds_threads && !build.uses_openmp)
+        trial->outcome = TRIAL_UNCHANGED;
+    return true;
+}
+
+bool verifier_judge(Verifier *verifier, Trial *trial, GError **error)
+{
+    if (trial->outcome != TRIAL_BUILT)
         return true;
-    }
+    trial->outcome = TRIAL_DIFFERENT;
+    bool adds_threads = verifier->options->adds_threads;
     /*
      * The first run is not timed, since it fills the caches. With more threads than cores, the
      * iterations are split differently, and races show more.

@@ -35,7 +35,8 @@ typedef struct {
     enum {
         TRIAL_KEPT,
         TRIAL_UNBUILT,
-        TRIAL_WITHOUT_THREADS,
+        TRIAL_BUILT,
+        TRIAL_UNCHANGED, /* the build ignores the change */
         TRIAL_DIFFERENT,
         TRIAL_NO_FASTER,
     } outcome;
@@ -43,8 +44,11 @@ typedef struct {
     SpeedTest speed;
 } Trial;
 
-/* Builds the trial, which the caller has begun, with this command, and keeps it if it is better. */
-bool verifier_try(Verifier *verifier, const char *build_command, Trial *trial, GError **error);
+/* Builds the trial, which the caller has begun. */
+bool verifier_build(Verifier *verifier, const char *command, Trial *trial, GError **error);
+
+/* If its outcome is TRIAL_BUILT, runs it, and keeps it if it is right and faster. */
+bool verifier_judge(Verifier *verifier, Trial *trial, GError **error);
 
 /* Logs which numbers of the results it takes for timings. */
 void verifier_tell_timings(const Verifier *verifier);

@@ -94,7 +94,10 @@ static void count_access(Counted *counted, TraceNote note, uint32_t serial)
     tally->runs++;
     tally->fresh += note.holds;
     if (note.stride != 0 && ABS(note.stride) <= MAX_STRIDE) {
-        tally->stride = counted->stride_lead > 0 ? tally->stride : (int16_t)note.stride;
+        if (counted->stride_lead == 0 && tally->stride != note.stride) {
+            tally->stride = (int16_t)note.stride;
+            tally->strided = 0;
+        }
         counted->stride_lead += tally->stride == note.stride ? 1 : -1;
         tally->strided += tally->stride == note.stride;
     }

@@ -221,12 +221,13 @@ bool flags_keep_moves(GStrvBuilder *flags, const CompilerCall *call, CachedProfi
     const ProfileIndex *index = cached_profile_index(profile, error);
     g_autofree char *path = index ? cached_profile_coin_tosses(profile, error) : NULL;
     g_autoptr(GBytes) units = path ? file_map(path, error) : NULL;
-    bool keeps = units && call->sources->len > 0;
+    bool keeps = units && g_bytes_get_size(units) > 1;
     for (guint i = 0; keeps && i < call->sources->len; i++) {
         g_auto(SourceMatch) source = source_match(index, call->sources->pdata[i]);
         keeps = source.unit && coin_tosses_has_unit(units, source.unit);
     }
     if (keeps)
-        clang_flags_add_llvm_option(flags, call, true, "-x86-cmov-converter=false");
+        clang_flags_add_llvm_option(flags, call, call->sources->len > 0,
+                                    "-x86-cmov-converter=false");
     return units != NULL;
 }

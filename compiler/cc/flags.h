@@ -20,6 +20,7 @@ GStrv flags_to_optimize(const CompilerCall *call, Compiler compiler, CachedProfi
 /* Whether one set of those cannot serve both a source and the rest of the call. */
 bool sources_need_own_flags(const CompilerCall *call, Compiler compiler, CachedProfile *profile);
 
-/* Adds what keeps Clang's conditional moves, if each of the sources has a coin toss. */
+/* Adds what keeps Clang's conditional moves, if each of the sources has a coin toss; in a link, if
+ * any has. */
 bool flags_keep_moves(GStrvBuilder *flags, const CompilerCall *call, CachedProfile *profile,
                       GError **error);

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/spawn.h"
+#include "binary/symbols/identify.h"
 #include "compiler/check/enough.h"
 #include "compiler/formats/json_profile.h"
 #include "recorder/optimize/recipe.h"
@@ -23,6 +24,7 @@ static const char *const step_names[STEP_COUNT] = {
 typedef struct {
     Verifier *verifier;
     char *files; /* a folder for the profiles */
+    Training training;
     Recipe best;
     bool has_kept;
     const char *skipped[STEP_COUNT]; /* why a step is not tried, or NULL */
@@ -34,6 +36,7 @@ static void optimizer_clear(Optimizer *optimizer)
 {
     for (int step = 0; step < STEP_COUNT; step++)
         g_free(optimizer->trials[step].detail);
+    training_clear(&optimizer->training);
     g_free(optimizer->files);
     g_free(optimizer->bolt);
     g_free(optimizer->module);
@@ -50,18 +53,11 @@ static bool begin_trial(const Optimizer *optimizer, const Recipe *recipe, GError
            recipe_write(recipe, folder, optimizer->files, error);
 }
 
-/* Sets `*failure`, which the caller frees, if the build fails. */
-static bool build_and_record(const Optimizer *optimizer, const Recipe *recipe, Training *training,
-                             char **failure, GError **error)
+static bool build(const Optimizer *optimizer, const Recipe *recipe, Trial *trial, GError **error)
 {
     g_autofree char *line = recipe_line(recipe);
-    TrialBuild build;
-    if (!begin_trial(optimizer, recipe, error) ||
-        !scratch_tree_build(optimizer->verifier->tree, COPY_TRIAL, line, &build, error))
-        return false;
-    *failure = build.failure;
-    return *failure || training_record(training, optimizer->verifier, recipe->pathprof,
-                                       optimizer->files, error);
+    return begin_trial(optimizer, recipe, error) &&
+           verifier_build(optimizer->verifier, line, trial, error);
 }
 
 /* Notes which steps the profile gives nothing to work on. */
@@ -97,24 +93,26 @@ static bool check_wrapped(const Optimizer *optimizer, GError **error)
         g_build_filename(scratch_tree_path(optimizer->verifier->tree, COPY_TRIAL),
                          optimizer->best.name, RECIPE_USED, NULL);
     return g_file_test(trace, G_FILE_TEST_EXISTS) ||
-           fail(error,
-                "the --build command ran no compiler that it looked up in PATH; make it build from "
-                "clean, configure anew, and name the compiler without its folder");
+           fail(error, "the --build command ran no compiler from PATH with -O; make it build from "
+                       "clean with optimization, and name the compiler without its folder");
 }
 
 static bool take_profile(Optimizer *optimizer, GError **error)
 {
     log_line("building with marks, and recording");
-    g_auto(Training) training = {0};
-    g_autofree char *failure = NULL;
-    if (!build_and_record(optimizer, &optimizer->best, &training, &failure, error))
+    Training *training = &optimizer->training;
+    Trial marked;
+    if (!build(optimizer, &optimizer->best, &marked, error))
         return false;
+    g_autofree char *failure = marked.detail;
     if (failure)
         return fail(error, "the --build command fails under 'pathprof cc --mark': %s", failure);
     g_autofree char *path = g_build_filename(optimizer->files, RECIPE_PROFILE, NULL);
     g_autofree char *order = g_build_filename(optimizer->files, RECIPE_ORDER, NULL);
     return check_wrapped(optimizer, error) &&
-           training_export(&training, optimizer->verifier, EXPORT_JSON, path, error) &&
+           training_record(training, optimizer->verifier, optimizer->best.pathprof,
+                           optimizer->files, error) &&
+           training_export(training, optimizer->verifier, EXPORT_JSON, path, error) &&
            study_profile(optimizer, path, error) &&
            query_export(&(ExportOptions){.from = (char *[]){path, NULL},
                                          .format = EXPORT_ORDER,
@@ -126,27 +124,44 @@ static bool take_profile(Optimizer *optimizer, GError **error)
  * BOLT needs a profile of the very build that it rewrites. It is kept by function and offset, so a
  * later build still has that of its unchanged functions.
  */
-static bool profile_for_bolt(Optimizer *optimizer, const Recipe *recipe, char **failure,
-                             GError **error)
+static bool profile_for_bolt(Optimizer *optimizer, const Recipe *recipe, GError **error)
 {
     g_auto(Training) training = {0};
     g_autofree char *branches = g_build_filename(optimizer->files, "bolt.txt", NULL);
     g_autofree char *path = g_build_filename(optimizer->files, RECIPE_BOLT_PROFILE, NULL);
-    if (!build_and_record(optimizer, recipe, &training, failure, error))
+    Trial unwritten;
+    if (!build(optimizer, recipe, &unwritten, error))
         return false;
-    if (*failure)
-        return true;
+    g_autofree char *failure = unwritten.detail;
+    if (failure)
+        return fail(error, "%s", failure);
+    if (!training_record(&training, optimizer->verifier, recipe->pathprof, optimizer->files, error))
+        return false;
     optimizer->module = g_strdup(training.modules->pdata[0]);
     g_autofree char *module = g_build_filename(
         scratch_tree_path(optimizer->verifier->tree, COPY_TRIAL), optimizer->module, NULL);
     g_auto(SpawnResult) result = {0};
-    if (!training_export(&training, optimizer->verifier, EXPORT_BOLT, branches, error) ||
-        !spawn_run(&(SpawnCommand){.words = WORDS(recipe->bolt, module, "-aggregate-only", "-pa",
-                                                  "-p", branches, "-o", path)},
-                   &result, error))
-        return false;
-    *failure =
-        result.wait_status ? g_strndup(result.messages, strcspn(result.messages, "\n")) : NULL;
+    return training_export(&training, optimizer->verifier, EXPORT_BOLT, branches, error) &&
+           spawn_run(&(SpawnCommand){.words = WORDS(recipe->bolt, module, "-aggregate-only", "-pa",
+                                                    "-p", branches, "-o", path)},
+                     &result, error) &&
+           (result.wait_status == 0 ||
+            fail(error, "%.*s", (int)strcspn(result.messages, "\n"), result.messages));
+}
+
+/* Timing such a trial could only keep noise. */
+static bool has_same_code(const Optimizer *optimizer)
+{
+    const GPtrArray *modules = optimizer->training.modules;
+    for (guint i = 0; i < modules->len; i++) {
+        g_autofree char *before = g_build_filename(
+            scratch_tree_path(optimizer->verifier->tree, COPY_BASELINE), modules->pdata[i], NULL);
+        g_autofree char *after = g_build_filename(
+            scratch_tree_path(optimizer->verifier->tree, COPY_TRIAL), modules->pdata[i], NULL);
+        g_autoptr(Module) old = identify_file(before, NULL), new = identify_file(after, NULL);
+        if (!old || !new || !g_str_equal(old->code_hash, new->code_hash))
+            return false;
+    }
     return true;
 }
 
@@ -158,10 +173,11 @@ static char *describe_outcome(const Optimizer *optimizer, OptimizeStep step)
         return g_strconcat("not tried: ", optimizer->skipped[step], NULL);
     if (trial->outcome == TRIAL_KEPT)
         return g_strdup("kept");
+    if (trial->outcome == TRIAL_UNCHANGED)
+        return g_strdup("dropped: it changes no code");
     if (trial->outcome == TRIAL_NO_FASTER)
-        return g_strdup(step == STEP_PROFILE && optimizer->has_kept
-                            ? "not clearly faster, but the others need it"
-                            : "dropped: not clearly faster");
+        return g_strdup(step == STEP_PROFILE ? "not clearly faster by itself"
+                                             : "dropped: not clearly faster");
     return g_strdup_printf("dropped: the %s: %s",
                            trial->outcome == TRIAL_UNBUILT ? "build fails" : "results differ",
                            trial->detail);
@@ -174,14 +190,20 @@ static bool try_step(Optimizer *optimizer, OptimizeStep step, GError **error)
     recipe.takes[STEP_PROFILE] = recipe.takes[step] = true;
     log_progress("step %d of %d: building and timing with %s", step + 1, STEP_COUNT,
                  step_names[step]);
-    *trial = (Trial){.outcome = TRIAL_UNBUILT};
-    if (step == STEP_BOLT && !profile_for_bolt(optimizer, &recipe, &trial->detail, error))
-        return false;
+    g_autoptr(GError) problem = NULL;
+    bool is_ready = step != STEP_BOLT || profile_for_bolt(optimizer, &recipe, &problem);
     recipe.module = optimizer->module;
-    g_autofree char *line = recipe_line(&recipe);
-    if (!trial->detail && (!begin_trial(optimizer, &recipe, error) ||
-                           !verifier_try(optimizer->verifier, line, trial, error)))
-        return false;
+    if (is_ready && build(optimizer, &recipe, trial, &problem)) {
+        if (trial->outcome == TRIAL_BUILT && has_same_code(optimizer))
+            trial->outcome = TRIAL_UNCHANGED;
+        if (!verifier_judge(optimizer->verifier, trial, error))
+            return false;
+    } else if (scratch_tree_is_interrupted(optimizer->verifier->tree)) {
+        return fail(error, "%s", problem->message);
+    } else {
+        /* What the earlier steps have found is not lost for that. */
+        *trial = (Trial){TRIAL_UNBUILT, .detail = g_strdup(problem->message)};
+    }
     if (trial->outcome == TRIAL_KEPT) {
         optimizer->best = recipe;
         optimizer->has_kept = true;
@@ -214,8 +236,9 @@ static void print_table(const Optimizer *optimizer, const Console *console, cons
     table_print(table);
     console_blank(console);
     if (optimizer->has_kept)
-        console_line(console,
-                     "Together, %.2f times as fast. To build it, run this in a clean tree:", gain);
+        console_line(
+            console,
+            "Together, about %.2f times as fast. To build it, run this in a clean tree:", gain);
     else
         console_line(console, "Nothing was clearly faster, so build as before:");
     console_blank(console);

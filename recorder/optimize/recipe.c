@@ -6,8 +6,10 @@
 
 #include "base/error.h"
 #include "base/folder.h"
+#include "base/spawn.h"
 
-#define WRAPPER "bin/wrapper"
+#define WRAPPER "bin/with"
+#define WRAPPER_START "#!/bin/sh\n# Written by `pathprof optimize`."
 #define COMPILER_NAMES                                                                             \
     "^(.+-linux-gnu-)?(cc|c\\+\\+|gcc|g\\+\\+|gfortran|clang|clang\\+\\+)(-[0-9]+)?$"
 #define BOLT_OPTIONS                                                                               \
@@ -65,8 +67,15 @@ static char *wrapper_text(const Recipe *recipe)
     GString *script = g_string_new(NULL);
     g_string_printf(
         script,
-        "#!/bin/sh\n"
-        "# Written by `pathprof optimize`. It runs the next compiler of its name in PATH.\n"
+        WRAPPER_START
+        " `with COMMAND` puts this folder first in PATH.\n"
+        "# Under any other name it runs the next compiler of that name.\n"
+        "if [ \"${0##*/}\" = with ]; then\n"
+        "    bin=$(cd \"${0%%/*}\" && pwd) || exit\n"
+        "    case $bin in *:*) echo \"$bin cannot be in PATH; rename it\" >&2 && exit 1 ;; esac\n"
+        "    export PATH=\"$bin:$PATH\"\n"
+        "    exec \"$@\"\n"
+        "fi\n"
         "bin=${0%%/*}\n"
         "rest=:$PATH:\n"
         "while [ \"${rest#*:\"$bin\":}\" != \"$rest\" ]; do\n"
@@ -87,7 +96,9 @@ static char *wrapper_text(const Recipe *recipe)
             recipe->takes[STEP_ORDER] ? " -Xlinker -T -Xlinker \"$bin/../" RECIPE_ORDER "\"" : "",
             recipe->takes[STEP_BOLT] ? " -Wl,--emit-relocs" : "");
     if (!recipe->takes[STEP_PROFILE])
-        g_string_append(script, ": >\"$bin/../" RECIPE_USED "\"\n");
+        g_string_append(script,
+                        "case \" $* \" in *\" -O\"[!0]* | *\" @\"*) : >\"$bin/../" RECIPE_USED
+                        "\" ;; esac\n");
     put_options(g_string_append(script, "exec \"$pathprof\" cc "), recipe);
     return g_string_free(g_string_append(script, " \"$@\"\n"), FALSE);
 }
@@ -111,7 +122,11 @@ static bool write_wrappers(const Recipe *recipe, const char *folder, GError **er
 
 bool recipe_write(const Recipe *recipe, const char *folder, const char *files, GError **error)
 {
-    folder_remove(folder);
+    for (const char *const *name = WORDS("bin", RECIPE_PROFILE, RECIPE_ORDER, RECIPE_BOLT_PROFILE);
+         *name; name++) {
+        g_autofree char *earlier = g_build_filename(folder, *name, NULL);
+        folder_remove(earlier);
+    }
     if (!write_wrappers(recipe, folder, error))
         return false;
     const char *names[] = {RECIPE_PROFILE, recipe->takes[STEP_ORDER] ? RECIPE_ORDER : NULL,
@@ -124,13 +139,21 @@ bool recipe_write(const Recipe *recipe, const char *folder, const char *files, G
     return true;
 }
 
+/* A plain word stays as it is, for people to read. */
+static char *quote(const char *word)
+{
+    bool is_plain =
+        g_regex_match_simple("^[A-Za-z0-9_./+-]+$", word, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
+    return is_plain ? g_strdup(word) : g_shell_quote(word);
+}
+
 char *recipe_line(const Recipe *recipe)
 {
-    g_autofree char *name = g_shell_quote(recipe->name), *build = g_shell_quote(recipe->build);
+    g_autofree char *name = quote(recipe->name), *build = quote(recipe->build);
     GString *line = g_string_new(NULL);
-    g_string_printf(line, "PATH=\"$PWD\"/%s/bin:\"$PATH\" sh -c %s", name, build);
+    g_string_printf(line, "./%s/" WRAPPER " sh -c %s", name, build);
     if (recipe->module) {
-        g_autofree char *module = g_shell_quote(recipe->module);
+        g_autofree char *module = quote(recipe->module);
         g_string_append_printf(line,
                                " && %s ./%s -data ./%s/" RECIPE_BOLT_PROFILE " " BOLT_OPTIONS
                                " -o ./%s.bolt && mv ./%s.bolt ./%s",
@@ -142,6 +165,9 @@ char *recipe_line(const Recipe *recipe)
 bool recipe_may_replace(const char *folder)
 {
     g_autofree char *wrapper = g_build_filename(folder, WRAPPER, NULL);
+    g_autofree char *text = NULL;
     struct stat status;
-    return lstat(folder, &status) != 0 || (S_ISDIR(status.st_mode) && access(wrapper, F_OK) == 0);
+    return lstat(folder, &status) != 0 ||
+           (S_ISDIR(status.st_mode) && g_file_get_contents(wrapper, &text, NULL, NULL) &&
+            g_str_has_prefix(text, WRAPPER_START));
 }

@@ -1,7 +1,7 @@
 /*
  * A recipe is one way to build the user's program. It is a folder, whose `bin` holds a wrapper
- * under the name of each compiler, and a line for the shell, which puts that first in PATH. So it
- * serves any build system, and what is timed is the very line that the user gets.
+ * under the name of each compiler, and a line for the shell, which has that put first in PATH. So
+ * it serves any build system, and what is timed is the very line that the user gets.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 #define RECIPE_PROFILE "profile.json"
-#define RECIPE_USED "used" /* the wrappers of a marked build make this file */
+#define RECIPE_USED "used" /* a marked build makes this file if it optimizes */
 #define RECIPE_ORDER "order.ld"
 #define RECIPE_BOLT_PROFILE "bolt.fdata"
 

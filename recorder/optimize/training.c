@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/compare.h"
 #include "base/error.h"
-#include "base/exit_status.h"
 #include "base/figure.h"
 #include "base/log.h"
 
@@ -37,11 +36,7 @@ static bool run_recorded(const Training *training, Verifier *verifier, const cha
         verifier->tree, COPY_TRIAL, &(TrialRun){command, .limit_ns = verifier->limit_ns}, error);
     if (!results || results->wait_status == 0)
         return results != NULL;
-    g_autofree char *ending = wait_status_describe(results->wait_status);
-    return fail(
-        error,
-        "recording the --run command failed (%s); 'pathprof doctor' says what this machine can do",
-        ending);
+    return fail(error, "recording the --run command failed: %s", results->complaint);
 }
 
 typedef struct {

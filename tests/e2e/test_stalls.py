@@ -38,7 +38,7 @@ def rebuild(pathprof, *options):
 
 def test_samples_tell_what_waits_and_a_build_keeps_its_prefetch(pathprof, source):
     pathprof.run("cc", "--mark", "gcc", "-O2", WAITING, "-o", "plain")
-    stalled, tossed, moved = ("loads", "scattered"), ("branches", "tossed"), ("moves", "moved")
+    stalled, tossed, moved = ("loads", "scattered"), ("branches", "scattered"), ("moves", "moved")
     found = record_waiting(pathprof, source, "./plain", stalled, tossed, moved)
     assert found[stalled]["verdict"] == "stalls" and found[stalled]["time"] > 0.1
     assert 2 ** 25 <= found[stalled]["spread"] <= 2 ** 26 and found[stalled]["size"] == 4

@@ -17,9 +17,7 @@ static volatile uint32_t odd, even;
 __attribute__((noipa)) static void probe(const uint32_t *table, uint32_t mask)
 {
     for (int i = 0; i < KEYS; i++) {
-        uint32_t key = keys[i];             /* strided */
-        uint32_t value = table[key & mask]; /* scattered */
-        if (value & 1)                      /* tossed */
+        if (table[keys[i] & mask] & 1) /* scattered */
             odd = odd + 1;
     }
 }

@@ -31,6 +31,7 @@ static const double COST_OF_MISPREDICTION = 60;
 enum {
     MAX_ARM_STATEMENTS = 32,
     MAX_NESTED_BRANCHES = 3,
+    MAX_FOLLOWED_VALUES = 1024,
     COST_OF_SELECTED_ACCESS = 3,
     COST_OF_WAITING = 12, /* if its next test needs what it picks now */
 };
@@ -62,8 +63,11 @@ static Arm arm_at(edge way)
 
 static bool only_passes_to(basic_block block, basic_block next)
 {
-    return single_succ_p(block) && single_succ(block) == next && statements_of(block).empty() &&
-           !bb_has_abnormal_pred(block);
+    /* What a pragma promises of the outer loop would come to cover the rounds of the inner. */
+    bool has_pragma =
+        block->loop_father->safelen || block->loop_father->simduid || next->loop_father->safelen;
+    return !has_pragma && single_succ_p(block) && single_succ(block) == next &&
+           statements_of(block).empty() && !bb_has_abnormal_pred(block);
 }
 
 static bool find_hammock(basic_block block, Hammock *hammock)
@@ -188,6 +192,39 @@ static std::vector<gimple *> choices_of(const Hammock &hammock)
     return choices;
 }
 
+/* Its bits may be anything, whatever GCC has concluded of them, and may leak through a folded move.
+ */
+static bool may_be_undefined(tree value)
+{
+    std::vector<tree> values = {value};
+    for (size_t i = 0; i < values.size(); i++) {
+        if (TREE_CODE(values[i]) != SSA_NAME)
+            continue;
+        if (ssa_undefined_value_p(values[i], false) || values.size() > MAX_FOLLOWED_VALUES)
+            return true;
+        gphi *phi = dyn_cast<gphi *>(SSA_NAME_DEF_STMT(values[i]));
+        for (unsigned j = 0; phi && j < gimple_phi_num_args(phi); j++)
+            if (std::find(values.begin(), values.end(), gimple_phi_arg_def(phi, j)) == values.end())
+                values.push_back(gimple_phi_arg_def(phi, j));
+    }
+    return false;
+}
+
+static bool uses_undefined(const Hammock &hammock)
+{
+    for (gimple *choice : choices_of(hammock)) {
+        std::vector<tree> operands;
+        if (!is_a<gphi *>(choice))
+            operands = operands_of(choice, SSA_OP_USE);
+        for (const Arm &arm : hammock.arms)
+            if (is_a<gphi *>(choice) && gimple_bb(choice) == arm.into_join->dest)
+                operands.push_back(PHI_ARG_DEF_FROM_EDGE(choice, arm.into_join));
+        if (std::any_of(operands.begin(), operands.end(), may_be_undefined))
+            return true;
+    }
+    return false;
+}
+
 /* Null if it can be done, and pays. */
 static const char *obstacle_of(const Hammock &hammock, double missed)
 {
@@ -210,6 +247,8 @@ static const char *obstacle_of(const Hammock &hammock, double missed)
             return "it picks a value that cannot be moved on a condition";
         cost += 1;
     }
+    if (uses_undefined(hammock))
+        return "it picks a value that may be uninitialized";
     for (gimple *dependent : with_dependents(choices_of(hammock))) {
         if (load_stalls(dependent))
             return "it picks the address of a load that stalls";
@@ -372,9 +411,6 @@ void HammockFlattener::flatten()
         tree choices[2];
         for (int side = 0; side < 2; side++)
             choices[side] = now(PHI_ARG_DEF_FROM_EDGE(phi, hammock.arms[side].into_join));
-        for (int side = 0; side < 2; side++)
-            if (TREE_CODE(choices[side]) == SSA_NAME && ssa_undefined_value_p(choices[side], false))
-                choices[side] = choices[1 - side];
         tree chosen = code.select(condition, choices[0], choices[1]);
         for (const Arm &arm : hammock.arms)
             SET_PHI_ARG_DEF(phi, arm.into_join->dest_idx, unshare_expr(chosen));

@@ -72,7 +72,7 @@ Future Foresight::today(tree name)
 {
     gimple *definition = SSA_NAME_DEF_STMT(name);
     if (SSA_NAME_OCCURS_IN_ABNORMAL_PHI(name) ||
-        (gimple_bb(definition) && stmt_ends_bb_p(definition)))
+        (gimple_bb(definition) && closes_block(definition)))
         return fail("its address needs the result of a call");
     return {name, gimple_bb(definition), false, is_invariant_in(loop, name)};
 }
@@ -115,7 +115,8 @@ Future Foresight::of(tree expression)
         if (found != known.end())
             return found->second;
         /* This also stands in if the search comes round to the name again. */
-        known[expression] = today(expression);
+        if (!(known[expression] = today(expression)).value)
+            return {};
         if (known.size() > MAX_VALUES)
             return known[expression] = fail("its address takes too long to compute");
         return known[expression] = of_name(expression);
@@ -289,6 +290,8 @@ Future Foresight::of_counter(gphi *phi)
 Future Foresight::of_phi(gphi *phi)
 {
     basic_block block = gimple_bb(phi);
+    if (bb_has_abnormal_pred(block))
+        return today(gimple_phi_result(phi));
     if (block == loop->header)
         return of_counter(phi);
     if (block == block->loop_father->header) {
@@ -357,10 +360,12 @@ Future Foresight::of_call(gcall *call)
     return result;
 }
 
+/* As plain bits, since rubbish need not be a value of the load's type. */
 static tree read_at(CodeBuilder *code, tree address, const gimple *load)
 {
-    return code->load(
-        reference_at(code, address, TREE_TYPE(gimple_assign_lhs(load)), ptr_type_node));
+    tree bits = build_nonstandard_integer_type(size_of_load(load) * BITS_PER_UNIT, true);
+    return code->convert(TREE_TYPE(gimple_assign_lhs(load)),
+                         code->load(reference_at(code, address, bits, ptr_type_node)));
 }
 
 /* It follows the program's own load at once, so that nothing can unmap the page in between. */
@@ -435,7 +440,9 @@ Future Foresight::of_load(gimple *load)
     if (!emits)
         return result;
     CodeBuilder code(location);
-    result.value = read_at(&code, address.value, load);
+    /* What this round has read may since have been overwritten as another type. */
+    tree early = read_at(&code, address.value, load);
+    result.value = code.select(within_bounds(&code), early, name);
     code.append_to(result.block);
     return result;
 }

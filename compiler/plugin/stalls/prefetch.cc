@@ -31,6 +31,7 @@ enum {
     MOST_ROUNDS_PER_PREFETCH = 4,
     MAX_LEVELS = 3,
     MOST_INLINED_CALLS = 8,
+    MOST_INLINED_FRAME_BYTES = 256,
     MOST_INLINED_STATEMENTS = 250,
     /* The hardware prefetches shorter steps by itself. */
     LEAST_STEP_BYTES = 512,
@@ -253,7 +254,7 @@ static void add_prefetches()
 {
     /* A sanitizer would take a read past the end of an array for the program's. */
     if (!has_hints() || optimize_function_for_size_p(cfun) || flag_sanitize || flag_trapv ||
-        cfun->calls_setjmp || cfun->has_nonlocal_label)
+        cfun->calls_setjmp || cfun->can_throw_non_call_exceptions || cfun->has_nonlocal_label)
         return;
     std::vector<gimple *> loads = list_stalled_loads();
     if (loads.empty())
@@ -270,6 +271,18 @@ static void add_prefetches()
         mark_virtual_operands_for_renaming(cfun);
         update_ssa(TODO_update_ssa_only_virtuals);
     }
+}
+
+/* Inlining by force would also lift GCC's limit on the growth of the stack. */
+static bool has_large_frame()
+{
+    unsigned HOST_WIDE_INT bytes = 0;
+    unsigned index = 0;
+    tree local = NULL_TREE;
+    FOR_EACH_LOCAL_DECL(cfun, index, local)
+    if (VAR_P(local) && !is_global_var(local) && !is_gimple_reg(local))
+        bytes += MIN((unsigned HOST_WIDE_INT)int_size_in_bytes(TREE_TYPE(local)), UINT32_MAX);
+    return cfun->calls_alloca || bytes > MOST_INLINED_FRAME_BYTES;
 }
 
 /* A load in a small function can be prefetched only where the loop that calls it is seen. */
@@ -289,7 +302,7 @@ static void inline_into_loops()
             as_number(call->count) >= LEAST_ROUNDS * as_number(call->caller->count) &&
             2 * as_number(call->count) >= as_number(node->count);
     }
-    if (!is_called_in_loop || calls > MOST_INLINED_CALLS)
+    if (!is_called_in_loop || calls > MOST_INLINED_CALLS || has_large_frame())
         return;
     basic_block block = nullptr;
     FOR_EACH_BB_FN (block, cfun)

@@ -99,6 +99,7 @@ tree CodeBuilder::compute(tree_code code, tree type, tree first, tree second, tr
     if (code == COND_EXPR)
         return select(first, convert(type, second), convert(type, third));
     tree own_type = type;
+    code = code == EXACT_DIV_EXPR ? TRUNC_DIV_EXPR : code;
     if (may_overflow(code)) {
         own_type = unsigned_type_for(type);
         code = code == POINTER_PLUS_EXPR   ? PLUS_EXPR
@@ -178,11 +179,36 @@ void CodeBuilder::insert_after(gimple *statement)
     gsi_insert_seq_after(&at, take(), GSI_SAME_STMT);
 }
 
-void CodeBuilder::append_to(basic_block block)
+/* The first of the statements that must stay last: a jump, or what may become a tail call. */
+static gimple *first_closing(basic_block block)
 {
     gimple *last = last_nondebug_stmt(block);
-    if (last && stmt_ends_bb_p(last)) {
-        insert_before(last);
+    gimple *jump = last && stmt_ends_bb_p(last) ? last : nullptr;
+    if ((jump && !is_a<greturn *>(jump)) || loop_outer(block->loop_father))
+        return jump;
+    for (auto at = gsi_last_nondebug_bb(block); !gsi_end_p(at); gsi_prev_nondebug(&at)) {
+        gimple *statement = gsi_stmt(at);
+        if (is_gimple_call(statement) && !gimple_call_builtin_p(statement, BUILT_IN_PREFETCH))
+            return gimple_vuse(statement) ? statement : jump;
+        if (statement != jump && !gimple_clobber_p(statement) &&
+            !CONVERT_EXPR_CODE_P(rhs_code(statement)))
+            break;
+    }
+    return jump;
+}
+
+bool closes_block(gimple *statement)
+{
+    for (gimple *each = first_closing(gimple_bb(statement)); each; each = each->next)
+        if (each == statement)
+            return true;
+    return false;
+}
+
+void CodeBuilder::append_to(basic_block block)
+{
+    if (gimple *closing = first_closing(block)) {
+        insert_before(closing);
         return;
     }
     gimple_stmt_iterator at = gsi_last_bb(block);

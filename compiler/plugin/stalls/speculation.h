@@ -26,7 +26,7 @@ class CodeBuilder
     tree load(tree reference);
     void add(gimple *statement);
 
-    /* These empty it. The first puts the code ahead of a statement that ends the block. */
+    /* These empty it. The first puts the code ahead of those that close the block. */
     void append_to(basic_block block);
     void insert_before(gimple *statement);
     void insert_after(gimple *statement);
@@ -37,6 +37,9 @@ class CodeBuilder
     location_t location;
     gimple_seq statements = nullptr;
 };
+
+/* Whether CodeBuilder::append_to() puts its code ahead of it. */
+bool closes_block(gimple *statement);
 
 /* An integer or a pointer that fits a register. */
 bool is_word(tree type);

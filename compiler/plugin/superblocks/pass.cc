@@ -49,6 +49,7 @@ class SuperblockFormer
     unsigned describe(unsigned first, unsigned end, GimplePath *path);
     SuperblockPlan plan_for(GimplePath *path, bool explains);
     void copy(const GimplePath &path, const SuperblockPlan &plan);
+    basic_block last_tail_of(basic_block block);
     bool form_mode(const Candidate &candidate);
     double follow(const Candidate &candidate, bool copies);
 
@@ -126,6 +127,14 @@ SuperblockPlan SuperblockFormer::plan_for(GimplePath *path, bool explains)
     return reason ? SuperblockPlan{PLAN_TOO_LITTLE_GAIN, 0, 0, 0, 0, 0, 0} : plan;
 }
 
+/* Where the block's own branch is now, behind the guards of earlier modes. */
+basic_block SuperblockFormer::last_tail_of(basic_block block)
+{
+    while (basic_block *tail = duplicator->tails.get(block))
+        block = *tail;
+    return block;
+}
+
 void SuperblockFormer::copy(const GimplePath &path, const SuperblockPlan &plan)
 {
     if (dump_enabled_p())
@@ -145,8 +154,7 @@ bool SuperblockFormer::form_mode(const Candidate &candidate)
     basic_block head = steps[candidate.first].block;
     if (!is_alive(head) || !maybe_hot_count_p(cfun, as_count(steps[candidate.first].count)))
         return false;
-    basic_block *tail = duplicator->tails.get(head);
-    std::vector<Step> own = {{tail ? *tail : head, steps[candidate.first].count}};
+    std::vector<Step> own = {{last_tail_of(head), steps[candidate.first].count}};
     for (unsigned at = candidate.first + 1;
          at < MIN(candidate.end, candidate.first + MAX_PATH_BLOCKS); at++) {
         basic_block last = own.back().block, next = steps[at].block;
@@ -154,8 +162,8 @@ bool SuperblockFormer::form_mode(const Candidate &candidate)
             next->loop_father->header == next)
             break;
         own.push_back(steps[at]);
-        if (basic_block *rest = single_succ_p(last) ? duplicator->tails.get(next) : nullptr)
-            own = {{*rest, steps[at].count}};
+        if (single_succ_p(last) && last_tail_of(next) != next)
+            own = {{last_tail_of(next), steps[at].count}};
     }
     GimplePath path;
     bool has_branched = false;
