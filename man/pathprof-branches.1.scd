@@ -56,4 +56,4 @@ their code; in a file that it lacked, their addresses are offsets.
 
 # SEE ALSO
 
-*pathprof*(1), *pathprof-paths*(1), *pathprof-status*(1)
+*pathprof*(1), *pathprof-paths*(1), *pathprof-stalls*(1), *pathprof-status*(1)

@@ -10,7 +10,7 @@ pathprof-cc - run GCC, Clang or rustc with a profile
 
 *pathprof cc* *--deps* _compiler_ [_argument_...]
 
-*pathprof cc* *--profile* [_weight_,]_file_... [*--trust-dependences*] _compiler_ [_argument_...]
+*pathprof cc* *--profile* [_weight_,]_file_... [*--without* _change_]... [*--trust-dependences*] _compiler_ [_argument_...]
 
 *RUSTC_WRAPPER=pathprof PATHPROF_CC=*'_options_' *cargo* [_argument_...]
 
@@ -33,9 +33,9 @@ printed once in a build. The tests of *configure* scripts, CMake and Meson get
 none, nor does a run whose output is _/dev/null_.
 
 GCC 12 to 16 also get a plugin, which marks their basic blocks, gives each its
-count, and forms superblocks. A profile of a build without marks gives counts by
-source line instead. So does one that another major version of GCC marked, with
-a warning.
+count, forms superblocks, and mends what *pathprof-stalls*(1) lists. A profile of
+a build without marks gives counts by source line instead. So does one that
+another major version of GCC marked, with a warning.
 
 *cc* builds the plugin when a GCC first needs it, and again after an update of
 that GCC or of pathprof. That takes some seconds, and needs a C++ compiler and
@@ -81,6 +81,11 @@ the cause and the remedy. *--mark* and *--profile* then go on without it, and
 	function: the default is 200, and 0 forms none. With *-g* the new build has
 	marks too.
 
+	The plugin also prefetches for the loads that stall, and replaces the branches
+	that are a coin toss with conditional moves, except under *-fsanitize* and
+	*-ftrapv*. *-fopt-info* names each change, and *-fopt-info-missed* says why
+	one was not made. _stalls.md_ of the manual has the rules.
+
 	Otherwise the profile is converted for the compiler's version, and passed
 	with *-fauto-profile* or *-fprofile-sample-use*. Clang also gets it when it
 	links with *-flto*, and compiles with the options in _clang.md_ of the manual.
@@ -110,6 +115,11 @@ the cause and the remedy. *--mark* and *--profile* then go on without it, and
 	cannot rule out a dependence or, in a loop with 1% of the run, for any
 	reason. There are no notes with *-flto*. _file_ may also be the output of
 	*pathprof loops --json*.
+
+*--without* *prefetch*|*branch-free*
+	With *--profile*, leave out this change. It may be repeated. Clang gets no
+	prefetches anyway; for it, *branch-free* stands for the option that keeps the
+	conditional moves of a source with a coin toss.
 
 *--trust-dependences*
 	Mark those loops as independent, as *\#pragma GCC ivdep* would. *An input
@@ -206,10 +216,16 @@ Clean the build when the profile changes.
 Counts by line have no checksum. Unless the compiler matches them, an edit inside
 a function shifts the counts below it, without a message.
 
+Loads and coin tosses are found by their line in their function, also with marks.
+An edit that shifts that line loses them, without a message.
+
+valgrind may report the reads that lead to a prefetch, which can pass the end of
+an array within its page. Use *--without prefetch* for it.
+
 A new version of rustc changes the names of all functions, and so needs a new
 recording.
 
 # SEE ALSO
 
-*pathprof*(1), *pathprof-check*(1), *pathprof-export*(1), *pathprof-record*(1),
-*pathprof-superblocks*(1)
+*pathprof*(1), *pathprof-check*(1), *pathprof-export*(1), *pathprof-optimize*(1),
+*pathprof-record*(1), *pathprof-stalls*(1), *pathprof-superblocks*(1)

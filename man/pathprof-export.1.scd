@@ -15,13 +15,13 @@ pathprof-export - write a profile for a compiler, or for other tools
 Writes the counts of programs and libraries. The same profile gives the same
 bytes, and an export is never empty.
 
-*json* keeps each module apart, and *gcc*, *llvm* and *pprof* add them up.
+*json* keeps each module apart, and *gcc*, *llvm*, *pprof* and *order* add them up.
 *bolt* and *propeller* hold addresses, and so take one build of one module.
 
 # FORMATS
 
 *json*
-	All that the other formats need, the hot paths, and the loops that
+	All that the other formats need, the hot paths, the stalls, and the loops that
 	*pathprof-deps*(1) profiled in the same sources, as
 	_schemas/profile.schema.json_ describes. *pathprof-cc*(1) takes it.
 
@@ -44,6 +44,11 @@ bytes, and an export is never empty.
 *pprof*
 	For *pprof*, profile stores and *go build -pgo*. The value *executions* counts
 	lines, and *samples*, which Go reads, counts calls.
+
+*order*
+	A linker script that puts up to 4,000 sampled functions together, each near
+	its commonest caller. Compile with *-ffunction-sections*, and link with
+	*-Wl,-T,*_FILE_. The profiled program must have been built with *-g*.
 
 # OPTIONS
 

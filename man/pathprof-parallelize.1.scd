@@ -37,10 +37,18 @@ directive is then added in turn, the largest loop first, and kept only if
 - the program builds;
 - every run gives the same exit status, standard output, standard error and
   files in the copy, once with more threads than there are cores;
-- it is faster than with the directives kept so far: by 2% in the best of up to
-  nine rounds, of which it loses no more than two.
+- it is at least 1% faster than with the directives kept so far, beyond the noise.
+
+For that, the two builds run in turns, and a sequential t-test judges the ratios
+of their times. A clear case ends after three rounds. A directive that is still
+undecided after 30 rounds or 180 seconds is dropped. About one in 20 changes that
+do nothing passes by chance.
 
 When a directive is dropped, the loops inside its loop get their turn.
+
+A build folder of CMake or Meson holds absolute paths, so the copy leaves it out,
+and *--build* must configure anew. If the current folder is itself one, that is an
+error. An absolute link into the current folder is made to point into the copy.
 
 Only timings are left out of the comparison, number by number, and standard error
 shows them. A number is a timing if it differs between the runs of the unchanged
@@ -102,4 +110,4 @@ git apply openmp.diff
 
 # SEE ALSO
 
-*pathprof*(1), *pathprof-deps*(1), *pathprof-loops*(1)
+*pathprof*(1), *pathprof-deps*(1), *pathprof-loops*(1), *pathprof-optimize*(1)

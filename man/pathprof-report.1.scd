@@ -15,7 +15,8 @@ branches that an edge profile gets wrong, and the loops worth parallelising. A
 selected path lights up in the source and in the control-flow graph of each of
 its functions. Each loop has its verdict and its dependence graph. In the page,
 *?* lists the keys. Its Quality page says whether the samples are good enough for
-a compiler, as *pathprof-check*(1) does.
+a compiler, as *pathprof-check*(1) does. Its Stalls page has the lists of
+*pathprof-stalls*(1).
 
 The database may hold samples, loops or both. The options that select recordings
 and code do not affect the loops.
@@ -39,8 +40,8 @@ Graphviz's *dot* lays out the graphs, and must be installed.
 	stay.
 
 *--top* _N_
-	How many paths, and how many branches, to show; at most 200. The default is
-	20.
+	How many paths, branches and stalls of each kind to show; at most 200. The
+	default is 20.
 
 *--binary* _ELF_, *--function* _NAME_, *--scope* _SCOPE_, *--length* _N_, *--method* _METHOD_
 	Which paths to show, as in *pathprof-paths*(1). The first three also select

@@ -16,6 +16,9 @@ then enlarged, round loops and into other traces, while more than 1/16 of the
 runs that enter it still follow it. It holds no block more than four times.
 From the first block that has another way in, it needs copies of its own.
 
+Where up to six long paths from one head take most of its runs, as the values of
+a mode word make them, each of these _modes_ gets a superblock.
+
 The JSON profile of *pathprof-export*(1) holds those of *--growth 500*, and
 *pathprof-cc*(1) has GCC form those that pay.
 
@@ -26,7 +29,8 @@ The JSON profile of *pathprof-export*(1) holds those of *--growth 500*, and
 	The share of the runs that enter it which reach its last block.
 
 *blocks*, *trace*
-	Its length, and how much of that is its trace.
+	Its length, and how much of that is its trace: 0 for a mode other than the
+	likeliest.
 
 *rounds*
 	The most times that it holds one block: more than 1 if it unrolls or peels a

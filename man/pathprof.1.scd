@@ -48,6 +48,9 @@ that the other options would leave without effect.
 *pathprof-superblocks*(1)
 	Forms superblocks from the hot paths.
 
+*pathprof-stalls*(1)
+	Lists the loads that stall, and the branches that history does not predict.
+
 *pathprof-report*(1)
 	Writes one HTML page of the hot paths, branches and loops.
 
@@ -56,6 +59,9 @@ that the other options would leave without effect.
 
 *pathprof-cc*(1)
 	Runs a compiler with a profile.
+
+*pathprof-optimize*(1)
+	Profiles a program, tries ways to build it, and keeps those that are faster.
 
 *pathprof-check*(1)
 	Shows whether a profile is good enough, and what a build received of it.
