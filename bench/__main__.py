@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench import estimation, export, fleet, importing, recording, scaling, service, speedup
 from bench import dependences, false_profiles, losses, parallel, report, services, shares
-from bench import adequacy, build_cost, random_programs, superblocks, survey
+from bench import adequacy, build_cost, random_programs, stalls, superblocks, survey
 from bench.real.figures import real
 from bench.runner import Benchmark, run_all
 from bench.session import Session
@@ -48,6 +48,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "gcc-lines": speedup.gcc_lines,
     "figure3": superblocks.figure3,
     "figure6": superblocks.figure6,
+    "stalls": stalls.kernels,
     "false": false_profiles.real_programs,
     "csmith": random_programs.csmith,
     "propeller": superblocks.propeller,

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/figure.h"
 #include "base/log.h"
+#include "base/spawn.h"
 
 /* Nobody is waiting for this run, so it can spare much more than a service can. */
 #define OVERHEAD_PERCENT "25"
@@ -23,15 +24,27 @@ void training_clear(Training *training)
     g_clear_pointer(&training->modules, g_ptr_array_unref);
 }
 
+/* Never lbr, which sees no loads. */
+static const char *choose_source(const char *pathprof, const char *files)
+{
+    g_autofree char *database = g_build_filename(files, "probe.db", NULL);
+    g_auto(SpawnResult) result = {0};
+    const char *const *words =
+        WORDS(pathprof, "record", "--source", "lookahead", "--db", database, "--", "true");
+    return spawn_run(&(SpawnCommand){.words = words}, &result, NULL) && result.wait_status == 0
+               ? "lookahead"
+               : "stop";
+}
+
 static bool run_recorded(const Training *training, Verifier *verifier, const char *pathprof,
-                         GError **error)
+                         const char *source, GError **error)
 {
     g_autofree char *program = g_shell_quote(pathprof),
                     *database = g_shell_quote(training->database);
     g_autofree char *run = g_shell_quote(verifier->options->run);
     g_autofree char *command = g_strdup_printf("exec %s record --quiet --overhead " OVERHEAD_PERCENT
-                                               " --db %s -- /bin/sh -c %s",
-                                               program, database, run);
+                                               " --source %s --db %s -- /bin/sh -c %s",
+                                               program, source, database, run);
     g_autoptr(Results) results = scratch_tree_run(
         verifier->tree, COPY_TRIAL, &(TrialRun){command, .limit_ns = verifier->limit_ns}, error);
     if (!results || results->wait_status == 0)
@@ -70,12 +83,13 @@ bool training_record(Training *training, Verifier *verifier, const char *pathpro
     *training = (Training){g_strdup_printf("%s/%u.db", files, serial++),
                            g_ptr_array_new_with_free_func(g_free)};
     g_autoptr(Query) query = NULL;
+    const char *source = choose_source(pathprof, files);
     int64_t start_ns = clock_now();
     for (uint64_t runs = 0, samples = 0;
          runs < MOST_RUNS && samples < ENOUGH_SAMPLES && clock_now() - start_ns < MOST_NS; runs++) {
         log_progress("recording: %s so far", figure_counted(samples, "sample").text);
         g_clear_pointer(&query, query_free);
-        if (!run_recorded(training, verifier, pathprof, error) ||
+        if (!run_recorded(training, verifier, pathprof, source, error) ||
             !(query = query_open(&(QueryOptions){training->database, .quiet = true}, error)))
             return false;
         samples = query->counters[COUNTER_SAMPLES];

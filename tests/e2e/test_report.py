@@ -164,6 +164,16 @@ def test_a_branch_by_chance_is_not_listed(pathprof, open_report):
     assert page.texts("#view") == ["No branch was seen to depend on the way to it."]
 
 
+def test_stalls_name_the_branch_that_is_a_coin_toss(pathprof, open_report):
+    chance = random.Random(3)
+    record(pathprof.folder, [[step for _ in range(2000) for step in turn(
+        0, chance.choice([ODD, EVEN]))]], complete=True)
+    page = open_report()
+    page.click("a[href='#stalls']")
+    assert page.texts(".stall .position") == ["demo.c:1"]
+    assert "coin toss" in page.texts(".stall:not(.note)")[0]
+
+
 def test_quality_is_stated(pathprof, open_report):
     record(pathprof.folder, [turn()] * 6, counters={"no_file": 4, "system_call": 6})
     os.utime(pathprof.folder / "demo.c", (2 ** 32, 2 ** 32))

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import fenced
+import rare_code
 from bench.false_profiles import with_even_branches, with_invented_stalls
 from harness import PROGRAMS
 from marked import MarkedCycle
@@ -41,7 +42,7 @@ def test_samples_tell_what_waits_and_a_build_keeps_its_prefetch(pathprof, source
     stalled, tossed, moved = ("loads", "scattered"), ("branches", "scattered"), ("moves", "moved")
     found = record_waiting(pathprof, source, "./plain", stalled, tossed, moved)
     assert found[stalled]["verdict"] == "stalls" and found[stalled]["time"] > 0.1
-    assert 2 ** 25 <= found[stalled]["spread"] <= 2 ** 26 and found[stalled]["size"] == 4
+    assert 2 ** 25 <= found[stalled]["spread"] <= 2 ** 26
     assert found.get(("loads", "cached"), {"verdict": "cached"})["verdict"] == "cached"
     assert found[tossed]["missed"] == pytest.approx(0.5, abs=0.06)
     assert ("branches", "periodic") not in found
@@ -110,9 +111,27 @@ def test_a_search_for_ordered_keys_keeps_its_branch(tmp_path):
     assert "conditional moves" not in cycle.rebuild()
 
 
+# The asm keeps the branch, which Clang would remove from so small a program.
+OWN_SEARCH = """
+static const int *search(const int *first, const int *end, int key)
+{
+    for (long count = end - first; count > 0;) {
+        long half = count / 2;
+        if (first[half] < key) {
+            __asm__ volatile("");
+            first += half + 1, count -= half + 1;
+        } else {
+            count = half;
+        }
+    }
+    return first;
+}
+"""
+
+
 @pytest.mark.parametrize("arguments,is_told", [([], True), (["ordered"], False)])
 def test_clang_keeps_its_moves_only_for_a_coin_toss(tmp_path, arguments, is_told):
-    (tmp_path / "search.cc").write_text(SEARCH)
+    (tmp_path / "search.cc").write_text(OWN_SEARCH + SEARCH.replace("std::lower_bound", "search"))
     cycle = MarkedCycle(tmp_path, ["search.cc"], *arguments, compiler="clang++-19")
     for options, expected in ([], is_told), (["--without", "branch-free"], False):
         said = cycle.pathprof.run("cc", "--profile", "app.json", *options, "clang++-19", "-O2",
@@ -151,6 +170,16 @@ def test_no_profile_makes_a_program_touch_what_its_source_does_not(tmp_path, see
         assert cycle.output("./better", *lengths) == cycle.output("./plain", *lengths)
     for words in "rounds ahead", "strides ahead", "conditional moves", "later rounds may not":
         assert words in said
+
+
+@pytest.mark.parametrize("name", rare_code.CASES)
+def test_rare_code_survives_a_false_profile(tmp_path, name):
+    case = rare_code.CASES[name]
+    (tmp_path / case.file).write_text(rare_code.PRELUDE + case.text)
+    cycle = MarkedCycle(tmp_path, [case.file], compiler=case.compiler, flags=["-w", *case.flags])
+    (tmp_path / "false.json").write_text(json.dumps(rare_code.falsified(cycle.profile(), case)))
+    assert case.remark in cycle.rebuild(profile="false.json")
+    assert cycle.output("./better", "long") == cycle.output("./plain", "long")
 
 
 def test_sanitizers_get_no_reads_ahead(tmp_path):

@@ -133,11 +133,6 @@ static void share_join(Hammock *hammock)
     calculate_dominance_info(CDI_DOMINATORS);
 }
 
-static bool can_select(tree type)
-{
-    return is_word(type) || TYPE_MODE(type) == SFmode || TYPE_MODE(type) == DFmode;
-}
-
 static tree memory_of(const gimple *access)
 {
     return gimple_store_p(access) ? gimple_assign_lhs(access) : gimple_assign_rhs1(access);
@@ -192,8 +187,7 @@ static std::vector<gimple *> choices_of(const Hammock &hammock)
     return choices;
 }
 
-/* Its bits may be anything, whatever GCC has concluded of them, and may leak through a folded move.
- */
+/* Its bits may be anything, whatever GCC has concluded, and may leak through a folded move. */
 static bool may_be_undefined(tree value)
 {
     std::vector<tree> values = {value};
@@ -237,7 +231,7 @@ static const char *obstacle_of(const Hammock &hammock, double missed)
                 cost += COST_OF_SELECTED_ACCESS / 2.0;
             else if (is_total_arithmetic(statement) || takes_address(statement))
                 cost += CONVERT_EXPR_CODE_P(rhs_code(statement)) ? 0 : 0.5;
-            else if (!is_idle(statement))
+            else if (!is_idle(statement) && !hidden_by(statement))
                 return "an arm has a call, or something else that may trap or has effects";
         }
     }
@@ -309,6 +303,10 @@ gimple *HammockFlattener::run_until_access(int side)
             return statement;
         if (is_idle(statement))
             continue;
+        if (tree value = hidden_by(statement)) {
+            values[SINGLE_SSA_TREE_OPERAND(statement, SSA_OP_DEF)] = code.hide(now(value));
+            continue;
+        }
         tree result = gimple_assign_lhs(statement), operands[3] = {};
         for (unsigned i = 1; i < gimple_num_ops(statement); i++)
             operands[i - 1] = code.expand(now(gimple_op(statement, i)));

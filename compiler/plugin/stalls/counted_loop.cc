@@ -13,6 +13,8 @@
 #include <tree-ssa-loop-niter.h>
 /* clang-format on */
 
+#include "compiler/plugin/stalls/speculation.h"
+
 bool is_invariant_in(const class loop *loop, tree value)
 {
     basic_block home = TREE_CODE(value) == SSA_NAME ? gimple_bb(SSA_NAME_DEF_STMT(value)) : nullptr;
@@ -81,7 +83,8 @@ bool LaterRounds::reach(bool passes_block, std::vector<basic_block> *reached,
 /* It may not return, may free memory, or may order this thread with another. */
 static bool has_unknown_effects(gimple *statement)
 {
-    if (is_gimple_call(statement) && gimple_call_builtin_p(statement, BUILT_IN_PREFETCH))
+    if (hidden_by(statement) ||
+        (is_gimple_call(statement) && gimple_call_builtin_p(statement, BUILT_IN_PREFETCH)))
         return false;
     return gimple_has_side_effects(statement) || gimple_code(statement) == GIMPLE_ASM ||
            stmt_could_throw_p(cfun, statement) || gimple_has_volatile_ops(statement);

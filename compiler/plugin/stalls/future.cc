@@ -11,8 +11,7 @@
  * - In the page of a load that the program has just made. Its value may be rubbish.
  * - In a constant table, with its offset clamped to that table's size.
  * - One that a later round is sure to make (counted_loop.h), from an exact address. Where the loop
- *   has too few rounds left, all counters keep today's values, so it repeats one that has been
- * made.
+ *   has too few rounds left, all counters keep today's values, so it repeats a load of today.
  */
 #include "compiler/plugin/stalls/future.h"
 
@@ -152,6 +151,8 @@ Future Foresight::of_name(tree name)
         result = of_phi(phi);
     else if (gcall *call = dyn_cast<gcall *>(statement))
         result = of_call(call);
+    else if (hidden_by(statement))
+        result = of(hidden_by(statement));
     else if (gimple_assign_load_p(statement))
         result = of_load(statement);
     else if (is_total_arithmetic(statement) ||

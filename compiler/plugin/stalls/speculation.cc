@@ -20,6 +20,11 @@ static bool may_overflow(tree_code code)
            code == POINTER_PLUS_EXPR || code == POINTER_DIFF_EXPR;
 }
 
+bool can_select(tree type)
+{
+    return is_word(type) || TYPE_MODE(type) == SFmode || TYPE_MODE(type) == DFmode;
+}
+
 bool is_total_arithmetic(const gimple *statement)
 {
     tree_code code = rhs_code(statement);
@@ -153,7 +158,42 @@ tree CodeBuilder::load(tree reference)
 {
     tree value = make_ssa_name(TYPE_MAIN_VARIANT(TREE_TYPE(reference)));
     add(gimple_build_assign(value, reference));
-    return value;
+    return DECL_P(reference) ? value : hide(value);
+}
+
+/*
+ * GCC would turn `c ? *(c ? p : q) : x` into a cmov from *p, which reads even where c is false. An
+ * empty asm keeps the load apart from its uses.
+ */
+tree CodeBuilder::hide(tree value)
+{
+    tree result = make_ssa_name(TREE_TYPE(value));
+    auto list = [](const char *constraint, tree operand) {
+        vec<tree, va_gc> *operands = nullptr;
+        tree text = build_string((unsigned)strlen(constraint) + 1, constraint);
+        vec_safe_push(operands, build_tree_list(build_tree_list(NULL_TREE, text), operand));
+        return operands;
+    };
+    gasm *barrier =
+        gimple_build_asm_vec("", list("0", value), list("=r", result), nullptr, nullptr);
+    SSA_NAME_DEF_STMT(result) = barrier;
+    add(barrier);
+    return result;
+}
+
+tree hidden_by(const gimple *statement)
+{
+    const auto *barrier = dyn_cast<const gasm *>(statement);
+    if (!barrier || *gimple_asm_string(barrier) || gimple_asm_volatile_p(barrier) ||
+        gimple_vuse(barrier) || gimple_asm_ninputs(barrier) != 1 ||
+        gimple_asm_noutputs(barrier) != 1)
+        return NULL_TREE;
+    tree input = gimple_asm_input_op(barrier, 0),
+         result = TREE_VALUE(gimple_asm_output_op(barrier, 0));
+    bool is_copy = strcmp(TREE_STRING_POINTER(TREE_VALUE(TREE_PURPOSE(input))), "0") == 0 &&
+                   TREE_CODE(result) == SSA_NAME && can_select(TREE_TYPE(result)) &&
+                   types_compatible_p(TREE_TYPE(result), TREE_TYPE(TREE_VALUE(input)));
+    return is_copy ? TREE_VALUE(input) : NULL_TREE;
 }
 
 gimple_seq CodeBuilder::take()

@@ -24,6 +24,7 @@ class CodeBuilder
     /* As an integer. */
     tree address_of(tree reference);
     tree load(tree reference);
+    tree hide(tree value);
     void add(gimple *statement);
 
     /* These empty it. The first puts the code ahead of those that close the block. */
@@ -43,6 +44,10 @@ bool closes_block(gimple *statement);
 
 /* An integer or a pointer that fits a register. */
 bool is_word(tree type);
+bool can_select(tree type);
+
+/* The value that it copies if it is like those of CodeBuilder::hide(), or null. */
+tree hidden_by(const gimple *statement);
 
 /* Arithmetic on words that CodeBuilder::compute() can repeat, and that cannot trap. */
 bool is_total_arithmetic(const gimple *statement);
