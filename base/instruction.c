@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* docs/speedups.md has the measurements behind these. */
+/* docs/stalls.md explains these. */
 #define LEAST_SPREAD (3 << 20)
 #define LEAST_FRESH 0.125
 #define LEAST_TIME 0.01

@@ -22,7 +22,7 @@ static uint32_t next_random(void)
 
 static uint32_t *random_numbers(size_t count, uint32_t mask)
 {
-    uint32_t *numbers = malloc(count * sizeof *numbers);
+    uint32_t *numbers = calloc(count, sizeof *numbers);
     for (size_t i = 0; i < count; i++)
         numbers[i] = next_random() & mask;
     return numbers;
@@ -60,7 +60,7 @@ static uint64_t probe(size_t size, size_t operations)
     uint64_t sum = 0;
     for (size_t done = 0; done < operations; done += KEYS) {
         for (size_t i = 0; i < KEYS; i++)
-            keys[i] = i % 64 ? next_random() : present[next_random() % (size / 2)];
+            keys[i] = i % 64 ? next_random() : present[next_random() & (size / 2 - 1)];
         for (size_t i = 0; i < KEYS; i++)
             sum += find_slot(&table, keys[i])->value;
     }
@@ -249,6 +249,8 @@ int main(int argc, char **argv)
         return 2;
     state = strtoull(argv[4], NULL, 10);
     size_t size = (size_t)1 << strtoul(argv[2], NULL, 10);
+    if (size < 2)
+        return 2;
     printf("%llu\n", (unsigned long long)run(argv[1], size, strtoul(argv[3], NULL, 10) * 1000000));
     return 0;
 }

@@ -80,7 +80,7 @@ static void add_followers(GHashTable *loads, Image *image, CodeAddress load)
         return;
     Flow flow = flow_at(image, next);
     const CodeAddress ways[] = {next + flow.length, next + flow.length + flow.displacement};
-    for (size_t i = 0; flow.class == FLOW_BRANCH && flow.kind == TRANSFER_TAKEN && i < 2; i++)
+    for (size_t i = 0; flow.class == FLOW_BRANCH && i < 2 && flow.kind == TRANSFER_TAKEN; i++)
         if (!g_hash_table_contains(loads, GSIZE_TO_POINTER(ways[i])))
             g_hash_table_insert(loads, GSIZE_TO_POINTER(ways[i]), GSIZE_TO_POINTER(load));
 }

@@ -14,7 +14,7 @@ enum {
 static uint32_t keys[KEYS];
 static volatile uint32_t odd, even;
 
-__attribute__((noipa)) static void probe(const uint32_t *table, uint32_t mask)
+__attribute__((noinline)) void probe(const uint32_t *table, uint32_t mask)
 {
     for (int i = 0; i < KEYS; i++) {
         if (table[keys[i] & mask] & 1) /* scattered */
@@ -22,7 +22,7 @@ __attribute__((noipa)) static void probe(const uint32_t *table, uint32_t mask)
     }
 }
 
-__attribute__((noipa)) static uint32_t count(const uint32_t *table)
+__attribute__((noinline)) uint32_t count(const uint32_t *table)
 {
     uint32_t sum = 0;
     for (int i = 0; i < KEYS; i++) {

@@ -125,9 +125,9 @@ Future Foresight::of(tree expression)
     if (TREE_CODE(expression) == ADDR_EXPR)
         return of_operation(NOP_EXPR, TREE_TYPE(expression),
                             {address_expression(TREE_OPERAND(expression, 0))}, nullptr);
-    std::vector<tree> operands;
-    for (int i = 0; i < TREE_OPERAND_LENGTH(expression); i++)
-        operands.push_back(TREE_OPERAND(expression, i));
+    std::vector<tree> operands(TREE_OPERAND_LENGTH(expression));
+    for (size_t i = 0; i < operands.size(); i++)
+        operands[i] = TREE_OPERAND(expression, i);
     return of_operation(TREE_CODE(expression), TREE_TYPE(expression), operands, nullptr);
 }
 

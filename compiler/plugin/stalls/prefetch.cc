@@ -250,11 +250,16 @@ static std::vector<gimple *> list_stalled_loads()
     return loads;
 }
 
+/* A sanitizer would take a read past the end of an array for the program's. */
+static bool may_prefetch()
+{
+    return has_hints() && !optimize_function_for_size_p(cfun) && !flag_sanitize && !flag_trapv;
+}
+
 static void add_prefetches()
 {
-    /* A sanitizer would take a read past the end of an array for the program's. */
-    if (!has_hints() || optimize_function_for_size_p(cfun) || flag_sanitize || flag_trapv ||
-        cfun->calls_setjmp || cfun->can_throw_non_call_exceptions || cfun->has_nonlocal_label)
+    if (!may_prefetch() || cfun->calls_setjmp || cfun->can_throw_non_call_exceptions ||
+        cfun->has_nonlocal_label)
         return;
     std::vector<gimple *> loads = list_stalled_loads();
     if (loads.empty())
@@ -289,8 +294,7 @@ static bool has_large_frame()
 static void inline_into_loops()
 {
     cgraph_node *node = cgraph_node::get(current_function_decl);
-    if (!has_hints() || DECL_UNINLINABLE(node->decl) || flag_no_inline ||
-        optimize_function_for_size_p(cfun))
+    if (!may_prefetch() || DECL_UNINLINABLE(node->decl) || flag_no_inline)
         return;
     unsigned calls = 0, size = 0;
     bool is_called_in_loop = false;
