@@ -83,8 +83,8 @@ inline std::vector<gimple *> with_dependents(std::vector<gimple *> reached)
     const size_t most_followed = 256;
     std::set<gimple *> seen(reached.begin(), reached.end());
     for (size_t i = 0; i < MIN(reached.size(), most_followed); i++) {
-        tree value =
-            is_a<gphi *>(reached[i]) ? gimple_phi_result(reached[i]) : gimple_get_lhs(reached[i]);
+        tree value = is_a<gphi *>(reached[i]) ? gimple_phi_result(reached[i])
+                                              : SINGLE_SSA_TREE_OPERAND(reached[i], SSA_OP_DEF);
         if (!value || TREE_CODE(value) != SSA_NAME)
             continue;
         for (gimple *user : users_of(value))

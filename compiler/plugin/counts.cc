@@ -10,7 +10,7 @@
 #include <tree-ssa-loop-niter.h>
 /* clang-format on */
 
-#include "compiler/plugin/stalls/hints.h"
+#include "compiler/plugin/hints.h"
 
 /* Of a block, for each entry of its function. */
 static const double LONG_CALL = 1000;

@@ -182,8 +182,9 @@ def test_code_that_never_ran_is_vectorized_and_can_be_inlined(pathprof, clang):
         return ["'scramble' inlined into 'run_a'" in said,
                 bool(re.search(r"a.c:10:.*vectorized loop.*interleaved count: [2-9]", said))]
 
-    assert passes("-mllvm", "-inline-cold-callsite-threshold=225") == [True, True]
-    assert passes("-mllvm", "-pgso=true") == [False, False]
+    assert passes() == [True, True]
+    assert passes("-mllvm", "-pgso=true", "-mllvm",
+                  "-inline-cold-callsite-threshold=45") == [False, False]
 
 
 def test_a_merged_indirect_call_keeps_its_targets(pathprof):

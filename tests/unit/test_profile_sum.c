@@ -21,7 +21,7 @@ static void add_module(GPtrArray *modules, double weight, double scale, Function
                         &(ProfiledFunction){instance_new("f", "a.c", 1), .unit = "a.c"}, 1);
     const MarkCount marks[] = {{1, COUNT_OF_BLOCK, 2, 0, 0, 100},
                                {1, COUNT_OF_STEP, 0, 0, 2, 10},
-                               {1, COUNT_OF_STEP + 1, 5, 6, 7, 8},
+                               {1, SIGNATURE_EDGE, 5, 6, 1, 0},
                                {changed, COUNT_OF_BLOCK, 2, 0, 0, 1}};
     g_array_append_vals(profile->mark_counts, marks, G_N_ELEMENTS(marks));
     g_ptr_array_add(modules, profile);
@@ -37,7 +37,7 @@ static void counts_add_up_and_steps_and_shapes_do_not(void **state G_GNUC_UNUSED
     g_autoptr(ModuleProfile) sum = profiles_add(modules);
     const MarkCount expected[] = {
         {1, COUNT_OF_BLOCK, 2, 0, 0, 210}, {1, COUNT_OF_STEP, 0, 0, 2, 20},
-        {1, COUNT_OF_STEP, 1, 0, 2, 1},    {1, COUNT_OF_STEP + 1, 5, 6, 7, 8},
+        {1, COUNT_OF_STEP, 1, 0, 2, 1},    {1, SIGNATURE_EDGE, 5, 6, 1, 0},
         {2, COUNT_OF_BLOCK, 2, 0, 0, 1},   {3, COUNT_OF_BLOCK, 2, 0, 0, 2}};
     assert_int_equal(sum->mark_counts->len, G_N_ELEMENTS(expected));
     assert_memory_equal(sum->mark_counts->data, expected, sizeof expected);

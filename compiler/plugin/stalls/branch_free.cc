@@ -12,7 +12,7 @@
  * A branch is left if its outcome picks the address of a load that stalls. The processor starts
  * such a load early by guessing the branch, and a move would make it wait.
  */
-#include "compiler/plugin/stalls/hints.h"
+#include "compiler/plugin/hints.h"
 #include "compiler/plugin/stalls/speculation.h"
 
 /* clang-format off */

@@ -20,8 +20,8 @@
 #include <tree-scalar-evolution.h>
 /* clang-format on */
 
+#include "compiler/plugin/hints.h"
 #include "compiler/plugin/stalls/counted_loop.h"
-#include "compiler/plugin/stalls/hints.h"
 
 enum {
     SMALLEST_PAGE_BYTES = 4096,

@@ -5,8 +5,8 @@
  * If the address comes from another load that misses, that one is prefetched twice as far ahead, so
  * that it has arrived by the time that it is read early.
  */
+#include "compiler/plugin/hints.h"
 #include "compiler/plugin/stalls/future.h"
-#include "compiler/plugin/stalls/hints.h"
 
 /* clang-format off */
 #include <tree-dfa.h>

@@ -2,7 +2,7 @@
  * A hint has the line of its instruction, and those of the calls through which that was inlined.
  * The new build inlines other calls, so the two lists must agree only as far as both go.
  */
-#include "compiler/plugin/stalls/hints.h"
+#include "compiler/plugin/hints.h"
 
 enum {
     MAX_FOLDING_USERS = 2,
