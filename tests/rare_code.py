@@ -55,6 +55,19 @@ CASES = {
             convert(both, both, calloc(1000, 8), calloc(1000, 8), 1000);
             printf("%g\n", ((float *)both)[5]);
         }"""),
+    "an array is allocated just before its loop": Case("rounds ahead", r"""
+        unsigned long table[80];
+        APART unsigned long sum(long count) {
+            unsigned long h = 0;
+            long i = 0;
+            unsigned *keys = calloc(count, sizeof *keys);
+            do {
+                h += table[keys[i]]; /* stalls */
+                WORK(h);
+            } while (++i < count);
+            return h;
+        }
+        int main(void) { printf("%lu\n", sum(500)); }"""),
     "a tail call must stay one": Case("strides ahead", r"""
         typedef long Handler(const unsigned char *, long);
         extern Handler *handlers[2];

@@ -219,12 +219,19 @@ void CodeBuilder::insert_after(gimple *statement)
     gsi_insert_seq_after(&at, take(), GSI_SAME_STMT);
 }
 
+static bool leads_straight_to_exit(basic_block block)
+{
+    while (single_succ_p(block) && !loop_outer(block->loop_father))
+        block = single_succ(block);
+    return block == EXIT_BLOCK_PTR_FOR_FN(cfun);
+}
+
 /* The first of the statements that must stay last: a jump, or what may become a tail call. */
 static gimple *first_closing(basic_block block)
 {
     gimple *last = last_nondebug_stmt(block);
     gimple *jump = last && stmt_ends_bb_p(last) ? last : nullptr;
-    if ((jump && !is_a<greturn *>(jump)) || loop_outer(block->loop_father))
+    if (!leads_straight_to_exit(block))
         return jump;
     for (auto at = gsi_last_nondebug_bb(block); !gsi_end_p(at); gsi_prev_nondebug(&at)) {
         gimple *statement = gsi_stmt(at);
