@@ -190,7 +190,6 @@ INLINE __u64 slow_dispatch_order(__u64 operation)
 INLINE __u32 run_slow(Machine *machine, const CodeCache *cache, const Uop *uop, __u32 index)
 {
     Value value;
-    __u32 lines;
     switch (slow_dispatch_order(uop->operation)) {
     case UOP_BRANCH:
         return branch(machine, cache, uop, index, slot_value(machine, SLOT_FLAGS));
@@ -211,19 +210,18 @@ INLINE __u32 run_slow(Machine *machine, const CodeCache *cache, const Uop *uop, 
             return NO_UOP;
         return take_branch(machine, cache, uop, find_target(machine, value));
     case UOP_PREFETCH:
-        machine_note_access(machine, uop,
-                            !*line_chain(machine, operand_address(machine, uop).bits));
+        machine_note_access(machine, uop);
         return index + 1;
     case UOP_SELECT:
         machine_note_select(machine, uop);
         value = value_cut(selected(machine, uop), size_shift(uop));
         break;
     case UOP_LOAD:
-        lines = machine->line_count;
+        machine->lines_before_load = machine->line_count;
         if (!memory_load(machine, operand_address(machine, uop), size_shift(uop), &value))
             return NO_UOP;
         if (machine->is_watched)
-            machine_note_access(machine, uop, machine->line_count - lines);
+            machine_note_access(machine, uop);
         break;
     case UOP_STORE:
         return memory_store(machine, operand_address(machine, uop), size_shift(uop),

@@ -84,6 +84,7 @@ typedef struct {
     __s32 checkpoint; /* the step at which to look at the budget and the clock again */
     int unbounded;    /* see machine_unbounded() */
     __u32 is_watched; /* see watch.h */
+    __u32 lines_before_load; /* no local, since BPF's stack has no room for it */
     __u32 line_count;
     __u32 mapping_count;
     __u32 fetched_mappings; /* a bit for each from which code has been translated */

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "collector/interpreter/memory.h"
 #include "collector/interpreter/operands.h"
 
 INLINE int add_note(Machine *machine, const Uop *uop, TraceNote note)
@@ -35,7 +36,7 @@ OUT_OF_LINE int machine_note_select(Machine *machine, const Uop *uop)
 }
 
 /* The later loads of an instruction that makes several are left out. */
-OUT_OF_LINE int machine_note_access(Machine *machine, const Uop *uop, int is_fresh)
+OUT_OF_LINE int machine_note_access(Machine *machine, const Uop *uop)
 {
     if (!machine || !uop)
         return 0;
@@ -53,7 +54,8 @@ OUT_OF_LINE int machine_note_access(Machine *machine, const Uop *uop, int is_fre
     __u64 sign = (__s64)distance >> 63, length = (distance ^ sign) - sign;
     TraceNote note = {0};
     note.kind = uop->operation == UOP_LOAD ? NOTE_OF_LOAD : NOTE_OF_PREFETCH;
-    note.holds = is_fresh != 0;
+    note.holds = uop->operation == UOP_LOAD ? machine->line_count != machine->lines_before_load
+                                            : !*line_chain(machine, address.bits);
     note.size = 7 - size_shift(uop) / 8;
     note.distance_bits = count_ones(smear_down(length));
     note.stride = length <= (distance == before.distance ? MAX_NOTED_STRIDE : MAX_SINGLE_STRIDE)
